@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "stoker/record.h"
+#include "stoker/schema.h"
+
+namespace stoker {
+
+struct DatasetInfo {
+  /// How the file arranges its records: "stoker".
+  std::string layout{};
+  int format_version = 0;
+  std::uint64_t file_bytes = 0;
+  /// Records whose JPEG has a seek index.
+  std::uint64_t indexed = 0;
+  /// A hash of the schema and of every record.
+  std::uint64_t fingerprint = 0;
+};
+
+/// What the catalogue knows of a record without reading it.
+struct RecordInfo {
+  int width = 0;
+  int height = 0;
+  /// -1 without one.
+  std::int64_t label = -1;
+  /// The stored size.
+  std::uint32_t bytes = 0;
+};
+
+/// A packed dataset, read-only. A cheap handle: copies share one open file. Every method is
+/// thread-safe, and throws DataError rather than return damaged data.
+class Dataset {
+ public:
+  /// Opens a file, or a directory that holds data.mdb. Takes no lock, needs no write permission,
+  /// and costs the same for any size. The same path may be open many times.
+  static Dataset open(const std::filesystem::path& path);
+
+  std::size_t size() const;
+  const Schema& schema() const;
+  const DatasetInfo& info() const;
+  const std::filesystem::path& path() const;
+
+  /// Reads and checks a record. Throws UsageError past the end.
+  Record get(std::size_t index) const;
+  /// The first record with this key. Throws UsageError if there is none.
+  Record get(std::string_view key) const;
+  /// The index of the first record with this key.
+  std::optional<std::size_t> find(std::string_view key) const;
+  RecordInfo record_info(std::size_t index) const;
+
+  /// Asks the kernel to start reading these records, and returns without waiting for them.
+  void prefetch(std::span<const std::size_t> indices) const;
+  /// Drops this dataset's pages, and no others, from the page cache.
+  void evict() const;
+
+  /// Reads everything, decodes every image and checks the look-up tables. Returns the number of
+  /// faults, each of which goes to `report`.
+  std::size_t verify(const WarningHandler& report = {}) const;
+
+  class Impl;
+  /// For Stoker's own use.
+  const Impl& impl() const { return *impl_; }
+
+ private:
+  explicit Dataset(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace stoker

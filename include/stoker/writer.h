@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+
+#include "stoker/record.h"
+#include "stoker/schema.h"
+
+namespace stoker {
+
+struct WriterOptions {
+  /// Replace an existing file, at the moment of commit.
+  bool overwrite = false;
+  /// Store a seek index beside each JPEG that can have one.
+  bool index = true;
+  /// Rewrite progressive and arithmetic JPEGs as baseline, so that they can be indexed. The pixels
+  /// stay the same; the bytes do not.
+  bool baseline = false;
+  /// Lossy: shrink images whose longer side exceeds this, with their annotations. 0: never.
+  int max_side = 0;
+  /// Lossy: store every image as a JPEG of this quality, 1 to 100. 0: only shrunk images are
+  /// encoded again, JPEGs at quality 90 and others as PNG.
+  int quality = 0;
+};
+
+/// Writes one dataset, from one thread at a time. Nothing appears under `path` until commit();
+/// destroying the Writer before then removes all that it wrote.
+class Writer {
+ public:
+  /// Throws UsageError for an impossible schema, and Error if `path` exists or is being written.
+  Writer(const std::filesystem::path& path, Schema schema, const WriterOptions& options = {});
+  Writer(Writer&&) noexcept;
+  Writer& operator=(Writer&&) noexcept;
+  ~Writer();
+
+  /// Checks the record against the schema, checks its image and appends it. After a DataError the
+  /// record is left out and the Writer can go on; after any other Error it cannot.
+  void add(Record record);
+  /// The number of records added.
+  std::size_t size() const;
+  /// Syncs the file and gives it its name.
+  void commit();
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,23 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+     base/*.cpp store/*.cpp codec/*.cpp augment/*.cpp load/*.cpp pack/*.cpp)
+add_library(stoker_core STATIC ${sources})
+add_library(stoker::core ALIAS stoker_core)
+stoker_configure(stoker_core)
+target_include_directories(stoker_core PUBLIC "${stoker_SOURCE_DIR}/include" PRIVATE .)
+set_source_files_properties(base/version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS STOKER_VERSION="${PROJECT_VERSION}")
+# Lets the compiler turn the branches of the float16 conversion into vector selects.
+set_source_files_properties(augment/to_float.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+target_link_libraries(stoker_core
+  PUBLIC Threads::Threads
+  PRIVATE JPEG::JPEG GIF::GIF nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::hwy
+          stoker_dep::xxhash $<$<BOOL:${STOKER_WITH_OPENCV}>:stoker_dep::opencv>)
+
+# For the tests and benchmarks that reach behind the public API.
+add_library(stoker_internals INTERFACE)
+target_include_directories(stoker_internals INTERFACE .)
+target_link_libraries(stoker_internals INTERFACE stoker::core)
+
+if(TARGET stoker_dep::torch)
+  add_subdirectory(torch)
+endif()

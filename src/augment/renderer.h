@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+
+#include "augment/canvas.h"
+#include "augment/plan.h"
+#include "augment/taps.h"
+#include "codec/decoder.h"
+#include "stoker/image.h"
+
+namespace stoker {
+
+/// A canvas without memory, for a plan's output.
+Canvas canvas_for(const Plan& plan, Color color, bool interleaved);
+
+/// Turns an image file and a plan into pixels. One per thread; it keeps its memory between images.
+class Renderer {
+ public:
+  /// Returns the plan that changes nothing. The bytes must last until the next open().
+  Plan open(ByteSpan file, ByteSpan seek_index, bool apply_exif);
+  /// Decodes what the plan needs, and no more.
+  void render(const Plan& plan, const Canvas& canvas);
+  /// The same into a new array [height, width, channels].
+  Array render(const Plan& plan, Color color);
+
+  const Decoder& decoder() const { return decoder_; }
+
+ private:
+  void render_stored(const Plan& plan, const Canvas& canvas);
+  const Planes& decode(const Sampling& sampling, const Rect& region, const Canvas& canvas);
+
+  Decoder decoder_;
+  ImageShape shape_;
+  /// Luma, then chroma.
+  std::array<Taps, 2> across_;
+  std::array<Taps, 2> down_;
+  Scratch<std::uint16_t> strips_;
+  Scratch<std::uint8_t> untransposed_;
+};
+
+}  // namespace stoker

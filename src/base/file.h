@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <utility>
+
+#include "stoker/array.h"
+
+namespace stoker {
+
+namespace fs = std::filesystem;
+
+/// Owns a file descriptor; -1 is none.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+  int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+/// A regular file, open for reading. Thread-safe. Its DataErrors give the cause and the remedy;
+/// the caller adds the file's name (see at_place).
+class File {
+ public:
+  explicit File(const fs::path& path);
+
+  /// The size when it was opened.
+  std::uint64_t size() const { return size_; }
+  /// Fills all of `out` or throws.
+  void read(std::uint64_t offset, std::span<std::uint8_t> out) const;
+
+  /// Turns off the kernel's own guesses at what comes next.
+  void expect_random_reads() const;
+  /// Starts reading a range into the page cache.
+  void prefetch(std::uint64_t offset, std::uint64_t length) const;
+  void evict() const;
+
+ private:
+  Descriptor fd_;
+  std::uint64_t size_ = 0;
+};
+
+/// The first `limit` bytes of a file, or all of it.
+Bytes read_file(const fs::path& path, std::uint64_t limit = UINT64_MAX);
+
+}  // namespace stoker

@@ -1,0 +1,112 @@
+// Vector types and operations that the kernels share. Highway compiles this once per target.
+//
+// Kernels think in blocks of 128 bits, and a vector holds one or two. So every target does the same
+// integer arithmetic and gives the same pixels.
+
+#if defined(STOKER_BASE_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef STOKER_BASE_SIMD_INL_H
+#undef STOKER_BASE_SIMD_INL_H
+#else
+#define STOKER_BASE_SIMD_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using DU8 = hn::CappedTag<std::uint8_t, 32>;
+using DU16 = hn::Repartition<std::uint16_t, DU8>;
+using DI16 = hn::Repartition<std::int16_t, DU8>;
+using DU32 = hn::Repartition<std::uint32_t, DU8>;
+using DI32 = hn::Repartition<std::int32_t, DU8>;
+using DU64 = hn::Repartition<std::uint64_t, DU8>;
+using VU8 = hn::Vec<DU8>;
+using VU16 = hn::Vec<DU16>;
+using VI16 = hn::Vec<DI16>;
+using VI32 = hn::Vec<DI32>;
+
+constexpr int kVectorBytes = static_cast<int>(hn::MaxLanes(DU8()));
+constexpr int kVectorBlocks = kVectorBytes / 16;
+
+/// Interleaves the lower (upper) halves of each block, in units of D's lane type.
+template <class D, class V>
+HWY_INLINE V zip_lower(V a, V b) {
+  return hn::BitCast(hn::DFromV<V>(),
+                     hn::InterleaveLower(D(), hn::BitCast(D(), a), hn::BitCast(D(), b)));
+}
+template <class D, class V>
+HWY_INLINE V zip_upper(V a, V b) {
+  return hn::BitCast(hn::DFromV<V>(),
+                     hn::InterleaveUpper(D(), hn::BitCast(D(), a), hn::BitCast(D(), b)));
+}
+
+/// a * x + b * y for each pair (x, y) of neighbouring lanes.
+HWY_INLINE VI32 dot(VI16 pairs, int a, int b) {
+  const auto both = (static_cast<std::uint32_t>(a) & 0xFFFF) | static_cast<std::uint32_t>(b) << 16;
+  VI32 second = hn::Zero(DI32());
+  const VI32 first = hn::ReorderWidenMulAccumulate(
+      DI32(), pairs, hn::BitCast(DI16(), hn::Set(DU32(), both)), hn::Zero(DI32()), second);
+  return hn::RearrangeToOddPlusEven(first, second);
+}
+
+/// In each block, a's four lanes and then b's, saturated to 16 bits.
+HWY_INLINE VI16 narrow(VI32 a, VI32 b) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128
+  return hn::ReorderDemote2To(DI16(), a, b);
+#else
+  const hn::Half<DI16> half;
+  return hn::Combine(DI16(), hn::DemoteTo(half, b), hn::DemoteTo(half, a));
+#endif
+}
+
+HWY_INLINE VI16 clamp_to_byte(VI16 v) {
+  return hn::Min(hn::Max(v, hn::Zero(DI16())), hn::Set(DI16(), 255));
+}
+
+/// Transposes 4x4 units of 32 bits in each block.
+template <class V>
+HWY_INLINE void transpose4(V& a, V& b, V& c, V& d) {
+  const V ab_low = zip_lower<DU32>(a, b);
+  const V ab_high = zip_upper<DU32>(a, b);
+  const V cd_low = zip_lower<DU32>(c, d);
+  const V cd_high = zip_upper<DU32>(c, d);
+  a = zip_lower<DU64>(ab_low, cd_low);
+  b = zip_upper<DU64>(ab_low, cd_low);
+  c = zip_lower<DU64>(ab_high, cd_high);
+  d = zip_upper<DU64>(ab_high, cd_high);
+}
+
+/// Transposes 8x8 units of 16 bits in each block.
+HWY_INLINE void transpose8(VU16 (&v)[8]) {
+  VU16 t[8];
+  for (int i = 0; i < 4; ++i) {
+    t[i] = zip_lower<DU16>(v[2 * i], v[2 * i + 1]);
+    t[i + 4] = zip_upper<DU16>(v[2 * i], v[2 * i + 1]);
+  }
+  transpose4(t[0], t[1], t[2], t[3]);
+  transpose4(t[4], t[5], t[6], t[7]);
+  for (int i = 0; i < 8; ++i) v[i] = t[i];
+}
+
+/// Stores one block of a vector, at any alignment.
+template <class V>
+HWY_INLINE void store_block(V v, int block, void* to) {
+  const VU8 bytes = hn::BitCast(DU8(), v);
+  auto* out = static_cast<std::uint8_t*>(to);
+  if constexpr (hn::MaxLanes(hn::DFromV<V>()) * sizeof(hn::TFromV<V>) == 16) {
+    hn::StoreU(bytes, DU8(), out);
+  } else {
+    const hn::Half<DU8> half;
+    hn::StoreU(block == 0 ? hn::LowerHalf(half, bytes) : hn::UpperHalf(half, bytes), half, out);
+  }
+}
+
+}  // namespace stoker::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

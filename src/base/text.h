@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stoker {
+
+/// Without leading and trailing white space, no-break spaces included.
+std::string_view trim(std::string_view text);
+/// The pieces between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, char separator);
+/// The non-empty pieces between any of the separators.
+std::vector<std::string_view> words(std::string_view text, std::string_view separators = " \t");
+/// ASCII only.
+std::string lower(std::string_view text);
+
+bool is_utf8(std::string_view text);
+/// The text itself if it is UTF-8, else read as Windows-1252.
+std::string to_utf8(std::string_view text);
+
+/// The whole text as a decimal integer.
+std::optional<std::int64_t> parse_integer(std::string_view text);
+/// The whole text as a finite decimal number.
+std::optional<double> parse_number(std::string_view text);
+/// The same as parse_integer(), but "3.0" counts too.
+std::optional<std::int64_t> parse_whole_number(std::string_view text);
+
+}  // namespace stoker

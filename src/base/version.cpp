@@ -1,0 +1,7 @@
+#include "stoker/stoker.h"
+
+namespace stoker {
+
+std::string_view version() { return STOKER_VERSION; }
+
+}  // namespace stoker

@@ -1,0 +1,77 @@
+// The only use of OpenCV's codecs, so that a JPEG-only build can leave them out.
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "codec/other_formats.h"
+#include "stoker/image.h"
+
+#ifdef STOKER_WITH_OPENCV
+#include <opencv2/core.hpp>
+#include <opencv2/imgcodecs.hpp>
+
+namespace stoker {
+namespace {
+
+/// Copies the first three channels in reverse order, or the first alone.
+void swap_channels(const cv::Mat& from, cv::Mat& to) {
+  const int reversed[] = {0, 2, 1, 1, 2, 0};
+  const int first[] = {0, 0};
+  cv::mixChannels(&from, 1, &to, 1, to.channels() == 3 ? reversed : first, to.channels());
+}
+
+cv::Mat view_of(const Array& pixels) {
+  const Shape& shape = pixels.shape();
+  return {static_cast<int>(shape[0]), static_cast<int>(shape[1]),
+          CV_MAKETYPE(CV_8U, static_cast<int>(shape[2])),
+          const_cast<std::uint8_t*>(pixels.bytes().data())};
+}
+
+}  // namespace
+
+Array decode_with_opencv(ByteSpan file) {
+  cv::Mat image;
+  std::string cause = "it is truncated, corrupt or of an unsupported kind";
+  try {
+    image = cv::imdecode({file.data(), static_cast<int>(file.size())}, cv::IMREAD_UNCHANGED);
+  } catch (const cv::Exception& error) {
+    cause = trim(error.err);
+  }
+  if (image.empty()) {
+    throw DataError(cat("the ", image_extension(file).substr(1), " image cannot be decoded (", cause,
+                        "); replace or remove it"));
+  }
+  if (image.depth() == CV_16U) image.convertTo(image, CV_8U, 1.0 / 257);
+  if (image.depth() != CV_8U) {
+    throw DataError("the image's samples are signed or floating-point; convert it to 8 or 16 bits");
+  }
+  Array pixels(DType::UInt8, {image.rows, image.cols, image.channels() < 3 ? 1 : 3});
+  cv::Mat out = view_of(pixels);
+  swap_channels(image, out);
+  return pixels;
+}
+
+Bytes encode_png(const Array& pixels) {
+  check_pixels(pixels);
+  const cv::Mat rgb = view_of(pixels);
+  cv::Mat bgr(rgb.size(), rgb.type());
+  swap_channels(rgb, bgr);
+  Bytes file;
+  if (!cv::imencode(".png", bgr, file)) throw Error("OpenCV cannot encode a PNG of this size");
+  return file;
+}
+
+}  // namespace stoker
+#else
+namespace stoker {
+
+Array decode_with_opencv(ByteSpan file) {
+  throw DataError(cat("this build cannot read ", image_extension(file),
+                      " images; build Stoker with STOKER_WITH_OPENCV=ON"));
+}
+
+Bytes encode_png(const Array& /*pixels*/) {
+  throw Error("this build cannot write PNG; build Stoker with STOKER_WITH_OPENCV=ON");
+}
+
+}  // namespace stoker
+#endif

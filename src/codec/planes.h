@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/scratch.h"
+
+namespace stoker {
+
+/// No image may have more.
+constexpr std::int64_t kMaxPixels = std::int64_t{1} << 30;
+
+/// Throws DataError for an empty image or one past kMaxPixels.
+void check_image_size(std::int64_t width, std::int64_t height);
+
+/// Half-open.
+struct Rect {
+  int left = 0;
+  int top = 0;
+  int right = 0;
+  int bottom = 0;
+  int width() const { return right - left; }
+  int height() const { return bottom - top; }
+};
+
+enum class ColorModel : std::uint8_t { Gray, Rgb, YCbCr };
+
+/// The grid on which a decoder delivers an image.
+struct Sampling {
+  ColorModel model = ColorModel::Gray;
+  /// The first plane has a sample per `reduction` pixels each way: 1, 2, 4 or 8.
+  int reduction = 1;
+  /// The first plane's whole size.
+  int width = 0;
+  int height = 0;
+  /// Samples of the first plane per sample of the other two: 1 or 2.
+  int chroma_x = 1;
+  int chroma_y = 1;
+
+  int planes() const { return model == ColorModel::Gray ? 1 : 3; }
+  bool subsampled() const { return chroma_x * chroma_y > 1; }
+  int chroma_width() const { return divide_up(width, chroma_x); }
+  int chroma_height() const { return divide_up(height, chroma_y); }
+  /// libjpeg interpolates chroma, except in very narrow images, where it repeats it.
+  bool smooth_chroma() const { return chroma_x == 1 || chroma_width() > 2; }
+};
+
+/// A part of one channel.
+struct Plane {
+  std::uint8_t* data = nullptr;
+  std::ptrdiff_t stride = 0;
+  /// Where `data` lies in the whole channel.
+  int left = 0;
+  int top = 0;
+
+  std::uint8_t* at(int x, int y) const { return data + (y - top) * stride + (x - left); }
+};
+
+/// The decoded part of an image, before upsampling and colour conversion.
+class Planes {
+ public:
+  /// Kernels may read this far past any sample.
+  static constexpr int kOverread = 64;
+
+  /// Makes room for `area`, given on the first plane's grid.
+  void reset(const Sampling& sampling, const Rect& area);
+  const Sampling& sampling() const { return sampling_; }
+  const Plane& operator[](int i) const { return planes_[i]; }
+
+  /// Fills row y of the area from interleaved pixels, starting at its left edge. Chroma that was
+  /// upsampled by repetition is subsampled again, which restores it exactly.
+  void set_row(int y, const std::uint8_t* pixels);
+  /// Keeps only the luma.
+  void make_gray();
+
+ private:
+  Sampling sampling_;
+  Rect area_;
+  std::array<Plane, 3> planes_;
+  Scratch<std::uint8_t> memory_;
+};
+
+}  // namespace stoker

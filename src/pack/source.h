@@ -1,0 +1,78 @@
+#pragma once
+
+// How a source format plugs in: one file under pack/sources/, and a line in source.cpp.
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "stoker/pack.h"
+#include "stoker/record.h"
+
+namespace stoker {
+
+/// One record as its source gives it.
+struct Item {
+  Record record;
+  /// The image to read, unless the record already holds it or has none.
+  fs::path image;
+  /// Where the source names it, such as "train.txt:12". May be empty.
+  std::string origin;
+  /// Why it is bad, if the source already knows.
+  std::string problem;
+};
+
+/// Lists a source's records in order. Faults of the whole source are thrown; those of one record go
+/// in its Item, where they can be skipped.
+class Source {
+ public:
+  virtual ~Source() = default;
+  const Schema& schema() const { return schema_; }
+  /// The number of items, or 0 if unknown.
+  std::size_t size() const { return size_; }
+  /// Fills a fresh item; false at the end.
+  virtual bool next(Item& item) = 0;
+
+ protected:
+  Schema schema_;
+  std::size_t size_ = 0;
+};
+
+/// What the user asked to pack.
+struct Request {
+  fs::path path;
+  const PackOptions& options;
+
+  /// --images, or else `usual`.
+  fs::path image_folder(const fs::path& usual) const {
+    return options.images.empty() ? usual : options.images;
+  }
+  void warn(const std::string& message) const;
+};
+
+struct SourceFormat {
+  std::string_view name;
+  /// Whether the path looks like this format. It may read a little of it.
+  bool (*detect)(const Request&);
+  std::unique_ptr<Source> (*open)(const Request&);
+  /// The options that it takes, of "images", "split" and "columns".
+  std::string_view takes;
+};
+
+template <class T>
+std::unique_ptr<Source> open_as(const Request& request) {
+  return std::make_unique<T>(request);
+}
+
+/// The format asked for or detected. Throws if there is none, or it cannot take the options.
+const SourceFormat& choose_format(const Request& request);
+
+/// A path as a key: forward slashes, and no leading "./".
+std::string key_of(std::string_view path);
+
+/// The file that a source names, within `folder` unless the name is absolute.
+fs::path locate_image(const fs::path& folder, std::string_view name);
+
+}  // namespace stoker

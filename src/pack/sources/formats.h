@@ -1,0 +1,10 @@
+#pragma once
+
+#include "pack/source.h"
+
+namespace stoker {
+
+extern const SourceFormat kFolderFormat;
+extern const SourceFormat kListFormat;
+
+}  // namespace stoker

@@ -1,0 +1,145 @@
+// Schemas and records as JSON.
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "store/schema_rules.h"
+
+namespace stoker {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::array<std::string_view, 6> kTypeNames{"image",     "array", "text",
+                                                     "text_list", "masks", "bytes"};
+
+Field parse_field(const Json& json) {
+  const auto type = json.at("type").get<std::string>();
+  const auto* found = std::ranges::find(kTypeNames, type);
+  if (found == kTypeNames.end()) throw UsageError(cat("'", type, "' is not a field type"));
+  return {json.at("name").get<std::string>(),
+          static_cast<FieldType>(found - kTypeNames.begin()),
+          parse_dtype(json.value("dtype", "uint8")),
+          json.value("shape", Shape{}),
+          json.value("per_box", false),
+          json.value("optional", false)};
+}
+
+Json element(const Array& array, std::size_t i) {
+  switch (array.dtype()) {
+    case DType::Bool: return array.integer(i) != 0;
+    case DType::UInt64: return array.values<std::uint64_t>()[i];
+    case DType::Float32: {
+      // The shortest text that gives the float back: 30.7, not 30.700000762939453.
+      std::array<char, 32> text{};
+      const char* end = std::to_chars(text.begin(), text.end(), array.values<float>()[i]).ptr;
+      return parse_number({text.data(), end}).value_or(array.number(i));
+    }
+    default: return is_floating(array.dtype()) ? Json(array.number(i)) : Json(array.integer(i));
+  }
+}
+
+Json nested(const Array& array, std::size_t dimension, std::size_t& next) {
+  if (dimension == array.shape().size()) return element(array, next++);
+  Json list = Json::array();
+  for (std::int64_t i = 0; i < array.shape()[dimension]; ++i) {
+    list.push_back(nested(array, dimension + 1, next));
+  }
+  return list;
+}
+
+struct ValueToJson {
+  Json operator()(const Array& array) const {
+    std::size_t next = 0;
+    return nested(array, 0, next);
+  }
+  Json operator()(const std::string& text) const { return text; }
+  Json operator()(const std::vector<std::string>& texts) const { return texts; }
+  Json operator()(const std::vector<Mask>& masks) const {
+    Json list = Json::array();
+    for (const Mask& mask : masks) {
+      list.push_back({{"size", {mask.height, mask.width}}, {"counts", mask.runs}});
+      if (!mask.values.empty()) list.back()["values"] = mask.values;
+    }
+    return list;
+  }
+  Json operator()(const Bytes& bytes) const {
+    std::string hex;
+    for (const std::uint8_t byte : bytes) {
+      hex += "0123456789abcdef"[byte >> 4];
+      hex += "0123456789abcdef"[byte & 15];
+    }
+    return {{"hex", hex}};
+  }
+};
+
+Json class_name(const Schema& schema, std::int64_t label) {
+  return label >= 0 && label < std::ssize(schema.classes) ? Json(schema.classes[label]) : Json();
+}
+
+}  // namespace
+
+std::string to_json(const Schema& schema) {
+  Json json{{"fields", Json::array()}, {"classes", schema.classes}};
+  for (const Field& field : schema.fields) {
+    Json entry{{"name", field.name}, {"type", kTypeNames.at(static_cast<int>(field.type))}};
+    if (field.type == FieldType::Array) {
+      entry["dtype"] = name_of(field.dtype);
+      entry["shape"] = field.shape;
+    }
+    if (field.per_box) entry["per_box"] = true;
+    if (field.optional) entry["optional"] = true;
+    json["fields"].push_back(entry);
+  }
+  if (!schema.class_ids.empty()) json["class_ids"] = schema.class_ids;
+  if (!schema.keypoint_names.empty()) json["keypoint_names"] = schema.keypoint_names;
+  if (!schema.keypoint_flip.empty()) json["keypoint_flip"] = schema.keypoint_flip;
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Schema schema_from_json(std::string_view text) {
+  try {
+    const Json json = Json::parse(text);
+    Schema schema;
+    for (const Json& field : json.at("fields")) schema.fields.push_back(parse_field(field));
+    schema.classes = json.value("classes", schema.classes);
+    schema.class_ids = json.value("class_ids", schema.class_ids);
+    schema.keypoint_names = json.value("keypoint_names", schema.keypoint_names);
+    schema.keypoint_flip = json.value("keypoint_flip", schema.keypoint_flip);
+    check_schema(schema);
+    return schema;
+  } catch (const Json::exception& error) {
+    throw DataError(cat("its schema is not valid: ", error.what()));
+  } catch (const UsageError& error) {
+    throw DataError(cat("its schema is not valid: ", error.what()));
+  }
+}
+
+std::string to_json(const Record& record, const Schema& schema) {
+  Json json{{"key", to_utf8(record.key)}};
+  if (record.width > 0) {
+    json["width"] = record.width;
+    json["height"] = record.height;
+  }
+  for (const Field& field : schema.fields) {
+    const auto found = record.fields.find(field.name);
+    if (field.type == FieldType::Image || found == record.fields.end()) continue;
+    json[field.name] = std::visit(ValueToJson{}, found->second);
+    if (schema.classes.empty()) continue;
+    if (field.name == fields::kLabel) {
+      json["class"] = class_name(schema, record.get<Array>(field.name).integer());
+    } else if (field.name == fields::kBoxLabels) {
+      Json& names = json["box_classes"] = Json::array();
+      for (const std::int64_t label : record.get<Array>(field.name).values<std::int64_t>()) {
+        names.push_back(class_name(schema, label));
+      }
+    }
+  }
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace stoker

@@ -1,0 +1,242 @@
+#include "store/lmdb_tree.h"
+
+#include <array>
+#include <atomic>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/errors.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::uint32_t kMagic = 0xBEEFC0DE;
+constexpr std::size_t kPageHeader = 16;
+constexpr std::size_t kNodeHeader = 8;
+constexpr std::size_t kMaxPageSize = 65536;
+constexpr int kMaxDepth = 32;
+constexpr std::uint16_t kBranchPage = 1;
+constexpr std::uint16_t kLeafPage = 2;
+constexpr std::uint16_t kOverflowNode = 1;
+
+/// A meta page's fields, by their offsets in the page.
+struct Meta {
+  std::array<std::uint8_t, 152> bytes{};
+  template <class T>
+  T at(std::size_t offset) const {
+    return load<T>(bytes.data() + offset);
+  }
+  bool valid() const { return at<std::uint32_t>(16) == kMagic && at<std::uint32_t>(20) == 1; }
+  std::uint32_t page_size() const { return at<std::uint32_t>(40); }
+  std::uint16_t flags() const { return at<std::uint16_t>(92); }
+  std::uint16_t depth() const { return at<std::uint16_t>(94); }
+  std::uint64_t entries() const { return at<std::uint64_t>(120); }
+  std::uint64_t root() const { return at<std::uint64_t>(128); }
+  std::uint64_t last_page() const { return at<std::uint64_t>(136); }
+  std::uint64_t transaction() const { return at<std::uint64_t>(144); }
+};
+
+[[noreturn]] void fail_damaged(std::uint64_t page) {
+  throw DataError(cat("LMDB page ", page, " is damaged; copy or pack the dataset again"));
+}
+
+[[noreturn]] void fail_truncated(const File& file) {
+  throw DataError(cat("the file is truncated: data in use lies past its ", file.size(),
+                      " bytes; copy or download it again"));
+}
+
+Meta newest_meta(const File& file) {
+  Meta first;
+  file.read(0, std::span(first.bytes).first(std::min<std::size_t>(file.size(), 152)));
+  if (!has_lmdb_magic(first.bytes)) {
+    throw DataError("it is not an LMDB file; make a dataset with folder2lmdb");
+  }
+  if (!first.valid()) {
+    throw DataError(
+        "it is in the format of LMDB 1.0 (or another that is not 64-bit LMDB 0.9); convert it "
+        "with that version's mdb_dump and LMDB 0.9's mdb_load");
+  }
+  if (file.size() < first.bytes.size()) fail_truncated(file);
+  const std::uint32_t size = first.page_size();
+  if (size < 512 || size > kMaxPageSize || !std::has_single_bit(size)) fail_damaged(0);
+  if (file.size() < 2 * std::uint64_t{size}) fail_truncated(file);
+  Meta second;
+  file.read(size, second.bytes);
+  if (!second.valid() || second.page_size() != size) fail_damaged(1);
+  return second.transaction() > first.transaction() ? second : first;
+}
+
+}  // namespace
+
+bool has_lmdb_magic(ByteSpan head) {
+  const auto magic_at = [&](std::size_t at) {
+    return head.size() >= at + 4 && load<std::uint32_t>(&head[at]) == kMagic;
+  };
+  return magic_at(16) || magic_at(24) || magic_at(12);  // 0.9, 1.0, 32-bit 0.9
+}
+
+/// A view of a branch or leaf page that checks each offset as it is used.
+class LmdbTree::Page {
+ public:
+  Page(ByteSpan bytes, std::uint64_t number, bool leaf) : bytes_(bytes), number_(number) {
+    const std::size_t table_end = u16(12);
+    if (load<std::uint64_t>(bytes.data()) != number ||
+        (u16(10) & 0x6F) != (leaf ? kLeafPage : kBranchPage) || table_end < kPageHeader + 2 ||
+        table_end > bytes.size()) {
+      fail_damaged(number);
+    }
+    count_ = (table_end - kPageHeader) / 2;
+  }
+
+  std::size_t count() const { return count_; }
+  std::uint64_t number() const { return number_; }
+  ByteSpan part(std::size_t offset, std::size_t size) const {
+    if (offset + size > bytes_.size()) fail_damaged(number_);
+    return bytes_.subspan(offset, size);
+  }
+  std::uint16_t u16(std::size_t offset) const { return load<std::uint16_t>(part(offset, 2).data()); }
+  std::size_t node(std::size_t i) const { return u16(kPageHeader + 2 * i); }
+  std::string_view key(std::size_t i) const {
+    return text_of(part(node(i) + kNodeHeader, u16(node(i) + 6)));
+  }
+  std::uint64_t child(std::size_t i) const {
+    return load<std::uint64_t>(part(node(i), kNodeHeader).data()) & 0xFFFFFFFFFFFF;
+  }
+  /// The last node whose key is at most `wanted`, or 0. A branch's first key counts as the lowest.
+  std::size_t search(std::string_view wanted) const {
+    std::size_t low = 0;
+    for (std::size_t high = count_; high - low > 1;) {
+      const std::size_t middle = (low + high) / 2;
+      (key(middle) <= wanted ? low : high) = middle;
+    }
+    return low;
+  }
+
+ private:
+  ByteSpan bytes_;
+  std::uint64_t number_;
+  std::size_t count_ = 0;
+};
+
+struct LmdbTree::Branch {
+  Branch(Bytes&& memory, const Page& view)
+      : bytes(std::move(memory)), page(view), children(view.count()) {}
+  ~Branch() {
+    for (auto& child : children) delete child.load();
+  }
+  Bytes bytes;
+  Page page;
+  /// Owned. Atomic rather than locked, so that a fork cannot catch a lock held.
+  mutable std::vector<std::atomic<Branch*>> children;
+};
+
+LmdbTree::LmdbTree(const fs::path& path) : file_(path) {
+  file_.expect_random_reads();
+  const Meta meta = newest_meta(file_);
+  if (meta.flags() != 0) {
+    throw DataError("its keys are reversed, integer or duplicated, as no known dataset layout's "
+                    "are; export the samples as files and pack those");
+  }
+  page_size_ = meta.page_size();
+  depth_ = meta.depth();
+  entries_ = meta.entries();
+  root_page_ = meta.root();
+  last_page_ = meta.last_page();
+  if (depth_ > kMaxDepth) fail_damaged(0);
+  if (depth_ > 1) root_ = read_branch(root_page_);
+}
+
+LmdbTree::~LmdbTree() = default;
+
+LmdbTree::Page LmdbTree::read_page(std::uint64_t number, bool leaf, std::uint8_t* memory) const {
+  if (number > last_page_) fail_damaged(number);
+  if (number >= file_.size() / page_size_) fail_truncated(file_);
+  file_.read(number * page_size_, {memory, page_size_});
+  return {{memory, page_size_}, number, leaf};
+}
+
+std::unique_ptr<LmdbTree::Branch> LmdbTree::read_branch(std::uint64_t number) const {
+  Bytes memory(page_size_);
+  const Page page = read_page(number, false, memory.data());
+  return std::make_unique<Branch>(std::move(memory), page);
+}
+
+std::uint64_t LmdbTree::leaf_for(std::string_view key) const {
+  if (depth_ == 1) return root_page_;
+  const Branch* branch = root_.get();
+  for (int level = 2;; ++level) {
+    const std::size_t i = branch->page.search(key);
+    if (level == depth_) return branch->page.child(i);
+    Branch* child = branch->children[i].load();
+    if (child == nullptr) {
+      auto loaded = read_branch(branch->page.child(i));
+      if (branch->children[i].compare_exchange_strong(child, loaded.get())) {
+        child = loaded.release();
+      }
+    }
+    branch = child;
+  }
+}
+
+Extent LmdbTree::value_extent(const Page& leaf, std::size_t node) const {
+  const std::size_t at = leaf.node(node);
+  const std::size_t value_at = at + kNodeHeader + leaf.key(node).size();
+  const auto size = load<std::uint32_t>(leaf.part(at, 4).data());
+  if ((leaf.u16(at + 4) & kOverflowNode) == 0) {
+    leaf.part(value_at, size);
+    return {leaf.number() * page_size_ + value_at, size};
+  }
+  const auto first = load<std::uint64_t>(leaf.part(value_at, 8).data());
+  const std::uint64_t more_pages = (kPageHeader - 1 + size) / page_size_;
+  if (first > last_page_ || more_pages > last_page_ - first) fail_damaged(leaf.number());
+  if (first > file_.size() / page_size_) fail_truncated(file_);
+  const Extent extent{first * page_size_ + kPageHeader, size};
+  if (extent.offset + size > file_.size()) fail_truncated(file_);
+  return extent;
+}
+
+std::optional<Extent> LmdbTree::find(std::string_view key) const {
+  if (depth_ == 0) return std::nullopt;
+  std::array<std::uint8_t, kMaxPageSize> memory;
+  const Page leaf = read_page(leaf_for(key), true, memory.data());
+  const std::size_t node = leaf.search(key);
+  if (leaf.key(node) != key) return std::nullopt;
+  return value_extent(leaf, node);
+}
+
+std::optional<Bytes> LmdbTree::get(std::string_view key) const {
+  const auto extent = find(key);
+  if (!extent) return std::nullopt;
+  Bytes value(extent->size);
+  file_.read(extent->offset, value);
+  return value;
+}
+
+void LmdbTree::prefetch_leaf(std::string_view key) const {
+  if (depth_ > 0) file_.prefetch(leaf_for(key) * page_size_, page_size_);
+}
+
+void LmdbTree::for_each(const std::function<bool(std::string_view, Extent)>& visit) const {
+  // Keys must rise, which also ends the walk of a damaged tree that leads to one page twice.
+  std::string previous;
+  const std::function<bool(std::uint64_t, int)> walk = [&](std::uint64_t number, int level) {
+    Bytes memory(page_size_);
+    const Page page = read_page(number, level == depth_, memory.data());
+    for (std::size_t i = 0; level < depth_ && i < page.count(); ++i) {
+      file_.prefetch(page.child(i) * page_size_, page_size_);
+    }
+    for (std::size_t i = 0; i < page.count(); ++i) {
+      if (level < depth_) {
+        if (!walk(page.child(i), level + 1)) return false;
+        continue;
+      }
+      if (page.key(i) <= previous) fail_damaged(number);
+      previous = page.key(i);
+      if (!visit(previous, value_extent(page, i))) return false;
+    }
+    return true;
+  };
+  if (depth_ > 0) walk(root_page_, 1);
+}
+
+}  // namespace stoker

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "base/file.h"
+
+namespace stoker {
+
+/// Where a value lies in its file.
+struct Extent {
+  std::uint64_t offset = 0;
+  std::uint32_t size = 0;
+};
+
+/// Finds values in the main database of an LMDB 0.9 file that no one is writing. Thread-safe.
+///
+/// liblmdb reads through a memory map and trusts its pages, so a damaged file or a failing mount
+/// kills the process. This reads the tree with pread and checks every offset. It also knows a key's
+/// leaf page before touching it, which read-ahead needs. Errors leave out the file's name.
+class LmdbTree {
+ public:
+  explicit LmdbTree(const fs::path& path);
+  ~LmdbTree();
+
+  const File& file() const { return file_; }
+  std::uint64_t entries() const { return entries_; }
+  /// Whether the file is shorter than its header says. Rarely, a valid file is.
+  bool looks_truncated() const { return file_.size() / page_size_ <= last_page_; }
+
+  /// The extent lies within the file.
+  std::optional<Extent> find(std::string_view key) const;
+  std::optional<Bytes> get(std::string_view key) const;
+  /// Starts reading the leaf page that find() will need.
+  void prefetch_leaf(std::string_view key) const;
+  /// Visits every entry in key order, until `visit` returns false.
+  void for_each(const std::function<bool(std::string_view key, Extent value)>& visit) const;
+
+ private:
+  class Page;
+  struct Branch;
+
+  Page read_page(std::uint64_t number, bool leaf, std::uint8_t* memory) const;
+  std::unique_ptr<Branch> read_branch(std::uint64_t number) const;
+  std::uint64_t leaf_for(std::string_view key) const;
+  Extent value_extent(const Page& leaf, std::size_t node) const;
+
+  File file_;
+  std::uint32_t page_size_ = 0;
+  int depth_ = 0;
+  std::uint64_t entries_ = 0;
+  std::uint64_t root_page_ = 0;
+  std::uint64_t last_page_ = 0;
+  /// Branch pages stay in memory once read: about one for 200 leaves.
+  std::unique_ptr<Branch> root_;
+};
+
+/// Whether the bytes start as an LMDB file of any version does. 48 bytes are enough.
+bool has_lmdb_magic(ByteSpan head);
+
+}  // namespace stoker

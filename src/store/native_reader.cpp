@@ -1,0 +1,124 @@
+#include "store/native_reader.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "store/native_layout.h"
+#include "store/schema_rules.h"
+
+namespace stoker {
+namespace {
+
+constexpr const char* kMissing = "it is missing from the file; copy or pack the dataset again";
+
+}  // namespace
+
+NativeReader::NativeReader(const fs::path& path) : tree_(path) {
+  if (tree_.looks_truncated()) {
+    throw DataError(cat("the file is truncated at ", file().size(), " bytes; copy it again"));
+  }
+  if (!tree_.find(native::kCompletionKey)) {
+    throw DataError("it is an LMDB file, but not a finished Stoker dataset; pack its source with "
+                    "folder2lmdb");
+  }
+  const Bytes last = table(native::kCompletionKey);
+  const auto version = ByteReader(last).read<std::uint32_t>();
+  if (version != native::kFormatVersion) {
+    throw DataError(cat("it has format version ", version, " and this Stoker reads version ",
+                        native::kFormatVersion, "; upgrade Stoker"));
+  }
+  const auto completion = ByteReader(last).read<native::Completion>();
+  size_ = completion.records;
+  schema_ = schema_from_json(text_of(table(native::kSchemaKey)));
+  info_ = {"stoker", static_cast<int>(version), file().size(), completion.indexed,
+           completion.fingerprint};
+}
+
+Bytes NativeReader::table(std::string_view key) const {
+  const auto read = [&] {
+    auto value = tree_.get(key);
+    if (!value) throw DataError(kMissing);
+    check_seal(*value, native::table_seed(key));
+    return Bytes(value->begin() + kChecksumBytes, value->end());
+  };
+  return at_place([&] { return cat("table '", key.substr(0, key.find('/')), "'"); }, read);
+}
+
+Extent NativeReader::locate(std::size_t index) const {
+  const auto extent = tree_.find(native::NumberKey(index));
+  if (!extent) throw DataError(kMissing);
+  return *extent;
+}
+
+void NativeReader::read(std::size_t index, RecordBuffer& buffer) const {
+  buffer.view.key = {};
+  const Extent extent = locate(index);
+  const std::span value(buffer.storage.get(extent.size), extent.size);
+  file().read(extent.offset, value);
+  try {
+    check_seal(value, index);
+  } catch (const DataError&) {
+    buffer.view.key = surviving_key(index, value);
+    throw;
+  }
+  buffer.view.parse(value, schema_);
+}
+
+std::string_view NativeReader::surviving_key(std::size_t index, ByteSpan damaged) const {
+  try {
+    const std::string_view key = record_key(damaged);
+    if (std::ranges::count(candidates(key), index) > 0) return key;
+    return {};
+  } catch (const DataError&) {
+    return {};  // the caller is already reporting the damage
+  }
+}
+
+std::vector<std::size_t> NativeReader::candidates(std::string_view key) const {
+  std::vector<std::size_t> found;
+  if (size_ == 0) return found;
+  const std::uint64_t wanted = hash(bytes_of(key));
+  const Bytes bucket =
+      table(native::table_key(native::kKeysPrefix, native::bucket_of(wanted, size_)));
+  for (ByteReader in(bucket); !in.empty();) {
+    const auto entry = in.read<native::KeyEntry>();
+    if (entry.hash == wanted) found.push_back(entry.index);
+  }
+  return found;
+}
+
+std::optional<std::size_t> NativeReader::find(std::string_view key) const {
+  RecordBuffer buffer;
+  for (const std::size_t index : candidates(key)) {
+    at_place([&] { return cat("record ", index); }, [&] { read(index, buffer); });
+    if (buffer.view.key == key) return index;
+  }
+  return std::nullopt;
+}
+
+RecordInfo NativeReader::record_info(std::size_t index) const {
+  const Bytes chunk = table(native::table_key(native::kCataloguePrefix, index / native::kChunk));
+  ByteReader in(chunk);
+  in.take(index % native::kChunk * sizeof(native::CatalogueEntry));
+  const auto entry = in.read<native::CatalogueEntry>();
+  return {static_cast<int>(entry.width), static_cast<int>(entry.height), entry.label, entry.bytes};
+}
+
+void NativeReader::prefetch_leaf(std::size_t index) const {
+  tree_.prefetch_leaf(native::NumberKey(index));
+}
+
+std::size_t NativeReader::prefetch_record(std::size_t index) const {
+  const Extent extent = locate(index);
+  file().prefetch(extent.offset, extent.size);
+  return extent.size;
+}
+
+void NativeReader::verify_tables() const {
+  for (std::uint64_t i = 0; i < divide_up<std::uint64_t>(size_, native::kChunk); ++i) {
+    table(native::table_key(native::kCataloguePrefix, i));
+    table(native::table_key(native::kKeysPrefix, i));
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,60 @@
+#include "store/native_writer.h"
+
+#include <algorithm>
+
+#include "store/schema_rules.h"
+
+namespace stoker {
+
+NativeWriter::NativeWriter(std::unique_ptr<LmdbAppender> file, Schema schema)
+    : schema_(std::move(schema)), lmdb_(std::move(file)) {
+  check_schema(schema_);
+  completion_.fingerprint = hash(bytes_of(to_json(schema_)));
+}
+
+void NativeWriter::add(Bytes value) {
+  const std::uint64_t index = completion_.records;
+  view_.parse(value, schema_);
+  seal(value, index);
+  lmdb_->put(native::NumberKey(index), value);
+
+  catalogue_.push_back({view_.label, static_cast<std::uint32_t>(view_.width),
+                        static_cast<std::uint32_t>(view_.height),
+                        static_cast<std::uint32_t>(value.size()), 0});
+  keys_.push_back({hash(bytes_of(view_.key)), index});
+  completion_.fingerprint = hash(ByteSpan(value).first(kChecksumBytes), completion_.fingerprint);
+  completion_.indexed += view_.seek_index.empty() ? 0 : 1;
+  ++completion_.records;
+}
+
+void NativeWriter::put_table(std::string_view key, Bytes& value) {
+  seal(value, native::table_seed(key));
+  lmdb_->put(key, value);
+  value.resize(kChecksumBytes);
+}
+
+std::uint64_t NativeWriter::finish() {
+  const std::uint64_t count = completion_.records;
+  const std::uint64_t chunks = divide_up(count, native::kChunk);
+  Bytes value(kChecksumBytes);
+
+  for (std::uint64_t chunk = 0, i = 0; chunk < chunks; ++chunk) {
+    for (; i < count && i / native::kChunk == chunk; ++i) append(value, catalogue_[i]);
+    put_table(native::table_key(native::kCataloguePrefix, chunk), value);
+  }
+  std::sort(keys_.begin(), keys_.end());
+  for (std::uint64_t bucket = 0, i = 0; bucket < chunks; ++bucket) {
+    for (; i < count && native::bucket_of(keys_[i].hash, count) == bucket; ++i) {
+      append(value, keys_[i]);
+    }
+    put_table(native::table_key(native::kKeysPrefix, bucket), value);
+  }
+  append_bytes(value, bytes_of(to_json(schema_)));
+  put_table(native::kSchemaKey, value);
+
+  append(value, completion_);
+  put_table(native::kCompletionKey, value);
+  return lmdb_->publish();
+}
+
+}  // namespace stoker

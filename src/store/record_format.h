@@ -1,0 +1,49 @@
+#pragma once
+
+// The bytes of one record, as docs/format.md specifies them.
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "stoker/record.h"
+
+namespace stoker {
+
+/// liblmdb cannot write a value much above 2 GiB.
+constexpr std::size_t kMaxRecordBytes = (std::size_t{2} << 30) - (1 << 20);
+constexpr std::size_t kChecksumBytes = 8;
+
+/// A record that has passed check_record(), with room for its checksum in front.
+Bytes encode_record(const Record& record, const Schema& schema, ByteSpan seek_index);
+
+/// Fills in the checksum at the front of `value`.
+void seal(Bytes& value, std::uint64_t seed);
+/// Throws DataError unless `value` was sealed with this seed.
+void check_seal(ByteSpan value, std::uint64_t seed);
+
+/// The key alone, for a record whose rest cannot be trusted. Throws DataError.
+std::string_view record_key(ByteSpan value);
+
+/// A parsed record that points into its bytes. Reusing one avoids allocation.
+struct RecordView {
+  struct Entry {
+    const Field* field;
+    ByteSpan payload;
+  };
+
+  std::string_view key;
+  int width = 0;
+  int height = 0;
+  std::int64_t label = -1;
+  ByteSpan image;
+  ByteSpan seek_index;
+  /// Every field that is present, the image and the label included.
+  std::vector<Entry> entries;
+
+  /// Both throw DataError, whatever the bytes hold. `schema` must outlive the view.
+  void parse(ByteSpan value, const Schema& schema);
+  Record to_record(bool with_image) const;
+};
+
+}  // namespace stoker

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+
+#include "stoker/record.h"
+#include "stoker/schema.h"
+
+namespace stoker {
+
+/// Whether only a built-in field, or a column of `stoker dump`, may have this name.
+bool is_reserved_name(std::string_view name);
+
+/// Throws UsageError if no dataset can have this schema.
+void check_schema(const Schema& schema);
+
+/// Throws DataError if the record does not fit the schema. Its size must be filled in.
+void check_record(const Record& record, const Schema& schema);
+
+/// The inverse of to_json(). Throws DataError.
+Schema schema_from_json(std::string_view text);
+
+/// The number of boxes in a record; 0 if it has no such field.
+std::size_t box_count(const Record& record);
+
+}  // namespace stoker

@@ -1,0 +1,43 @@
+#pragma once
+
+// Argument parsing and exit statuses, for every program.
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <limits>
+#include <string>
+
+#include "stoker/stoker.h"
+
+namespace stoker::cli {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+/// Parses the arguments, then calls `run` for the exit status. Exceptions become messages.
+template <class Run>
+int run_program(CLI::App& app, int argc, char** argv, const Run& run) {
+  const auto report = [&](const char* message, int status) {
+    std::cerr << app.get_name() << ": error: " << message << '\n';
+    return status;
+  };
+  try {
+    app.set_version_flag("--version", app.get_name() + " " + std::string(version()));
+    app.parse(argc, argv);
+    const int status = run();
+    return std::cout.flush() ? status : report("cannot write to standard output", kFailed);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  } catch (const UsageError& error) {
+    return report(error.what(), kBadUsage);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", kFailed);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailed);
+  }
+}
+
+/// Takes only whole numbers from `low` on. CLI11 by itself lets "-1" wrap around.
+inline CLI::Range at_least(int low) { return {low, std::numeric_limits<int>::max()}; }
+
+}  // namespace stoker::cli

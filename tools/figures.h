@@ -1,0 +1,54 @@
+#pragma once
+
+// How the programs measure and word their figures.
+
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <string>
+
+#include "stoker/schema.h"
+
+namespace stoker::cli {
+
+inline std::string fixed(double value, int decimals) {
+  std::array<char, 64> text{};
+  std::snprintf(text.data(), text.size(), "%.*f", decimals, value);
+  return text.data();
+}
+
+/// "1.5 GiB"
+inline std::string byte_size(std::uint64_t bytes) {
+  auto value = static_cast<double>(bytes) / 1024;
+  for (const char* unit : {" KiB", " MiB", " GiB"}) {
+    if (value < 1024) return fixed(value, 1) + unit;
+    value /= 1024;
+  }
+  return fixed(value, 1) + " TiB";
+}
+
+/// "image, label (int64), boxes (float32 [*, 4])"
+inline std::string describe_fields(const Schema& schema) {
+  std::string text;
+  for (const Field& field : schema.fields) {
+    text += (text.empty() ? "" : ", ") + field.name;
+    if (field.type != FieldType::Array) continue;
+    text += " (" + std::string(name_of(field.dtype));
+    for (std::size_t i = 0; i < field.shape.size(); ++i) {
+      text += (i == 0 ? " [" : ", ") + (field.shape[i] < 0 ? "*" : std::to_string(field.shape[i]));
+    }
+    text += field.shape.empty() ? ")" : "])";
+  }
+  return text;
+}
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace stoker::cli

@@ -1,0 +1,158 @@
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "command_line.h"
+#include "figures.h"
+
+namespace stoker::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::atomic<bool> interrupted = false;
+
+/// The first signal asks for a tidy stop; a second ends the process at once.
+void stop_on_signals() {
+  struct sigaction action {};
+  action.sa_handler = [](int /*signal*/) { interrupted = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction before {};
+    sigaction(signal, nullptr, &before);
+    if (before.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);  // nohup stays in force
+  }
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then gives an error
+}
+
+/// A bar on a terminal; an occasional line in a log.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { clear(); }
+
+  void update(const PackProgress& progress) {
+    const double now = clock_.seconds();
+    if (now - shown_at_ < (terminal_ ? 0.1 : 10)) return;
+    shown_at_ = now;
+    const double rate = static_cast<double>(progress.done) / now;
+    std::string line = std::to_string(progress.done);
+    if (progress.total >= progress.done) {
+      const std::size_t filled = kWidth * progress.done / progress.total;
+      line = "[" + std::string(filled, '#') + std::string(kWidth - filled, '-') + "] " + line + "/" +
+             std::to_string(progress.total) + "  " +
+             fixed(static_cast<double>(progress.total - progress.done) / rate, 0) + " s left";
+    }
+    line += "  " + fixed(rate, 0) + "/s  " + byte_size(progress.bytes);
+    std::cerr << (terminal_ ? "\r" + line + "\033[K" : line + "\n");
+    drawn_ = terminal_;
+  }
+
+  void clear() {
+    if (std::exchange(drawn_, false)) std::cerr << "\r\033[K";
+  }
+
+ private:
+  static constexpr std::size_t kWidth = 24;
+  bool terminal_ = isatty(STDERR_FILENO) == 1;
+  bool drawn_ = false;
+  Stopwatch clock_;
+  double shown_at_ = 0;
+};
+
+struct Arguments {
+  std::string source;
+  std::string output;
+  std::string folder;
+  std::string out;
+  std::string images;
+  std::string classes;
+  std::string on_error = "fail";
+  bool no_index = false;
+  PackOptions options;
+};
+
+void declare(CLI::App& app, Arguments& arguments) {
+  PackOptions& options = arguments.options;
+  WriterOptions& writer = options.writer;
+  auto* source = app.add_option("SOURCE", arguments.source, "A folder of images or an annotation file");
+  app.add_option("OUTPUT", arguments.output, "The dataset to make, such as train.lmdb");
+  app.add_option("--format", options.format, "The source's format; detected if left out")
+      ->transform(CLI::IsMember(source_formats(), CLI::ignore_case));
+  app.add_option("--images", arguments.images, "The folder that image paths are relative to");
+  app.add_option("-s,--split", options.split, "The part of the source to pack, such as train");
+  app.add_option("--columns", options.columns, "The values after each path: x1,y1,x2,y2,label")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_option("--classes", arguments.classes, "Take the classes from a text file or a dataset");
+  app.add_option("--on-error", arguments.on_error, "Stop at a bad record, or list it and go on")
+      ->check(CLI::IsMember({"fail", "skip"}));
+  app.add_option("-p,--workers,--procs", options.workers, "Threads; by default one per CPU")->check(at_least(0));
+  app.add_flag("--no-index", arguments.no_index, "Store no seek index: smaller, but slower to load");
+  app.add_flag("--baseline", writer.baseline, "Losslessly rewrite progressive JPEGs to index them");
+  app.add_option("--max-side", writer.max_side, "Lossy: shrink longer images to this")->check(at_least(1));
+  app.add_option("--quality", writer.quality, "Lossy: store every image as a JPEG of this quality")
+      ->check(CLI::Range(1, 100));
+  app.add_flag("--force", writer.overwrite, "Replace OUTPUT if it exists");
+  auto* folder = app.add_option("-f,--folder", arguments.folder, "Pack FOLDER/SPLIT into FOLDER/SPLIT.lmdb")
+                     ->excludes(source);
+  app.add_option("--out", arguments.out, "With -f: the folder for SPLIT.lmdb")->needs(folder);
+}
+
+void print_summary(const PackSummary& summary, const std::string& output, double seconds) {
+  std::cout << "Packed " << summary.records << " records into " << output << " ("
+            << byte_size(summary.file_bytes) << ") in " << fixed(seconds, 1) << " s\n"
+            << "  format   " << summary.format << '\n'
+            << "  fields   " << describe_fields(summary.schema) << '\n';
+  const auto count = [](const char* name, std::size_t value) {
+    if (value > 0) std::cout << name << value << '\n';
+  };
+  count("  classes  ", summary.schema.classes.size());
+  count("  boxes    ", summary.boxes);
+  count("  indexed  ", summary.indexed);
+  count("  skipped  ", summary.skipped);
+}
+
+int run(Arguments& arguments) {
+  PackOptions& options = arguments.options;
+  if (!arguments.folder.empty()) {
+    if (options.split.empty()) options.split = "val";  // as in the Python script
+    const fs::path split = fs::path(options.split + "/").parent_path().filename();
+    arguments.source = arguments.folder;
+    arguments.output = (fs::path(arguments.out.empty() ? arguments.folder : arguments.out) / split).string() + ".lmdb";
+  }
+  if (arguments.output.empty()) throw UsageError("give SOURCE and OUTPUT, or -f FOLDER -s SPLIT; see --help");
+  options.images = arguments.images;
+  options.classes = arguments.classes;
+  options.on_error = arguments.on_error == "skip" ? OnError::Skip : OnError::Fail;
+  options.writer.index = !arguments.no_index;
+
+  const Stopwatch clock;
+  ProgressBar bar;
+  options.on_warning = [&](const std::string& message) {
+    bar.clear();
+    std::cerr << "warning: " + message + "\n";
+  };
+  options.on_progress = [&](const PackProgress& progress) {
+    if (interrupted) throw Error("interrupted; " + arguments.output + " was not written");
+    bar.update(progress);
+  };
+  stop_on_signals();
+  const PackSummary summary = pack(arguments.source, arguments.output, options);
+  bar.clear();
+  print_summary(summary, arguments.output, clock.seconds());
+  return 0;
+}
+
+}  // namespace
+}  // namespace stoker::cli
+
+int main(int argc, char** argv) {
+  CLI::App app("Packs images and annotations into a Stoker dataset.", "folder2lmdb");
+  stoker::cli::Arguments arguments;
+  stoker::cli::declare(app, arguments);
+  return stoker::cli::run_program(app, argc, argv, [&] { return stoker::cli::run(arguments); });
+}

@@ -1,0 +1,88 @@
+#include "export_folder.h"
+
+#include <vector>
+
+#include "stoker/error.h"
+
+namespace stoker::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kMetadata = "metadata.jsonl";
+/// File systems allow 255 bytes a name and 4,096 a path; this leaves room for a suffix.
+constexpr std::size_t kMaxName = 200;
+constexpr std::size_t kMaxPath = 2000;
+
+[[noreturn]] void fail_writing(const fs::path& path) {
+  throw Error(path.string() + ": cannot write it; check the folder's permissions and free space");
+}
+
+std::vector<std::string> safe_parts(std::string_view key) {
+  std::vector<std::string> parts;
+  std::size_t length = 0;
+  while (!key.empty()) {
+    const std::size_t start = key.find_last_of("/\\") + 1;  // 0 if there is none
+    std::string part(key.substr(start));
+    key = key.substr(0, start == 0 ? 0 : start - 1);
+    if (part.empty() || part == ".") continue;
+    if (part == "..") part = "__";
+    for (char& c : part) {
+      if (static_cast<unsigned char>(c) < ' ') c = '_';
+    }
+    if (part.size() > kMaxName) {  // keep the end, with the extension, from a character's start
+      part.erase(0, part.size() - kMaxName);
+      while (part.size() > 1 && (part[0] & 0xC0) == 0x80) part.erase(0, 1);
+      part.insert(0, "_");
+    }
+    length += part.size() + 1;
+    if (length > kMaxPath) break;
+    parts.insert(parts.begin(), part);
+  }
+  if (parts.empty()) parts.emplace_back("_");
+  return parts;
+}
+
+}  // namespace
+
+ExportFolder::ExportFolder(fs::path root) : root_(std::move(root)) {
+  std::error_code error;
+  fs::create_directories(root_, error);
+  if (error) fail_writing(root_);
+  if (!fs::is_empty(root_)) throw Error(root_.string() + ": it is not empty; export to a new folder");
+  metadata_.open(root_ / kMetadata);
+  if (!metadata_) fail_writing(root_ / kMetadata);
+}
+
+std::string ExportFolder::add_file(std::string_view key, std::string_view extension, ByteSpan bytes) {
+  std::vector<std::string> parts = safe_parts(key);
+  fs::path wanted = parts.back();
+  if (!wanted.has_extension()) wanted += extension;
+  parts.pop_back();
+
+  fs::path folder;
+  for (std::string& part : parts) {
+    while (fs::is_regular_file(root_ / folder / part)) part += '~';
+    folder /= part;
+  }
+  fs::create_directories(root_ / folder);
+  fs::path name = folder / wanted;
+  while (fs::exists(root_ / name)) {
+    name = folder / (wanted.stem().string() + "~" + std::to_string(++clashes_) + wanted.extension().string());
+  }
+
+  std::ofstream file(root_ / name, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  file.close();
+  if (!file) fail_writing(root_ / name);
+  return name.string();
+}
+
+void ExportFolder::add_metadata(const std::string& line) { metadata_ << line << '\n'; }
+
+void ExportFolder::close() {
+  metadata_.close();
+  if (!metadata_) fail_writing(root_ / kMetadata);
+}
+
+}  // namespace stoker::cli
