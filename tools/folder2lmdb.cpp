@@ -15,11 +15,11 @@ std::atomic<bool> interrupted = false;
 
 /// The first signal asks for a tidy stop; a second ends the process at once.
 void stop_on_signals() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int /*signal*/) { interrupted = true; };
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction before {};
+    struct sigaction before{};
     sigaction(signal, nullptr, &before);
     if (before.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);  // nohup stays in force
   }
@@ -42,8 +42,8 @@ class ProgressBar {
     std::string line = std::to_string(progress.done);
     if (progress.total >= progress.done) {
       const std::size_t filled = kWidth * progress.done / progress.total;
-      line = "[" + std::string(filled, '#') + std::string(kWidth - filled, '-') + "] " + line + "/" +
-             std::to_string(progress.total) + "  " +
+      line = "[" + std::string(filled, '#') + std::string(kWidth - filled, '-') + "] " + line +
+             "/" + std::to_string(progress.total) + "  " +
              fixed(static_cast<double>(progress.total - progress.done) / rate, 0) + " s left";
     }
     line += "  " + fixed(rate, 0) + "/s  " + byte_size(progress.bytes);
@@ -78,7 +78,8 @@ struct Arguments {
 void declare(CLI::App& app, Arguments& arguments) {
   PackOptions& options = arguments.options;
   WriterOptions& writer = options.writer;
-  auto* source = app.add_option("SOURCE", arguments.source, "A folder of images or an annotation file");
+  auto* source =
+      app.add_option("SOURCE", arguments.source, "A folder of images or an annotation file");
   app.add_option("OUTPUT", arguments.output, "The dataset to make, such as train.lmdb");
   app.add_option("--format", options.format, "The source's format; detected if left out")
       ->transform(CLI::IsMember(source_formats(), CLI::ignore_case));
@@ -90,15 +91,19 @@ void declare(CLI::App& app, Arguments& arguments) {
   app.add_option("--classes", arguments.classes, "Take the classes from a text file or a dataset");
   app.add_option("--on-error", arguments.on_error, "Stop at a bad record, or list it and go on")
       ->check(CLI::IsMember({"fail", "skip"}));
-  app.add_option("-p,--workers,--procs", options.workers, "Threads; by default one per CPU")->check(at_least(0));
-  app.add_flag("--no-index", arguments.no_index, "Store no seek index: smaller, but slower to load");
+  app.add_option("-p,--workers,--procs", options.workers, "Threads; by default one per CPU")
+      ->check(at_least(0));
+  app.add_flag("--no-index", arguments.no_index,
+               "Store no seek index: smaller, but slower to load");
   app.add_flag("--baseline", writer.baseline, "Losslessly rewrite progressive JPEGs to index them");
-  app.add_option("--max-side", writer.max_side, "Lossy: shrink longer images to this")->check(at_least(1));
+  app.add_option("--max-side", writer.max_side, "Lossy: shrink longer images to this")
+      ->check(at_least(1));
   app.add_option("--quality", writer.quality, "Lossy: store every image as a JPEG of this quality")
       ->check(CLI::Range(1, 100));
   app.add_flag("--force", writer.overwrite, "Replace OUTPUT if it exists");
-  auto* folder = app.add_option("-f,--folder", arguments.folder, "Pack FOLDER/SPLIT into FOLDER/SPLIT.lmdb")
-                     ->excludes(source);
+  auto* folder =
+      app.add_option("-f,--folder", arguments.folder, "Pack FOLDER/SPLIT into FOLDER/SPLIT.lmdb")
+          ->excludes(source);
   app.add_option("--out", arguments.out, "With -f: the folder for SPLIT.lmdb")->needs(folder);
 }
 
@@ -122,9 +127,12 @@ int run(Arguments& arguments) {
     if (options.split.empty()) options.split = "val";  // as in the Python script
     const fs::path split = fs::path(options.split + "/").parent_path().filename();
     arguments.source = arguments.folder;
-    arguments.output = (fs::path(arguments.out.empty() ? arguments.folder : arguments.out) / split).string() + ".lmdb";
+    arguments.output =
+        (fs::path(arguments.out.empty() ? arguments.folder : arguments.out) / split).string() +
+        ".lmdb";
   }
-  if (arguments.output.empty()) throw UsageError("give SOURCE and OUTPUT, or -f FOLDER -s SPLIT; see --help");
+  if (arguments.output.empty())
+    throw UsageError("give SOURCE and OUTPUT, or -f FOLDER -s SPLIT; see --help");
   options.images = arguments.images;
   options.classes = arguments.classes;
   options.on_error = arguments.on_error == "skip" ? OnError::Skip : OnError::Fail;

@@ -29,7 +29,8 @@ void move_keypoints(const Plan& plan, const Schema& schema, bool clip, Array& ke
   const auto per_box = static_cast<std::size_t>(keypoints.shape()[1]);
   const bool swap = plan.x.flipped && !schema.keypoint_flip.empty();
   for (std::size_t i = 0; i < to.size() / 3; ++i) {
-    const float* point = &from[3 * (swap ? i - i % per_box + schema.keypoint_flip[i % per_box] : i)];
+    const float* point =
+        &from[3 * (swap ? i - i % per_box + schema.keypoint_flip[i % per_box] : i)];
     const double x = plan.x.map(point[0]);
     const double y = plan.y.map(point[1]);
     const bool inside = x >= 0 && x <= plan.x.size && y >= 0 && y <= plan.y.size;
@@ -77,7 +78,8 @@ Mask move_mask(const Plan& plan, const Mask& mask) {
   for (const std::int64_t column : nearest(plan.x, mask.width)) {
     const std::int64_t top = column * mask.height;
     for (auto row = rows.begin(); row != rows.end();) {
-      const auto run = static_cast<std::size_t>(std::ranges::upper_bound(ends, top + *row) - ends.begin());
+      const auto run =
+          static_cast<std::size_t>(std::ranges::upper_bound(ends, top + *row) - ends.begin());
       const auto next = std::partition_point(row, rows.end(), [&](std::int64_t y) {
         return top + y < ends[run] && top + y >= ends[run] - mask.runs[run];
       });

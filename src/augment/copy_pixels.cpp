@@ -29,8 +29,8 @@ HWY_INLINE VI16 three_and_one(VI16 near, VI16 far) {
 }
 
 /// The chroma of `width` pixels of row y from `left` on, either in the plane or in `buffer`.
-const std::uint8_t* upsample(const Plane& plane, const Sampling& sampling, int left, int width, int y,
-                             std::int16_t* sums, std::uint8_t* buffer) {
+const std::uint8_t* upsample(const Plane& plane, const Sampling& sampling, int left, int width,
+                             int y, std::int16_t* sums, std::uint8_t* buffer) {
   if (!sampling.subsampled()) return plane.at(left, y);
   const int near_row = y / sampling.chroma_y;
   if (!sampling.smooth_chroma()) {
@@ -86,7 +86,8 @@ void to_rgb(const std::uint8_t* const (&from)[3], int width, std::uint8_t* const
     const VI16 cb = hn::Sub(widen(from[1] + x), hn::Set(DI16(), 128));
     const VI16 cr = hn::Sub(widen(from[2] + x), hn::Set(DI16(), 128));
     const VI16 twice_cb = hn::Add(cb, cb);
-    const VI16 green = narrow(green_part(zip_lower<DU16>(cb, cr)), green_part(zip_upper<DU16>(cb, cr)));
+    const VI16 green =
+        narrow(green_part(zip_lower<DU16>(cb, cr)), green_part(zip_upper<DU16>(cb, cr)));
     store_bytes(hn::Add(hn::Add(y, cr), rounded(hn::Add(cr, cr), 26345)), to[0] + x);
     store_bytes(hn::Add(hn::Sub(y, cr), green), to[1] + x);
     store_bytes(hn::Add(hn::Add(y, twice_cb), rounded(twice_cb, -14942)), to[2] + x);
@@ -126,7 +127,8 @@ void copy_rows(const Planes& planes, const Plan& plan, const Canvas& canvas,
   };
 
   for (int out = 0; out < canvas.height; ++out) {
-    const int y = static_cast<int>(plan.y.origin) + (plan.y.flipped ? canvas.height - 1 - out : out);
+    const int y =
+        static_cast<int>(plan.y.origin) + (plan.y.flipped ? canvas.height - 1 - out : out);
     const std::uint8_t* colors[3];
     std::fill_n(colors, 3, planes[0].at(left, y));
     for (int p = 1; p < sampling.planes(); ++p) {

@@ -41,7 +41,8 @@ Pipeline Pipeline::open(const std::string& preset_or_path) {
   }
   std::error_code unreadable;
   if (!fs::is_regular_file(preset_or_path, unreadable)) {
-    throw UsageError(cat("'", preset_or_path, "' is neither a JSON file nor a preset; the presets are ",
+    throw UsageError(cat("'", preset_or_path,
+                         "' is neither a JSON file nor a preset; the presets are ",
                          join(presets::names())));
   }
   try {

@@ -116,7 +116,8 @@ Pipeline Pipeline::from_json(std::string_view json) {
   ReadParameters parameters(root);
   DecodeOptions decode;
   if (const Json* color = parameters.take("color")) {
-    const auto* found = std::ranges::find(kColors, color->is_string() ? color->get<std::string>() : "");
+    const auto* found =
+        std::ranges::find(kColors, color->is_string() ? color->get<std::string>() : "");
     ReadParameters::expect(found != kColors.end(), "color", "rgb, bgr or gray");
     decode.color = static_cast<Color>(found - kColors.begin());
   }

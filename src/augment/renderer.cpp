@@ -8,17 +8,6 @@
 namespace stoker {
 namespace {
 
-/// A reduced IDCT averages boxes of pixels, which aliases. That stays out of sight only if the
-/// resample still has this much shrinking to do.
-constexpr double kMinStepAfterReduction = 3;
-
-int reduction_for(const Plan& plan) {
-  const double step = std::min(plan.x.step, plan.y.step);
-  int reduction = 1;
-  while (reduction < 8 && step >= 2 * reduction * kMinStepAfterReduction) reduction *= 2;
-  return reduction;
-}
-
 /// `from` is planar.
 void transpose(const Canvas& from, const Canvas& to) {
   constexpr int kTile = 32;
@@ -54,8 +43,12 @@ void Renderer::render(const Plan& plan, const Canvas& canvas) {
     render_stored(plan.on_stored(shape_), canvas);
     return;
   }
-  const Canvas stored{untransposed_.get(canvas.bytes()), canvas.height, canvas.width,
-                      canvas.channels, false, canvas.bgr};
+  const Canvas stored{untransposed_.get(canvas.bytes()),
+                      canvas.height,
+                      canvas.width,
+                      canvas.channels,
+                      false,
+                      canvas.bgr};
   render_stored(plan.on_stored(shape_), stored);
   transpose(stored, canvas);
 }
@@ -75,29 +68,13 @@ const Planes& Renderer::decode(const Sampling& sampling, const Rect& region, con
 }
 
 void Renderer::render_stored(const Plan& plan, const Canvas& canvas) {
-  const Sampling sampling = decoder_.sampling(reduction_for(plan));
   if (plan.x.copies() && plan.y.copies()) {
+    const Sampling sampling = decoder_.sampling(1);
     copy_pixels(decode(sampling, region_to_copy(plan, sampling), canvas), plan, canvas, strips_);
-    return;
+  } else {
+    filters_.build(plan, decoder_);
+    resample(decode(filters_.sampling(), filters_.region(), canvas), filters_, canvas, strips_);
   }
-
-  across_[0].build(plan.x, sampling.reduction);
-  down_[0].build(plan.y, sampling.reduction);
-  Filters filters{{across_.data(), across_.data()}, {down_.data(), down_.data()}};
-  Rect region{across_[0].begin(), down_[0].begin(), across_[0].end(), down_[0].end()};
-  if (sampling.chroma_x == 2) {
-    across_[1].build_for_chroma(across_[0], sampling.chroma_width(), sampling.smooth_chroma());
-    filters.x[1] = &across_[1];
-    region.left = 2 * across_[1].begin();
-    region.right = std::min(2 * across_[1].end(), sampling.width);
-  }
-  if (sampling.chroma_y == 2) {
-    down_[1].build_for_chroma(down_[0], sampling.chroma_height(), sampling.smooth_chroma());
-    filters.y[1] = &down_[1];
-    region.top = 2 * down_[1].begin();
-    region.bottom = std::min(2 * down_[1].end(), sampling.height);
-  }
-  resample(decode(sampling, region, canvas), filters, canvas, strips_);
 }
 
 Array decode_image(ByteSpan file, const DecodeOptions& options) {

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <array>
-
 #include "augment/canvas.h"
+#include "augment/filters.h"
 #include "augment/plan.h"
-#include "augment/taps.h"
 #include "codec/decoder.h"
 #include "stoker/image.h"
 
@@ -31,9 +29,7 @@ class Renderer {
 
   Decoder decoder_;
   ImageShape shape_;
-  /// Luma, then chroma.
-  std::array<Taps, 2> across_;
-  std::array<Taps, 2> down_;
+  Filters filters_;
   Scratch<std::uint16_t> strips_;
   Scratch<std::uint8_t> untransposed_;
 };

@@ -58,7 +58,8 @@ void sum_many_rows(const std::uint8_t* from, std::ptrdiff_t stride, int width,
   for (int x = 0; x < width; x += kVectorBytes) {
     std::uint32_t sums[kVectorBytes] = {};
     for (int t = 0; t < count; ++t) {
-      for (int i = 0; i < kVectorBytes; ++i) sums[i] += from[t * stride + x + i] * (weights[t] >> 16);
+      for (int i = 0; i < kVectorBytes; ++i)
+        sums[i] += from[t * stride + x + i] * (weights[t] >> 16);
     }
     for (int i = 0; i < kVectorBytes; ++i) out[x + i % 2 * kRows + i / 2] = (sums[i] + 255) >> 8;
   }
@@ -125,7 +126,8 @@ void sum_many_columns(const std::uint16_t* columns, const Taps& across, std::uin
                       std::ptrdiff_t step) {
   const std::uint32_t* weights = across.weights();
   for (int x = 0; x < across.outputs(); ++x, out += step) {
-    const std::uint16_t* from = columns + std::ptrdiff_t{across.first()[x] - across.begin()} * kRows;
+    const std::uint16_t* from =
+        columns + std::ptrdiff_t{across.first()[x] - across.begin()} * kRows;
     std::uint32_t sums[kRows] = {};
     for (int t = 0; t < across.count(); ++t, ++weights, from += kRows) {
       for (int r = 0; r < kRows; ++r) sums[r] += from[r] * (*weights >> 16);
@@ -167,9 +169,8 @@ void finish_colors(ColorModel model, const Canvas& canvas, std::uint16_t* const 
     return;
   }
   // The sums have 6 fractional bits and the factors 14.
-  const auto times = [](VI16 chroma, std::int16_t factor) HWY_ATTR {
-    return hn::MulHigh(chroma, hn::Set(DI16(), factor));
-  };
+  const auto times = [](VI16 chroma, std::int16_t factor)
+                         HWY_ATTR { return hn::MulHigh(chroma, hn::Set(DI16(), factor)); };
   const auto centered = [](const std::uint16_t* from) HWY_ATTR {
     return hn::BitCast(DI16(), hn::Xor(hn::Load(DU16(), from), hn::Set(DU16(), 0x8000)));
   };
@@ -221,7 +222,7 @@ void write_rows(const std::uint16_t* values, std::ptrdiff_t bytes, int rows, std
 void resample_strips(const Planes& planes, const Filters& filters, const Canvas& canvas,
                      Scratch<std::uint16_t>& scratch) {
   std::size_t widest = 0;
-  for (const Taps* taps : filters.x) {
+  for (const Taps* taps : {&filters.across(0), &filters.across(1)}) {
     widest = std::max<std::size_t>(widest, round_up(taps->end() - taps->begin(), kVectorBytes));
   }
   const std::ptrdiff_t width = canvas.width;
@@ -237,8 +238,8 @@ void resample_strips(const Planes& planes, const Filters& filters, const Canvas&
 
   for (int top = 0; top < canvas.height; top += kRows) {
     for (int p = 0; p < planes.sampling().planes(); ++p) {
-      const Taps& across = *filters.x[std::min(p, 1)];
-      filter_vertically(planes[p], across, *filters.y[std::min(p, 1)], top, rows, columns);
+      const Taps& across = filters.across(p);
+      filter_vertically(planes[p], across, filters.down(p), top, rows, columns);
       filter_horizontally(columns, across, colors[p], step);
     }
     finish_colors(planes.sampling().model, canvas, colors, step);

@@ -72,7 +72,8 @@ void Taps::build_for_chroma(const Taps& full, int length, bool smooth) {
     for (int t = 0; t < full.count_; ++t) {
       // An upsampled pixel is three parts its own sample and one part the nearer neighbour.
       const int pixel = full.first_[i] + t;
-      const std::uint32_t weight = full.weights_[static_cast<std::size_t>(i) * full.count_ + t] >> 16;
+      const std::uint32_t weight =
+          full.weights_[static_cast<std::size_t>(i) * full.count_ + t] >> 16;
       const std::uint32_t shared = smooth ? (weight + 2) / 4 : 0;
       const int neighbour = std::clamp(pixel / 2 + pixel % 2 * 2 - 1, 0, length - 1);
       weights[pixel / 2 - first] += (weight - shared) * kBothHalves;

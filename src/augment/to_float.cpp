@@ -35,7 +35,8 @@ void convert(const Canvas& canvas, const Affine& affine, void* out) {
   }
   for (std::size_t left = canvas.bytes(); left > 0;) {
     const std::size_t count = left < kPeriod ? left : kPeriod;
-    for (std::size_t i = 0; i < count; ++i) to[i] = As::from(apply_affine(from[i], scale[i], bias[i]));
+    for (std::size_t i = 0; i < count; ++i)
+      to[i] = As::from(apply_affine(from[i], scale[i], bias[i]));
     from += count;
     to += count;
     left -= count;

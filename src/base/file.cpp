@@ -17,7 +17,7 @@ Descriptor::~Descriptor() {
 
 // O_NONBLOCK keeps a named pipe from hanging the open; it does nothing to a regular file.
 File::File(const fs::path& path) : fd_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  struct stat status {};
+  struct stat status{};
   if (fd_.get() < 0 || ::fstat(fd_.get(), &status) != 0) {
     const int code = errno;
     throw DataError(cat("cannot open it (", system_message(code), "); check the ",

@@ -33,8 +33,8 @@ LineReader::LineReader(const fs::path& path)
   if (const char* encoding = wide_encoding(text_of(head))) {
     iconv_t converter = iconv_open("UTF-8", encoding);
     if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-      throw DataError(cat(path.string(), ": this system cannot read ", encoding,
-                          "; save the file as UTF-8"));
+      throw DataError(
+          cat(path.string(), ": this system cannot read ", encoding, "; save the file as UTF-8"));
     }
     converter_.reset(converter);
   }

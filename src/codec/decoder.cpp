@@ -31,8 +31,9 @@ const ImageShape& Decoder::open(ByteSpan file, ByteSpan seek_index) {
                                    : "its content is not an image of any known format (a failed "
                                      "download?); replace or remove it");
     case ImageFormat::Unsupported:
-      throw DataError("it is a HEIC, AVIF or JPEG XL image, which Stoker cannot read; convert it to "
-                      "JPEG or PNG");
+      throw DataError(
+          "it is a HEIC, AVIF or JPEG XL image, which Stoker cannot read; convert it to "
+          "JPEG or PNG");
     case ImageFormat::Gif: pixels_ = decode_gif(file); break;
     default: pixels_ = decode_with_opencv(file);
   }

@@ -51,9 +51,10 @@ std::string_view image_extension(ByteSpan file) {
 }
 
 bool has_image_extension(std::string_view name) {
-  constexpr std::array kExtensions{"jpg"sv,  "jpeg"sv, "jpe"sv, "jfif"sv, "png"sv,  "gif"sv,  "webp"sv,
-                                   "tif"sv,  "tiff"sv, "bmp"sv, "ppm"sv,  "pgm"sv,  "pbm"sv,  "pnm"sv,
-                                   "jp2"sv,  "mpo"sv,  "heic"sv, "heif"sv, "avif"sv, "jxl"sv};
+  constexpr std::array kExtensions{"jpg"sv, "jpeg"sv, "jpe"sv,  "jfif"sv, "png"sv,
+                                   "gif"sv, "webp"sv, "tif"sv,  "tiff"sv, "bmp"sv,
+                                   "ppm"sv, "pgm"sv,  "pbm"sv,  "pnm"sv,  "jp2"sv,
+                                   "mpo"sv, "heic"sv, "heif"sv, "avif"sv, "jxl"sv};
   const std::size_t dot = name.rfind('.');
   return dot != std::string_view::npos &&
          std::ranges::count(kExtensions, lower(name.substr(dot + 1))) > 0;

@@ -16,7 +16,8 @@ class Parser {
   JpegHeader parse(ByteSpan file) {
     for (std::size_t at = 2;;) {
       // Like libjpeg, pass over stray bytes and fill bytes between segments.
-      while (at + 4 <= file.size() && (file[at] != 0xFF || file[at + 1] == 0xFF || file[at + 1] == 0)) {
+      while (at + 4 <= file.size() &&
+             (file[at] != 0xFF || file[at + 1] == 0xFF || file[at + 1] == 0)) {
         ++at;
       }
       if (at + 4 > file.size()) fail_damaged_jpeg("it is truncated before its image data");
@@ -66,8 +67,9 @@ class Parser {
       fail_damaged_jpeg("its frame header is malformed");
     }
     if (body[0] != 8) {
-      throw DataError(cat("it is a ", int{body[0]}, "-bit JPEG, and only 8-bit ones are supported; "
-                                                    "convert it to PNG"));
+      throw DataError(cat("it is a ", int{body[0]},
+                          "-bit JPEG, and only 8-bit ones are supported; "
+                          "convert it to PNG"));
     }
     header_.height = load_big16(&body[1]);
     header_.width = load_big16(&body[3]);
@@ -110,8 +112,8 @@ class Parser {
     const int down = components_[1] & 15;
     if (count == 1) {
       header_.model = ColorModel::Gray;
-    } else if (count == 3 && is_ycbcr() && (across == 1 || across == 2) && (down == 1 || down == 2) &&
-               components_[4] == 0x11 && components_[7] == 0x11) {
+    } else if (count == 3 && is_ycbcr() && (across == 1 || across == 2) &&
+               (down == 1 || down == 2) && components_[4] == 0x11 && components_[7] == 0x11) {
       header_.model = ColorModel::YCbCr;
       header_.blocks_x = across;
       header_.blocks_y = down;

@@ -41,7 +41,9 @@ struct JpegHeader {
   int luma_blocks() const { return blocks_x * blocks_y; }
   int mcu_blocks() const { return luma_blocks() + component_count() - 1; }
   /// The component of an MCU's n-th block.
-  int component_of(int block) const { return block < luma_blocks() ? 0 : block - luma_blocks() + 1; }
+  int component_of(int block) const {
+    return block < luma_blocks() ? 0 : block - luma_blocks() + 1;
+  }
   int mcu_columns() const { return divide_up(width, 8 * blocks_x); }
   int mcu_rows() const { return divide_up(height, 8 * blocks_y); }
 

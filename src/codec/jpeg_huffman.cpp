@@ -124,7 +124,8 @@ Unstuffed unstuff(ByteSpan from, std::uint8_t* to) {
   Unstuffed done;
   while (done.read < from.size()) {
     const ByteSpan rest = from.subspan(done.read);
-    const auto* found = static_cast<const std::uint8_t*>(std::memchr(rest.data(), 0xFF, rest.size()));
+    const auto* found =
+        static_cast<const std::uint8_t*>(std::memchr(rest.data(), 0xFF, rest.size()));
     const std::size_t plain = found == nullptr ? rest.size() : found - rest.data();
     const bool stuffed = plain + 1 < rest.size() && rest[plain + 1] == 0;
     std::memcpy(to + done.written, rest.data(), plain + (stuffed ? 1 : 0));

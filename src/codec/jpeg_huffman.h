@@ -90,14 +90,14 @@ constexpr std::size_t kMaxSymbolBytes = 4;
 
 /// Decodes one symbol with the table at `table`, moves k on by 1 to 64, and returns the value in
 /// the low 16 bits. A code that the table lacks sets `invalid` and ends the block.
-[[gnu::always_inline]] inline std::uint64_t decode_symbol(const HuffmanTables& tables,
+[[gnu::always_inline]] inline std::uint32_t decode_symbol(const HuffmanTables& tables,
                                                           std::uint64_t table,
                                                           std::uint64_t& window,
                                                           const std::uint8_t*& at, std::uint64_t& k,
                                                           bool& invalid) {
   const Code& code = tables.quick[table + (window >> (64 - kLookupBits))];
   if (__builtin_expect_with_probability(code.advance != 0, 1, 0.999) != 0) {
-    const std::uint64_t value = (window >> code.shift) + code.bias;
+    const std::uint32_t value = static_cast<std::uint32_t>(window >> code.shift) + code.bias;
     window <<= code.bits;
     k = (k | code.jump) + code.advance;
     return value;
@@ -112,7 +112,7 @@ constexpr std::size_t kMaxSymbolBytes = 4;
   const std::uint64_t size = (window ^ negative) >> 1 >> (63 - rare.value_bits);
   window <<= rare.value_bits;
   refill(window, at);
-  return (size ^ negative) - negative;
+  return static_cast<std::uint32_t>((size ^ negative) - negative);
 }
 
 struct Unstuffed {

@@ -87,7 +87,8 @@ HWY_INLINE void idct_vector(std::int16_t* coefficients, const std::int16_t* quan
 
     // A row takes 8 bytes of a block here, or 4 in the reduced sizes.
     HWY_ALIGN std::uint8_t rows[2][kVectorBytes];
-    const auto put = [&](VI16 v, int i) HWY_ATTR { hn::Store(hn::BitCast(DU8(), v), DU8(), rows[i]); };
+    const auto put = [&](VI16 v, int i)
+                         HWY_ATTR { hn::Store(hn::BitCast(DU8(), v), DU8(), rows[i]); };
     const VI16 first = byte_pairs(c[0], c[1], c[4 % Size], c[5 % Size]);
     const VI16 second = byte_pairs(c[2 % Size], c[3 % Size], c[6 % Size], c[7 % Size]);
     const VI16 left = zip_lower<DU16>(first, second);

@@ -74,7 +74,8 @@ const std::uint8_t* IndexedJpegDecoder::gather_runs(const JpegHeader& header,
       if (begin >= end || written + (end - begin) > room) fail_seek_index();
       const Unstuffed piece = unstuff(scan.subspan(begin, end - begin), stream + written);
       int count = mcus.right - column;
-      if (restart != 0) count = std::min(count, restart - (row * header.mcu_columns() + column) % restart);
+      if (restart != 0)
+        count = std::min(count, restart - (row * header.mcu_columns() + column) % restart);
       runs_.push_back({static_cast<std::int64_t>(written * 8 + from.bit % 8),
                        static_cast<std::int64_t>((written + piece.written) * 8), row, column, count,
                        from.dc});
@@ -86,8 +87,8 @@ const std::uint8_t* IndexedJpegDecoder::gather_runs(const JpegHeader& header,
   return stream;
 }
 
-void IndexedJpegDecoder::decode(const JpegHeader& header, const SeekIndex& index, const Rect& region,
-                                int reduction, Planes& planes) {
+void IndexedJpegDecoder::decode(const JpegHeader& header, const SeekIndex& index,
+                                const Rect& region, int reduction, Planes& planes) {
   const int mcu_width = 8 * header.blocks_x / reduction;
   const int mcu_height = 8 * header.blocks_y / reduction;
   const Rect mcus{region.left / mcu_width / index.interval() * index.interval(),

@@ -19,7 +19,8 @@ class IndexedJpegDecoder {
  private:
   void set_up_tables(const JpegHeader& header);
   /// Unstuffs the bytes under `mcus` and cuts them into runs. Returns the stream.
-  const std::uint8_t* gather_runs(const JpegHeader& header, const SeekIndex& index, const Rect& mcus);
+  const std::uint8_t* gather_runs(const JpegHeader& header, const SeekIndex& index,
+                                  const Rect& mcus);
 
   std::unique_ptr<LaneMemory> memory_ = std::make_unique<LaneMemory>();
   /// The Huffman table of each block of an MCU, for which the positions are set up.

@@ -20,15 +20,22 @@ struct Lane {
   int strip = 0;
 };
 
+/// Stops the compiler from gathering the lanes' state into vectors, which then live on the stack.
+HWY_INLINE std::uint64_t in_register(std::uint64_t value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 /// Decodes symbols in the first Count lanes until one of them fills its strip.
 template <int Count>
 HWY_NOINLINE void advance(LaneMemory& memory, Lane* lanes) {
   const HuffmanTables& tables = memory.huffman.tables();
   std::uint64_t window[Count];
   std::uint64_t k[Count];
+#pragma GCC unroll 8
   for (int i = 0; i < Count; ++i) {
-    window[i] = lanes[i].window;
-    k[i] = lanes[i].k;
+    window[i] = in_register(lanes[i].window);
+    k[i] = in_register(lanes[i].k);
   }
   std::uint64_t reached = 0;
   while (reached < kStripEnd) {
@@ -40,7 +47,7 @@ HWY_NOINLINE void advance(LaneMemory& memory, Lane* lanes) {
     for (int step = 0; step < kStepsPerRefill; ++step) {
 #pragma GCC unroll 8
       for (int i = 0; i < Count; ++i) {
-        const std::uint64_t value = decode_symbol(tables, memory.positions[k[i]].table, window[i],
+        const std::uint32_t value = decode_symbol(tables, memory.positions[k[i]].table, window[i],
                                                   memory.at[i], k[i], memory.invalid);
         memory.coefficients[i][memory.positions[k[i]].slot] = static_cast<std::int16_t>(value);
       }
@@ -48,11 +55,13 @@ HWY_NOINLINE void advance(LaneMemory& memory, Lane* lanes) {
     asm volatile("" ::: "memory");
     static_assert(std::has_single_bit(unsigned{kStripEnd}));
     reached = 0;
+#pragma GCC unroll 8
     for (int i = 0; i < Count; ++i) reached |= k[i];
   }
+#pragma GCC unroll 8
   for (int i = 0; i < Count; ++i) {
-    lanes[i].window = window[i];
-    lanes[i].k = k[i];
+    lanes[i].window = in_register(window[i]);
+    lanes[i].k = in_register(k[i]);
   }
 }
 
@@ -137,8 +146,8 @@ class StripWriter {
 
 }  // namespace
 
-bool decode_in_lanes(const JpegHeader& header, const std::uint8_t* stream, std::span<const Run> runs,
-                     LaneMemory& memory, const Planes& planes) {
+bool decode_in_lanes(const JpegHeader& header, const std::uint8_t* stream,
+                     std::span<const Run> runs, LaneMemory& memory, const Planes& planes) {
   const StripWriter writer(header, memory, planes);
   std::array<Lane, kLanes> lanes;
   std::size_t next = 0;

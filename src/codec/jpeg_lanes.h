@@ -59,8 +59,8 @@ struct LaneMemory {
 constexpr int strip_mcus(int mcu_blocks) { return kStripBlocks / mcu_blocks / 2 * 2; }
 
 /// Decodes the runs into `planes`, which must cover them. `memory` must be set up for the header,
-/// with all coefficients zero. Returns false, and leaves coefficients behind, if the stream holds an
-/// invalid code or a run passes its end.
+/// with all coefficients zero. Returns false, and leaves coefficients behind, if the stream holds
+/// an invalid code or a run passes its end.
 bool decode_runs(const JpegHeader& header, const std::uint8_t* stream, std::span<const Run> runs,
                  LaneMemory& memory, const Planes& planes);
 

@@ -144,7 +144,8 @@ void decode_with_libjpeg(ByteSpan file, const JpegHeader& header, const Rect& re
   auto left = static_cast<JDIMENSION>(std::max(region.left - margin, 0));
   JDIMENSION width = std::min<JDIMENSION>(region.right + margin, info.output_width) - left;
   jpeg_crop_scanline(&info, &left, &width);
-  const Rect area{static_cast<int>(left), region.top, static_cast<int>(left + width), region.bottom};
+  const Rect area{static_cast<int>(left), region.top, static_cast<int>(left + width),
+                  region.bottom};
   planes.reset(header.sampling(reduction), area);
   JSAMPROW row = jpeg.allocate_row();
   if (area.top > 0) jpeg_skip_scanlines(&info, area.top);
@@ -169,7 +170,8 @@ void check_with_libjpeg(ByteSpan file) {
 Bytes rewrite_as_baseline(ByteSpan file) {
   Reading from(file, true);
   jvirt_barray_ptr* coefficients = jpeg_read_coefficients(&from.info);
-  // libjpeg smooths a progressive image whose scans leave bits out, and no baseline file can say so.
+  // libjpeg smooths a progressive image whose scans leave bits out, and no baseline file can say
+  // so.
   for (int c = 0; from.info.coef_bits != nullptr && c < from.info.num_components; ++c) {
     if (!std::all_of(from.info.coef_bits[c], from.info.coef_bits[c] + 10,
                      [](int missing) { return missing == 0; })) {

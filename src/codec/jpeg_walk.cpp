@@ -26,7 +26,8 @@ class Segment {
 
   /// The current position in the scan as the file has it.
   std::uint64_t scan_bit() {
-    for (; next_stuffed_ < position() / 8; ++stuffed_) next_stuffed_ = find_stuffed(next_stuffed_ + 1);
+    for (; next_stuffed_ < position() / 8; ++stuffed_)
+      next_stuffed_ = find_stuffed(next_stuffed_ + 1);
     return (offset_ + stuffed_) * 8 + position();
   }
 
@@ -42,11 +43,12 @@ class Segment {
     std::uint64_t k = 0;
     bool invalid = false;
     refill(window, at);
-    std::uint64_t value = decode_symbol(tables, tables.dc[component], window, at, k, invalid);
+    std::uint32_t value = decode_symbol(tables, tables.dc[component], window, at, k, invalid);
     dc = static_cast<std::int16_t>(dc + value);
     const std::uint64_t table = tables.ac[component];
     for (int steps = kStepsPerRefill - 1; k < 64; steps = kStepsPerRefill) {
-      for (; steps > 0 && k < 64; --steps) value = decode_symbol(tables, table, window, at, k, invalid);
+      for (; steps > 0 && k < 64; --steps)
+        value = decode_symbol(tables, table, window, at, k, invalid);
       if (k < 64) refill(window, at);
     }
     window_ = window;
@@ -94,7 +96,8 @@ std::optional<JpegWalker::Result> JpegWalker::walk(const JpegHeader& header) {
   int restarts = 0;
   int since_restart = 0;
   for (int row = 0; row < header.mcu_rows(); ++row) {
-    for (int column = 0, columns = header.mcu_columns(), next_point = 0; column < columns; ++column) {
+    for (int column = 0, columns = header.mcu_columns(), next_point = 0; column < columns;
+         ++column) {
       if (header.restart_interval != 0 && since_restart++ == header.restart_interval) {
         if (marker_at(scan, segment.end()) != 0xD0 + restarts++ % 8) return std::nullopt;
         result.stray_bytes += segment.stray_bytes();

@@ -37,8 +37,8 @@ Array decode_with_opencv(ByteSpan file) {
     cause = trim(error.err);
   }
   if (image.empty()) {
-    throw DataError(cat("the ", image_extension(file).substr(1), " image cannot be decoded (", cause,
-                        "); replace or remove it"));
+    throw DataError(cat("the ", image_extension(file).substr(1), " image cannot be decoded (",
+                        cause, "); replace or remove it"));
   }
   if (image.depth() == CV_16U) image.convertTo(image, CV_8U, 1.0 / 257);
   if (image.depth() != CV_8U) {

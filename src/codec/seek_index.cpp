@@ -33,7 +33,8 @@ std::uint64_t read_bits(ByteSpan bytes, std::uint64_t& at, int count) {
 int choose_seek_interval(const JpegHeader& header) {
   const std::uint64_t scan_bits = header.scan.size() * 8;
   const int entry_bits = width_of(scan_bits) + 9 * header.component_count();  // typical DC widths
-  const double per_row = kShareOfScan * static_cast<double>(scan_bits) / entry_bits / header.mcu_rows();
+  const double per_row =
+      kShareOfScan * static_cast<double>(scan_bits) / entry_bits / header.mcu_rows();
   const int columns = header.mcu_columns();
   return divide_up(columns, static_cast<int>(std::clamp<double>(per_row, 1, columns)));
 }

@@ -89,13 +89,16 @@ std::uint8_t* BatchBuilder::image_slot(std::size_t slot, const Canvas& canvas) {
     const std::int64_t channels = canvas.channels;
     images = allocate_tensor(recipe_.allocator, recipe_.dtype,
                              {std::ssize(batch_.indices), channels, canvas.height, canvas.width});
-    if (canvas.interleaved) images.strides = {images.strides[0], 1, canvas.width * channels, channels};
+    if (canvas.interleaved)
+      images.strides = {images.strides[0], 1, canvas.width * channels, channels};
   }
-  return static_cast<std::uint8_t*>(images.data.get()) + slot * canvas.bytes() * size_of(images.dtype);
+  return static_cast<std::uint8_t*>(images.data.get()) +
+         slot * canvas.bytes() * size_of(images.dtype);
 }
 
 template <class Draw>
-void BatchBuilder::deliver(std::size_t slot, Canvas canvas, Workspace& workspace, const Draw& draw) {
+void BatchBuilder::deliver(std::size_t slot, Canvas canvas, Workspace& workspace,
+                           const Draw& draw) {
   std::uint8_t* out = image_slot(slot, canvas);
   canvas.data = recipe_.dtype == DType::UInt8 ? out : workspace.pixels.get(canvas.bytes());
   draw(canvas);

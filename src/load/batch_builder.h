@@ -48,7 +48,8 @@ class BatchBuilder {
   Batch finish(Workspace& workspace);
 
  private:
-  Plan add_image(std::size_t slot, const RecordView& view, std::uint64_t position, Workspace& workspace);
+  Plan add_image(std::size_t slot, const RecordView& view, std::uint64_t position,
+                 Workspace& workspace);
   /// Where a slot's image goes. The first call allocates the tensor, at the canvas's size.
   std::uint8_t* image_slot(std::size_t slot, const Canvas& canvas);
   /// Has `draw` fill the canvas, and leaves the result in the slot, in the batch's dtype.

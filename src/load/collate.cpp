@@ -37,7 +37,8 @@ Tensor gather(const Field& field, std::span<const Record> records, const Allocat
     const Array* array = array_in(records[i], field);
     if (array == nullptr) continue;
     std::int64_t done = 0;
-    for_each_row(std::span(array->shape()).first(shape.size() - 1), std::span(tensor.strides).subspan(1),
+    for_each_row(std::span(array->shape()).first(shape.size() - 1),
+                 std::span(tensor.strides).subspan(1),
                  static_cast<std::int64_t>(i) * tensor.strides[0], [&](auto offset, auto length) {
                    fill_row(*array, data + offset * size_of(dtype), done, length);
                    done += length;
@@ -55,27 +56,27 @@ void collate_array(const Field& field, std::span<const Record> records, const Al
     if (field.shape[d] >= 0) continue;
     varying = d + 1;
     for (const Record& record : records) {
-      if (const Array* array = array_in(record, field)) shape.back() = std::max(shape.back(), array->shape()[d]);
+      if (const Array* array = array_in(record, field))
+        shape.back() = std::max(shape.back(), array->shape()[d]);
       if (field.per_box && d == 0 && record.has(fields::kBoxes)) {
         shape.back() = std::max(shape.back(), record.get<Array>(fields::kBoxes).shape()[0]);
       }
     }
   }
   const std::size_t element = size_of(field.dtype);
-  batch.fields[field.name] =
-      gather(field, records, allocator, field.dtype, shape, field.name == fields::kBoxLabels ? 0xFF : 0,
-             [&](const Array& array, std::uint8_t* to, std::int64_t from, std::int64_t length) {
-               std::memcpy(to, array.bytes().data() + from * element, length * element);
-             });
+  batch.fields[field.name] = gather(
+      field, records, allocator, field.dtype, shape, field.name == fields::kBoxLabels ? 0xFF : 0,
+      [&](const Array& array, std::uint8_t* to, std::int64_t from, std::int64_t length) {
+        std::memcpy(to, array.bytes().data() + from * element, length * element);
+      });
 
   const bool follows_boxes = field.per_box && varying == 1 && field.name != fields::kBoxes;
   if (!field.optional && (varying == 0 || follows_boxes)) return;
   shape.resize(1 + varying);
   batch.fields[field.name + "_mask"] =
       gather(field, records, allocator, DType::Bool, shape, 0,
-             [](const Array& /*array*/, std::uint8_t* to, std::int64_t /*from*/, std::int64_t length) {
-               std::memset(to, 1, length);
-             });
+             [](const Array& /*array*/, std::uint8_t* to, std::int64_t /*from*/,
+                std::int64_t length) { std::memset(to, 1, length); });
 }
 
 }  // namespace

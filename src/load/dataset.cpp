@@ -32,7 +32,8 @@ std::string Dataset::Impl::place(std::size_t index, std::string_view key) const 
 
 void Dataset::Impl::check_index(std::size_t index) const {
   if (index >= reader_.size()) {
-    throw UsageError(cat(path_.string(), ": there is no record ", index, " among its ", reader_.size()));
+    throw UsageError(
+        cat(path_.string(), ": there is no record ", index, " among its ", reader_.size()));
   }
 }
 
@@ -64,7 +65,8 @@ void Dataset::evict() const { impl_->reader().file().evict(); }
 
 Record Dataset::get(std::size_t index) const {
   RecordBuffer buffer;
-  return impl_->with_record(index, buffer, [](const RecordView& view) { return view.to_record(true); });
+  return impl_->with_record(index, buffer,
+                            [](const RecordView& view) { return view.to_record(true); });
 }
 
 Record Dataset::get(std::string_view key) const {

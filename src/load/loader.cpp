@@ -45,7 +45,8 @@ std::size_t worker_count(const LoaderOptions& options) {
 std::size_t queue_depth(const LoaderOptions& options, std::size_t workers) {
   if (options.prefetch == 0U) throw UsageError("prefetch must be at least 1");
   if (workers == 0) return 1;
-  return options.prefetch.value_or(std::max<std::size_t>(3, divide_up(4 * workers, options.batch_size)));
+  return options.prefetch.value_or(
+      std::max<std::size_t>(3, divide_up(4 * workers, options.batch_size)));
 }
 
 }  // namespace
@@ -62,7 +63,8 @@ class Loader::Impl {
         read_ahead_(dataset, order_, options.read_ahead_bytes),
         recipe_(std::move(dataset), std::move(pipeline),
                 {options.seed, 0, options.dtype, options.layout, options.keep_records},
-                allocator ? std::move(allocator) : recycling_allocator(std::min<std::size_t>(depth_, 64) + 2)) {
+                allocator ? std::move(allocator)
+                          : recycling_allocator(std::min<std::size_t>(depth_, 64) + 2)) {
     if (options.device.type != Device::Type::Cpu) {
       throw UsageError("stoker::Loader delivers to the CPU; for a GPU use stoker::make_loader()");
     }
@@ -88,7 +90,8 @@ class Loader::Impl {
 
   void set_epoch(std::uint64_t epoch) {
     const std::lock_guard lock(mutex_);
-    while (!queue_.empty() && !(queue_.front()->epoch == epoch && queue_.front()->first_position == 0)) {
+    while (!queue_.empty() &&
+           !(queue_.front()->epoch == epoch && queue_.front()->first_position == 0)) {
       queue_.pop_front();  // a worker that is still in it keeps it alive
     }
     if (queue_.empty()) {
@@ -152,7 +155,8 @@ class Loader::Impl {
     const auto workspace = std::make_unique<Workspace>();
     std::unique_lock lock(mutex_);
     while (!stopping_) {
-      const auto open = std::ranges::find_if(queue_, [](auto& job) { return job->claimed < job->size; });
+      const auto open =
+          std::ranges::find_if(queue_, [](auto& job) { return job->claimed < job->size; });
       if (open == queue_.end()) {
         work_waiting_.wait(lock);
       } else {
@@ -235,7 +239,8 @@ class Loader::Impl {
 
 int default_workers() { return std::max(usable_cpus() / local_ranks(), 1); }
 
-Loader::Loader(Dataset dataset, Pipeline pipeline, const LoaderOptions& options, Allocator allocator)
+Loader::Loader(Dataset dataset, Pipeline pipeline, const LoaderOptions& options,
+               Allocator allocator)
     : impl_(std::make_unique<Impl>(std::move(dataset), std::move(pipeline), options,
                                    std::move(allocator))) {}
 Loader::Loader(Loader&&) noexcept = default;

@@ -18,7 +18,8 @@ std::uint64_t mask(int bits) { return (std::uint64_t{1} << bits) - 1; }
 
 }  // namespace
 
-Permutation::Permutation(std::uint64_t size, std::uint64_t seed, std::uint64_t epoch) : size_(size) {
+Permutation::Permutation(std::uint64_t size, std::uint64_t seed, std::uint64_t epoch)
+    : size_(size) {
   const int bits = std::max(static_cast<int>(std::bit_width(size - 1)), kMinBits);
   low_bits_ = bits / 2;
   high_bits_ = bits - low_bits_;

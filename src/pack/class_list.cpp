@@ -12,7 +12,9 @@ namespace stoker {
 namespace {
 
 std::vector<std::string> read_classes(const fs::path& path) {
-  const auto is_dataset = [&] { return fs::is_directory(path) || has_lmdb_magic(read_file(path, 48)); };
+  const auto is_dataset = [&] {
+    return fs::is_directory(path) || has_lmdb_magic(read_file(path, 48));
+  };
   std::vector<std::string> names;
   if (at_place([&] { return path.string(); }, is_dataset)) {
     names = Dataset::open(path).schema().classes;
@@ -23,11 +25,13 @@ std::vector<std::string> read_classes(const fs::path& path) {
       if (trim(line).empty()) continue;
       names.push_back(to_utf8(trim(line)));
       if (!seen.insert(names.back()).second) {
-        throw DataError(cat(lines.place(), ": class '", names.back(), "' is listed twice; rename one"));
+        throw DataError(
+            cat(lines.place(), ": class '", names.back(), "' is listed twice; rename one"));
       }
     }
   }
-  if (names.empty()) throw DataError(path.string() + ": it names no classes; give one name per line");
+  if (names.empty())
+    throw DataError(path.string() + ": it names no classes; give one name per line");
   return names;
 }
 
@@ -68,7 +72,8 @@ std::int64_t ClassList::label_of(std::string_view label) const {
   if (found == labels_.end()) found = labels_.find(to_utf8(label));
   if (found == labels_.end()) {
     throw DataError(cat("class '", to_utf8(label), "' is not in ",
-                        fixed_by_.empty() ? "the class list" : fixed_by_.string(), "; add it there"));
+                        fixed_by_.empty() ? "the class list" : fixed_by_.string(),
+                        "; add it there"));
   }
   return found->second;
 }

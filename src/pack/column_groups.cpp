@@ -13,10 +13,11 @@ namespace {
 std::string usual_name(std::string_view given) {
   std::string name = lower(given);
   std::erase_if(name, [](char c) { return c == '_' || c == '-' || c == ' '; });
-  constexpr std::string_view kNames[] = {
-      "x1 x xmin left", "y1 y ymin top",    "x2 xmax right",    "y2 ymax bottom",
-      "w width",        "h height",         "cx xc xcenter",    "cy yc ycenter",
-      "count n",        "label class cls category classid"};
+  constexpr std::string_view kNames[] = {"x1 x xmin left", "y1 y ymin top",
+                                         "x2 xmax right",  "y2 ymax bottom",
+                                         "w width",        "h height",
+                                         "cx xc xcenter",  "cy yc ycenter",
+                                         "count n",        "label class cls category classid"};
   for (const std::string_view names : kNames) {
     const auto all = words(names);
     if (std::ranges::count(all, name) > 0) return std::string(all[0]);
@@ -42,19 +43,21 @@ ColumnGroups::ColumnGroups(const Request& request) : classes_(request) {
   if (std::ranges::count(columns_, Role::Label, &Column::role) > 1) {
     throw UsageError("--columns names more than one label; rename all but one");
   }
-  if (columns_.empty()) throw UsageError("--columns names no values; give some, as in x1,y1,x2,y2,label");
+  if (columns_.empty())
+    throw UsageError("--columns names no values; give some, as in x1,y1,x2,y2,label");
   find_coordinates();
   for (Column& column : columns_) {
     if (column.role != Role::Extra || !is_reserved_name(column.name)) continue;
-    request.warn(cat("column '", column.name, "' has the name of a built-in field, and is stored as '",
-                     column.name, "_'"));
+    request.warn(cat("column '", column.name,
+                     "' has the name of a built-in field, and is stored as '", column.name, "_'"));
     column.name += '_';
   }
 }
 
 void ColumnGroups::find_coordinates() {
   const auto column_of = [&](std::string_view name) {
-    const auto found = std::ranges::find(columns_, name, [](auto& column) { return usual_name(column.name); });
+    const auto found =
+        std::ranges::find(columns_, name, [](auto& column) { return usual_name(column.name); });
     return found == columns_.end() ? -1 : static_cast<int>(found - columns_.begin());
   };
   for (const std::string_view form : {"x1 y1 x2 y2", "x1 y1 w h", "cx cy w h"}) {
@@ -67,7 +70,8 @@ void ColumnGroups::find_coordinates() {
     for (const int column : found) columns_[column].role = Role::Coordinate;
     return;
   }
-  if (counted_ || column_of("x2") >= 0 || column_of("y2") >= 0 || (column_of("x1") >= 0 && column_of("w") >= 0)) {
+  if (counted_ || column_of("x2") >= 0 || column_of("y2") >= 0 ||
+      (column_of("x1") >= 0 && column_of("w") >= 0)) {
     throw UsageError("--columns has only part of a box; give x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h");
   }
 }
@@ -76,20 +80,23 @@ ColumnGroups::Values ColumnGroups::groups(Values values) const {
   const std::size_t size = columns_.size();
   if (counted_ && !values.empty()) {
     const auto count = parse_whole_number(values[0]);
-    if (!count || (values.size() - 1) % size != 0 || *count != std::ssize(values.subspan(1)) / std::ssize(columns_)) {
-      throw DataError(cat("the count is '", values[0], "' but ", values.size() - 1, " values follow, in groups of ",
-                          size, "; correct the line or --columns"));
+    if (!count || (values.size() - 1) % size != 0 ||
+        *count != std::ssize(values.subspan(1)) / std::ssize(columns_)) {
+      throw DataError(cat("the count is '", values[0], "' but ", values.size() - 1,
+                          " values follow, in groups of ", size,
+                          "; correct the line or --columns"));
     }
     values = values.subspan(1);
   }
   if (per_box() ? values.size() % size != 0 : values.size() != size) {
-    throw DataError(cat("it has ", values.size(), " values where --columns wants ", per_box() ? "groups of " : "",
-                        size, "; correct the line or --columns"));
+    throw DataError(cat("it has ", values.size(), " values where --columns wants ",
+                        per_box() ? "groups of " : "", size, "; correct the line or --columns"));
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Column& column = columns_[i % size];
     if (column.role == Role::Coordinate && !parse_number(values[i])) {
-      throw DataError(cat(column.name, " is '", values[i], "', not a number; correct the line or --columns"));
+      throw DataError(
+          cat(column.name, " is '", values[i], "', not a number; correct the line or --columns"));
     }
   }
   return values;
@@ -113,11 +120,14 @@ void ColumnGroups::finish(Schema& schema) {
   classes_.finish(schema);
   if (per_box()) schema.fields.push_back(Field::boxes());
   for (const Column& column : columns_) {
-    if (column.role == Role::Label) schema.fields.push_back(per_box() ? Field::box_labels() : Field::label());
+    if (column.role == Role::Label)
+      schema.fields.push_back(per_box() ? Field::box_labels() : Field::label());
     if (column.role != Role::Extra) continue;
     const DType dtype = column.integers ? DType::Int64 : DType::Float64;
-    Field field = per_box() ? Field::box_column(column.name, dtype) : Field::array(column.name, dtype);
-    if (!column.numbers) field = per_box() ? Field::text_list(column.name) : Field::text(column.name);
+    Field field =
+        per_box() ? Field::box_column(column.name, dtype) : Field::array(column.name, dtype);
+    if (!column.numbers)
+      field = per_box() ? Field::text_list(column.name) : Field::text(column.name);
     field.per_box = per_box();
     schema.fields.push_back(field);
   }
@@ -130,9 +140,12 @@ Value ColumnGroups::extra(const Column& column, const std::vector<std::string_vi
     return values;
   };
   const Shape shape = per_box() ? Shape{std::ssize(cells)} : Shape{};
-  if (column.role == Role::Label) return Array::of(convert([&](auto cell) { return classes_.label_of(cell); }), shape);
-  if (column.integers) return Array::of(convert([](auto cell) { return parse_integer(cell).value_or(0); }), shape);
-  if (column.numbers) return Array::of(convert([](auto cell) { return parse_number(cell).value_or(0); }), shape);
+  if (column.role == Role::Label)
+    return Array::of(convert([&](auto cell) { return classes_.label_of(cell); }), shape);
+  if (column.integers)
+    return Array::of(convert([](auto cell) { return parse_integer(cell).value_or(0); }), shape);
+  if (column.numbers)
+    return Array::of(convert([](auto cell) { return parse_number(cell).value_or(0); }), shape);
   return per_box() ? Value(convert(to_utf8)) : Value(to_utf8(cells[0]));
 }
 
@@ -151,7 +164,8 @@ void ColumnGroups::fill(Values values, Record& record) const {
   std::vector<float> boxes;
   for (std::size_t first = 0; first < values.size(); first += size) {
     std::array<double, 4> box{};
-    for (std::size_t i = 0; i < 4; ++i) box[i] = parse_number(values[first + corners_[i]]).value_or(0);
+    for (std::size_t i = 0; i < 4; ++i)
+      box[i] = parse_number(values[first + corners_[i]]).value_or(0);
     for (std::size_t i = 0; i < 2; ++i) {
       if (centered_) box[i] -= box[i + 2] / 2;
       if (sizes_) box[i + 2] += box[i];

@@ -12,8 +12,8 @@
 namespace stoker {
 
 /// The meaning of the values that follow a path, as --columns names them: an optional leading
-/// `count`, then one group per box. Without box coordinates there is a single group, which describes
-/// the whole image. `_` passes over a value.
+/// `count`, then one group per box. Without box coordinates there is a single group, which
+/// describes the whole image. `_` passes over a value.
 ///
 /// Show it every record with see(), then finish(), then fill() each.
 class ColumnGroups {

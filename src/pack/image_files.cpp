@@ -40,8 +40,8 @@ bool is_hidden(std::string_view name) { return name.starts_with('.') || name == 
 Listing list_folder(const fs::path& folder) {
   Listing listing;
   std::error_code error;
-  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end; !error && entry != end;
-       entry.increment(error)) {
+  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end;
+       !error && entry != end; entry.increment(error)) {
     std::string name = entry->path().filename().string();
     std::error_code broken_link;  // listed as a file, so that reading it reports it
     if (entry->is_directory(broken_link)) {
@@ -64,19 +64,22 @@ bool is_image_file(const fs::path& path) {
   if (has_image_extension(path.filename().string())) return true;
   const std::string extension = lower(path.extension().string());
   // Copies and unfinished downloads of images, and annotations, which need not be opened.
-  for (const char* other : {".bak", ".orig", ".tmp", ".part", ".crdownload", ".txt", ".xml", ".json"}) {
+  for (const char* other :
+       {".bak", ".orig", ".tmp", ".part", ".crdownload", ".txt", ".xml", ".json"}) {
     if (extension == other) return false;
   }
   std::error_code unreadable;
   if (extension.ends_with('~') || !fs::is_regular_file(path, unreadable)) return false;
-  const Bytes head = at_place([&] { return path.string(); }, [&] { return read_file(path, kMagicBytes); });
+  const Bytes head =
+      at_place([&] { return path.string(); }, [&] { return read_file(path, kMagicBytes); });
   const ImageFormat format = identify(head);
   // Raw camera files start as TIFF does, and short magic numbers occur by chance.
   return format == ImageFormat::Jpeg || format == ImageFormat::Png || format == ImageFormat::Gif ||
          format == ImageFormat::WebP || (extension.empty() && format != ImageFormat::Unknown);
 }
 
-void find_images(const fs::path& root, const std::string& relative, std::deque<std::string>& found) {
+void find_images(const fs::path& root, const std::string& relative,
+                 std::deque<std::string>& found) {
   FilesByFolder files;
   std::vector<fs::path> above;
   walk(root, relative, above, files);

@@ -67,7 +67,8 @@ class OrderedPool {
   void serve(std::size_t thread) {
     std::unique_lock lock(mutex_);
     for (;;) {
-      can_work_.wait(lock, [&] { return stopping_ || (claimed_ < slots_.size() && bytes_ < limit_bytes_); });
+      can_work_.wait(
+          lock, [&] { return stopping_ || (claimed_ < slots_.size() && bytes_ < limit_bytes_); });
       if (stopping_) return;
       run_next(thread, lock);
     }

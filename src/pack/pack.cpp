@@ -29,7 +29,8 @@ struct Task {
 
 Bytes read_image(const fs::path& path) {
   const File file(path);
-  if (file.size() > kMaxRecordBytes) throw DataError("it is past the limit of 2 GiB; shrink or tile it");
+  if (file.size() > kMaxRecordBytes)
+    throw DataError("it is past the limit of 2 GiB; shrink or tile it");
   Bytes bytes(file.size());
   file.read(0, bytes);
   return bytes;
@@ -57,7 +58,8 @@ PackSummary pack_request(const Request& request, const fs::path& output) {
   const SourceFormat& format = choose_format(request);
   std::error_code absent;
   if (fs::equivalent(request.path, output, absent)) {
-    throw UsageError(output.string() + ": it is the source itself; choose another name for the output");
+    throw UsageError(output.string() +
+                     ": it is the source itself; choose another name for the output");
   }
   // Before the source is surveyed, which can take minutes, so that a bad output shows at once.
   auto file = std::make_unique<LmdbAppender>(output, options.writer.overwrite);
@@ -65,7 +67,8 @@ PackSummary pack_request(const Request& request, const fs::path& output) {
   NativeWriter writer(std::move(file), source->schema());
 
   std::deque<Preparer> preparers;
-  for (int i = 0; i < std::max(workers, 1); ++i) preparers.emplace_back(writer.schema(), options.writer);
+  for (int i = 0; i < std::max(workers, 1); ++i)
+    preparers.emplace_back(writer.schema(), options.writer);
   OrderedPool<Task> pool(workers, kWaitingBytes, [&](Task& task, std::size_t thread) {
     prepare(task, preparers[thread]);
     return task.encoded.size();
@@ -91,16 +94,17 @@ PackSummary pack_request(const Request& request, const fs::path& output) {
       request.warn(cat("skipped ", task.place(), ": ", task.item.problem));
       ++summary.skipped;
     } else {
-      throw DataError(cat(task.place(), ": ", task.item.problem,
-                          " (--on-error skip leaves such records out)"));
+      throw DataError(
+          cat(task.place(), ": ", task.item.problem, " (--on-error skip leaves such records out)"));
     }
     ++progress.done;
     if (options.on_progress) options.on_progress(progress);
   }
 
   if (writer.records() == 0) {
-    throw DataError(cat(request.path.string(), summary.skipped > 0 ? ": every record was skipped; see the warnings"
-                                                                   : ": it holds no records; check the source"));
+    throw DataError(cat(request.path.string(), summary.skipped > 0
+                                                   ? ": every record was skipped; see the warnings"
+                                                   : ": it holds no records; check the source"));
   }
   summary.records = writer.records();
   summary.indexed = writer.indexed();

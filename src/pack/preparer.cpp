@@ -25,7 +25,8 @@ Bytes* image_of(Record& record) {
 
 void check_options(const WriterOptions& options) {
   if (options.max_side < 0) throw UsageError("max_side must be positive");
-  if (options.quality < 0 || options.quality > 100) throw UsageError("quality must be from 1 to 100");
+  if (options.quality < 0 || options.quality > 100)
+    throw UsageError("quality must be from 1 to 100");
 }
 
 void Preparer::inspect(Record& record) {
@@ -45,8 +46,9 @@ void Preparer::check_image(Record& record, std::vector<std::string>& warnings) {
   if (image_of(record) == nullptr) return;
   inspect(record);
   if (walked_.stray_bytes > kUsualStrayBytes) {
-    warnings.push_back(cat("the JPEG has ", walked_.stray_bytes,
-                           " bytes of data after its last row, as damaged files often do; look at it"));
+    warnings.push_back(
+        cat("the JPEG has ", walked_.stray_bytes,
+            " bytes of data after its last row, as damaged files often do; look at it"));
   }
 }
 

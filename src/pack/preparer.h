@@ -18,7 +18,8 @@ void check_options(const WriterOptions& options);
 class Preparer {
  public:
   /// `schema` must outlive it.
-  Preparer(const Schema& schema, const WriterOptions& options) : schema_(schema), options_(options) {}
+  Preparer(const Schema& schema, const WriterOptions& options)
+      : schema_(schema), options_(options) {}
 
   /// Identifies the record's image, if it has one, reads all of it, and fills in the record's size.
   void check_image(Record& record, std::vector<std::string>& warnings);

@@ -19,10 +19,13 @@ const SourceFormat& find_format(const Request& request) {
     if (wanted.empty() ? format->detect(request) : format->name == lower(wanted)) return *format;
   }
   if (!wanted.empty()) {
-    throw UsageError(cat("'", wanted, "' is not a source format; the formats are ", join(source_formats())));
+    throw UsageError(
+        cat("'", wanted, "' is not a source format; the formats are ", join(source_formats())));
   }
-  throw DataError(cat(request.path.string(), ": it is not a folder of images or an annotation file of a "
-                      "known format; the formats are ", join(source_formats())));
+  throw DataError(cat(request.path.string(),
+                      ": it is not a folder of images or an annotation file of a "
+                      "known format; the formats are ",
+                      join(source_formats())));
 }
 
 }  // namespace
@@ -39,12 +42,14 @@ std::vector<std::string> source_formats() {
 const SourceFormat& choose_format(const Request& request) {
   std::error_code error;
   if (!fs::exists(fs::status(request.path, error))) {
-    throw DataError(cat(request.path.string(), ": cannot open it (", error.message(), "); check the path"));
+    throw DataError(
+        cat(request.path.string(), ": cannot open it (", error.message(), "); check the path"));
   }
   const SourceFormat& format = find_format(request);
   const auto refuse = [&](bool given, std::string_view option) {
     if (given && format.takes.find(option) == std::string_view::npos) {
-      throw UsageError(cat(request.path.string(), ": --", option, " does not apply to a ", format.name,
+      throw UsageError(cat(request.path.string(), ": --", option, " does not apply to a ",
+                           format.name,
                            " source; leave it out, or name another format with --format"));
     }
   };

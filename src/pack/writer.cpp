@@ -8,7 +8,8 @@ namespace stoker {
 
 struct Writer::Impl {
   Impl(const fs::path& path, Schema schema, const WriterOptions& options)
-      : file(std::make_unique<LmdbAppender>(path, options.overwrite), std::move(schema)), preparer(file.schema(), options) {}
+      : file(std::make_unique<LmdbAppender>(path, options.overwrite), std::move(schema)),
+        preparer(file.schema(), options) {}
 
   NativeWriter file;
   Preparer preparer;

@@ -44,7 +44,8 @@ void LmdbAppender::begin(std::size_t value_bytes) {
   check(mdb_env_info(env_.get(), &info));
   check(mdb_env_stat(env_.get(), &stat));
   // The map cannot grow inside a transaction, so leave room for the most wasteful one.
-  const std::size_t needed = info.me_last_pgno * stat.ms_psize + value_bytes + 8 * kTransactionBytes;
+  const std::size_t needed =
+      info.me_last_pgno * stat.ms_psize + value_bytes + 8 * kTransactionBytes;
   if (needed > info.me_mapsize) check(mdb_env_set_mapsize(env_.get(), std::bit_ceil(needed)));
   MDB_txn* txn = nullptr;
   check(mdb_txn_begin(env_.get(), nullptr, 0, &txn));

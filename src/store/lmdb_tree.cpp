@@ -94,7 +94,9 @@ class LmdbTree::Page {
     if (offset + size > bytes_.size()) fail_damaged(number_);
     return bytes_.subspan(offset, size);
   }
-  std::uint16_t u16(std::size_t offset) const { return load<std::uint16_t>(part(offset, 2).data()); }
+  std::uint16_t u16(std::size_t offset) const {
+    return load<std::uint16_t>(part(offset, 2).data());
+  }
   std::size_t node(std::size_t i) const { return u16(kPageHeader + 2 * i); }
   std::string_view key(std::size_t i) const {
     return text_of(part(node(i) + kNodeHeader, u16(node(i) + 6)));
@@ -134,8 +136,9 @@ LmdbTree::LmdbTree(const fs::path& path) : file_(path) {
   file_.expect_random_reads();
   const Meta meta = newest_meta(file_);
   if (meta.flags() != 0) {
-    throw DataError("its keys are reversed, integer or duplicated, as no known dataset layout's "
-                    "are; export the samples as files and pack those");
+    throw DataError(
+        "its keys are reversed, integer or duplicated, as no known dataset layout's "
+        "are; export the samples as files and pack those");
   }
   page_size_ = meta.page_size();
   depth_ = meta.depth();
@@ -214,29 +217,6 @@ std::optional<Bytes> LmdbTree::get(std::string_view key) const {
 
 void LmdbTree::prefetch_leaf(std::string_view key) const {
   if (depth_ > 0) file_.prefetch(leaf_for(key) * page_size_, page_size_);
-}
-
-void LmdbTree::for_each(const std::function<bool(std::string_view, Extent)>& visit) const {
-  // Keys must rise, which also ends the walk of a damaged tree that leads to one page twice.
-  std::string previous;
-  const std::function<bool(std::uint64_t, int)> walk = [&](std::uint64_t number, int level) {
-    Bytes memory(page_size_);
-    const Page page = read_page(number, level == depth_, memory.data());
-    for (std::size_t i = 0; level < depth_ && i < page.count(); ++i) {
-      file_.prefetch(page.child(i) * page_size_, page_size_);
-    }
-    for (std::size_t i = 0; i < page.count(); ++i) {
-      if (level < depth_) {
-        if (!walk(page.child(i), level + 1)) return false;
-        continue;
-      }
-      if (page.key(i) <= previous) fail_damaged(number);
-      previous = page.key(i);
-      if (!visit(previous, value_extent(page, i))) return false;
-    }
-    return true;
-  };
-  if (depth_ > 0) walk(root_page_, 1);
 }
 
 }  // namespace stoker

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -36,8 +35,6 @@ class LmdbTree {
   std::optional<Bytes> get(std::string_view key) const;
   /// Starts reading the leaf page that find() will need.
   void prefetch_leaf(std::string_view key) const;
-  /// Visits every entry in key order, until `visit` returns false.
-  void for_each(const std::function<bool(std::string_view key, Extent value)>& visit) const;
 
  private:
   class Page;

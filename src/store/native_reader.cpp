@@ -18,8 +18,9 @@ NativeReader::NativeReader(const fs::path& path) : tree_(path) {
     throw DataError(cat("the file is truncated at ", file().size(), " bytes; copy it again"));
   }
   if (!tree_.find(native::kCompletionKey)) {
-    throw DataError("it is an LMDB file, but not a finished Stoker dataset; pack its source with "
-                    "folder2lmdb");
+    throw DataError(
+        "it is an LMDB file, but not a finished Stoker dataset; pack its source with "
+        "folder2lmdb");
   }
   const Bytes last = table(native::kCompletionKey);
   const auto version = ByteReader(last).read<std::uint32_t>();

@@ -14,8 +14,8 @@ namespace stoker {
 namespace {
 
 bool is_file_at(const Descriptor& fd, const fs::path& path) {
-  struct stat open {};
-  struct stat named {};
+  struct stat open{};
+  struct stat named{};
   return ::fstat(fd.get(), &open) == 0 && ::lstat(path.c_str(), &named) == 0 &&
          open.st_dev == named.st_dev && open.st_ino == named.st_ino;
 }
@@ -30,8 +30,10 @@ PendingFile::PendingFile(fs::path path, bool overwrite)
     : path_(std::move(path)), temporary_(path_.string() + ".partial"), overwrite_(overwrite) {
   std::error_code error;
   if (!path_.has_filename() || fs::is_directory(path_, error)) {
-    throw Error(cat(path_.string(), ": it is a folder, and a dataset is one file; name a file, as "
-                                    "in ", (path_ / "train.lmdb").string()));
+    throw Error(cat(path_.string(),
+                    ": it is a folder, and a dataset is one file; name a file, as "
+                    "in ",
+                    (path_ / "train.lmdb").string()));
   }
   if (fs::exists(path_, error) && !fs::is_regular_file(path_, error)) {
     throw Error(path_.string() + ": it is not a regular file; choose another name");
@@ -65,8 +67,9 @@ void PendingFile::fail(const char* action, int code) const {
 }
 
 void PendingFile::fail_exists() const {
-  throw Error(path_.string() + ": it already exists; choose another name, or replace it with "
-                               "--force (WriterOptions::overwrite)");
+  throw Error(path_.string() +
+              ": it already exists; choose another name, or replace it with "
+              "--force (WriterOptions::overwrite)");
 }
 
 void PendingFile::start_writeback() const {

@@ -109,7 +109,8 @@ Bytes encode_record(const Record& record, const Schema& schema, ByteSpan seek_in
     append_sized(out, seek_index);
   }
   if (out.size() > kMaxRecordBytes) {
-    throw DataError(cat("the record has ", out.size(), " bytes, past the limit of 2 GiB; split it"));
+    throw DataError(
+        cat("the record has ", out.size(), " bytes, past the limit of 2 GiB; split it"));
   }
   return out;
 }

@@ -50,7 +50,8 @@ void check_field(const Field& field, const Schema& schema) {
     }
   }
   if (!field.per_box) return;
-  if (schema.find(fields::kBoxes) == nullptr) fail("is per box, so the schema needs Field::boxes()");
+  if (schema.find(fields::kBoxes) == nullptr)
+    fail("is per box, so the schema needs Field::boxes()");
   const bool has_rows = field.type == FieldType::Array
                             ? !field.shape.empty() && field.shape[0] == -1
                             : field.type == FieldType::TextList || field.type == FieldType::Masks;

@@ -6,8 +6,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "figures.h"
 #include "commands.h"
+#include "figures.h"
 
 namespace stoker::cli {
 namespace {
@@ -48,7 +48,8 @@ int bench(const Arguments& arguments) {
                  .seed = arguments.seed,
                  .workers = arguments.workers,
                  .epochs = arguments.epochs,
-                 .dtype = arguments.dtype.empty() ? std::nullopt : std::optional(parse_dtype(arguments.dtype)),
+                 .dtype = arguments.dtype.empty() ? std::nullopt
+                                                  : std::optional(parse_dtype(arguments.dtype)),
                  .layout = arguments.channels_last ? Layout::ChannelsLast : Layout::ChannelsFirst});
 
   std::size_t samples = 0;
@@ -68,7 +69,9 @@ int bench(const Arguments& arguments) {
   const rusage after = usage_now();
 
   const double rate = static_cast<double>(samples) / seconds;
-  const auto per_sample = [&](double total) { return total / static_cast<double>(std::max<std::size_t>(samples, 1)); };
+  const auto per_sample = [&](double total) {
+    return total / static_cast<double>(std::max<std::size_t>(samples, 1));
+  };
   const double cpu = per_sample(cpu_seconds(after) - cpu_seconds(before)) * 1e6;
   const double faults = per_sample(static_cast<double>(after.ru_majflt - before.ru_majflt));
   const double read = per_sample(static_cast<double>(after.ru_inblock - before.ru_inblock) * 512);
@@ -86,11 +89,11 @@ int bench(const Arguments& arguments) {
               << '\n';
     return 0;
   }
-  std::cout << fixed(rate, 0) << " images/s: " << samples << " samples in " << fixed(seconds, 2) << " s on "
-            << loader.workers() << " workers\n"
+  std::cout << fixed(rate, 0) << " images/s: " << samples << " samples in " << fixed(seconds, 2)
+            << " s on " << loader.workers() << " workers\n"
             << "  first batch  " << fixed(first_batch * 1000, 0) << " ms\n"
-            << "  per sample   " << fixed(cpu, 1) << " us of CPU, " << fixed(read, 0) << " bytes from disk, "
-            << fixed(faults, 2) << " major faults\n"
+            << "  per sample   " << fixed(cpu, 1) << " us of CPU, " << fixed(read, 0)
+            << " bytes from disk, " << fixed(faults, 2) << " major faults\n"
             << "  memory       " << byte_size(memory) << " anonymous\n";
   return 0;
 }

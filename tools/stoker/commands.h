@@ -33,6 +33,7 @@ int bench(const Arguments& arguments);
 std::string json_line(std::size_t index, const Record& record, const Schema& schema);
 
 /// Reads the records in order, with read-ahead.
-void for_each_record(const Dataset& dataset, const std::function<void(std::size_t, const Record&)>& visit);
+void for_each_record(const Dataset& dataset,
+                     const std::function<void(std::size_t, const Record&)>& visit);
 
 }  // namespace stoker::cli

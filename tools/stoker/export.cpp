@@ -29,7 +29,8 @@ void export_pixels(const Dataset& dataset, Loader& loader, Color color, ExportFo
     const Shape& shape = batch.images.shape;
     Array pixels(DType::UInt8, {shape[2], shape[3], shape[1]}, batch.images.values<std::uint8_t>());
     const auto bytes = pixels.values<std::uint8_t>();
-    for (std::size_t i = 0; color == Color::Bgr && i < bytes.size(); i += 3) std::swap(bytes[i], bytes[i + 2]);
+    for (std::size_t i = 0; color == Color::Bgr && i < bytes.size(); i += 3)
+      std::swap(bytes[i], bytes[i + 2]);
 
     const std::size_t index = batch.indices[0];
     Json json{{"file_name", folder.add_file(std::to_string(index), ".png", encode_png(pixels))}};
@@ -47,7 +48,8 @@ void export_pixels(const Dataset& dataset, Loader& loader, Color color, ExportFo
 
 int export_files(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
-  const Pipeline pipeline = Pipeline::open(arguments.pipeline.empty() ? "decode" : arguments.pipeline);
+  const Pipeline pipeline =
+      Pipeline::open(arguments.pipeline.empty() ? "decode" : arguments.pipeline);
   ExportFolder folder(arguments.folder);
   if (arguments.pipeline.empty() || dataset.schema().find(fields::kImage) == nullptr) {
     export_originals(dataset, folder);

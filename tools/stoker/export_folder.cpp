@@ -33,7 +33,7 @@ std::vector<std::string> safe_parts(std::string_view key) {
     if (part.size() > kMaxName) {  // keep the end, with the extension, from a character's start
       part.erase(0, part.size() - kMaxName);
       while (part.size() > 1 && (part[0] & 0xC0) == 0x80) part.erase(0, 1);
-      part.insert(0, "_");
+      part.insert(part.begin(), '_');
     }
     length += part.size() + 1;
     if (length > kMaxPath) break;
@@ -49,12 +49,14 @@ ExportFolder::ExportFolder(fs::path root) : root_(std::move(root)) {
   std::error_code error;
   fs::create_directories(root_, error);
   if (error) fail_writing(root_);
-  if (!fs::is_empty(root_)) throw Error(root_.string() + ": it is not empty; export to a new folder");
+  if (!fs::is_empty(root_))
+    throw Error(root_.string() + ": it is not empty; export to a new folder");
   metadata_.open(root_ / kMetadata);
   if (!metadata_) fail_writing(root_ / kMetadata);
 }
 
-std::string ExportFolder::add_file(std::string_view key, std::string_view extension, ByteSpan bytes) {
+std::string ExportFolder::add_file(std::string_view key, std::string_view extension,
+                                   ByteSpan bytes) {
   std::vector<std::string> parts = safe_parts(key);
   fs::path wanted = parts.back();
   if (!wanted.has_extension()) wanted += extension;
@@ -68,7 +70,8 @@ std::string ExportFolder::add_file(std::string_view key, std::string_view extens
   fs::create_directories(root_ / folder);
   fs::path name = folder / wanted;
   while (fs::exists(root_ / name)) {
-    name = folder / (wanted.stem().string() + "~" + std::to_string(++clashes_) + wanted.extension().string());
+    name = folder / (wanted.stem().string() + "~" + std::to_string(++clashes_) +
+                     wanted.extension().string());
   }
 
   std::ofstream file(root_ / name, std::ios::binary);

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <sstream>
 
-#include "figures.h"
 #include "commands.h"
+#include "figures.h"
 
 namespace stoker::cli {
 
@@ -15,7 +15,8 @@ std::string json_line(std::size_t index, const Record& record, const Schema& sch
   return "{\"index\":" + std::to_string(index) + "," + to_json(record, schema).substr(1);
 }
 
-void for_each_record(const Dataset& dataset, const std::function<void(std::size_t, const Record&)>& visit) {
+void for_each_record(const Dataset& dataset,
+                     const std::function<void(std::size_t, const Record&)>& visit) {
   constexpr std::size_t kAhead = 64;
   for (std::size_t index = 0; index < dataset.size(); ++index) {
     if (index % kAhead == 0) {
@@ -35,8 +36,12 @@ int info(const Arguments& arguments) {
   fingerprint << std::hex << std::setw(16) << std::setfill('0') << facts.fingerprint;
   if (arguments.json) {
     using Json = nlohmann::ordered_json;
-    Json json{{"path", arguments.dataset},   {"layout", facts.layout},    {"format_version", facts.format_version},
-              {"records", dataset.size()},   {"bytes", facts.file_bytes}, {"indexed", facts.indexed},
+    Json json{{"path", arguments.dataset},
+              {"layout", facts.layout},
+              {"format_version", facts.format_version},
+              {"records", dataset.size()},
+              {"bytes", facts.file_bytes},
+              {"indexed", facts.indexed},
               {"fingerprint", fingerprint.str()}};
     json.update(Json::parse(to_json(schema)));
     std::cout << json.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
@@ -52,7 +57,8 @@ int info(const Arguments& arguments) {
             << "  records      " << dataset.size() << '\n'
             << "  size         " << byte_size(facts.file_bytes) << '\n'
             << "  fields       " << describe_fields(schema) << '\n'
-            << "  classes      " << classes << (schema.classes.size() > kClassesShown ? ", ..." : "") << '\n'
+            << "  classes      " << classes
+            << (schema.classes.size() > kClassesShown ? ", ..." : "") << '\n'
             << "  indexed      " << facts.indexed << '\n'
             << "  fingerprint  " << fingerprint.str() << '\n';
   return 0;
@@ -60,7 +66,8 @@ int info(const Arguments& arguments) {
 
 int verify(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
-  const std::size_t faults = dataset.verify([](const std::string& fault) { std::cerr << fault << '\n'; });
+  const std::size_t faults =
+      dataset.verify([](const std::string& fault) { std::cerr << fault << '\n'; });
   std::cout << arguments.dataset << ": " << dataset.size() << " records, "
             << (faults == 0 ? "all sound" : std::to_string(faults) + " damaged") << '\n';
   return faults == 0 ? 0 : 1;

@@ -43,7 +43,8 @@ struct StepTraits<steps::RandomResizedCrop> {
     const int height = plan.y.size;
     for (int attempt = 0; attempt < 10; ++attempt) {
       const double area = random.uniform(step.scale[0], step.scale[1]) * width * height;
-      const double ratio = std::exp(random.uniform(std::log(step.ratio[0]), std::log(step.ratio[1])));
+      const double ratio =
+          std::exp(random.uniform(std::log(step.ratio[0]), std::log(step.ratio[1])));
       const int w = round_even(std::sqrt(area * ratio));
       const int h = round_even(std::sqrt(area / ratio));
       if (w > 0 && w <= width && h > 0 && h <= height) {

@@ -34,7 +34,8 @@ struct StepTraits<steps::ResizeShortSide> {
   }
   static void check(const T& step) {
     require_size(step.size, step.size);
-    require(step.max_size == 0 || step.max_size >= step.size, "max_size must be 0 or at least size");
+    require(step.max_size == 0 || step.max_size >= step.size,
+            "max_size must be 0 or at least size");
   }
   static bool fixes_size(bool before) { return before; }
 

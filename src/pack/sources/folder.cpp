@@ -15,8 +15,8 @@ namespace stoker {
 namespace {
 
 bool is_split_name(const std::string& name) {
-  for (const char* split : {"train", "training", "val", "valid", "validation", "test", "testing", "trainval",
-                            "dev", "eval"}) {
+  for (const char* split : {"train", "training", "val", "valid", "validation", "test", "testing",
+                            "trainval", "dev", "eval"}) {
     if (lower(name) == split) return true;
   }
   return false;
@@ -57,7 +57,8 @@ class FolderSource final : public Source {
     item.image = root_ / key;
     if (!labelled_) return true;
     try {
-      item.record.fields[fields::kLabel] = Array::scalar(classes_.label_of(key.substr(0, key.find('/'))));
+      item.record.fields[fields::kLabel] =
+          Array::scalar(classes_.label_of(key.substr(0, key.find('/'))));
     } catch (const DataError& error) {
       item.problem = error.what();
     }
@@ -71,15 +72,20 @@ class FolderSource final : public Source {
     schema_.fields.push_back(Field::label());
     classes_.finish(schema_);
 
-    const auto warn = [&](const auto&... parts) { request.warn(cat(root_.string(), ": ", parts...)); };
+    const auto warn = [&](const auto&... parts) {
+      request.warn(cat(root_.string(), ": ", parts...));
+    };
     const auto loose = std::ranges::count_if(top.files, has_image_extension);
     if (loose > 0) {
-      warn(loose, " images lie outside the class folders and are left out, as ImageFolder leaves them; "
-                  "move them into one");
+      warn(loose,
+           " images lie outside the class folders and are left out, as ImageFolder leaves them; "
+           "move them into one");
     }
-    if (!empty_.empty()) warn("these class folders hold no images, and keep their labels: ", join(empty_));
+    if (!empty_.empty())
+      warn("these class folders hold no images, and keep their labels: ", join(empty_));
     if (std::ranges::all_of(top.folders, is_split_name)) {
-      warn("its folders (", join(top.folders), ") become classes; if they are splits, choose one with --split");
+      warn("its folders (", join(top.folders),
+           ") become classes; if they are splits, choose one with --split");
     }
     if (!request.options.classes.empty()) return;
     if (!top.hidden_folders.empty() && top.hidden_folders.front() < top.folders.back()) {
@@ -87,7 +93,8 @@ class FolderSource final : public Source {
            ", which ImageFolder would count among the classes; its labels differ from these");
     }
     if (schema_.classes.size() > top.folders.size()) {
-      warn("it lacks ", schema_.classes.size() - top.folders.size(), " classes that other splits have; "
+      warn("it lacks ", schema_.classes.size() - top.folders.size(),
+           " classes that other splits have; "
            "they keep their labels, so that all splits agree");
     }
   }
@@ -95,9 +102,12 @@ class FolderSource final : public Source {
   /// A folder beside the split is another split if they have a class in common.
   void see_other_splits(const Request& request, const std::vector<std::string>& own) {
     for (const std::string& sibling : list_folder(request.path).folders) {
-      if (::access((request.path / sibling).c_str(), R_OK | X_OK) != 0 && !is_split_name(sibling)) continue;
+      if (::access((request.path / sibling).c_str(), R_OK | X_OK) != 0 && !is_split_name(sibling))
+        continue;
       const auto names = list_folder(request.path / sibling).folders;
-      const auto shared = [&](const std::string& name) { return std::ranges::binary_search(own, name); };
+      const auto shared = [&](const std::string& name) {
+        return std::ranges::binary_search(own, name);
+      };
       if (std::ranges::none_of(names, shared)) continue;
       for (const std::string& name : names) classes_.see_name(name);
     }

@@ -36,7 +36,9 @@ struct Line {
 class ListSource final : public Source {
  public:
   explicit ListSource(const Request& request)
-      : folder_(request.image_folder(request.path.parent_path())), classes_(request), lines_(request.path) {
+      : folder_(request.image_folder(request.path.parent_path())),
+        classes_(request),
+        lines_(request.path) {
     if (!request.options.columns.empty()) columns_.emplace(request);
     LineReader survey(request.path);
     std::size_t labelled = 0;
@@ -46,7 +48,8 @@ class ListSource final : public Source {
       } else if (!line.rest.empty() && !has_several_numbers(line.rest) && is_plausible(line)) {
         classes_.see(unquote(line.rest));
         ++labelled;
-        if (first_name_.empty() && classes_.named()) first_name_ = cat(survey.place(), ": '", line.rest, "'");
+        if (first_name_.empty() && classes_.named())
+          first_name_ = cat(survey.place(), ": '", line.rest, "'");
         numbers_ += parse_whole_number(unquote(line.rest)) ? 1 : 0;
       }
     }
@@ -57,8 +60,9 @@ class ListSource final : public Source {
       columns_->finish(schema_);
     } else if (labelled > 0) {
       if (classes_.named() && numbers_ * 2 > labelled && request.options.classes.empty()) {
-        throw DataError(first_name_ + " is not a whole number, as most labels are; correct it, or list "
-                                      "the labels as names with --classes");
+        throw DataError(first_name_ +
+                        " is not a whole number, as most labels are; correct it, or list "
+                        "the labels as names with --classes");
       }
       schema_.fields.push_back(Field::label());
       classes_.finish(schema_);
@@ -97,14 +101,18 @@ class ListSource final : public Source {
   }
 
   /// A title or a header must not turn into a class.
-  bool is_plausible(const Line& line) const { return has_image_extension(line.path) || exists(line.path); }
+  bool is_plausible(const Line& line) const {
+    return has_image_extension(line.path) || exists(line.path);
+  }
 
-  /// Paths may hold separators, so the path ends at an image extension, or else where a file exists.
+  /// Paths may hold separators, so the path ends at an image extension, or else where a file
+  /// exists.
   Line divide(std::string_view text) const {
     const auto at = [&](std::size_t end) {
       return Line{unquote(trim(text.substr(0, end))), strip_separators(text.substr(end))};
     };
-    if (const std::size_t close = text.find('"', 1); text.starts_with('"') && close != std::string_view::npos) {
+    if (const std::size_t close = text.find('"', 1);
+        text.starts_with('"') && close != std::string_view::npos) {
       return at(close + 1);
     }
     std::vector<std::size_t> ends;
@@ -129,7 +137,8 @@ class ListSource final : public Source {
   static std::vector<std::string_view> values_of(std::string_view rest) {
     auto values = words(rest, kSeparators);
     const auto wide = words(rest, " \t;");
-    const bool has_plain = std::ranges::any_of(wide, [](auto word) { return word.find(',') == word.npos; });
+    const bool has_plain =
+        std::ranges::any_of(wide, [](auto word) { return word.find(',') == word.npos; });
     const bool all_pairs = std::ranges::all_of(wide, [](auto word) {
       return std::ranges::count(word, ',') <= 1 && !word.starts_with(',') && !word.ends_with(',');
     });
@@ -140,18 +149,21 @@ class ListSource final : public Source {
 
   static bool has_several_numbers(std::string_view rest) {
     const auto values = words(rest, kSeparators);
-    return std::ranges::count_if(values, [](auto value) { return parse_number(value).has_value(); }) > 1;
+    return std::ranges::count_if(values,
+                                 [](auto value) { return parse_number(value).has_value(); }) > 1;
   }
 
   void fill(std::string_view rest, Record& record) const {
     if (columns_) {
       columns_->fill(values_of(rest), record);
     } else if (has_several_numbers(rest)) {
-      throw DataError("several values follow the path; name them with --columns, as in x1,y1,x2,y2,label");
+      throw DataError(
+          "several values follow the path; name them with --columns, as in x1,y1,x2,y2,label");
     } else if (schema_.find(fields::kLabel) != nullptr) {
       if (rest.empty()) throw DataError("it has no label, as other lines do; add one");
       if (parse_number(rest) && !parse_whole_number(rest)) {
-        throw DataError(cat("'", rest, "' is a fraction, not a label; to keep it, name it with --columns"));
+        throw DataError(
+            cat("'", rest, "' is a fraction, not a label; to keep it, name it with --columns"));
       }
       record.fields[fields::kLabel] = Array::scalar(classes_.label_of(unquote(rest)));
     }
@@ -167,7 +179,8 @@ class ListSource final : public Source {
 
 bool is_text_file(const Request& request) {
   if (!fs::is_regular_file(request.path)) return false;
-  const auto head = at_place([&] { return request.path.string(); }, [&] { return read_file(request.path, 48); });
+  const auto head =
+      at_place([&] { return request.path.string(); }, [&] { return read_file(request.path, 48); });
   return identify(head) == ImageFormat::Unknown && !has_lmdb_magic(head);
 }
 

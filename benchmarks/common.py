@@ -1,0 +1,62 @@
+"""What the benchmark scripts share."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+BIN = Path(__file__).resolve().parent.parent / "build" / "bin"
+BATCH = 64
+
+
+def run(program: str, *arguments: object) -> str:
+    """The standard output of one of Stoker's programs."""
+    return subprocess.check_output([BIN / program, *map(str, arguments)], text=True)
+
+
+def jpegs_in(folder: Path) -> list[Path]:
+    files = sorted(p for p in folder.resolve().rglob("*") if p.suffix.lower() in (".jpg", ".jpeg"))
+    if not files:
+        raise SystemExit(f"{folder}: it holds no JPEGs")
+    return files
+
+
+def write_list(files: Sequence[Path], samples: int, path: Path) -> Path:
+    """A list file that names the files, round and round, until it has `samples` lines."""
+    with path.open("w") as out:
+        out.writelines(f"{files[i % len(files)]} {i % 1000}\n" for i in range(samples))
+    return path
+
+
+def pack(source: Path, output: Path, *options: object) -> Path:
+    run("folder2lmdb", source, output, "--force", *options)
+    return output
+
+
+def bench(
+    dataset: Path,
+    *options: object,
+    pipeline: str = "imagenet-train",
+    dtype: str = "uint8",
+    workers: int = 2,
+    epochs: int = 1,
+) -> dict[str, Any]:
+    """The figures of `stoker bench`."""
+    fixed = ["--pipeline", pipeline, "--dtype", dtype, "--workers", workers, "--epochs", epochs]
+    figures: dict[str, Any] = json.loads(
+        run("stoker", "bench", dataset, "--batch-size", BATCH, "--json", *fixed, *options)
+    )
+    return figures
+
+
+def use_cpus(count: int) -> None:
+    """Confines this process and its children, so that no loader gains from spare cores."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)

@@ -1,0 +1,145 @@
+"""Stoker beside other loaders, on the same JPEGs and the same cores, in alternating rounds."""
+
+import argparse
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+
+from common import BATCH, bench, jpegs_in, pack, print_table, run, use_cpus, write_list
+
+BASELINE = "DALI, CPU"
+PEERS = {
+    "dali": BASELINE,
+    "pytorch-files": "PyTorch DataLoader, files, Pillow",
+    "pytorch-lmdb": "PyTorch DataLoader, LMDB, Pillow",
+    "pytorch-torchvision": "PyTorch DataLoader, torchvision's decoder",
+    "ffcv": "FFCV, the same JPEGs",
+    "ffcv-lossy": "FFCV, re-encoded at 500 px",
+    "ffcv-raw": "FFCV, uncompressed at 500 px",
+    "spdl": "SPDL",
+    "turboloader": "TurboLoader (float32)",
+}
+PACKAGES = ["torch", "torchvision", "pillow", "nvidia-dali-cuda130", "ffcv", "spdl", "turboloader"]
+
+Contender = Callable[[], float]
+
+
+class PeerFailed(Exception):
+    pass
+
+
+def start_peer(name: str, listing: Path, workers: int, cleanup: contextlib.ExitStack) -> Contender:
+    log = listing.with_name(f"{name}.log")
+    command = [
+        sys.executable,
+        "-B",
+        str(Path(__file__).with_name("peers.py")),
+        name,
+        str(listing),
+        str(workers),
+    ]
+    errors = cleanup.enter_context(log.open("w"))
+    process = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True
+    )
+    cleanup.enter_context(process)
+
+    def epoch() -> float:
+        assert process.stdin and process.stdout
+        print(file=process.stdin, flush=True)
+        answer = process.stdout.readline()
+        if not answer:
+            raise PeerFailed(" ".join(log.read_text().strip().splitlines()[-1:]))
+        return float(answer)
+
+    return epoch
+
+
+def own_contenders(listing: Path, workers: int) -> dict[str, Contender]:
+    indexed = pack(listing, listing.with_name("indexed.lmdb"))
+    plain = pack(listing, listing.with_name("plain.lmdb"), "--no-index")
+    return {
+        # Four epochs take about as long as one of a peer's.
+        "Stoker": lambda: bench(indexed, workers=workers, epochs=4)["images_per_second"],
+        "Stoker, --no-index": lambda: bench(plain, workers=workers)["images_per_second"],
+        "LibTorch's loader, Stoker's dataset": lambda: float(run("stock_loader", indexed, workers)),
+        "LibTorch's loader, cv::imread": lambda: float(run("stock_loader", listing, workers)),
+    }
+
+
+def draw_chart(rates: dict[str, list[float]], workers: int, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    names = list(rates)[::-1]
+    medians = [statistics.median(rates[name]) for name in names]
+    figure = Figure(figsize=(8, 0.32 * len(names) + 0.9), layout="tight")
+    axes = figure.subplots()
+    bars = axes.barh(
+        names, medians, color=["#d9480f" if "Stoker" in name else "#868e96" for name in names]
+    )
+    axes.bar_label(bars, fmt="{:,.0f}", padding=4)
+    axes.set_xlabel(
+        f"images/s on {workers} cores: random-resized crop 224, flip, batches of {BATCH}"
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="JPEGs, in any layout")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--samples", type=int, default=3008, help="per epoch; files are reused")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--chart", type=Path, help="a PNG to write")
+    arguments = parser.parse_args()
+    use_cpus(arguments.workers)
+
+    with contextlib.ExitStack() as cleanup:
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        listing = write_list(jpegs_in(arguments.folder), arguments.samples, scratch / "list.txt")
+        contenders = own_contenders(listing, arguments.workers)
+        for name in arguments.peers:
+            peer = start_peer(name, listing, arguments.workers, cleanup)
+            try:
+                peer()  # untimed: it converts its data, compiles and warms up
+                contenders[PEERS[name]] = peer
+            except PeerFailed as failure:
+                print(f"{PEERS[name]} did not run: {failure}\n")
+        os.sync()
+        rates: dict[str, list[float]] = {name: [] for name in contenders}
+        for _ in range(arguments.rounds):
+            for name, epoch in contenders.items():
+                time.sleep(0.3)  # the last one's prefetching ends
+                rates[name].append(epoch())
+
+    rates = dict(sorted(rates.items(), key=lambda item: -statistics.median(item[1])))
+    baseline = statistics.median(rates.get(BASELINE, [float("nan")]))
+    print_table(
+        ["Loader", "images/s", "slowest to fastest round", "against DALI"],
+        (
+            [
+                name,
+                f"{statistics.median(r):,.0f}",
+                f"{min(r):,.0f} to {max(r):,.0f}",
+                f"{statistics.median(r) / baseline:.2f}x",
+            ]
+            for name, r in rates.items()
+        ),
+    )
+    installed = {package.name.lower(): package.version for package in metadata.distributions()}
+    print(", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed))
+    if arguments.chart:
+        draw_chart(rates, arguments.workers, arguments.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,239 @@
+// The cost of each stage of a sample's way, of packing, and of the worker pool.
+//
+// usage: stages [GOOGLE_BENCHMARK_OPTION...] FOLDER_OF_BASELINE_JPEGS
+
+#include <benchmark/benchmark.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <iostream>
+#include <thread>
+
+// clang-format off: it needs <cstdio> first
+#include <jpeglib.h>
+// clang-format on
+
+#include "augment/renderer.h"
+#include "augment/resample.h"
+#include "augment/step.h"
+#include "augment/to_float.h"
+#include "codec/jpeg_walk.h"
+#include "figures.h"
+#include "load/dataset_impl.h"
+#include "stoker/stoker.h"
+
+namespace stoker {
+namespace {
+
+using benchmark::State;
+
+struct Sample {
+  fs::path path;
+  Bytes file;
+  Bytes index;
+  Plan plan;
+};
+
+class Stages {
+ public:
+  explicit Stages(const fs::path& folder) : folder_(folder), dataset_(packed()) {
+    for (std::size_t i = 0; i < dataset_.size(); ++i) {
+      dataset_.impl().reader().read(i, buffer_);
+      const RecordView& view = buffer_.view;
+      if (view.seek_index.empty())
+        throw DataError(std::string(view.key) + ": it is not a baseline JPEG");
+      Plan plan = renderer_.open(view.image, {}, false);
+      plan_sample(pipeline_, {0, 0, i}, plan);
+      samples_.push_back({folder / view.key,
+                          {view.image.begin(), view.image.end()},
+                          {view.seek_index.begin(), view.seek_index.end()},
+                          plan});
+    }
+  }
+  Stages(const Stages&) = delete;
+  Stages& operator=(const Stages&) = delete;
+  ~Stages() { std::remove(output_.c_str()); }
+
+  void add_all() {
+    add_sample_stages();
+    per_image("sample/whole", [this](const Sample& sample) { render(sample, sample.index); });
+    per_image("sample/whole_without_index", [this](const Sample& sample) { render(sample, {}); });
+    per_image("pack/walk",
+              [this](const Sample& sample) { walker_.walk(parse_jpeg_header(sample.file)); });
+    per_image("libjpeg/decode", [](const Sample& sample) { decode_with_libjpeg(sample.file); });
+    add("pack/two_threads",
+        [this] { pack(folder_, output_, {.workers = 2, .writer = {.overwrite = true}}); });
+    add("libjpeg/two_threads", [this] {
+      const auto half = [this](std::size_t first) {
+        for (std::size_t i = first; i < samples_.size(); i += 2)
+          decode_with_libjpeg(read_file(samples_[i].path));
+      };
+      const std::jthread other(half, 1);
+      half(0);
+    });
+    for (const int workers : {2, 16}) {
+      benchmark::RegisterBenchmark("pool/no_decoding", [this](State& state) { hand_over(state); })
+          ->Arg(workers)
+          ->UseRealTime()
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
+
+ private:
+  Dataset packed() const {
+    pack(folder_, output_, {.writer = {.overwrite = true}});
+    return Dataset::open(output_);
+  }
+
+  void report(State& state) const {
+    using benchmark::Counter;
+    state.counters["per_image"] = {static_cast<double>(samples_.size()),
+                                   Counter::kIsIterationInvariantRate | Counter::kInvert};
+  }
+
+  /// An iteration is one pass over all the images.
+  template <class Pass>
+  void add(const char* name, Pass pass) {
+    benchmark::RegisterBenchmark(name,
+                                 [this, pass](State& state) {
+                                   while (state.KeepRunning()) pass();
+                                   report(state);
+                                 })
+        ->UseRealTime()
+        ->Unit(benchmark::kMillisecond);
+  }
+
+  /// Times `work` alone, after an untimed `prepare` for the same image.
+  template <class Prepare, class Work>
+  void per_image(const char* name, Prepare prepare, Work work) {
+    benchmark::RegisterBenchmark(name,
+                                 [this, prepare, work](State& state) {
+                                   while (state.KeepRunning()) {
+                                     double seconds = 0;
+                                     for (const Sample& sample : samples_) {
+                                       prepare(sample);
+                                       const cli::Stopwatch clock;
+                                       work(sample);
+                                       seconds += clock.seconds();
+                                     }
+                                     state.SetIterationTime(seconds);
+                                   }
+                                   report(state);
+                                 })
+        ->UseManualTime()
+        ->Iterations(3)
+        ->Unit(benchmark::kMillisecond);
+  }
+  template <class Work>
+  void per_image(const char* name, Work work) {
+    per_image(name, [](const Sample& /*sample*/) {}, work);
+  }
+
+  void add_sample_stages() {
+    per_image("stage/1_read_and_checksum", [this](const Sample& sample) {
+      dataset_.impl().reader().read(&sample - samples_.data(), buffer_);
+    });
+    per_image("stage/2_header_and_plan", [this](const Sample& sample) {
+      Plan plan = renderer_.open(sample.file, sample.index, false);
+      plan_sample(pipeline_, {}, plan);
+    });
+    const auto open = [this](const Sample& sample) { decoder_.open(sample.file, sample.index); };
+    const auto taps = [this](const Sample& sample) { filters_.build(sample.plan, decoder_); };
+    const auto decode = [this](const Sample& /*sample*/) {
+      planes_ = &decoder_.decode(filters_.sampling(), filters_.region());
+    };
+    per_image("stage/3_filter_weights", open, taps);
+    per_image(
+        "stage/4_huffman_and_idct", [=](const Sample& sample) { open(sample), taps(sample); },
+        decode);
+    // At 1/8 the IDCT is one multiplication, so what is left is the entropy decoding.
+    per_image(
+        "stage/4a_huffman_alone", [=](const Sample& sample) { open(sample), taps(sample); },
+        [this](const Sample& /*sample*/) {
+          const Rect& r = filters_.region();
+          const int by = 8 / filters_.sampling().reduction;
+          decoder_.decode(decoder_.sampling(8), {r.left / by, r.top / by, divide_up(r.right, by),
+                                                 divide_up(r.bottom, by)});
+        });
+    per_image(
+        "stage/5_resample_and_colour",
+        [=](const Sample& sample) { open(sample), taps(sample), decode(sample); },
+        [this](const Sample& /*sample*/) { resample(*planes_, filters_, canvas_, scratch_); });
+    for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16}) {
+      per_image(cat("stage/6_to_", name_of(dtype)).c_str(),
+                [this, dtype](const Sample& /*sample*/) {
+                  to_float(canvas_, affine_of(pipeline_), dtype, floats_.data());
+                });
+    }
+  }
+
+  void render(const Sample& sample, ByteSpan index) {
+    renderer_.open(sample.file, index, false);
+    renderer_.render(sample.plan, canvas_);
+  }
+
+  static void decode_with_libjpeg(const Bytes& file) {
+    jpeg_decompress_struct info{};
+    jpeg_error_mgr errors{};
+    info.err = jpeg_std_error(&errors);
+    jpeg_create_decompress(&info);
+    jpeg_mem_src(&info, file.data(), file.size());
+    jpeg_read_header(&info, TRUE);
+    jpeg_start_decompress(&info);
+    Bytes pixels(std::size_t{info.output_width} * info.output_components);
+    for (JSAMPROW row = pixels.data(); info.output_scanline < info.output_height;)
+      jpeg_read_scanlines(&info, &row, 1);
+    jpeg_destroy_decompress(&info);
+  }
+
+  /// Records that hold only a label: they are shuffled, read ahead, read, checked and batched.
+  void hand_over(State& state) const {
+    constexpr std::int64_t kRecords = 200000;
+    Writer writer(output_, {{Field::label()}}, {.overwrite = true});
+    for (std::int64_t i = 0; i < kRecords; ++i)
+      writer.add({"", {{fields::kLabel, Array::scalar(i)}}});
+    writer.commit();
+    Loader loader(Dataset::open(output_), {},
+                  {.batch_size = 64, .shuffle = true, .workers = static_cast<int>(state.range())});
+    while (state.KeepRunning()) {
+      for (Batch& batch : loader) benchmark::DoNotOptimize(batch);
+    }
+    state.SetItemsProcessed(state.iterations() * kRecords);
+  }
+
+  fs::path folder_;
+  fs::path output_ = fs::temp_directory_path() / cat("stoker-stages-", getpid(), ".lmdb");
+  Dataset dataset_;
+  Pipeline pipeline_ = presets::imagenet_train();
+  std::vector<Sample> samples_;
+
+  RecordBuffer buffer_;
+  Renderer renderer_;
+  Decoder decoder_;
+  JpegWalker walker_;
+  Filters filters_;
+  const Planes* planes_ = nullptr;
+  Scratch<std::uint16_t> scratch_;
+  Bytes pixels_ = Bytes(std::size_t{3} * 224 * 224);
+  std::vector<float> floats_ = std::vector<float>(pixels_.size());
+  Canvas canvas_{pixels_.data(), 224, 224};
+};
+
+}  // namespace
+}  // namespace stoker
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (argc != 2) {
+    std::cerr << "usage: stages [GOOGLE_BENCHMARK_OPTION...] FOLDER\n";
+    return 2;
+  }
+  try {
+    stoker::Stages stages(argv[1]);
+    stages.add_all();
+    benchmark::RunSpecifiedBenchmarks();
+  } catch (const std::exception& error) {
+    std::cerr << "stages: error: " << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Runs clang-format, clang-tidy, shellcheck, ruff and mypy. clang-tidy passes over a file that it has
+# already passed with the same headers, flags and checks.
+# shellcheck source=scripts/setup.sh
+source "$(dirname "$0")/setup.sh"
+cd "$root" || exit
+
+install_packages git clang-format-19 clang-tidy-19 shellcheck libbenchmark-dev libopencv-imgproc-dev
+install_venv tools ruff==0.17.8 mypy==2.5.0 pillow numpy
+files() { git ls-files -co --exclude-standard "$@"; }
+
+say "Formatting, shell and Python"
+files '*.cpp' '*.h' '*.cu' | xargs clang-format-19 --dry-run --Werror
+files '*.sh' .ci/run | xargs shellcheck -x
+"$cache/tools/bin/ruff" format --check --quiet
+"$cache/tools/bin/ruff" check --quiet
+"$cache/tools/bin/mypy"
+
+say "clang-tidy"
+configure
+# A build folder of its own, since Clang cannot read GCC's precompiled headers.
+cmake --preset release -B build-lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DSTOKER_BUILD_BENCHMARKS=ON \
+  "-D$(grep '^STOKER_TORCH_DIR' build/CMakeCache.txt)" >/dev/null
+python3 scripts/tidy.py build-lint/compile_commands.json "$cache/tidy" "$jobs"

@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Installs what is missing and builds into build/. The other scripts source this file.
+#
+# usage: scripts/setup.sh [--no-torch]
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${STOKER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stoker}
+torch_version=2.11.0
+packages=(g++ cmake ninja-build python3 python3-venv liblmdb-dev libjpeg-dev libgif-dev libhwy-dev
+  libxxhash-dev libopencv-imgcodecs-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev)
+# A file that includes LibTorch takes up to 3 GiB to compile.
+jobs=$(awk -v cpus="$(nproc)" '/^MemAvailable/ { fit = int($2 / 3145728)
+  print (fit < 1 ? 1 : fit < cpus ? fit : cpus) }' /proc/meminfo)
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+# install_packages NAME...
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "This is not Debian or Ubuntu, so these must already be installed: $*"
+    return
+  fi
+  local name missing=() as_root=()
+  for name in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] ||
+      missing+=("$name")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  say "Installing with apt: ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || { say "That needs root; install them and run this again."; exit 1; }
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# install_venv NAME REQUIREMENT...: makes $cache/NAME, unless it already holds these.
+install_venv() {
+  local venv=$cache/$1
+  shift
+  if grep -qxF -- "$*" "$venv/installed" 2>/dev/null && "$venv/bin/python" -c '' 2>/dev/null; then
+    return
+  fi
+  say "Installing with pip into $venv: $*"
+  "$venv/bin/python" -m pip --version >/dev/null 2>&1 || python3 -m venv --clear "$venv"
+  "$venv/bin/python" -m pip install --quiet "$@"
+  echo "$*" >>"$venv/installed"
+}
+
+# configure [CMAKE_OPTION...]: uses the user's LibTorch if CMake finds one, and else the wheel.
+configure() {
+  install_packages "${packages[@]}"
+  local options=(-S "$root" --preset release -DSTOKER_WITH_TORCH=AUTO "$@")
+  if command -v ccache >/dev/null; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
+  cmake "${options[@]}" >/dev/null
+  if [[ $* != *WITH_TORCH=OFF* ]] && grep -q '^STOKER_TORCH_DIR.*NOTFOUND' "$root/build/CMakeCache.txt"; then
+    say "No LibTorch was found, so the torch $torch_version wheel is used (about 5 GB installed)."
+    install_venv "torch-$torch_version" "torch==$torch_version"
+    options+=("-DSTOKER_TORCH_FALLBACK=$(echo "$cache/torch-$torch_version"/lib/*/site-packages/torch)")
+  fi
+  cmake "${options[@]}" | { grep LibTorch || true; }
+}
+
+# build [TARGET...]
+build() {
+  say "Building in $root/build"
+  cmake --build "$root/build" -j "$jobs" --target "${@:-all}"
+}
+
+if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
+  case "$*" in
+    "") configure; build folder2lmdb stoker train_classifier ;;
+    --no-torch) configure -DSTOKER_WITH_TORCH=OFF; build folder2lmdb stoker ;;
+    *) say "usage: scripts/setup.sh [--no-torch]"; exit 2 ;;
+  esac
+fi

@@ -1,0 +1,62 @@
+"""Run clang-tidy on every C++ file of a build, and remember which ones passed.
+
+usage: tidy.py COMPILE_COMMANDS CACHE_DIR JOBS
+"""
+
+import hashlib
+import json
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TIDY = "clang-tidy-19"
+
+
+def fingerprint(entry: dict[str, str]) -> str:
+    """A hash of the checks, the flags, and the project's files that this one includes."""
+    command = shlex.split(entry["command"])
+    flags = command[: command.index("-o")]
+    rule = subprocess.check_output(
+        [*flags, "-MM", entry["file"]], cwd=entry["directory"], text=True
+    )
+    sources = [Path(entry["directory"], name) for name in shlex.split(rule.replace("\\\n", ""))[1:]]
+    texts = [" ".join(flags), *(path.read_text() for path in [ROOT / ".clang-tidy", *sources])]
+    return hashlib.sha256("\0".join(texts).replace(str(ROOT), "").encode()).hexdigest()
+
+
+def passes(entry: dict[str, str], database: Path, cache: Path) -> bool:
+    stamp = cache / fingerprint(entry)
+    if stamp.exists():
+        return True
+    command = [
+        TIDY,
+        "--quiet",
+        f"-p={database.parent}",
+        f"--config-file={ROOT / '.clang-tidy'}",
+        entry["file"],
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        print(done.stdout, done.stderr, flush=True)
+        return False
+    stamp.touch()
+    return True
+
+
+def main() -> int:
+    database, cache = Path(sys.argv[1]), Path(sys.argv[2])
+    cache.mkdir(parents=True, exist_ok=True)
+    entries = [
+        entry for entry in json.loads(database.read_text()) if not entry["file"].endswith(".cu")
+    ]
+    with ThreadPoolExecutor(int(sys.argv[3])) as pool:
+        results = list(pool.map(lambda entry: passes(entry, database, cache), entries))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    return 0 if results and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "augment/affine.h"
+#include "stoker/torch.h"
+
+namespace stoker {
+
+/// With a definite index for a GPU. Throws UsageError if there is no such device.
+torch::Device resolve(const Device& device);
+
+/// Memory for an asynchronous copy to `device`: pinned for a GPU, ordinary for the CPU.
+torch::Tensor host_tensor(torch::Device device, torch::IntArrayRef shape, torch::ScalarType dtype);
+
+/// Allocates host_tensor()s. to_torch() gives views of those very tensors, so that LibTorch's
+/// allocator knows of a pending copy and does not reuse the block under it.
+Allocator host_allocator(torch::Device device);
+
+TorchBatch to_torch(Batch batch);
+
+/// Calls `visit` with each tensor that the batch has.
+template <class Visit>
+void for_each_tensor(TorchBatch& batch, const Visit& visit) {
+  if (batch.data.defined()) visit(batch.data);
+  if (batch.target.defined()) visit(batch.target);
+  for (auto& entry : batch.fields) visit(entry.second);
+}
+
+/// Dense uint8 [N, C, H, W] to floats of the same layout, on the current stream: by the fused
+/// kernel where it is built and the pixels are on a GPU, else by LibTorch's operators.
+torch::Tensor normalize(const torch::Tensor& pixels, const Affine& affine, DType dtype);
+
+}  // namespace stoker

@@ -1,0 +1,99 @@
+#include "augment/annotations.h"
+#include "augment/step.h"
+#include "support/files.h"
+
+namespace stoker::test {
+namespace {
+
+Placement place(const Pipeline& pipeline, int width, int height, std::uint64_t position = 0) {
+  Plan plan(width, height);
+  plan_sample(pipeline, {0, 0, position}, plan);
+  return plan.placement();
+}
+
+TEST(Pipeline, EvalTakesTorchvisionsRegion) {
+  // 500x375 becomes 341x256, and (341 - 224) / 2 rounds to the even 58.
+  EXPECT_THAT(
+      place(presets::imagenet_eval(), 500, 375).region,
+      testing::Pointwise(testing::DoubleNear(1e-6), {58 * 500 / 341.0, 16 * 375 / 256.0,
+                                                     224 * 500 / 341.0, 224 * 375 / 256.0}));
+}
+
+TEST(Pipeline, TrainDrawsTorchvisionsCrops) {
+  constexpr int kDraws = 20000;
+  double area = 0;
+  double left = 0;
+  double flips = 0;
+  for (int i = 0; i < kDraws; ++i) {
+    const Placement placement = place(presets::imagenet_train(), 500, 375, i);
+    const auto [x, y, width, height] = placement.region;
+    ASSERT_TRUE(x >= 0 && y >= 0 && x + width <= 500 && y + height <= 375);
+    area += width * height / (500 * 375) / kDraws;
+    left += x / kDraws;
+    flips += placement.flipped ? 1.0 / kDraws : 0;
+  }
+  // The means of 200,000 draws of torchvision 0.26's RandomResizedCrop.
+  EXPECT_NEAR(area, 0.4331, 0.006);
+  EXPECT_NEAR(left, 109.2, 2);
+  EXPECT_NEAR(flips, 0.5, 0.015);
+}
+
+TEST(Pipeline, AnExtremeShapeFallsBackToTheMiddle) {
+  EXPECT_EQ(place(presets::imagenet_train(), 3000, 3).region,
+            (std::array<double, 4>{1498, 0, 4, 3}));
+}
+
+TEST(Pipeline, SurvivesJson) {
+  const Pipeline pipeline = Pipeline::from_json(R"({"color": "gray", "steps": [
+      {"step": "resize_short_side", "size": 20, "max_size": 30},
+      {"step": "normalize", "mean": [0.5], "std": [0.25]}]})");
+  const Pipeline again = Pipeline::from_json(pipeline.to_json());
+  EXPECT_EQ(again.decode().color, Color::Gray);
+  EXPECT_EQ(again.to_json(), pipeline.to_json());
+  EXPECT_EQ(place(again, 100, 50).width, 30);
+  EXPECT_EQ(place(again, 100, 50).height, 15);
+}
+
+TEST(Pipeline, RefusesMistakesWhenBuilt) {
+  for (const auto& mistake :
+       {std::pair{R"([{"step": "resise"}])", "resize"},
+        {R"([{"step": "resize", "widht": 3}])", "widht"},
+        {R"([{"step": "resize", "width": 0}])", "from 1"},
+        {R"([{"step": "resize", "width": 1.5}])", "integer"},
+        {R"([{"step": "normalize"}, {"step": "resize"}])", "last"},
+        {R"({"color": "gray", "steps": [{"step": "normalize"}]})", "one mean"},
+        {"[3]", "object"},
+        {"[", "not valid JSON"}}) {
+    EXPECT_THAT([&] { Pipeline::from_json(mistake.first); },
+                fails_with<UsageError>(mistake.second));
+  }
+  EXPECT_THAT([] { Pipeline::open("imagenet"); }, fails_with<UsageError>("imagenet-train"));
+}
+
+TEST(Annotations, FollowACropAResizeAndAFlip) {
+  Plan plan(4, 2);
+  plan.x.crop(1, 2);
+  plan.x.resize(4);
+  plan.x.flipped = true;
+  const Schema schema{{Field::boxes(), Field::keypoints(2), Field::masks(), Field::segmentation()},
+                      {},
+                      {},
+                      {},
+                      {1, 0}};
+  Record record{"",
+                {{"boxes", Array::of(std::vector<float>{0, 0, 2, 1}, {1, 4})},
+                 {"keypoints", Array::of(std::vector<float>{1.5, 1, 2, 0.5, 1, 2}, {1, 2, 3})},
+                 {"masks", std::vector<Mask>{{4, 2, {2, 1, 5}}}},
+                 {"segmentation", std::vector<Mask>{{4, 2, {4, 4}, {7, 9}}}}}};
+  follow_plan(plan, schema, true, record);
+  EXPECT_EQ(
+      to_json(record, schema),
+      R"({"key":"","width":4,"height":2,"boxes":[[2.0,0.0,4.0,1.0]],)"
+      R"("keypoints":[[[0.0,0.0,0.0],[3.0,1.0,2.0]]],"masks":[{"size":[2,4],"counts":[4,1,1,1,1]}],)"
+      R"("segmentation":[{"size":[2,4],"counts":[4,4],"values":[9,7]}]})");
+  EXPECT_THAT(record.get<std::vector<Mask>>("masks")[0].pixels().values<std::int32_t>(),
+              testing::ElementsAre(0, 0, 1, 1, 0, 0, 0, 0));
+}
+
+}  // namespace
+}  // namespace stoker::test

@@ -1,0 +1,65 @@
+"""Tests of the built programs, against Pillow and py-lmdb."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = ROOT / "build" / "bin"
+sys.path.insert(0, str(ROOT / "benchmarks"))
+
+
+def run(program, *arguments, status=0, **options):
+    done = subprocess.run(
+        [BIN / program, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=600,
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def dump(dataset):
+    return json_lines(run("stoker", "dump", dataset).stdout)
+
+
+def picture(width=64, height=48, seed=0):
+    coarse = np.random.default_rng(seed).integers(30, 226, (6, 8, 3), np.uint8)
+    return Image.fromarray(coarse).resize((width, height), Image.Resampling.BICUBIC)
+
+
+def save_pictures(folder, *names):
+    for seed, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        picture(seed=seed).save(folder / name)
+    return folder
+
+
+@pytest.fixture
+def data():
+    if not os.environ.get("STOKER_TEST_DATA"):
+        pytest.skip("STOKER_TEST_DATA is not set")
+    return Path(os.environ["STOKER_TEST_DATA"])
+
+
+@pytest.fixture
+def source(tmp_path):
+    return save_pictures(tmp_path / "pets" / "train", "cat/1.jpg", "cat/2.png", "dog/1.jpg")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.lmdb"

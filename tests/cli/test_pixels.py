@@ -1,0 +1,83 @@
+import statistics
+
+import numpy as np
+import pytest
+from conftest import json_lines, picture, run
+from fidelity import psnr_values
+from PIL import Image, ImageOps
+
+PRESETS = ["imagenet-train", "imagenet-eval"]
+
+
+def pillows_pixels(path):
+    image = ImageOps.exif_transpose(Image.open(path))
+    if image.mode.startswith("I"):
+        return np.asarray(image, float)[..., None].repeat(3, 2) / 257
+    return np.asarray(image.convert("RGBA"), float)[..., :3]
+
+
+def compare_with_pillow(folder, tmp_path):
+    """Returns the number of images that were packed, and the warnings."""
+    packing = run("folder2lmdb", folder, tmp_path / "a.lmdb", "--on-error", "skip")
+    run("stoker", "export", tmp_path / "a.lmdb", tmp_path / "x", "--pipeline", "decode")
+    lines = json_lines((tmp_path / "x/metadata.jsonl").read_text())
+    for line in lines:
+        got = np.asarray(Image.open(tmp_path / "x" / line["file_name"]))
+        assert np.abs(got - pillows_pixels(folder / line["key"])).max() <= 1, line["key"]
+    return len(lines), packing.stderr
+
+
+def test_real_odd_images_decode_as_in_pillow(data, tmp_path):
+    count, warnings = compare_with_pillow(data / "images", tmp_path)
+    assert count == 59
+    assert "monkey12.jpg: it is a 12-bit JPEG" in warnings
+
+
+def test_every_format_and_orientation(tmp_path):
+    folder = tmp_path / "in"
+    folder.mkdir()
+    image = picture(37, 22)
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        for extension in ("jpg", "png", "webp", "tif"):
+            image.save(folder / f"{orientation}.{extension}", exif=exif)
+    for name, mode in [
+        ("a.gif", "P"),
+        ("a.bmp", "RGB"),
+        ("b.bmp", "P"),
+        ("a.ppm", "RGB"),
+        ("a.pgm", "L"),
+        ("a.jpg", "CMYK"),
+        ("a.png", "LA"),
+    ]:
+        image.convert(mode).save(folder / name)
+    image.save(folder / "b.gif", save_all=True, append_images=[picture(37, 22, 1)], interlace=False)
+    image.putalpha(90)
+    image.save(folder / "alpha.png")
+    image.save(folder / "alpha.webp")
+    assert compare_with_pillow(folder, tmp_path) == (42, "")
+
+
+@pytest.mark.parametrize("extension", ["png", "gif", "webp", "bmp", "tif", "ppm"])
+def test_a_cut_image_of_any_format_is_refused(tmp_path, out, extension):
+    path = tmp_path / f"cut.{extension}"
+    picture().save(path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert path.name in run("folder2lmdb", tmp_path, out, status=1).stderr
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_fidelity_on_imagenet(data, preset):
+    values = psnr_values(data / "imagenet", preset)
+    assert len(values) == 500
+    assert statistics.median(values) >= 48
+    assert min(values) >= 38
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_fidelity_where_the_idct_is_reduced(tmp_path, preset):
+    detail = np.random.default_rng(0).integers(60, 196, (300, 400, 3), np.uint8)
+    for number, size in enumerate([(2301, 1803), (4000, 3200), (3100, 4100)]):
+        Image.fromarray(detail).resize(size).save(tmp_path / f"{number}.jpg", subsampling=number)
+    assert min(psnr_values(tmp_path, preset)) >= 45

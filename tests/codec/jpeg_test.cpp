@@ -1,0 +1,201 @@
+#include "augment/renderer.h"
+#include "base/bytes.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "codec/image_format.h"
+#include "codec/jpeg_walk.h"
+#include "support/files.h"
+#include "support/images.h"
+
+namespace stoker::test {
+namespace {
+
+Bytes random_jpeg(Random& random) {
+  const auto side = [&] { return random.between(1, random.uniform() < 0.3 ? 10 : 190); };
+  const auto sometimes = [&] { return random.uniform() < 0.4; };
+  const int width = side();
+  const int height = side();
+  const int channels = random.uniform() < 0.2 ? 1 : 3;
+  const int noise = sometimes() ? random.between(0, 255) : 8;
+  return make_jpeg(draw_scene(width, height, channels, random.bits(), noise),
+                   {.quality = sometimes() ? random.between(95, 100) : random.between(3, 100),
+                    .blocks_x = random.between(1, 2),
+                    .blocks_y = random.between(1, 2),
+                    .restart_interval = sometimes() ? random.between(1, 30) : 0,
+                    .optimize = sometimes(),
+                    .extended = sometimes()});
+}
+
+Rect random_rect(Random& random, int width, int height) {
+  const int left = random.between(0, width - 1);
+  const int top = random.between(0, height - 1);
+  return {left, top, random.between(left + 1, width), random.between(top + 1, height)};
+}
+
+Array crop(const Array& pixels, const Rect& rect) {
+  Bytes bytes;
+  for (int y = rect.top; y < rect.bottom; ++y) {
+    append_bytes(bytes,
+                 pixels.bytes().subspan((y * pixels.shape()[1] + rect.left) * 3, rect.width() * 3));
+  }
+  return {DType::UInt8, {rect.height(), rect.width(), 3}, bytes};
+}
+
+Array render_crop(Renderer& renderer, ByteSpan file, ByteSpan index, const Rect& rect) {
+  Plan plan = renderer.open(file, index, false);
+  plan.x.crop(rect.left, rect.width());
+  plan.y.crop(rect.top, rect.height());
+  return renderer.render(plan, Color::Rgb);
+}
+
+Bytes samples_in(const Planes& planes, const Rect& rect) {
+  const Sampling& sampling = planes.sampling();
+  Bytes samples;
+  for (int p = 0; p < sampling.planes(); ++p) {
+    for (int y = rect.top; y < rect.bottom; ++y) {
+      for (int x = rect.left; x < rect.right; ++x) {
+        samples.push_back(
+            *planes[p].at(p == 0 ? x : x / sampling.chroma_x, p == 0 ? y : y / sampling.chroma_y));
+      }
+    }
+  }
+  return samples;
+}
+
+TEST(Jpeg, AnyCropEqualsLibjpegWithOrWithoutAnIndex) {
+  on_every_target([] {
+    Renderer renderer;
+    for (std::uint64_t seed = 0; seed < 400; ++seed) {
+      Random random{seed};
+      const Bytes file = random_jpeg(random);
+      const Bytes index = seek_index_of(file);
+      ASSERT_FALSE(index.empty()) << seed;
+      const Array wanted = libjpeg_pixels(file);
+      const Rect whole{0, 0, static_cast<int>(wanted.shape()[1]),
+                       static_cast<int>(wanted.shape()[0])};
+      for (int i = 0; i < 4; ++i) {
+        const Rect rect = i == 0 ? whole : random_rect(random, whole.right, whole.bottom);
+        ASSERT_EQ(largest_difference(render_crop(renderer, file, index, rect), crop(wanted, rect)),
+                  0)
+            << seed;
+        ASSERT_EQ(largest_difference(render_crop(renderer, file, {}, rect), crop(wanted, rect)), 0)
+            << seed;
+      }
+    }
+  });
+}
+
+TEST(Jpeg, ReducedSizesEqualLibjpeg) {
+  on_every_target([] {
+    Decoder ours;
+    Decoder theirs;
+    for (std::uint64_t seed = 0; seed < 300; ++seed) {
+      Random random{seed, 2};
+      const Bytes file = random_jpeg(random);
+      const Bytes index = seek_index_of(file);
+      ours.open(file, index);
+      theirs.open(file);
+      for (const int reduction : {2, 4, 8}) {
+        const Sampling sampling = ours.sampling(reduction);
+        const Rect rect = random_rect(random, sampling.width, sampling.height);
+        ASSERT_TRUE(
+            samples_in(ours.decode(sampling, rect), rect) ==
+            samples_in(theirs.decode(sampling, {0, 0, sampling.width, sampling.height}), rect))
+            << seed << " at 1/" << reduction;
+      }
+    }
+  });
+}
+
+TEST(Jpeg, KindsLeftToLibjpegCropExactly) {
+  Renderer renderer;
+  Random random{3};
+  for (const JpegStyle& style : {JpegStyle{.blocks_x = 4},
+                                 {.blocks_x = 3, .blocks_y = 2},
+                                 {.blocks_y = 4},
+                                 {.blocks_x = 2, .blocks_y = 2, .progressive = true}}) {
+    const Bytes file = make_jpeg(draw_scene(131, 77, 3, 1), style);
+    EXPECT_TRUE(seek_index_of(file).empty());
+    const Array wanted = libjpeg_pixels(file);
+    for (int i = 0; i < 50; ++i) {
+      const Rect rect = random_rect(random, 131, 77);
+      ASSERT_EQ(largest_difference(render_crop(renderer, file, {}, rect), crop(wanted, rect)), 0);
+    }
+  }
+}
+
+TEST(Jpeg, EveryRealFileThatCanBeIndexedEqualsLibjpeg) {
+  const fs::path root = real_data("");
+  if (root.empty()) GTEST_SKIP() << "STOKER_TEST_DATA is not set";
+  Renderer renderer;
+  int compared = 0;
+  for (const auto& entry : fs::recursive_directory_iterator(root)) {
+    if (!entry.is_regular_file() || entry.path().filename() == "monkey12.jpg") continue;
+    const Bytes file = read_file(entry.path());
+    const Bytes index = identify(file) == ImageFormat::Jpeg ? seek_index_of(file) : Bytes();
+    if (index.empty()) continue;
+    ASSERT_EQ(largest_difference(renderer.render(renderer.open(file, index, false), Color::Rgb),
+                                 libjpeg_pixels(file)),
+              0)
+        << entry.path();
+    ++compared;
+  }
+  std::cout << compared << " files compared\n";
+  EXPECT_GT(compared, 2000);
+}
+
+TEST(Jpeg, EveryTruncationIsRefused) {
+  const TempFolder folder;
+  Writer writer(folder / "a.lmdb", {{Field::image()}});
+  for (const JpegStyle& style : {JpegStyle{}, {.restart_interval = 2}, {.progressive = true}}) {
+    const Bytes file = make_jpeg(draw_scene(24, 24, 3, 1), style);
+    for (auto end = file.begin(); end != file.end(); ++end) {
+      ASSERT_THROW(writer.add({"a", {{"image", Bytes(file.begin(), end)}}}), DataError)
+          << end - file.begin();
+    }
+  }
+}
+
+TEST(Jpeg, ThePackerRefusesAnInvalidCodeThatLibjpegPasses) {
+  Bytes file = make_jpeg(draw_scene(200, 200, 3, 1));
+  const std::size_t at = file.size() - parse_jpeg_header(file).scan.size() + 101;
+  for (std::size_t i = 0; i < 12; ++i) file[at + i] = i % 2 == 0 ? 0xFF : 0;
+  EXPECT_THAT([&] { seek_index_of(file); }, fails_with<DataError>("corrupt"));
+}
+
+TEST(Jpeg, ADamagedStreamOrIndexIsContainedAndLeavesNoTrace) {
+  Renderer renderer;
+  int refused = 0;
+  for (std::uint64_t seed = 0; seed < 600; ++seed) {
+    Random random{seed, 4};
+    const Bytes file = random_jpeg(random);
+    const Bytes index = seek_index_of(file);
+    std::array damaged{file, index};
+    Bytes& target = damaged[seed % 2];
+    const int first =
+        seed % 2 == 0 ? static_cast<int>(file.size() - parse_jpeg_header(file).scan.size()) : 1;
+    for (int i = 0; i < 3; ++i)
+      target[random.between(first, static_cast<int>(target.size()) - 1)] = random.bits();
+    try {
+      renderer.render(renderer.open(damaged[0], damaged[1], false), Color::Rgb);
+    } catch (const DataError&) {
+      ++refused;
+    }
+    ASSERT_EQ(largest_difference(renderer.render(renderer.open(file, index, false), Color::Rgb),
+                                 libjpeg_pixels(file)),
+              0)
+        << seed;
+  }
+  EXPECT_GT(refused, 100);
+}
+
+TEST(Jpeg, AnIndexOfALaterVersionIsPassedOver) {
+  const Bytes file = make_jpeg(draw_scene(30, 30, 3, 1));
+  Renderer renderer;
+  EXPECT_EQ(largest_difference(render_crop(renderer, file, Bytes{2, 9, 9}, {0, 0, 30, 30}),
+                               libjpeg_pixels(file)),
+            0);
+}
+
+}  // namespace
+}  // namespace stoker::test

@@ -1,0 +1,120 @@
+#include "support/images.h"
+
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+
+// clang-format off: it needs <cstdio> first
+#include <jpeglib.h>
+// clang-format on
+
+#include "base/random.h"
+#include "codec/jpeg_walk.h"
+
+namespace stoker::test {
+
+Array draw_scene(int width, int height, int channels, std::uint64_t seed, int noise) {
+  Random random{seed};
+  const double phase = random.uniform(0, 6);
+  const int tile = random.between(5, 23);
+  Array pixels(DType::UInt8, {height, width, channels});
+  auto out = pixels.values<std::uint8_t>().begin();
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x) {
+      for (int c = 0; c < channels; ++c) {
+        const double wave = 35 * std::sin(phase + 0.05 * (c + 1) * x + 0.04 * (3 - c) * y);
+        const int edge = (x / tile + y / (tile + c)) % 2 * 40;
+        *out++ =
+            std::clamp(108 + static_cast<int>(wave) + edge + random.between(-noise, noise), 0, 255);
+      }
+    }
+  }
+  return pixels;
+}
+
+Bytes make_jpeg(const Array& pixels, const JpegStyle& style) {
+  jpeg_compress_struct info{};
+  jpeg_error_mgr errors{};
+  info.err = jpeg_std_error(&errors);
+  errors.output_message = [](j_common_ptr /*info*/) {};
+  jpeg_create_compress(&info);
+  unsigned char* memory = nullptr;
+  unsigned long size = 0;
+  jpeg_mem_dest(&info, &memory, &size);
+  info.image_height = pixels.shape()[0];
+  info.image_width = pixels.shape()[1];
+  info.input_components = static_cast<int>(pixels.shape()[2]);
+  info.in_color_space = info.input_components == 1 ? JCS_GRAYSCALE : JCS_RGB;
+  jpeg_set_defaults(&info);
+  jpeg_set_quality(&info, style.quality, style.extended ? FALSE : TRUE);
+  info.comp_info[0].h_samp_factor = style.blocks_x;
+  info.comp_info[0].v_samp_factor = style.blocks_y;
+  info.restart_interval = style.restart_interval;
+  info.optimize_coding = style.optimize ? TRUE : FALSE;
+  if (style.progressive) jpeg_simple_progression(&info);
+  jpeg_start_compress(&info, TRUE);
+  if (style.orientation != 0) {
+    std::string exif("Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0?\0\0\0\0\0\0", 32);
+    exif[25] = static_cast<char>(style.orientation);
+    jpeg_write_marker(&info, JPEG_APP0 + 1, reinterpret_cast<const JOCTET*>(exif.data()),
+                      exif.size());
+  }
+  for (std::size_t at = 0; at < pixels.size(); at += pixels.size() / info.image_height) {
+    auto* row = const_cast<JSAMPROW>(&pixels.bytes()[at]);
+    jpeg_write_scanlines(&info, &row, 1);
+  }
+  jpeg_finish_compress(&info);
+  jpeg_destroy_compress(&info);
+  Bytes file(memory, memory + size);
+  std::free(memory);
+  return file;
+}
+
+Array libjpeg_pixels(ByteSpan file) {
+  jpeg_decompress_struct info{};
+  jpeg_error_mgr errors{};
+  info.err = jpeg_std_error(&errors);
+  jpeg_create_decompress(&info);
+  jpeg_mem_src(&info, file.data(), file.size());
+  jpeg_read_header(&info, TRUE);
+  info.out_color_space = JCS_RGB;
+  jpeg_start_decompress(&info);
+  Array pixels(DType::UInt8, {info.output_height, info.output_width, 3});
+  for (std::size_t at = 0; at < pixels.size(); at += pixels.size() / info.output_height) {
+    JSAMPROW row = &pixels.values<std::uint8_t>()[at];
+    jpeg_read_scanlines(&info, &row, 1);
+  }
+  jpeg_destroy_decompress(&info);
+  return pixels;
+}
+
+Bytes seek_index_of(ByteSpan file) {
+  const JpegHeader header = parse_jpeg_header(file);
+  const auto walked = header.baseline ? JpegWalker().walk(header) : std::nullopt;
+  return walked ? walked->seek_index : Bytes();
+}
+
+int largest_difference(const Array& a, const Array& b) {
+  if (a.shape() != b.shape()) return 256;
+  if (a == b) return 0;
+  int largest = 0;
+  for (std::size_t i = 0, size = a.size(); i < size; ++i) {
+    largest = std::max(largest, std::abs(a.bytes()[i] - b.bytes()[i]));
+  }
+  return largest;
+}
+
+void on_every_target(const std::function<void()>& body) {
+  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    body();
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+}  // namespace stoker::test

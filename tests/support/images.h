@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "stoker/array.h"
+
+namespace stoker::test {
+
+/// Gradients, hard edges and noise, as [height, width, channels]. No colour comes near clipping
+/// unless `noise` is large.
+Array draw_scene(int width, int height, int channels, std::uint64_t seed, int noise = 12);
+
+struct JpegStyle {
+  int quality = 85;
+  int blocks_x = 1;
+  int blocks_y = 1;
+  int restart_interval = 0;
+  bool optimize = false;
+  bool progressive = false;
+  /// Allows quantisers above 255.
+  bool extended = false;
+  int orientation = 0;
+};
+
+/// Straight from libjpeg, with none of Stoker's code.
+Bytes make_jpeg(const Array& pixels, const JpegStyle& style = {});
+/// libjpeg's default RGB output.
+Array libjpeg_pixels(ByteSpan file);
+
+/// The seek index that packing would store; empty if there would be none.
+Bytes seek_index_of(ByteSpan file);
+
+/// The largest difference between two uint8 arrays; 256 if their shapes differ.
+int largest_difference(const Array& a, const Array& b);
+
+/// Runs `body` once for each SIMD target that this machine has.
+void on_every_target(const std::function<void()>& body);
+
+}  // namespace stoker::test
