@@ -81,7 +81,7 @@ def scaling(files: Sequence[Path], scratch: Path) -> None:
 
 
 def cold(files: Sequence[Path], scratch: Path) -> None:
-    samples = 6000
+    samples = 4000
     copies = [
         Path(shutil.copyfile(files[i % len(files)], scratch / f"copy-{i}.jpg"))
         for i in range(samples)
@@ -89,19 +89,29 @@ def cold(files: Sequence[Path], scratch: Path) -> None:
     listing = write_list(copies, samples, scratch / "list.txt")
     dataset = pack(listing, scratch / "a.lmdb")
     os.sync()
-    from_disk, warm = alternate(rate(dataset, "--cold"), rate(dataset))
-    figures = bench(dataset, "--cold")
-    print_table(
-        ["warm", "cold", "share", "major faults a record", "bytes read over file size"],
-        [
+    rows = []
+    for name, db in [
+        ("with the index", dataset),
+        ("--no-index", pack(listing, scratch / "b.lmdb", "--no-index")),
+    ]:
+        from_disk, warm = alternate(rate(db, "--cold"), rate(db))
+        figures = bench(db, "--cold")
+        faults, read = (
+            figures["major_faults_per_sample"],
+            figures["disk_bytes_per_sample"] * samples,
+        )
+        rows.append(
             [
+                name,
                 f"{warm:,.0f}",
                 f"{from_disk:,.0f}",
                 f"{from_disk / warm:.0%}",
-                f"{figures['major_faults_per_sample']:.2f}",
-                f"{figures['disk_bytes_per_sample'] * samples / dataset.stat().st_size:.2f}",
+                f"{faults:.2f}",
+                f"{read / db.stat().st_size:.2f}",
             ]
-        ],
+        )
+    print_table(
+        ["Dataset", "warm", "cold", "share", "major faults a record", "bytes read / size"], rows
     )
 
     def stock(source: Path) -> float:

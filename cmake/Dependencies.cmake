@@ -45,7 +45,17 @@ if(STOKER_XXH_DISPATCH AND EXISTS "${STOKER_xxhash_INCLUDE}/xxh_x86dispatch.h")
 endif()
 
 if(STOKER_WITH_OPENCV)
-  stoker_find(opencv opencv2/imgcodecs.hpp SUFFIXES opencv4 opencv5
-              LIBRARIES opencv_imgcodecs opencv_core PACKAGE libopencv-imgcodecs-dev)
-  target_compile_definitions(stoker_dep::opencv INTERFACE STOKER_WITH_OPENCV)
+  stoker_find(imgcodecs opencv2/imgcodecs.hpp SUFFIXES opencv4 LIBRARIES opencv_imgcodecs
+              PACKAGE libopencv-imgcodecs-dev)
+  stoker_find(opencv opencv2/core.hpp SUFFIXES opencv4 LIBRARIES opencv_core
+              PACKAGE libopencv-core-dev)
+  # The codecs are loaded on first use, by the name that the linker would have recorded.
+  execute_process(COMMAND "${CMAKE_OBJDUMP}" -p "${STOKER_opencv_imgcodecs_LIBRARY}"
+                  OUTPUT_VARIABLE dynamic_section)
+  if(NOT dynamic_section MATCHES "SONAME +([^ \n]+)")
+    message(FATAL_ERROR "${STOKER_opencv_imgcodecs_LIBRARY} must be a shared library")
+  endif()
+  target_compile_definitions(stoker_dep::opencv INTERFACE STOKER_WITH_OPENCV
+                             STOKER_IMGCODECS_FILE="${CMAKE_MATCH_1}")
+  target_link_libraries(stoker_dep::opencv INTERFACE ${CMAKE_DL_LIBS})
 endif()

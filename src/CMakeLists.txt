@@ -6,8 +6,6 @@ stoker_configure(stoker_core)
 target_include_directories(stoker_core PUBLIC "${stoker_SOURCE_DIR}/include" PRIVATE .)
 set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS STOKER_VERSION="${PROJECT_VERSION}")
-# Lets the compiler turn the branches of the float16 conversion into vector selects.
-set_source_files_properties(augment/to_float.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 target_link_libraries(stoker_core
   PUBLIC Threads::Threads
   PRIVATE JPEG::JPEG GIF::GIF nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::hwy

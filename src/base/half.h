@@ -30,13 +30,13 @@ STOKER_HOST_DEVICE inline std::uint16_t to_bfloat16(float value) {
 STOKER_HOST_DEVICE inline std::uint16_t to_float16(float value) {
   const auto bits = same_bits<std::uint32_t>(value);
   const std::uint32_t size = bits & 0x7FFFFFFF;
-  std::uint32_t half = 0x7C00;
-  if (size < 0x38800000) {
-    // A subnormal: adding 0.5 makes the hardware round it to a multiple of 2^-24.
-    half = same_bits<std::uint32_t>(same_bits<float>(size) + 0.5F) - 0x3F000000;
-  } else if (size < 0x47800000) {
-    half = (size - 0x38000000 + 0xFFF + ((size >> 13) & 1)) >> 13;
-  }
+  // Adding 0.5 makes the hardware round a subnormal to a multiple of 2^-24.
+  const std::uint32_t subnormal =
+      same_bits<std::uint32_t>(same_bits<float>(size) + 0.5F) - 0x3F000000;
+  const std::uint32_t normal = (size - 0x38000000 + 0xFFF + ((size >> 13) & 1)) >> 13;
+  // Masks rather than branches, so that loops over this vectorise.
+  const std::uint32_t small = size < 0x38800000 ? ~0U : 0;
+  const std::uint32_t half = (subnormal & small) | ((normal < 0x7C00 ? normal : 0x7C00) & ~small);
   return static_cast<std::uint16_t>(half | ((bits >> 16) & 0x8000));
 }
 

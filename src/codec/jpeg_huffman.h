@@ -47,6 +47,8 @@ struct HuffmanTables {
   static constexpr std::uint16_t kIdle = 0;
 
   std::array<Code, 7 << kLookupBits> quick;
+  /// The length of each quick code without its value.
+  std::array<std::uint8_t, 7 << kLookupBits> lengths;
   /// A table has at most 256 symbols, in at most 129 groups of long codes.
   std::array<RareCode, 1 + 6 * (256 + 129 * 64)> rare;
   /// Where each component's tables start in `quick`.

@@ -8,6 +8,30 @@ namespace {
 
 /// The most that one MCU can read before its end is checked.
 constexpr std::size_t kPadding = 6 * 64 * kMaxSymbolBytes + 16;
+/// A refill gives 56 bits, which must last for three leaps.
+constexpr int kMaxLeap = 18;
+/// A shorter scan is walked sooner than its leaps are built.
+constexpr std::size_t kMinScanForLeaps = 8 << 10;
+constexpr JpegWalker::Leap kNoLeap{0, 64, 0};
+
+JpegWalker::Leap leap_at(const HuffmanTables& tables, int table, unsigned window) {
+  constexpr int kBits = JpegWalker::kLeapBits;
+  JpegWalker::Leap leap{};
+  while (leap.bits < kBits && leap.end == 0 && leap.advance < 64) {
+    const unsigned at = table + ((window << leap.bits) % (1U << kBits) >> (kBits - kLookupBits));
+    const Code& code = tables.quick[at];
+    if (code.advance == 0 || leap.bits + tables.lengths[at] > kBits ||
+        leap.bits + code.bits > kMaxLeap)
+      break;
+    leap.bits += code.bits;
+    if (code.jump == 0) {
+      leap.advance += code.advance;
+    } else {
+      leap.end = 1;
+    }
+  }
+  return leap.bits == 0 ? kNoLeap : leap;
+}
 
 /// The entropy-coded data from the scan's start or a restart marker up to the next marker.
 class Segment {
@@ -37,7 +61,8 @@ class Segment {
   }
 
   /// False if a run of zeros reaches past the block, which libjpeg lets pass.
-  bool skip_block(const HuffmanTables& tables, int component, std::int16_t& dc) {
+  bool skip_block(const HuffmanTables& tables, const JpegWalker::Leaps& leaps, int component,
+                  std::int16_t& dc) {
     std::uint64_t window = window_;
     const std::uint8_t* at = at_;
     std::uint64_t k = 0;
@@ -45,11 +70,22 @@ class Segment {
     refill(window, at);
     std::uint32_t value = decode_symbol(tables, tables.dc[component], window, at, k, invalid);
     dc = static_cast<std::int16_t>(dc + value);
-    const std::uint64_t table = tables.ac[component];
-    for (int steps = kStepsPerRefill - 1; k < 64; steps = kStepsPerRefill) {
-      for (; steps > 0 && k < 64; --steps)
-        value = decode_symbol(tables, table, window, at, k, invalid);
-      if (k < 64) refill(window, at);
+    for (unsigned leaps_left = 2; k < 64;) {
+      const JpegWalker::Leap& leap = leaps[window >> (64 - JpegWalker::kLeapBits)];
+      if (k + leap.advance < 64) {
+        window <<= leap.bits;
+        k += leap.advance;
+        if (leap.end != 0) {
+          k = 64;
+          break;
+        }
+      } else {  // a block that has no end marker stops at its last coefficient, in mid-leap
+        value = decode_symbol(tables, tables.ac[component], window, at, k, invalid);
+      }
+      if (--leaps_left == 0) {
+        refill(window, at);
+        leaps_left = 3;
+      }
     }
     window_ = window;
     at_ = at;
@@ -83,8 +119,22 @@ int marker_at(ByteSpan scan, std::size_t offset) {
 
 }  // namespace
 
+void JpegWalker::build_leaps(const JpegHeader& header, const HuffmanTables& tables) {
+  for (int c = 0; c < header.component_count(); ++c) {
+    if (header.scan.size() < kMinScanForLeaps) {
+      leaps_[c].fill(kNoLeap);
+    } else if (c > 0 && tables.ac[c] == tables.ac[c - 1]) {
+      leaps_[c] = leaps_[c - 1];
+    } else {
+      for (unsigned i = 0; i < leaps_[c].size(); ++i)
+        leaps_[c][i] = leap_at(tables, tables.ac[c], i);
+    }
+  }
+}
+
 std::optional<JpegWalker::Result> JpegWalker::walk(const JpegHeader& header) {
   const HuffmanTables& tables = huffman_->prepare(header);
+  build_leaps(header, tables);
   const ByteSpan scan = header.scan;
   const int interval = choose_seek_interval(header);
   std::uint8_t* memory = stream_.get(scan.size() + kPadding);
@@ -112,7 +162,8 @@ std::optional<JpegWalker::Result> JpegWalker::walk(const JpegHeader& header) {
       bool regular = true;
       for (int block = 0; block < header.mcu_blocks(); ++block) {
         const int component = header.component_of(block);
-        regular = segment.skip_block(tables, component, dc[component]) && regular;
+        regular =
+            segment.skip_block(tables, leaps_[component], component, dc[component]) && regular;
       }
       if (segment.overran()) {
         if (marker_at(scan, segment.end()) == 0xFF) return std::nullopt;

@@ -22,7 +22,22 @@ class JpegWalker {
   /// still accept.
   std::optional<Result> walk(const JpegHeader& header);
 
+  /// Passes over all the AC symbols whose codes lie within the next kLeapBits bits.
+  struct Leap {
+    std::uint8_t bits;
+    /// Coefficients passed; 64 if not even one code fits.
+    std::uint8_t advance;
+    /// Nonzero if the last symbol ends the block.
+    std::uint16_t end;
+  };
+  static constexpr int kLeapBits = 11;
+  using Leaps = std::array<Leap, 1 << kLeapBits>;
+
  private:
+  void build_leaps(const JpegHeader& header, const HuffmanTables& tables);
+
+  /// By component.
+  std::vector<Leaps> leaps_ = std::vector<Leaps>(3);
   std::unique_ptr<HuffmanCache> huffman_ = std::make_unique<HuffmanCache>();
   Scratch<std::uint8_t> stream_;
   std::vector<SeekPoint> points_;

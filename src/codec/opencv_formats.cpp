@@ -6,11 +6,31 @@
 #include "stoker/image.h"
 
 #ifdef STOKER_WITH_OPENCV
+#include <dlfcn.h>
+
 #include <opencv2/core.hpp>
 #include <opencv2/imgcodecs.hpp>
 
 namespace stoker {
 namespace {
+
+/// OpenCV's codecs bring in over a hundred libraries, which would add a tenth of a second to the
+/// start of every process. So they load when an image first needs them, and their functions are
+/// found by their mangled names.
+template <class Function>
+Function* codec_function(const char* name) {
+  static void* const library = [] {
+    void* opened = dlopen(STOKER_IMGCODECS_FILE, RTLD_LAZY);
+    if (opened == nullptr) {
+      throw Error(
+          cat("cannot load OpenCV's codecs (", dlerror(), "); install libopencv-imgcodecs"));
+    }
+    return opened;
+  }();
+  void* function = dlsym(library, name);
+  if (function == nullptr) throw Error(cat(dlerror(), "; build Stoker against OpenCV 4"));
+  return reinterpret_cast<Function*>(function);
+}
 
 /// Copies the first three channels in reverse order, or the first alone.
 void swap_channels(const cv::Mat& from, cv::Mat& to) {
@@ -29,10 +49,12 @@ cv::Mat view_of(const Array& pixels) {
 }  // namespace
 
 Array decode_with_opencv(ByteSpan file) {
+  static auto* const imdecode =
+      codec_function<cv::Mat(cv::InputArray, int)>("_ZN2cv8imdecodeERKNS_11_InputArrayEi");
   cv::Mat image;
   std::string cause = "it is truncated, corrupt or of an unsupported kind";
   try {
-    image = cv::imdecode({file.data(), static_cast<int>(file.size())}, cv::IMREAD_UNCHANGED);
+    image = imdecode({file.data(), static_cast<int>(file.size())}, cv::IMREAD_UNCHANGED);
   } catch (const cv::Exception& error) {
     cause = trim(error.err);
   }
@@ -52,11 +74,15 @@ Array decode_with_opencv(ByteSpan file) {
 
 Bytes encode_png(const Array& pixels) {
   check_pixels(pixels);
+  static auto* const imencode = codec_function<bool(const std::string&, cv::InputArray, Bytes&,
+                                                    const std::vector<int>&)>(
+      "_ZN2cv8imencodeERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEERKNS_11_InputArrayER"
+      "St6vectorIhSaIhEERKSB_IiSaIiEE");
   const cv::Mat rgb = view_of(pixels);
   cv::Mat bgr(rgb.size(), rgb.type());
   swap_channels(rgb, bgr);
   Bytes file;
-  if (!cv::imencode(".png", bgr, file)) throw Error("OpenCV cannot encode a PNG of this size");
+  if (!imencode(".png", bgr, file, {})) throw Error("OpenCV cannot encode a PNG of this size");
   return file;
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -16,8 +17,14 @@
 namespace stoker {
 namespace {
 
-/// Workers take up to this many samples at a time.
-constexpr std::size_t kMaxChunk = 8;
+/// A worker takes as many samples at a time as last about this long: one photo, which keeps
+/// all workers on the oldest batch, or many tiny records, which keeps them off the lock.
+constexpr std::chrono::microseconds kChunkTime{600};
+
+struct Worker {
+  Workspace workspace;
+  std::size_t chunk = 1;
+};
 
 /// One batch on its way. The loader's mutex guards all but the builder.
 struct Job {
@@ -58,7 +65,6 @@ class Loader::Impl {
         batch_size_(options.batch_size),
         workers_(worker_count(options)),
         depth_(queue_depth(options, workers_)),
-        chunk_(std::clamp<std::size_t>(batch_size_ / (4 * workers_ + 1), 1, kMaxChunk)),
         end_epoch_(options.epochs.value_or(UINT64_MAX)),
         read_ahead_(dataset, order_, options.read_ahead_bytes),
         recipe_(std::move(dataset), std::move(pipeline),
@@ -110,8 +116,8 @@ class Loader::Impl {
     if (delivered_ == size()) return std::nullopt;
     std::unique_lock lock(mutex_);
     const std::shared_ptr<Job> job = queue_.front();
-    if (workers_ == 0 && !own_workspace_) own_workspace_ = std::make_unique<Workspace>();
-    while (workers_ == 0 && !job->ready) run_chunk(*job, *own_workspace_, lock);
+    if (workers_ == 0 && !own_worker_) own_worker_ = std::make_unique<Worker>();
+    while (workers_ == 0 && !job->ready) run_chunk(*job, *own_worker_, lock);
     batch_ready_.wait(lock, [&] { return job->ready; });
 
     const std::exception_ptr error = std::exchange(job->error, nullptr);
@@ -146,13 +152,13 @@ class Loader::Impl {
       queue_.push_back(job);
       next_position_ = (next_position_ + job->size) % order_.length();
       if (next_position_ == 0) ++next_epoch_;
-      work_waiting_.notify_all();
+      work_waiting_.notify_one();
     }
   }
 
   void work() {
     pthread_setname_np(pthread_self(), "stoker-worker");
-    const auto workspace = std::make_unique<Workspace>();
+    const auto worker = std::make_unique<Worker>();
     std::unique_lock lock(mutex_);
     while (!stopping_) {
       const auto open =
@@ -161,15 +167,17 @@ class Loader::Impl {
         work_waiting_.wait(lock);
       } else {
         const std::shared_ptr<Job> job = *open;
-        run_chunk(*job, *workspace, lock);
+        run_chunk(*job, *worker, lock);
       }
     }
   }
 
   /// Claims the job's next samples and makes them without the lock. The last to return finishes it.
-  void run_chunk(Job& job, Workspace& workspace, std::unique_lock<std::mutex>& lock) {
+  void run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex>& lock) {
     const std::size_t begin = job.claimed;
-    const std::size_t end = job.claimed = std::min(begin + chunk_, job.size);
+    const std::size_t end = job.claimed = std::min(begin + worker.chunk, job.size);
+    // Each worker wakes the next, so that only as many wake as find work.
+    if (queue_.back()->claimed < queue_.back()->size) work_waiting_.notify_one();
     const std::uint64_t end_epoch = end_epoch_;
     std::size_t slot = begin;
     const auto unlocked = [&](const auto& step) {
@@ -187,15 +195,19 @@ class Loader::Impl {
       }
     };
     unlocked([&] {
+      const auto start = std::chrono::steady_clock::now();
       read_ahead_.advance(job.epoch, job.first_position + begin, end - begin, end_epoch);
       for (; slot < end; ++slot) {
         const std::uint64_t position = job.first_position + slot;
-        job.builder.add(slot, order_.index(job.epoch, position), position, workspace);
+        job.builder.add(slot, order_.index(job.epoch, position), position, worker.workspace);
       }
+      const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+      const double fits = kChunkTime / took * static_cast<double>(end - begin);
+      worker.chunk = static_cast<std::size_t>(std::clamp(fits, 1.0, 256.0));
     });
     job.done += end - begin;
     if (job.done < job.size) return;
-    if (!job.error) unlocked([&] { job.batch = job.builder.finish(workspace); });
+    if (!job.error) unlocked([&] { job.batch = job.builder.finish(worker.workspace); });
     job.ready = true;
     batch_ready_.notify_one();
   }
@@ -213,7 +225,6 @@ class Loader::Impl {
   const std::size_t batch_size_;
   const std::size_t workers_;
   const std::size_t depth_;
-  const std::size_t chunk_;
   /// Nothing is scheduled from this epoch on. Guarded by the mutex.
   std::uint64_t end_epoch_;
   ReadAhead read_ahead_;
@@ -223,7 +234,7 @@ class Loader::Impl {
   std::uint64_t epoch_ = 0;
   bool started_ = false;
   std::size_t delivered_ = 0;
-  std::unique_ptr<Workspace> own_workspace_;
+  std::unique_ptr<Worker> own_worker_;
   std::vector<std::thread> threads_;
 
   mutable std::mutex mutex_;

@@ -187,7 +187,7 @@ Extent LmdbTree::value_extent(const Page& leaf, std::size_t node) const {
   const auto size = load<std::uint32_t>(leaf.part(at, 4).data());
   if ((leaf.u16(at + 4) & kOverflowNode) == 0) {
     leaf.part(value_at, size);
-    return {leaf.number() * page_size_ + value_at, size};
+    return {leaf.number() * page_size_ + value_at, size, true};
   }
   const auto first = load<std::uint64_t>(leaf.part(value_at, 8).data());
   const std::uint64_t more_pages = (kPageHeader - 1 + size) / page_size_;
@@ -198,21 +198,40 @@ Extent LmdbTree::value_extent(const Page& leaf, std::size_t node) const {
   return extent;
 }
 
-std::optional<Extent> LmdbTree::find(std::string_view key) const {
+std::optional<Extent> LmdbTree::find(std::string_view key, std::uint8_t* memory) const {
   if (depth_ == 0) return std::nullopt;
-  std::array<std::uint8_t, kMaxPageSize> memory;
-  const Page leaf = read_page(leaf_for(key), true, memory.data());
+  const Page leaf = read_page(leaf_for(key), true, memory);
   const std::size_t node = leaf.search(key);
   if (leaf.key(node) != key) return std::nullopt;
   return value_extent(leaf, node);
 }
 
-std::optional<Bytes> LmdbTree::get(std::string_view key) const {
-  const auto extent = find(key);
+std::optional<Extent> LmdbTree::find(std::string_view key) const {
+  std::array<std::uint8_t, kMaxPageSize> memory;
+  return find(key, memory.data());
+}
+
+std::optional<ByteSpan> LmdbTree::get(std::string_view key, Scratch<std::uint8_t>& memory) const {
+  std::uint8_t* leaf = memory.get(page_size_);
+  const auto extent = find(key, leaf);
   if (!extent) return std::nullopt;
-  Bytes value(extent->size);
+  if (extent->in_leaf) return ByteSpan(leaf + extent->offset % page_size_, extent->size);
+  const std::span value(memory.get(extent->size), extent->size);
   file_.read(extent->offset, value);
   return value;
+}
+
+std::optional<Bytes> LmdbTree::get(std::string_view key) const {
+  Scratch<std::uint8_t> memory;
+  const auto value = get(key, memory);
+  if (!value) return std::nullopt;
+  return Bytes(value->begin(), value->end());
+}
+
+std::size_t LmdbTree::prefetch_value(std::string_view key) const {
+  const auto extent = find(key);
+  if (extent && !extent->in_leaf) file_.prefetch(extent->offset, extent->size);
+  return extent ? extent->size : 0;
 }
 
 void LmdbTree::prefetch_leaf(std::string_view key) const {

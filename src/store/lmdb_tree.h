@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/file.h"
+#include "base/scratch.h"
 
 namespace stoker {
 
@@ -13,6 +14,8 @@ namespace stoker {
 struct Extent {
   std::uint64_t offset = 0;
   std::uint32_t size = 0;
+  /// Small values lie in their key's leaf page.
+  bool in_leaf = false;
 };
 
 /// Finds values in the main database of an LMDB 0.9 file that no one is writing. Thread-safe.
@@ -33,8 +36,13 @@ class LmdbTree {
   /// The extent lies within the file.
   std::optional<Extent> find(std::string_view key) const;
   std::optional<Bytes> get(std::string_view key) const;
-  /// Starts reading the leaf page that find() will need.
+  /// The same into reusable memory.
+  std::optional<ByteSpan> get(std::string_view key, Scratch<std::uint8_t>& memory) const;
+
+  /// Read-ahead takes two steps, since the key's leaf page says where its value lies.
   void prefetch_leaf(std::string_view key) const;
+  /// Returns the value's size.
+  std::size_t prefetch_value(std::string_view key) const;
 
  private:
   class Page;
@@ -43,6 +51,8 @@ class LmdbTree {
   Page read_page(std::uint64_t number, bool leaf, std::uint8_t* memory) const;
   std::unique_ptr<Branch> read_branch(std::uint64_t number) const;
   std::uint64_t leaf_for(std::string_view key) const;
+  /// Leaves the key's leaf page in `memory`.
+  std::optional<Extent> find(std::string_view key, std::uint8_t* memory) const;
   Extent value_extent(const Page& leaf, std::size_t node) const;
 
   File file_;

@@ -45,17 +45,11 @@ Bytes NativeReader::table(std::string_view key) const {
   return at_place([&] { return cat("table '", key.substr(0, key.find('/')), "'"); }, read);
 }
 
-Extent NativeReader::locate(std::size_t index) const {
-  const auto extent = tree_.find(native::NumberKey(index));
-  if (!extent) throw DataError(kMissing);
-  return *extent;
-}
-
 void NativeReader::read(std::size_t index, RecordBuffer& buffer) const {
   buffer.view.key = {};
-  const Extent extent = locate(index);
-  const std::span value(buffer.storage.get(extent.size), extent.size);
-  file().read(extent.offset, value);
+  const auto found = tree_.get(native::NumberKey(index), buffer.storage);
+  if (!found) throw DataError(kMissing);
+  const ByteSpan value = *found;
   try {
     check_seal(value, index);
   } catch (const DataError&) {
@@ -110,9 +104,7 @@ void NativeReader::prefetch_leaf(std::size_t index) const {
 }
 
 std::size_t NativeReader::prefetch_record(std::size_t index) const {
-  const Extent extent = locate(index);
-  file().prefetch(extent.offset, extent.size);
-  return extent.size;
+  return tree_.prefetch_value(native::NumberKey(index));
 }
 
 void NativeReader::verify_tables() const {

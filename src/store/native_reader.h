@@ -31,7 +31,7 @@ class NativeReader {
   std::optional<std::size_t> find(std::string_view key) const;
   RecordInfo record_info(std::size_t index) const;
 
-  /// Read-ahead takes two steps, since the leaf page says where the record lies.
+  /// The two steps of read-ahead, as in LmdbTree.
   void prefetch_leaf(std::size_t index) const;
   /// Returns the record's size.
   std::size_t prefetch_record(std::size_t index) const;
@@ -44,7 +44,6 @@ class NativeReader {
   Bytes table(std::string_view key) const;
   /// The records whose keys have this key's hash, in order.
   std::vector<std::size_t> candidates(std::string_view key) const;
-  Extent locate(std::size_t index) const;
   std::string_view surviving_key(std::size_t index, ByteSpan damaged) const;
 
   LmdbTree tree_;

@@ -11,7 +11,7 @@ namespace stoker::test {
 namespace {
 
 Bytes random_jpeg(Random& random) {
-  const auto side = [&] { return random.between(1, random.uniform() < 0.3 ? 10 : 190); };
+  const auto side = [&] { return random.between(1, random.uniform() < 0.3 ? 10 : 230); };
   const auto sometimes = [&] { return random.uniform() < 0.4; };
   const int width = side();
   const int height = side();
