@@ -3,12 +3,14 @@
 import json
 import os
 import subprocess
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 BIN = Path(__file__).resolve().parent.parent / "build" / "bin"
 BATCH = 64
+MIB = 1 << 20
 
 
 def run(program: str, *arguments: object) -> str:
@@ -33,6 +35,20 @@ def write_list(files: Sequence[Path], samples: int, path: Path) -> Path:
 def pack(source: Path, output: Path, *options: object) -> Path:
     run("folder2lmdb", source, output, "--force", *options)
     return output
+
+
+def peak_of_pack(source: Path, output: Path) -> int:
+    """folder2lmdb's largest resident size."""
+    command: list[str | Path] = [BIN / "folder2lmdb", source, output, "--force"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        peak = 0
+        while process.poll() is None:
+            for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
+                peak = int(line.split()[1]) * 1024 if line.startswith("VmHWM") else peak
+            time.sleep(0.01)
+    if process.returncode != 0:
+        raise SystemExit(f"{source}: packing failed")
+    return peak
 
 
 def bench(

@@ -5,19 +5,27 @@ import os
 import random
 import shutil
 import statistics
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from common import BIN, bench, jpegs_in, pack, print_table, run, use_cpus, write_list
+from common import (
+    BIN,
+    MIB,
+    bench,
+    jpegs_in,
+    pack,
+    peak_of_pack,
+    print_table,
+    run,
+    use_cpus,
+    write_list,
+)
 from PIL import Image
 
 ROUNDS = 7
-MIB = 1 << 20
 
 
 def alternate(*contenders: Callable[[], float]) -> list[float]:
@@ -121,20 +129,6 @@ def cold(files: Sequence[Path], scratch: Path) -> None:
     print_table(
         ["LibTorch's loader, cold: Stoker's dataset", "plain files"], [[f"{r:,.0f}" for r in rates]]
     )
-
-
-def peak_of_pack(listing: Path, output: Path) -> int:
-    """folder2lmdb's largest resident size."""
-    command: list[str | Path] = [BIN / "folder2lmdb", listing, output, "--force"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        peak = 0
-        while process.poll() is None:
-            for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
-                peak = int(line.split()[1]) * 1024 if line.startswith("VmHWM") else peak
-            time.sleep(0.01)
-    if process.returncode != 0:
-        raise SystemExit(f"{listing}: packing failed")
-    return peak
 
 
 def many(files: Sequence[Path], scratch: Path) -> None:

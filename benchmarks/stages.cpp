@@ -146,15 +146,6 @@ class Stages {
     per_image(
         "stage/4_huffman_and_idct", [=](const Sample& sample) { open(sample), taps(sample); },
         decode);
-    // At 1/8 the IDCT is one multiplication, so what is left is the entropy decoding.
-    per_image(
-        "stage/4a_huffman_alone", [=](const Sample& sample) { open(sample), taps(sample); },
-        [this](const Sample& /*sample*/) {
-          const Rect& r = filters_.region();
-          const int by = 8 / filters_.sampling().reduction;
-          decoder_.decode(decoder_.sampling(8), {r.left / by, r.top / by, divide_up(r.right, by),
-                                                 divide_up(r.bottom, by)});
-        });
     per_image(
         "stage/5_resample_and_colour",
         [=](const Sample& sample) { open(sample), taps(sample), decode(sample); },

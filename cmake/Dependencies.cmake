@@ -3,6 +3,10 @@
 find_package(Threads REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(GIF REQUIRED)
+find_package(PNG REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(pugixml REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
 # Makes stoker_dep::NAME from a header and libraries. Debian ships OpenCV's CMake files only with
@@ -31,6 +35,10 @@ if(NOT lmdb_0)
   message(FATAL_ERROR "Stoker writes the LMDB 0.9 format, which the LMDB in "
                       "${STOKER_lmdb_INCLUDE} cannot; put LMDB 0.9 on CMAKE_PREFIX_PATH")
 endif()
+
+stoker_find(yaml yaml-cpp/yaml.h LIBRARIES yaml-cpp PACKAGE libyaml-cpp-dev)
+stoker_find(protozero protozero/pbf_reader.hpp PACKAGE libprotozero-dev)
+stoker_find(msgpack msgpack.hpp PACKAGE libmsgpack-cxx-dev)
 
 stoker_find(hwy hwy/highway.h LIBRARIES hwy PACKAGE libhwy-dev)
 # The kernels need vectors of a fixed size, of 128 bits or more, and gain nothing past 256.

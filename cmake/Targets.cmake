@@ -5,6 +5,9 @@ function(stoker_configure target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
   # Without contraction, floats round the same with and without FMA instructions.
   set(flags -Wall -Wextra -ffp-contract=off)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    list(APPEND flags -Wno-restrict)  # GCC 12 sees overlaps in plain std::string concatenation
+  endif()
   if(STOKER_WERROR)
     list(APPEND flags -Werror)
   endif()

@@ -8,7 +8,7 @@
 source "$(dirname "$0")/setup.sh"
 
 configure "$@"
-install_venv tools pytest pillow numpy lmdb
+install_venv tools pytest pillow numpy lmdb msgpack pycocotools
 build
 
 say "Testing the library"

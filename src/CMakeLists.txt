@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     base/*.cpp store/*.cpp codec/*.cpp augment/*.cpp load/*.cpp pack/*.cpp)
+     base/*.cpp store/*.cpp codec/*.cpp foreign/*.cpp augment/*.cpp load/*.cpp pack/*.cpp)
 add_library(stoker_core STATIC ${sources})
 add_library(stoker::core ALIAS stoker_core)
 stoker_configure(stoker_core)
@@ -9,7 +9,9 @@ set_source_files_properties(base/version.cpp PROPERTIES
 target_link_libraries(stoker_core
   PUBLIC Threads::Threads
   PRIVATE JPEG::JPEG GIF::GIF nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::hwy
-          stoker_dep::xxhash $<$<BOOL:${STOKER_WITH_OPENCV}>:stoker_dep::opencv>)
+          stoker_dep::xxhash PNG::PNG LibArchive::LibArchive simdjson::simdjson pugixml::pugixml
+          stoker_dep::yaml stoker_dep::protozero stoker_dep::msgpack
+          $<$<BOOL:${STOKER_WITH_OPENCV}>:stoker_dep::opencv>)
 
 # For the tests and benchmarks that reach behind the public API.
 add_library(stoker_internals INTERFACE)

@@ -69,7 +69,9 @@ struct Arguments {
   std::string folder;
   std::string out;
   std::string images;
+  std::string masks;
   std::string classes;
+  std::string layout = "stoker";
   std::string on_error = "fail";
   bool no_index = false;
   PackOptions options;
@@ -78,16 +80,25 @@ struct Arguments {
 void declare(CLI::App& app, Arguments& arguments) {
   PackOptions& options = arguments.options;
   WriterOptions& writer = options.writer;
-  auto* source =
-      app.add_option("SOURCE", arguments.source, "A folder of images or an annotation file");
+  auto* source = app.add_option("SOURCE", arguments.source,
+                                "A folder, an annotation file, tar shards or an LMDB");
   app.add_option("OUTPUT", arguments.output, "The dataset to make, such as train.lmdb");
   app.add_option("--format", options.format, "The source's format; detected if left out")
       ->transform(CLI::IsMember(source_formats(), CLI::ignore_case));
   app.add_option("--images", arguments.images, "The folder that image paths are relative to");
+  app.add_option("--masks", arguments.masks, "The folder of segmentation masks");
   app.add_option("-s,--split", options.split, "The part of the source to pack, such as train");
   app.add_option("--columns", options.columns, "The values after each path: x1,y1,x2,y2,label")
       ->delimiter(',')
       ->allow_extra_args(false);
+  app.add_option("--map", options.map, "Rename a table's columns: image=Foto,label=Art")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_option("--box-format", options.box_format,
+                 "A table's boxes: xyxy, xywh or cxcywh; add n for fractions");
+  app.add_option("--decimal", options.decimal, "A CSV file's decimal mark: . or ,");
+  app.add_option("--layout", arguments.layout, "pickle writes (bytes, label) for Python readers")
+      ->check(CLI::IsMember({"stoker", "pickle"}));
   app.add_option("--classes", arguments.classes, "Take the classes from a text file or a dataset");
   app.add_option("--on-error", arguments.on_error, "Stop at a bad record, or list it and go on")
       ->check(CLI::IsMember({"fail", "skip"}));
@@ -134,6 +145,8 @@ int run(Arguments& arguments) {
   if (arguments.output.empty())
     throw UsageError("give SOURCE and OUTPUT, or -f FOLDER -s SPLIT; see --help");
   options.images = arguments.images;
+  options.masks = arguments.masks;
+  options.layout = arguments.layout == "pickle" ? OutputLayout::Pickle : OutputLayout::Stoker;
   options.classes = arguments.classes;
   options.on_error = arguments.on_error == "skip" ? OnError::Skip : OnError::Fail;
   options.writer.index = !arguments.no_index;

@@ -69,7 +69,8 @@ struct Batch {
   Tensor labels{};
   /// The other array fields, padded to the longest with 0 (box_labels with -1). A field whose
   /// length varies, or that is optional, comes with a bool tensor "NAME_mask" that is true on real
-  /// values; "boxes_mask" [N, boxes] serves every per-box field.
+  /// values; "boxes_mask" [N, boxes] serves every per-box field. If the schema has a field of the
+  /// mask's name, underscores follow.
   std::map<std::string, Tensor, std::less<>> fields{};
   /// The text fields, a string per sample.
   std::map<std::string, std::vector<std::string>, std::less<>> texts{};

@@ -14,18 +14,25 @@
 
 namespace stoker {
 
+struct OpenOptions {
+  /// For a stylegan2 database, the size to read, such as "256". Empty: the largest.
+  std::string split{};
+  WarningHandler on_warning{};
+};
+
 struct DatasetInfo {
-  /// How the file arranges its records: "stoker".
+  /// How the file arranges its records: "stoker", or another tool's, such as "pickle" or "caffe".
   std::string layout{};
+  /// 0 for another tool's.
   int format_version = 0;
   std::uint64_t file_bytes = 0;
   /// Records whose JPEG has a seek index.
   std::uint64_t indexed = 0;
-  /// A hash of the schema and of every record.
+  /// A hash of the schema and of every record; for another tool's file, of its keys and size.
   std::uint64_t fingerprint = 0;
 };
 
-/// What the catalogue knows of a record without reading it.
+/// What the catalogue knows of a record without reading it. Other tools' records have to be read.
 struct RecordInfo {
   int width = 0;
   int height = 0;
@@ -41,7 +48,9 @@ class Dataset {
  public:
   /// Opens a file, or a directory that holds data.mdb. Takes no lock, needs no write permission,
   /// and costs the same for any size. The same path may be open many times.
-  static Dataset open(const std::filesystem::path& path);
+  /// Other tools' databases open too (see docs/sources.md). Their keys are read into memory, and
+  /// they have no checksums.
+  static Dataset open(const std::filesystem::path& path, const OpenOptions& options = {});
 
   std::size_t size() const;
   const Schema& schema() const;

@@ -16,6 +16,12 @@ namespace stoker {
 
 enum class OnError : std::uint8_t { Fail, Skip };
 
+enum class OutputLayout : std::uint8_t {
+  Stoker,
+  /// Pickled (bytes, label) pairs, as the Python readers descended from Efficient-PyTorch expect.
+  Pickle,
+};
+
 struct PackProgress {
   /// Records written or skipped.
   std::size_t done = 0;
@@ -29,15 +35,25 @@ struct PackOptions {
   std::string format{};
   /// The folder that image paths are relative to. Empty: the source's own.
   std::filesystem::path images{};
+  /// The folder of segmentation masks, named as the images are.
+  std::filesystem::path masks{};
   std::string split{};
-  /// For a list file: the names of the values that repeat after each path.
+  /// For a list file, or a database of (image, numbers): the names of the values that repeat.
   std::vector<std::string> columns{};
+  /// For a table: pairs such as "image=Foto", which give a column another name. "_=Notes" drops
+  /// one.
+  std::vector<std::string> map{};
+  /// For a table: "xyxy", "xywh" or "cxcywh", in pixels, or with an "n" after it as fractions.
+  std::string box_format{};
+  /// For a CSV file: "." or ",". Empty: detect it.
+  std::string decimal{};
   /// Fixes the class list: a text file with a name per line, or a dataset.
   std::filesystem::path classes{};
   /// Skip reports each bad record as a warning and goes on.
   OnError on_error = OnError::Fail;
   /// Threads that read and check images. 0: the caller's. Unset: one per usable CPU.
   std::optional<int> workers{};
+  OutputLayout layout = OutputLayout::Stoker;
   WriterOptions writer{};
   /// Called on the caller's thread after each record. An exception from it abandons the pack.
   std::function<void(const PackProgress&)> on_progress{};

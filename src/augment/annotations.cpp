@@ -14,6 +14,13 @@ T* find(Record& record, std::string_view name) {
   return found == record.fields.end() ? nullptr : std::get_if<T>(&found->second);
 }
 
+template <class Visit>
+void for_each_mask(Record& record, const Visit& visit) {
+  for (const char* name : {fields::kMasks, fields::kSegmentation}) {
+    if (auto* masks = find<std::vector<Mask>>(record, name)) std::ranges::for_each(*masks, visit);
+  }
+}
+
 void move_span(const Axis& axis, bool clip, float& low, float& high) {
   if (axis.flipped) std::swap(low, high);
   for (float* edge : {&low, &high}) {
@@ -70,7 +77,7 @@ Mask move_mask(const Plan& plan, const Mask& mask) {
   if (mask.width != plan.source_width || mask.height != plan.source_height || ends.empty() ||
       ends.back() != std::int64_t{mask.width} * mask.height ||
       (!binary && mask.values.size() != ends.size())) {
-    throw DataError("a mask does not fit its image; pack the dataset again");
+    throw DataError("a mask does not fit its image; make it again at the image's size");
   }
 
   Mask moved{plan.x.size, plan.y.size};
@@ -106,11 +113,33 @@ void follow_plan(const Plan& plan, const Schema& schema, bool clip, Record& reco
   if (auto* keypoints = find<Array>(record, fields::kKeypoints)) {
     move_keypoints(plan, schema, clip, *keypoints);
   }
-  for (const char* name : {fields::kMasks, fields::kSegmentation}) {
-    if (auto* masks = find<std::vector<Mask>>(record, name)) {
-      for (Mask& mask : *masks) mask = move_mask(plan, mask);
+  for_each_mask(record, [&](Mask& mask) { mask = move_mask(plan, mask); });
+}
+
+Mask mask_of(int width, int height, std::span<const std::int32_t> pixels, bool binary) {
+  Mask mask{width, height};
+  for (int x = 0; x < width; ++x) {
+    for (std::size_t at = x; at < pixels.size(); at += width) add_run(mask, binary, pixels[at], 1);
+  }
+  return mask;
+}
+
+void transpose_annotations(Record& record) {
+  std::swap(record.width, record.height);
+  for (const auto& [name, stride] : {std::pair{fields::kBoxes, 2}, {fields::kKeypoints, 3}}) {
+    auto* points = find<Array>(record, name);
+    for (std::size_t i = 0; points != nullptr && i < points->size(); i += stride) {
+      std::swap(points->values<float>()[i], points->values<float>()[i + 1]);
     }
   }
+  for_each_mask(record, [](Mask& mask) {
+    std::vector<std::int32_t> columns;  // which are the result's rows
+    for (std::size_t run = 0; run < mask.runs.size(); ++run) {
+      columns.insert(columns.end(), mask.runs[run],
+                     static_cast<std::int32_t>(mask.values.empty() ? run % 2 : mask.values[run]));
+    }
+    mask = mask_of(mask.height, mask.width, columns, mask.values.empty());
+  });
 }
 
 }  // namespace stoker

@@ -9,4 +9,10 @@ namespace stoker {
 /// With `clip`, boxes end at the output's edges, and keypoints beyond them become absent.
 void follow_plan(const Plan& plan, const Schema& schema, bool clip, Record& record);
 
+/// Swaps x and y in a record's boxes, keypoints, masks and size.
+void transpose_annotations(Record& record);
+
+/// Run-length codes one value per pixel, given row by row. With `binary`, they must be 0 or 1.
+Mask mask_of(int width, int height, std::span<const std::int32_t> pixels, bool binary);
+
 }  // namespace stoker

@@ -95,6 +95,13 @@ bool LineReader::next(std::string_view& line) {
   return true;
 }
 
+bool LineReader::next_piece(std::string_view& piece) {
+  if (!at_place([&] { return path_.string(); }, [&] { return fill(); })) return false;
+  piece = text_;
+  start_ = text_.size();
+  return true;
+}
+
 std::string LineReader::place() const { return cat(path_.string(), ":", number_); }
 
 std::string read_text(const fs::path& path) {

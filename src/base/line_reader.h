@@ -21,6 +21,10 @@ class LineReader {
 
   /// False at the end. The line lasts until the next call.
   bool next(std::string_view& line);
+  /// In place of next(): the text in pieces of any length.
+  bool next_piece(std::string_view& piece);
+  /// Of the line last read, from 1.
+  std::size_t number() const { return number_; }
   /// "train.txt:12", for the line last read.
   std::string place() const;
 

@@ -17,6 +17,9 @@ std::vector<std::string_view> words(std::string_view text, std::string_view sepa
 /// ASCII only.
 std::string lower(std::string_view text);
 
+/// A number with leading zeros.
+std::string padded(std::size_t number, std::size_t digits);
+
 bool is_utf8(std::string_view text);
 /// The text itself if it is UTF-8, else read as Windows-1252.
 std::string to_utf8(std::string_view text);

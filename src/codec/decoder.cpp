@@ -17,6 +17,11 @@ void check_pixels(const Array& pixels) {
   }
 }
 
+ImageShape read_shape(ByteSpan file) {
+  thread_local Decoder decoder;
+  return decoder.open(file);
+}
+
 const ImageShape& Decoder::open(ByteSpan file, ByteSpan seek_index) {
   file_ = file;
   jpeg_.reset();

@@ -19,6 +19,9 @@ struct ImageShape {
   int upright_height() const { return transposed() ? width : height; }
 };
 
+/// Quick for a JPEG; other formats are decoded for it.
+ImageShape read_shape(ByteSpan file);
+
 /// Decodes regions of images of any format by the fastest way that each allows. One per thread; it
 /// keeps its memory from image to image. Failures are DataErrors that leave out the image's name.
 class Decoder {

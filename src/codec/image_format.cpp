@@ -44,7 +44,7 @@ std::string_view image_extension(ByteSpan file) {
     case ImageFormat::WebP: return ".webp";
     case ImageFormat::Tiff: return ".tif";
     case ImageFormat::Bmp: return ".bmp";
-    case ImageFormat::Pnm: return ".pnm";
+    case ImageFormat::Pnm: return file[1] == '6' ? ".ppm" : file[1] == '5' ? ".pgm" : ".pnm";
     case ImageFormat::Jpeg2000: return ".jp2";
     default: return "";
   }

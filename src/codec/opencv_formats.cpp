@@ -48,7 +48,7 @@ cv::Mat view_of(const Array& pixels) {
 
 }  // namespace
 
-Array decode_with_opencv(ByteSpan file) {
+Array decode_with_opencv(ByteSpan file, bool may_scale) {
   static auto* const imdecode =
       codec_function<cv::Mat(cv::InputArray, int)>("_ZN2cv8imdecodeERKNS_11_InputArrayEi");
   cv::Mat image;
@@ -62,6 +62,8 @@ Array decode_with_opencv(ByteSpan file) {
     throw DataError(cat("the ", image_extension(file).substr(1), " image cannot be decoded (",
                         cause, "); replace or remove it"));
   }
+  if (image.depth() == CV_16U && !may_scale)
+    throw DataError("its samples have 16 bits; convert it to PNG");
   if (image.depth() == CV_16U) image.convertTo(image, CV_8U, 1.0 / 257);
   if (image.depth() != CV_8U) {
     throw DataError("the image's samples are signed or floating-point; convert it to 8 or 16 bits");
@@ -90,7 +92,7 @@ Bytes encode_png(const Array& pixels) {
 #else
 namespace stoker {
 
-Array decode_with_opencv(ByteSpan file) {
+Array decode_with_opencv(ByteSpan file, bool /*may_scale*/) {
   throw DataError(cat("this build cannot read ", image_extension(file),
                       " images; build Stoker with STOKER_WITH_OPENCV=ON"));
 }

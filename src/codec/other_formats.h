@@ -6,7 +6,8 @@
 
 namespace stoker {
 
-Array decode_with_opencv(ByteSpan file);
+/// 16-bit samples are scaled, or without `may_scale` refused.
+Array decode_with_opencv(ByteSpan file, bool may_scale = true);
 
 /// The first frame.
 Array decode_gif(ByteSpan file);

@@ -47,8 +47,8 @@ Tensor gather(const Field& field, std::span<const Record> records, const Allocat
   return tensor;
 }
 
-void collate_array(const Field& field, std::span<const Record> records, const Allocator& allocator,
-                   Batch& batch) {
+void collate_array(const Schema& schema, const Field& field, std::span<const Record> records,
+                   const Allocator& allocator, Batch& batch) {
   Shape shape{std::ssize(records)};
   std::size_t varying = 0;  // dimensions up to the last one that varies
   for (std::size_t d = 0; d < field.shape.size(); ++d) {
@@ -73,10 +73,11 @@ void collate_array(const Field& field, std::span<const Record> records, const Al
   const bool follows_boxes = field.per_box && varying == 1 && field.name != fields::kBoxes;
   if (!field.optional && (varying == 0 || follows_boxes)) return;
   shape.resize(1 + varying);
-  batch.fields[field.name + "_mask"] =
-      gather(field, records, allocator, DType::Bool, shape, 0,
-             [](const Array& /*array*/, std::uint8_t* to, std::int64_t /*from*/,
-                std::int64_t length) { std::memset(to, 1, length); });
+  std::string name = field.name + "_mask";
+  while (schema.find(name) != nullptr) name += '_';
+  batch.fields[name] = gather(field, records, allocator, DType::Bool, shape, 0,
+                              [](const Array& /*array*/, std::uint8_t* to, std::int64_t /*from*/,
+                                 std::int64_t length) { std::memset(to, 1, length); });
 }
 
 }  // namespace
@@ -85,7 +86,7 @@ void collate_fields(const Schema& schema, std::span<const Record> records,
                     const Allocator& allocator, Batch& batch) {
   for (const Field& field : schema.fields) {
     if (field.type == FieldType::Array && field.name != fields::kLabel) {
-      collate_array(field, records, allocator, batch);
+      collate_array(schema, field, records, allocator, batch);
     } else if (field.type == FieldType::Text) {
       auto& texts = batch.texts[field.name];
       for (const Record& record : records) {

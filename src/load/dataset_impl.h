@@ -3,16 +3,16 @@
 #include <string>
 
 #include "stoker/dataset.h"
-#include "store/native_reader.h"
+#include "store/reader.h"
 
 namespace stoker {
 
 class Dataset::Impl {
  public:
-  explicit Impl(const fs::path& path);
+  Impl(const fs::path& path, const OpenOptions& options);
 
   const fs::path& path() const { return path_; }
-  const NativeReader& reader() const { return reader_; }
+  const Reader& reader() const { return *reader_; }
 
   /// Reads a record into `buffer` and hands its view to `use`. A DataError from either gains the
   /// file's name and the record's number and key.
@@ -20,7 +20,7 @@ class Dataset::Impl {
   decltype(auto) with_record(std::size_t index, RecordBuffer& buffer, const Use& use) const {
     check_index(index);
     try {
-      reader_.read(index, buffer);
+      reader_->read(index, buffer);
       return use(buffer.view);
     } catch (const DataError& error) {
       throw DataError(place(index, buffer.view.key) + ": " + error.what());
@@ -37,7 +37,7 @@ class Dataset::Impl {
   std::string place(std::size_t index, std::string_view key) const;
 
   fs::path path_;
-  NativeReader reader_;
+  std::unique_ptr<Reader> reader_;
 };
 
 }  // namespace stoker

@@ -166,6 +166,7 @@ class Loader::Impl {
       if (open == queue_.end()) {
         work_waiting_.wait(lock);
       } else {
+        // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the queue may drop it
         const std::shared_ptr<Job> job = *open;
         run_chunk(*job, *worker, lock);
       }

@@ -51,6 +51,11 @@ void ClassList::see_name(std::string_view name) {
   named_ = true;
 }
 
+void ClassList::keep_order(const std::vector<std::string>& names) {
+  if (fixed_.empty()) fixed_ = names;
+  named_ = true;
+}
+
 void ClassList::finish(Schema& schema) {
   schema.classes = fixed_;
   if (fixed_.empty() && named_) {

@@ -22,6 +22,8 @@ class ClassList {
   void see(std::string_view label);
   /// A label that is a name even if it looks like a number, as a folder's does.
   void see_name(std::string_view name);
+  /// For a source that numbers its classes itself. --classes still comes first.
+  void keep_order(const std::vector<std::string>& names);
   /// Puts the class names into the schema.
   void finish(Schema& schema);
 
@@ -29,6 +31,8 @@ class ClassList {
   std::int64_t label_of(std::string_view label) const;
   /// Whether labels are names rather than numbers.
   bool named() const { return named_; }
+  /// Whether --classes gave the list.
+  bool given() const { return !fixed_by_.empty(); }
 
  private:
   fs::path fixed_by_;

@@ -4,28 +4,9 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "store/schema_rules.h"
+#include "store/field_guess.h"
 
 namespace stoker {
-namespace {
-
-/// Folds the usual other names of a column onto one.
-std::string usual_name(std::string_view given) {
-  std::string name = lower(given);
-  std::erase_if(name, [](char c) { return c == '_' || c == '-' || c == ' '; });
-  constexpr std::string_view kNames[] = {"x1 x xmin left", "y1 y ymin top",
-                                         "x2 xmax right",  "y2 ymax bottom",
-                                         "w width",        "h height",
-                                         "cx xc xcenter",  "cy yc ycenter",
-                                         "count n",        "label class cls category classid"};
-  for (const std::string_view names : kNames) {
-    const auto all = words(names);
-    if (std::ranges::count(all, name) > 0) return std::string(all[0]);
-  }
-  return name;
-}
-
-}  // namespace
 
 ColumnGroups::ColumnGroups(const Request& request) : classes_(request) {
   for (const std::string& given : request.options.columns) {
@@ -46,32 +27,21 @@ ColumnGroups::ColumnGroups(const Request& request) : classes_(request) {
   if (columns_.empty())
     throw UsageError("--columns names no values; give some, as in x1,y1,x2,y2,label");
   find_coordinates();
+  Schema named;
   for (Column& column : columns_) {
-    if (column.role != Role::Extra || !is_reserved_name(column.name)) continue;
-    request.warn(cat("column '", column.name,
-                     "' has the name of a built-in field, and is stored as '", column.name, "_'"));
-    column.name += '_';
+    if (column.role != Role::Extra) continue;
+    column.name = free_name(column.name, named, request.options.on_warning);
+    named.fields.push_back(Field::text(column.name));
   }
 }
 
 void ColumnGroups::find_coordinates() {
-  const auto column_of = [&](std::string_view name) {
-    const auto found =
-        std::ranges::find(columns_, name, [](auto& column) { return usual_name(column.name); });
-    return found == columns_.end() ? -1 : static_cast<int>(found - columns_.begin());
-  };
-  for (const std::string_view form : {"x1 y1 x2 y2", "x1 y1 w h", "cx cy w h"}) {
-    std::array<int, 4> found{};
-    std::ranges::transform(words(form), found.begin(), column_of);
-    if (std::ranges::count(found, -1) > 0) continue;
-    corners_ = found;
-    sizes_ = form.ends_with('h');
-    centered_ = form.starts_with('c');
-    for (const int column : found) columns_[column].role = Role::Coordinate;
-    return;
-  }
-  if (counted_ || column_of("x2") >= 0 || column_of("y2") >= 0 ||
-      (column_of("x1") >= 0 && column_of("w") >= 0)) {
+  std::vector<std::string> names(columns_.size());
+  std::ranges::transform(columns_, names.begin(), &Column::name);
+  box_ = find_box_columns(names);
+  if (box_) {
+    for (const std::size_t column : box_->columns) columns_[column].role = Role::Coordinate;
+  } else if (counted_ || has_part_of_a_box(names)) {
     throw UsageError("--columns has only part of a box; give x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h");
   }
 }
@@ -160,19 +130,15 @@ void ColumnGroups::fill(Values values, Record& record) const {
     const char* label = per_box() ? fields::kBoxLabels : fields::kLabel;
     record.fields[column.role == Role::Label ? label : column.name] = extra(column, cells);
   }
-  if (!per_box()) return;
-  std::vector<float> boxes;
+  if (!box_) return;
+  std::vector<Box> boxes;
   for (std::size_t first = 0; first < values.size(); first += size) {
-    std::array<double, 4> box{};
+    Box box{};
     for (std::size_t i = 0; i < 4; ++i)
-      box[i] = parse_number(values[first + corners_[i]]).value_or(0);
-    for (std::size_t i = 0; i < 2; ++i) {
-      if (centered_) box[i] -= box[i + 2] / 2;
-      if (sizes_) box[i + 2] += box[i];
-    }
-    boxes.insert(boxes.end(), box.begin(), box.end());
+      box[i] = parse_number(values[first + box_->columns[i]]).value_or(0);
+    boxes.push_back(to_corners(box, box_->form));
   }
-  record.fields[fields::kBoxes] = Array::of(boxes, {std::ssize(boxes) / 4, 4});
+  record.fields[fields::kBoxes] = to_array(boxes);
 }
 
 }  // namespace stoker

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "pack/class_list.h"
+#include "pack/column_names.h"
 
 namespace stoker {
 
@@ -23,8 +23,7 @@ class ColumnGroups {
   /// Throws UsageError for names that make no sense together.
   explicit ColumnGroups(const Request& request);
 
-  bool per_box() const { return corners_[0] >= 0; }
-  std::size_t group_size() const { return columns_.size(); }
+  bool per_box() const { return box_.has_value(); }
 
   /// Learns labels and types. Values that fill() would refuse teach it nothing.
   void see(Values values);
@@ -49,10 +48,7 @@ class ColumnGroups {
 
   std::vector<Column> columns_;
   bool counted_ = false;
-  /// The columns of x, y, and x2, y2 or w, h.
-  std::array<int, 4> corners_{-1, -1, -1, -1};
-  bool sizes_ = false;
-  bool centered_ = false;
+  std::optional<BoxColumns> box_;
   ClassList classes_;
 };
 

@@ -1,6 +1,7 @@
 #include "pack/image_files.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/errors.h"
@@ -10,32 +11,54 @@
 namespace stoker {
 namespace {
 
+using Wanted = std::function<bool(const fs::path& folder, const std::string& name)>;
 using FilesByFolder = std::map<std::string, std::vector<std::string>>;
 
 std::string child(const std::string& folder, const std::string& name) {
   return folder.empty() ? name : folder + "/" + name;
 }
 
-void walk(const fs::path& root, const std::string& relative, std::vector<fs::path>& above,
-          FilesByFolder& files) {
+void walk(const fs::path& root, const std::string& relative, const Wanted& wanted,
+          std::vector<fs::path>& above, FilesByFolder& files) {
   const fs::path folder = root / relative;
   Listing listing = list_folder(folder);
   const fs::path real = fs::canonical(folder);
   if (std::ranges::count(above, real) > 0) {
     throw DataError(folder.string() + ": this link leads back to a folder above it; remove it");
   }
-  std::erase_if(listing.files, [&](const std::string& name) {
-    return !has_image_extension(name) && !is_image_file(folder / name);
-  });
+  std::erase_if(listing.files, [&](const std::string& name) { return !wanted(folder, name); });
   files[relative] = std::move(listing.files);
   above.push_back(real);
-  for (const std::string& name : listing.folders) walk(root, child(relative, name), above, files);
+  for (const std::string& name : listing.folders)
+    walk(root, child(relative, name), wanted, above, files);
   above.pop_back();
+}
+
+void collect(const fs::path& root, const std::string& relative, const Wanted& wanted,
+             std::deque<std::string>& found) {
+  FilesByFolder files;
+  std::vector<fs::path> above;
+  walk(root, relative, wanted, above, files);
+  for (auto& [folder, names] : files) {
+    for (std::string& name : names) {
+      found.push_back(child(folder, std::exchange(name, {})));
+      found.back().shrink_to_fit();
+    }
+    names = {};
+  }
 }
 
 }  // namespace
 
 bool is_hidden(std::string_view name) { return name.starts_with('.') || name == "__MACOSX"; }
+
+bool is_split_name(const std::string& name) {
+  for (const char* split : {"train", "training", "val", "valid", "validation", "test", "testing",
+                            "trainval", "dev", "eval"}) {
+    if (lower(name) == split) return true;
+  }
+  return false;
+}
 
 Listing list_folder(const fs::path& folder) {
   Listing listing;
@@ -80,16 +103,17 @@ bool is_image_file(const fs::path& path) {
 
 void find_images(const fs::path& root, const std::string& relative,
                  std::deque<std::string>& found) {
-  FilesByFolder files;
-  std::vector<fs::path> above;
-  walk(root, relative, above, files);
-  for (auto& [folder, names] : files) {
-    for (std::string& name : names) {
-      found.push_back(child(folder, std::exchange(name, {})));
-      found.back().shrink_to_fit();
-    }
-    names = {};
-  }
+  const auto is_image = [](const fs::path& folder, const std::string& name) {
+    return has_image_extension(name) || is_image_file(folder / name);
+  };
+  collect(root, relative, is_image, found);
+}
+
+void find_files(const fs::path& root, bool (*wanted)(std::string_view name),
+                std::deque<std::string>& found) {
+  collect(
+      root, "", [&](const fs::path& /*folder*/, const std::string& name) { return wanted(name); },
+      found);
 }
 
 }  // namespace stoker

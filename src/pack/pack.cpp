@@ -2,6 +2,8 @@
 
 #include "base/cpus.h"
 #include "base/errors.h"
+#include "foreign/pickle_writer.h"
+#include "pack/frame.h"
 #include "pack/ordered_pool.h"
 #include "pack/preparer.h"
 #include "pack/source.h"
@@ -18,6 +20,7 @@ struct Task {
   Item item;
   Bytes encoded{};
   std::size_t boxes = 0;
+  bool indexed = false;
   std::vector<std::string> warnings{};
 
   /// "train.txt:12: cats/1.jpg"
@@ -42,12 +45,22 @@ void prepare(Task& task, Preparer& preparer) {
   try {
     if (!item.image.empty()) item.record.fields[fields::kImage] = read_image(item.image);
     preparer.check_image(item.record, task.warnings);
+    finish_annotations(item, preparer.orientation(), task.warnings);
     task.encoded = preparer.encode(item.record);
+    task.indexed = preparer.indexed();
     task.boxes = box_count(item.record);
   } catch (const DataError& error) {
     item.problem = error.what();
   }
   item.record.fields.clear();
+  item.finish = nullptr;
+}
+
+std::unique_ptr<RecordSink> make_sink(std::unique_ptr<LmdbAppender> file, const Schema& schema,
+                                      const PackOptions& options) {
+  if (options.layout == OutputLayout::Stoker)
+    return std::make_unique<NativeWriter>(std::move(file), schema);
+  return std::make_unique<PickleWriter>(std::move(file), schema, options.on_warning);
 }
 
 PackSummary pack_request(const Request& request, const fs::path& output) {
@@ -57,18 +70,20 @@ PackSummary pack_request(const Request& request, const fs::path& output) {
   if (workers < 0 || workers > 4096) throw UsageError("workers must be from 0 to 4096");
   const SourceFormat& format = choose_format(request);
   std::error_code absent;
-  if (fs::equivalent(request.path, output, absent)) {
+  if (fs::equivalent(request.path, output, absent) ||
+      fs::equivalent(request.path / "data.mdb", output, absent)) {
     throw UsageError(output.string() +
                      ": it is the source itself; choose another name for the output");
   }
   // Before the source is surveyed, which can take minutes, so that a bad output shows at once.
   auto file = std::make_unique<LmdbAppender>(output, options.writer.overwrite);
   const std::unique_ptr<Source> source = format.open(request);
-  NativeWriter writer(std::move(file), source->schema());
+  const std::unique_ptr<RecordSink> sink = make_sink(std::move(file), source->schema(), options);
+  WriterOptions writing = options.writer;
+  writing.index = writing.index && options.layout == OutputLayout::Stoker;
 
   std::deque<Preparer> preparers;
-  for (int i = 0; i < std::max(workers, 1); ++i)
-    preparers.emplace_back(writer.schema(), options.writer);
+  for (int i = 0; i < std::max(workers, 1); ++i) preparers.emplace_back(source->schema(), writing);
   OrderedPool<Task> pool(workers, kWaitingBytes, [&](Task& task, std::size_t thread) {
     prepare(task, preparers[thread]);
     return task.encoded.size();
@@ -89,7 +104,9 @@ PackSummary pack_request(const Request& request, const fs::path& output) {
     if (task.item.problem.empty()) {
       progress.bytes += task.encoded.size();
       summary.boxes += task.boxes;
-      writer.add(std::move(task.encoded));
+      summary.indexed += task.indexed ? 1 : 0;
+      ++summary.records;
+      sink->add(std::move(task.encoded));
     } else if (options.on_error == OnError::Skip) {
       request.warn(cat("skipped ", task.place(), ": ", task.item.problem));
       ++summary.skipped;
@@ -101,14 +118,12 @@ PackSummary pack_request(const Request& request, const fs::path& output) {
     if (options.on_progress) options.on_progress(progress);
   }
 
-  if (writer.records() == 0) {
+  if (summary.records == 0) {
     throw DataError(cat(request.path.string(), summary.skipped > 0
                                                    ? ": every record was skipped; see the warnings"
                                                    : ": it holds no records; check the source"));
   }
-  summary.records = writer.records();
-  summary.indexed = writer.indexed();
-  summary.file_bytes = writer.finish();
+  summary.file_bytes = sink->finish();
   return summary;
 }
 

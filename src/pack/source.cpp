@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/errors.h"
+#include "base/line_reader.h"
 #include "base/text.h"
 #include "pack/sources/formats.h"
 
@@ -11,7 +12,9 @@ namespace stoker {
 namespace {
 
 /// In the order of detection: the most particular first.
-constexpr std::array kFormats{&kFolderFormat, &kListFormat};
+constexpr std::array kFormats{&kLmdbFormat,  &kExportFormat,     &kYoloFormat,   &kVocFormat,
+                              &kCocoFormat,  &kWebDatasetFormat, &kWiderFormat,  &kRetinaFaceFormat,
+                              &kTableFormat, &kMasksFormat,      &kFolderFormat, &kListFormat};
 
 const SourceFormat& find_format(const Request& request) {
   const std::string& wanted = request.options.format;
@@ -32,6 +35,31 @@ const SourceFormat& find_format(const Request& request) {
 
 void Request::warn(const std::string& message) const { stoker::warn(options.on_warning, message); }
 
+void Request::fail_or_warn(const std::string& message) const {
+  if (options.on_error == OnError::Fail)
+    throw DataError(message + " (--on-error skip leaves it out)");
+  warn("skipped " + message);
+}
+
+std::vector<std::string> Request::head(std::size_t count) const {
+  std::vector<std::string> lines;
+  if (!fs::is_regular_file(path)) return lines;
+  constexpr std::size_t kEnough = 1 << 20;
+  LineReader reader(path);
+  std::string text;
+  try {
+    for (std::string_view piece; text.size() < kEnough && reader.next_piece(piece);) text += piece;
+  } catch (const DataError&) {
+    return lines;  // not Unicode, so not text
+  }
+  if (text.substr(0, 4096).find('\0') != std::string::npos) return lines;
+  for (const std::string_view line :
+       words(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0), "\r\n")) {
+    if (lines.size() < count && !trim(line).empty()) lines.emplace_back(trim(line));
+  }
+  return lines;
+}
+
 std::vector<std::string> source_formats() {
   std::vector<std::string> names;
   names.reserve(kFormats.size());
@@ -41,7 +69,7 @@ std::vector<std::string> source_formats() {
 
 const SourceFormat& choose_format(const Request& request) {
   std::error_code error;
-  if (!fs::exists(fs::status(request.path, error))) {
+  if (!fs::exists(fs::status(request.path, error)) && !kWebDatasetFormat.detect(request)) {
     throw DataError(
         cat(request.path.string(), ": cannot open it (", error.message(), "); check the path"));
   }
@@ -54,24 +82,14 @@ const SourceFormat& choose_format(const Request& request) {
     }
   };
   refuse(!request.options.images.empty(), "images");
+  refuse(!request.options.masks.empty(), "masks");
+  refuse(!request.options.map.empty(), "map");
+  refuse(!request.options.box_format.empty(), "box-format");
+  refuse(!request.options.decimal.empty(), "decimal");
+  refuse(!request.options.classes.empty(), "classes");
   refuse(!request.options.split.empty(), "split");
   refuse(!request.options.columns.empty(), "columns");
   return format;
-}
-
-std::string key_of(std::string_view path) {
-  std::string key(path);
-  std::ranges::replace(key, '\\', '/');
-  while (key.starts_with("./")) key.erase(0, key.find_first_not_of('/', 1));
-  return key;
-}
-
-fs::path locate_image(const fs::path& folder, std::string_view name) {
-  fs::path usual = folder / key_of(name);
-  // A list in a legacy encoding usually names files whose own names are in UTF-8.
-  std::error_code unreadable;
-  if (is_utf8(name) || fs::exists(usual, unreadable)) return usual;
-  return folder / key_of(to_utf8(name));
 }
 
 }  // namespace stoker

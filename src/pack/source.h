@@ -22,6 +22,24 @@ struct Item {
   std::string origin;
   /// Why it is bad, if the source already knows.
   std::string problem;
+
+  /// The image size that the annotations were made for; 0 if the source does not say.
+  int declared_width = 0;
+  int declared_height = 0;
+  /// A picture of class numbers, for the segmentation field.
+  fs::path mask;
+  /// Work that needs the size that the annotations refer to. It runs on a worker thread.
+  std::function<void(Record&, int width, int height)> finish;
+
+  /// Runs `fill`; a DataError from it becomes this item's problem.
+  template <class Fill>
+  void guard(const Fill& fill) {
+    try {
+      fill();
+    } catch (const DataError& error) {
+      problem = error.what();
+    }
+  }
 };
 
 /// Lists a source's records in order. Faults of the whole source are thrown; those of one record go
@@ -50,6 +68,10 @@ struct Request {
     return options.images.empty() ? usual : options.images;
   }
   void warn(const std::string& message) const;
+  /// Throws a DataError about the source as a whole, or with --on-error skip warns of it.
+  void fail_or_warn(const std::string& message) const;
+  /// The first lines with text in them; none for a folder or a binary file.
+  std::vector<std::string> head(std::size_t count) const;
 };
 
 struct SourceFormat {
@@ -57,7 +79,7 @@ struct SourceFormat {
   /// Whether the path looks like this format. It may read a little of it.
   bool (*detect)(const Request&);
   std::unique_ptr<Source> (*open)(const Request&);
-  /// The options that it takes, of "images", "split" and "columns".
+  /// The options that it takes, as the command line names them.
   std::string_view takes;
 };
 
@@ -68,11 +90,5 @@ std::unique_ptr<Source> open_as(const Request& request) {
 
 /// The format asked for or detected. Throws if there is none, or it cannot take the options.
 const SourceFormat& choose_format(const Request& request);
-
-/// A path as a key: forward slashes, and no leading "./".
-std::string key_of(std::string_view path);
-
-/// The file that a source names, within `folder` unless the name is absolute.
-fs::path locate_image(const fs::path& folder, std::string_view name);
 
 }  // namespace stoker

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/errors.h"
@@ -30,6 +31,7 @@ Field parse_field(const Json& json) {
 }
 
 Json element(const Array& array, std::size_t i) {
+  if (std::isinf(array.number(i))) return array.number(i) > 0 ? "Infinity" : "-Infinity";
   switch (array.dtype()) {
     case DType::Bool: return array.integer(i) != 0;
     case DType::UInt64: return array.values<std::uint64_t>()[i];

@@ -238,4 +238,27 @@ void LmdbTree::prefetch_leaf(std::string_view key) const {
   if (depth_ > 0) file_.prefetch(leaf_for(key) * page_size_, page_size_);
 }
 
+void LmdbTree::for_each(const std::function<bool(std::string_view, Extent)>& visit) const {
+  // Keys must rise, which also ends the walk of a damaged tree that leads to one page twice.
+  std::string previous;
+  const std::function<bool(std::uint64_t, int)> walk = [&](std::uint64_t number, int level) {
+    Bytes memory(page_size_);
+    const Page page = read_page(number, level == depth_, memory.data());
+    for (std::size_t i = 0; level < depth_ && i < page.count(); ++i) {
+      file_.prefetch(page.child(i) * page_size_, page_size_);
+    }
+    for (std::size_t i = 0; i < page.count(); ++i) {
+      if (level < depth_) {
+        if (!walk(page.child(i), level + 1)) return false;
+        continue;
+      }
+      if (page.key(i) <= previous) fail_damaged(number);
+      previous = page.key(i);
+      if (!visit(previous, value_extent(page, i))) return false;
+    }
+    return true;
+  };
+  if (depth_ > 0) walk(root_page_, 1);
+}
+
 }  // namespace stoker

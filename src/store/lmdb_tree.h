@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -38,6 +39,8 @@ class LmdbTree {
   std::optional<Bytes> get(std::string_view key) const;
   /// The same into reusable memory.
   std::optional<ByteSpan> get(std::string_view key, Scratch<std::uint8_t>& memory) const;
+  /// Visits every entry in key order, until `visit` returns false.
+  void for_each(const std::function<bool(std::string_view key, Extent value)>& visit) const;
 
   /// Read-ahead takes two steps, since the key's leaf page says where its value lies.
   void prefetch_leaf(std::string_view key) const;

@@ -13,11 +13,16 @@ constexpr const char* kMissing = "it is missing from the file; copy or pack the 
 
 }  // namespace
 
-NativeReader::NativeReader(const fs::path& path) : tree_(path) {
-  if (tree_.looks_truncated()) {
+bool NativeReader::recognizes(const LmdbTree& tree) {
+  return tree.find(native::kCompletionKey) ||
+         (tree.find(native::NumberKey(0)) && !tree.find("__keys__"));
+}
+
+NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree) : tree_(std::move(tree)) {
+  if (tree_->looks_truncated()) {
     throw DataError(cat("the file is truncated at ", file().size(), " bytes; copy it again"));
   }
-  if (!tree_.find(native::kCompletionKey)) {
+  if (!tree_->find(native::kCompletionKey)) {
     throw DataError(
         "it is an LMDB file, but not a finished Stoker dataset; pack its source with "
         "folder2lmdb");
@@ -37,7 +42,7 @@ NativeReader::NativeReader(const fs::path& path) : tree_(path) {
 
 Bytes NativeReader::table(std::string_view key) const {
   const auto read = [&] {
-    auto value = tree_.get(key);
+    auto value = tree_->get(key);
     if (!value) throw DataError(kMissing);
     check_seal(*value, native::table_seed(key));
     return Bytes(value->begin() + kChecksumBytes, value->end());
@@ -47,7 +52,7 @@ Bytes NativeReader::table(std::string_view key) const {
 
 void NativeReader::read(std::size_t index, RecordBuffer& buffer) const {
   buffer.view.key = {};
-  const auto found = tree_.get(native::NumberKey(index), buffer.storage);
+  const auto found = tree_->get(native::NumberKey(index), buffer.storage);
   if (!found) throw DataError(kMissing);
   const ByteSpan value = *found;
   try {
@@ -91,20 +96,21 @@ std::optional<std::size_t> NativeReader::find(std::string_view key) const {
   return std::nullopt;
 }
 
-RecordInfo NativeReader::record_info(std::size_t index) const {
+std::optional<RecordInfo> NativeReader::record_info(std::size_t index) const {
   const Bytes chunk = table(native::table_key(native::kCataloguePrefix, index / native::kChunk));
   ByteReader in(chunk);
   in.take(index % native::kChunk * sizeof(native::CatalogueEntry));
   const auto entry = in.read<native::CatalogueEntry>();
-  return {static_cast<int>(entry.width), static_cast<int>(entry.height), entry.label, entry.bytes};
+  return RecordInfo{static_cast<int>(entry.width), static_cast<int>(entry.height), entry.label,
+                    entry.bytes};
 }
 
 void NativeReader::prefetch_leaf(std::size_t index) const {
-  tree_.prefetch_leaf(native::NumberKey(index));
+  tree_->prefetch_leaf(native::NumberKey(index));
 }
 
 std::size_t NativeReader::prefetch_record(std::size_t index) const {
-  return tree_.prefetch_value(native::NumberKey(index));
+  return tree_->prefetch_value(native::NumberKey(index));
 }
 
 void NativeReader::verify_tables() const {

@@ -1,43 +1,26 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
-#include "base/scratch.h"
-#include "stoker/dataset.h"
 #include "store/lmdb_tree.h"
-#include "store/record_format.h"
+#include "store/reader.h"
 
 namespace stoker {
 
-/// Memory that a thread reuses from record to record.
-struct RecordBuffer {
-  Scratch<std::uint8_t> storage;
-  RecordView view;
-};
-
-/// Reads one Stoker file. Thread-safe. Errors leave out the file's name and the record's number.
-class NativeReader {
+/// Reads a Stoker file.
+class NativeReader final : public Reader {
  public:
-  explicit NativeReader(const fs::path& path);
+  /// Whether Stoker wrote the file, finished or not.
+  static bool recognizes(const LmdbTree& tree);
+  explicit NativeReader(std::unique_ptr<LmdbTree> tree);
 
-  std::size_t size() const { return size_; }
-  const Schema& schema() const { return schema_; }
-  const DatasetInfo& info() const { return info_; }
-  const File& file() const { return tree_.file(); }
-
-  /// Fetches, checks and parses a record. If it is damaged, the view's key is its key where that
-  /// survived, and empty otherwise.
-  void read(std::size_t index, RecordBuffer& buffer) const;
-  std::optional<std::size_t> find(std::string_view key) const;
-  RecordInfo record_info(std::size_t index) const;
-
-  /// The two steps of read-ahead, as in LmdbTree.
-  void prefetch_leaf(std::size_t index) const;
-  /// Returns the record's size.
-  std::size_t prefetch_record(std::size_t index) const;
-
-  /// Checks the catalogue and the key table, and throws at their first fault.
-  void verify_tables() const;
+  const File& file() const override { return tree_->file(); }
+  void read(std::size_t index, RecordBuffer& buffer) const override;
+  std::optional<std::size_t> find(std::string_view key) const override;
+  std::optional<RecordInfo> record_info(std::size_t index) const override;
+  void prefetch_leaf(std::size_t index) const override;
+  std::size_t prefetch_record(std::size_t index) const override;
+  void verify_tables() const override;
 
  private:
   /// A table's checked value, without its checksum.
@@ -46,10 +29,7 @@ class NativeReader {
   std::vector<std::size_t> candidates(std::string_view key) const;
   std::string_view surviving_key(std::size_t index, ByteSpan damaged) const;
 
-  LmdbTree tree_;
-  std::size_t size_ = 0;
-  Schema schema_;
-  DatasetInfo info_;
+  std::unique_ptr<LmdbTree> tree_;
 };
 
 }  // namespace stoker

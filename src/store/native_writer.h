@@ -6,23 +6,21 @@
 #include "store/lmdb_appender.h"
 #include "store/native_layout.h"
 #include "store/record_format.h"
+#include "store/record_sink.h"
 
 namespace stoker {
 
 /// Writes encoded records into a new Stoker file. Holds 40 bytes per record until finish().
-class NativeWriter {
+class NativeWriter final : public RecordSink {
  public:
   /// Throws UsageError for an impossible schema.
   NativeWriter(std::unique_ptr<LmdbAppender> file, Schema schema);
 
-  /// `value` comes from encode_record().
-  void add(Bytes value);
-  /// Writes the tables and publishes the file. Returns its size.
-  std::uint64_t finish();
+  void add(Bytes value) override;
+  std::uint64_t finish() override;
 
   const Schema& schema() const { return schema_; }
   std::uint64_t records() const { return completion_.records; }
-  std::uint64_t indexed() const { return completion_.indexed; }
 
  private:
   void put_table(std::string_view key, Bytes& value);

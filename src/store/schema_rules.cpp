@@ -43,12 +43,6 @@ void check_field(const Field& field, const Schema& schema) {
       std::ranges::any_of(field.shape, [](auto length) { return length < -1; })) {
     fail("has an impossible shape");
   }
-  if (field.name.ends_with("_mask")) {
-    const Field* other = schema.find(field.name.substr(0, field.name.size() - 5));
-    if (other != nullptr && other->type == FieldType::Array) {
-      fail("clashes with the mask that batches give '", other->name, "'; choose another name");
-    }
-  }
   if (!field.per_box) return;
   if (schema.find(fields::kBoxes) == nullptr)
     fail("is per box, so the schema needs Field::boxes()");

@@ -13,8 +13,7 @@ def test_cases_with_right_answers(data):
     cases = data.parent / "cases"
     if not cases.is_dir():
         pytest.skip("there is no cases folder beside STOKER_TEST_DATA")
-    chosen = [*cases.glob("folder-*"), *cases.glob("list-*")]
-    subprocess.run([sys.executable, cases / "check.py", BIN, *chosen], check=True)
+    subprocess.run([sys.executable, cases / "check.py", BIN, *cases.iterdir()], check=True)
 
 
 def test_the_python_scripts_flags(source, tmp_path):

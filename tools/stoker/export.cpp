@@ -50,7 +50,7 @@ int export_files(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
   const Pipeline pipeline =
       Pipeline::open(arguments.pipeline.empty() ? "decode" : arguments.pipeline);
-  ExportFolder folder(arguments.folder);
+  ExportFolder folder(arguments.folder, dataset.schema());
   if (arguments.pipeline.empty() || dataset.schema().find(fields::kImage) == nullptr) {
     export_originals(dataset, folder);
   } else {

@@ -10,6 +10,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kMetadata = "metadata.jsonl";
+constexpr const char* kSchema = ".stoker-schema.json";
 /// File systems allow 255 bytes a name and 4,096 a path; this leaves room for a suffix.
 constexpr std::size_t kMaxName = 200;
 constexpr std::size_t kMaxPath = 2000;
@@ -45,7 +46,7 @@ std::vector<std::string> safe_parts(std::string_view key) {
 
 }  // namespace
 
-ExportFolder::ExportFolder(fs::path root) : root_(std::move(root)) {
+ExportFolder::ExportFolder(fs::path root, const Schema& schema) : root_(std::move(root)) {
   std::error_code error;
   fs::create_directories(root_, error);
   if (error) fail_writing(root_);
@@ -53,6 +54,9 @@ ExportFolder::ExportFolder(fs::path root) : root_(std::move(root)) {
     throw Error(root_.string() + ": it is not empty; export to a new folder");
   metadata_.open(root_ / kMetadata);
   if (!metadata_) fail_writing(root_ / kMetadata);
+  // With the types and the whole class list, packing the folder gives the same records again.
+  if (!(std::ofstream(root_ / kSchema) << to_json(schema) << std::flush))
+    fail_writing(root_ / kSchema);
 }
 
 std::string ExportFolder::add_file(std::string_view key, std::string_view extension,

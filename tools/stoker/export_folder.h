@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "stoker/array.h"
+#include "stoker/schema.h"
 
 namespace stoker::cli {
 
@@ -14,7 +14,7 @@ namespace stoker::cli {
 class ExportFolder {
  public:
   /// Throws unless the folder is new or empty.
-  explicit ExportFolder(std::filesystem::path root);
+  ExportFolder(std::filesystem::path root, const Schema& schema);
 
   /// Writes the file under its key, changed as little as safety needs, and returns the name used.
   /// `extension` is added to a key that has none.

@@ -53,7 +53,9 @@ int info(const Arguments& arguments) {
     classes += (i == 0 ? ": " : ", ") + schema.classes[i];
   }
   std::cout << arguments.dataset << '\n'
-            << "  layout       " << facts.layout << ", version " << facts.format_version << '\n'
+            << "  layout       " << facts.layout
+            << (facts.format_version > 0 ? ", version " + std::to_string(facts.format_version) : "")
+            << '\n'
             << "  records      " << dataset.size() << '\n'
             << "  size         " << byte_size(facts.file_bytes) << '\n'
             << "  fields       " << describe_fields(schema) << '\n'

@@ -14,14 +14,6 @@
 namespace stoker {
 namespace {
 
-bool is_split_name(const std::string& name) {
-  for (const char* split : {"train", "training", "val", "valid", "validation", "test", "testing",
-                            "trainval", "dev", "eval"}) {
-    if (lower(name) == split) return true;
-  }
-  return false;
-}
-
 class FolderSource final : public Source {
  public:
   explicit FolderSource(const Request& request) : root_(request.path), classes_(request) {
@@ -56,12 +48,10 @@ class FolderSource final : public Source {
     keys_.pop_front();
     item.image = root_ / key;
     if (!labelled_) return true;
-    try {
+    item.guard([&] {
       item.record.fields[fields::kLabel] =
           Array::scalar(classes_.label_of(key.substr(0, key.find('/'))));
-    } catch (const DataError& error) {
-      item.problem = error.what();
-    }
+    });
     return true;
   }
 
@@ -124,6 +114,6 @@ class FolderSource final : public Source {
 
 constexpr SourceFormat kFolderFormat{
     "folder", [](const Request& request) { return fs::is_directory(request.path); },
-    open_as<FolderSource>, "split"};
+    open_as<FolderSource>, "split classes"};
 
 }  // namespace stoker

@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "codec/image_format.h"
 #include "pack/column_groups.h"
+#include "pack/image_locator.h"
 #include "pack/sources/formats.h"
-#include "store/lmdb_tree.h"
 
 namespace stoker {
 namespace {
@@ -74,12 +74,10 @@ class ListSource final : public Source {
     if (!read(lines_, line)) return false;
     item.origin = lines_.place();
     item.record.key = key_of(to_utf8(line.path));
-    item.image = locate_image(folder_, line.path);
-    try {
+    item.guard([&] {
+      item.image = locate_image(folder_, line.path);
       fill(line.rest, item.record);
-    } catch (const DataError& error) {
-      item.problem = error.what();
-    }
+    });
     return true;
   }
 
@@ -95,10 +93,7 @@ class ListSource final : public Source {
     return false;
   }
 
-  bool exists(std::string_view name) const {
-    std::error_code unreadable;
-    return fs::is_regular_file(locate_image(folder_, name), unreadable);
-  }
+  bool exists(std::string_view name) const { return has_image(folder_, name); }
 
   /// A title or a header must not turn into a class.
   bool is_plausible(const Line& line) const {
@@ -178,14 +173,13 @@ class ListSource final : public Source {
 };
 
 bool is_text_file(const Request& request) {
-  if (!fs::is_regular_file(request.path)) return false;
-  const auto head =
-      at_place([&] { return request.path.string(); }, [&] { return read_file(request.path, 48); });
-  return identify(head) == ImageFormat::Unknown && !has_lmdb_magic(head);
+  return !request.head(1).empty() ||
+         (fs::is_regular_file(request.path) && fs::is_empty(request.path));
 }
 
 }  // namespace
 
-constexpr SourceFormat kListFormat{"list", is_text_file, open_as<ListSource>, "images columns"};
+constexpr SourceFormat kListFormat{"list", is_text_file, open_as<ListSource>,
+                                   "images columns classes"};
 
 }  // namespace stoker

@@ -1,0 +1,112 @@
+#include "foreign/foreign_reader.h"
+
+#include <algorithm>
+#include <mutex>
+#include <numeric>
+
+#include "base/bytes.h"
+#include "base/errors.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "foreign/layout.h"
+#include "store/schema_rules.h"
+
+namespace stoker {
+namespace {
+
+/// In the order of detection: those that a key gives away come first.
+constexpr std::array kLayouts{open_ocr, open_stylegan2, open_serialized, open_bare_images,
+                              open_caffe};
+
+class ForeignReader final : public Reader {
+ public:
+  ForeignReader(std::unique_ptr<LmdbTree> tree, std::unique_ptr<ForeignLayout> layout)
+      : tree_(std::move(tree)), layout_(std::move(layout)), keys_(layout_->keys) {
+    size_ = keys_.size();
+    schema_ = layout_->schema;
+    info_ = {layout_->name, 0, file().size(), 0, file().size()};
+    for (std::size_t i = 0; i < size_; ++i)
+      info_.fingerprint = hash(bytes_of(keys_[i]), info_.fingerprint);
+  }
+
+  const File& file() const override { return tree_->file(); }
+
+  void read(std::size_t index, RecordBuffer& buffer) const override {
+    buffer.view.key = keys_[index];
+    const auto value = tree_->get(keys_[index], buffer.storage);
+    if (!value) throw DataError("it is listed but missing from the file; write the database again");
+    Record record{std::string(keys_[index])};
+    layout_->decode(index, *value, record);
+    check_record(record, schema_);
+    buffer.converted = encode_record(record, schema_, {});
+    buffer.view.parse(buffer.converted, schema_);
+  }
+
+  std::optional<std::size_t> find(std::string_view key) const override {
+    const auto key_at = [&](std::size_t i) { return keys_[i]; };
+    std::call_once(sorted_once_, [&] {
+      sorted_.resize(size_);
+      std::iota(sorted_.begin(), sorted_.end(), 0);
+      std::ranges::stable_sort(sorted_, {}, key_at);
+    });
+    const auto found = std::ranges::lower_bound(sorted_, key, {}, key_at);
+    return found != sorted_.end() && keys_[*found] == key ? std::optional(*found) : std::nullopt;
+  }
+
+  std::optional<RecordInfo> record_info(std::size_t /*index*/) const override {
+    return std::nullopt;
+  }
+
+  void prefetch_leaf(std::size_t index) const override {
+    tree_->prefetch_leaf(keys_[index]);
+    if (const std::string key = layout_->companion_key(index); !key.empty())
+      tree_->prefetch_leaf(key);
+  }
+  std::size_t prefetch_record(std::size_t index) const override {
+    return tree_->prefetch_value(keys_[index]);
+  }
+
+  void verify_tables() const override {
+    tree_->for_each([](std::string_view /*key*/, Extent /*value*/) { return true; });
+  }
+
+ private:
+  std::unique_ptr<LmdbTree> tree_;
+  std::unique_ptr<ForeignLayout> layout_;
+  const KeyList& keys_;
+  mutable std::once_flag sorted_once_;
+  mutable std::vector<std::size_t> sorted_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_foreign(std::unique_ptr<LmdbTree> tree, const fs::path& path,
+                                     const OpenOptions& options) {
+  // A file that is shorter than its header says is valid only if the missing pages are free, so it
+  // is walked whole, which throws at the first page in use that it lacks.
+  std::string first_key;
+  tree->for_each([&](std::string_view key, Extent /*value*/) {
+    if (first_key.empty() && !key.starts_with("__")) first_key = key;
+    return first_key.empty() || tree->looks_truncated();
+  });
+  if (first_key.empty())
+    throw DataError("it is an LMDB file with no records; check that its writer finished");
+
+  const Database database{*tree, path, options, tree->get(first_key).value_or(Bytes())};
+  for (const auto open : kLayouts) {
+    auto layout = open(database);
+    if (!layout) continue;
+    if (!options.split.empty() && layout->name != "stylegan2") {
+      throw UsageError(
+          cat(path.string(), ": a database of layout '", layout->name, "' has no splits"));
+    }
+    return std::make_unique<ForeignReader>(std::move(tree), std::move(layout));
+  }
+  throw DataError(cat(
+      "it is an LMDB file of an unknown layout (its first key is '",
+      to_utf8(first_key.substr(0, 60)),
+      "'); Stoker reads those of Efficient-PyTorch, Tensorpack, Caffe, SSD, LSUN, OCR, BasicSR and "
+      "stylegan2. Export the samples as files and pack those"));
+}
+
+}  // namespace stoker

@@ -1,0 +1,96 @@
+#include "pack/frame.h"
+
+#include <cmath>
+
+#include "augment/annotations.h"
+#include "base/errors.h"
+#include "codec/mask_file.h"
+#include "store/schema_rules.h"
+
+namespace stoker {
+namespace {
+
+struct Size {
+  int width;
+  int height;
+  bool operator==(const Size&) const = default;
+};
+
+std::ostream& operator<<(std::ostream& out, Size size) {
+  return out << size.width << 'x' << size.height;
+}
+
+bool boxes_fit(const Record& record, Size size) {
+  if (box_count(record) == 0) return true;
+  const auto edges = record.get<Array>(fields::kBoxes).values<float>();
+  for (std::size_t i = 0; i < edges.size(); ++i) {
+    if (edges[i] > 1.02 * (i % 2 == 0 ? size.width : size.height) + 1) return false;
+  }
+  return true;
+}
+
+/// Whether one size is the other resized, but for rounding.
+bool same_shape(Size a, Size b) {
+  const double difference =
+      static_cast<double>(a.width) * b.height - static_cast<double>(b.width) * a.height;
+  return std::abs(difference) <= std::max({a.width, a.height, b.width, b.height});
+}
+
+/// The size that the annotations refer to, where the declared one is not the upright image's.
+Size choose_frame(const Record& record, Size declared, bool turned,
+                  std::vector<std::string>& warnings) {
+  const Size upright{record.width, record.height};
+  const std::string facts =
+      cat("its size is given as ", declared, " but the upright image is ", upright);
+  const bool believed = boxes_fit(record, declared) || !boxes_fit(record, upright);
+  if (believed && turned) {
+    warnings.push_back(facts + "; its annotations ignore the EXIF turn, and were turned to match");
+    return declared;
+  }
+  if (believed && same_shape(declared, upright)) {
+    warnings.push_back(facts + "; its annotations were scaled to match");
+    return declared;
+  }
+  if (record.has(fields::kSegmentation) || !boxes_fit(record, upright)) {
+    throw DataError(facts +
+                    ", and its annotations do not fit; supply the image that was annotated");
+  }
+  warnings.push_back(facts + "; its annotations were kept as they are, so check them");
+  return upright;
+}
+
+}  // namespace
+
+void finish_annotations(Item& item, int orientation, std::vector<std::string>& warnings) {
+  Record& record = item.record;
+  const Size upright{record.width, record.height};
+  Size declared{item.declared_width, item.declared_height};
+  if (!item.mask.empty()) {
+    const Array pixels = at_place([&] { return item.mask.string(); },
+                                  [&] { return decode_mask(read_file(item.mask)); });
+    declared = {static_cast<int>(pixels.shape()[1]), static_cast<int>(pixels.shape()[0])};
+    record.fields[fields::kSegmentation] =
+        std::vector{mask_of(declared.width, declared.height, pixels.values<std::int32_t>(), false)};
+  }
+  const bool differs =
+      upright.width > 0 && declared.width > 0 && declared.height > 0 && declared != upright;
+  const bool turned = differs && orientation >= 5 && !same_shape(declared, upright) &&
+                      same_shape(declared, {upright.height, upright.width});
+  if (differs) check_image_size(declared.width, declared.height);
+  const Size frame = differs ? choose_frame(record, declared, turned, warnings) : upright;
+  if (item.finish) item.finish(record, frame.width, frame.height);
+  if (frame == upright) return;
+
+  Plan plan(frame.width, frame.height);
+  if (turned) {
+    transpose_annotations(record);
+    plan = Plan(frame.height, frame.width);
+    plan.x.flipped = orientation == 6 || orientation == 7;
+    plan.y.flipped = orientation == 7 || orientation == 8;
+  }
+  plan.x.resize(upright.width);
+  plan.y.resize(upright.height);
+  follow_plan(plan, {}, false, record);
+}
+
+}  // namespace stoker

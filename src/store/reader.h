@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "base/file.h"
+#include "base/scratch.h"
+#include "stoker/dataset.h"
+#include "store/record_format.h"
+
+namespace stoker {
+
+/// Memory that a thread reuses from record to record.
+struct RecordBuffer {
+  Scratch<std::uint8_t> storage;
+  /// Another tool's record, in Stoker's encoding.
+  Bytes converted;
+  RecordView view;
+};
+
+/// Reads one file. Thread-safe. Errors leave out the file's name and the record's number.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  std::size_t size() const { return size_; }
+  const Schema& schema() const { return schema_; }
+  const DatasetInfo& info() const { return info_; }
+  virtual const File& file() const = 0;
+
+  /// Fetches, checks and parses a record. If it is damaged, the view's key is its key where that
+  /// survived, and empty otherwise. The view's size is 0 where the file does not store one.
+  virtual void read(std::size_t index, RecordBuffer& buffer) const = 0;
+  virtual std::optional<std::size_t> find(std::string_view key) const = 0;
+  /// Empty if the file has no catalogue.
+  virtual std::optional<RecordInfo> record_info(std::size_t index) const = 0;
+
+  /// The two steps of read-ahead, as in LmdbTree.
+  virtual void prefetch_leaf(std::size_t index) const = 0;
+  /// Returns the record's size.
+  virtual std::size_t prefetch_record(std::size_t index) const = 0;
+
+  /// Checks what the file holds beside its records, and throws at the first fault.
+  virtual void verify_tables() const = 0;
+
+ protected:
+  std::size_t size_ = 0;
+  Schema schema_;
+  DatasetInfo info_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "stoker/array.h"
+
+namespace stoker {
+
+/// A file that is being written, in some layout.
+class RecordSink {
+ public:
+  virtual ~RecordSink() = default;
+  /// `value` comes from encode_record().
+  virtual void add(Bytes value) = 0;
+  /// Completes and publishes the file. Returns its size.
+  virtual std::uint64_t finish() = 0;
+};
+
+}  // namespace stoker
