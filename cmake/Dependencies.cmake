@@ -36,6 +36,7 @@ if(NOT lmdb_0)
                       "${STOKER_lmdb_INCLUDE} cannot; put LMDB 0.9 on CMAKE_PREFIX_PATH")
 endif()
 
+stoker_find(utf8proc utf8proc.h LIBRARIES utf8proc PACKAGE libutf8proc-dev)
 stoker_find(yaml yaml-cpp/yaml.h LIBRARIES yaml-cpp PACKAGE libyaml-cpp-dev)
 stoker_find(protozero protozero/pbf_reader.hpp PACKAGE libprotozero-dev)
 stoker_find(msgpack msgpack.hpp PACKAGE libmsgpack-cxx-dev)

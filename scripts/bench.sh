@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Builds the benchmarks, installs the peers and runs one of the benchmarks in docs/benchmarks.md.
 #
-# usage: scripts/bench.sh compare|measure|fidelity|annotations|fashion_mnist|stages [ARGUMENT...]
+# usage: scripts/bench.sh compare|measure|fidelity|sources|fashion_mnist|stages [ARGUMENT...]
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-name=${1:?name a benchmark: compare, measure, fidelity, annotations, fashion_mnist or stages}
+name=${1:?name a benchmark: compare, measure, fidelity, sources, fashion_mnist or stages}
 shift
 install_packages libbenchmark-dev libopencv-imgproc-dev
 configure -DSTOKER_BUILD_BENCHMARKS=ON >&2

@@ -10,7 +10,7 @@ target_link_libraries(stoker_core
   PUBLIC Threads::Threads
   PRIVATE JPEG::JPEG GIF::GIF nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::hwy
           stoker_dep::xxhash PNG::PNG LibArchive::LibArchive simdjson::simdjson pugixml::pugixml
-          stoker_dep::yaml stoker_dep::protozero stoker_dep::msgpack
+          stoker_dep::yaml stoker_dep::protozero stoker_dep::msgpack stoker_dep::utf8proc
           $<$<BOOL:${STOKER_WITH_OPENCV}>:stoker_dep::opencv>)
 
 # For the tests and benchmarks that reach behind the public API.

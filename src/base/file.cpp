@@ -17,6 +17,8 @@ Descriptor::~Descriptor() {
 
 // O_NONBLOCK keeps a named pipe from hanging the open; it does nothing to a regular file.
 File::File(const fs::path& path) : fd_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (path.native().find('\0') != std::string::npos)
+    throw DataError("its name holds a NUL character; remove that");
   struct stat status{};
   if (fd_.get() < 0 || ::fstat(fd_.get(), &status) != 0) {
     const int code = errno;

@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "base/line_reader.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "stoker/dataset.h"
 #include "store/lmdb_tree.h"
 
@@ -37,7 +38,8 @@ std::vector<std::string> read_classes(const fs::path& path) {
 
 }  // namespace
 
-ClassList::ClassList(const Request& request) : fixed_by_(request.options.classes) {
+ClassList::ClassList(const Request& request)
+    : request_(request), fixed_by_(request.options.classes) {
   if (!fixed_by_.empty()) fixed_ = read_classes(fixed_by_);
 }
 
@@ -56,9 +58,24 @@ void ClassList::keep_order(const std::vector<std::string>& names) {
   named_ = true;
 }
 
+void ClassList::warn_of_twins() const {
+  std::map<std::string, std::string_view> first_with;
+  for (const std::string& name : seen_) {
+    std::string folded = folded_for_comparison(name);
+    std::erase_if(folded, [](char c) { return c == ' ' || c == '_'; });
+    if (folded.ends_with('.')) folded.pop_back();
+    const auto [first, added] = first_with.emplace(folded, name);
+    if (added) continue;
+    request_.warn(cat(request_.path.string(), ": '", to_utf8(first->second), "' and '",
+                      to_utf8(name), "' are two classes; if they are one, spell them alike"));
+    return;  // one is enough to send the user to the list
+  }
+}
+
 void ClassList::finish(Schema& schema) {
   schema.classes = fixed_;
   if (fixed_.empty() && named_) {
+    warn_of_twins();
     for (const std::string& name : seen_) {
       labels_.emplace(name, std::ssize(schema.classes));
       schema.classes.push_back(to_utf8(name));

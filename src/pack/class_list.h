@@ -35,6 +35,9 @@ class ClassList {
   bool given() const { return !fixed_by_.empty(); }
 
  private:
+  void warn_of_twins() const;
+
+  Request request_;
   fs::path fixed_by_;
   std::vector<std::string> fixed_;
   std::set<std::string, std::less<>> seen_;

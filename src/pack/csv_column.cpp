@@ -85,12 +85,22 @@ void CsvColumn::see(std::string_view cell, std::size_t line) {
     example_ = cell;
     example_line_ = line;
   }
+  if (cell.find_first_not_of("0123456789+-.,eE ") == std::string_view::npos) {
+    ++numbers_;
+  } else if (first_text_.second == 0) {
+    first_text_ = {std::string(cell.substr(0, 60)), line};
+  }
   commas_ = commas_ || cell.find(',') != std::string_view::npos;
   bools_ = bools_ && (lower(cell) == "true" || lower(cell) == "false");
   if (lists_) {
     Arena arena;
     lists_ = parse_list(cell, arena) != nullptr;
   }
+}
+
+std::pair<std::string, std::size_t> CsvColumn::stray_text() const {
+  const bool stray = type_ == Type::Text && numbers_ * 2 > filled_;
+  return stray ? first_text_ : std::pair<std::string, std::size_t>();
 }
 
 char CsvColumn::proven_mark() const {

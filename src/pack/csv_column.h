@@ -21,6 +21,9 @@ class CsvColumn {
   const std::string& example() const { return example_; }
   std::size_t example_line() const { return example_line_; }
 
+  /// The first cell that made text of a column of mostly numbers, and its line; else line 0.
+  std::pair<std::string, std::size_t> stray_text() const;
+
   bool empty() const { return filled_ == 0; }
   bool is_integers() const { return type_ == Type::Integer; }
   /// The cell's value, which keeps its text. `cell` must outlive the arena.
@@ -34,6 +37,8 @@ class CsvColumn {
   };
 
   std::size_t filled_ = 0;
+  std::size_t numbers_ = 0;
+  std::pair<std::string, std::size_t> first_text_;
   /// With a decimal point, and with a decimal comma.
   std::array<Reading, 2> readings_;
   bool bools_ = true;

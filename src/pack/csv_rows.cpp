@@ -96,6 +96,12 @@ class CsvRows final : public RowFile {
     });
     settle_types(request.options.decimal);
     name_columns();
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      if (const auto [cell, line] = columns_[i].stray_text(); line != 0) {
+        request.warn(cat(path_.string(), ":", line, ": '", cell, "' is not a number, so all of '",
+                         names_[i], "' is text; correct it if that is wrong"));
+      }
+    }
   }
 
   void rewind() override {

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "codec/image_format.h"
 
 namespace stoker {
@@ -19,6 +20,9 @@ std::vector<fs::path> files_for(const fs::path& folder, std::string_view name) {
   if (!is_utf8(name) && is_file(folder / key_of(name))) return {folder / key_of(name)};
   const fs::path given = folder / key_of(to_utf8(name));
   if (is_file(given)) return {given};
+  for (const std::string& form : {composed(name), decomposed(name)}) {
+    if (form != name && is_file(folder / key_of(form))) return {folder / key_of(form)};
+  }
   std::vector<fs::path> found;
   if (has_image_extension(name)) return found;
   for (const char* extension : {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif",

@@ -1,5 +1,7 @@
 #include "stoker/pack.h"
 
+#include <algorithm>
+
 #include "base/cpus.h"
 #include "base/errors.h"
 #include "foreign/pickle_writer.h"
@@ -25,7 +27,8 @@ struct Task {
 
   /// "train.txt:12: cats/1.jpg"
   std::string place() const {
-    const std::string name = item.image.empty() ? item.record.key : item.image.string();
+    std::string name = item.image.empty() ? item.record.key : item.image.string();
+    std::ranges::replace(name, '\0', '?');  // it would end an exception's message
     return cat(item.origin, item.origin.empty() || name.empty() ? "" : ": ", name);
   }
 };

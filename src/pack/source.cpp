@@ -26,8 +26,8 @@ const SourceFormat& find_format(const Request& request) {
         cat("'", wanted, "' is not a source format; the formats are ", join(source_formats())));
   }
   throw DataError(cat(request.path.string(),
-                      ": it is not a folder of images or an annotation file of a "
-                      "known format; the formats are ",
+                      ": it is binary (it holds NUL bytes), and neither LMDB nor tar; unpack it, "
+                      "or save it as text. The formats are ",
                       join(source_formats())));
 }
 

@@ -117,7 +117,8 @@ YoloConfig parse_config(const fs::path& path, const std::string& text, const Req
 }  // namespace
 
 bool is_yolo(const Request& request) {
-  if (!fs::is_directory(request.path)) return is_config(request.path, request);
+  if (!fs::is_directory(request.path))
+    return request.path.extension() == ".yaml" || is_config(request.path, request);
   return !config_file(request).empty() || !bare_images(request).empty();
 }
 

@@ -76,6 +76,14 @@ TEST_F(Tables, NeedNoImages) {
   EXPECT_EQ(loader.begin()->fields.at("ids_mask_").shape, (Shape{2, 2}));
 }
 
+TEST_F(Tables, WarnOfLikelySlips) {
+  EXPECT_THAT(table("file,label,age\ne\xCC\x81.jpg,cat,1\n1.jpg,Cat,2\n1.jpg,cat,#DIV/0!\n"),
+              HasSubstr("age:#DIV/0!"));
+  EXPECT_THAT(warnings, HasSubstr("'Cat' and 'cat'"));
+  EXPECT_THAT(warnings, HasSubstr("table.csv:4: '#DIV/0!'"));
+  EXPECT_THAT([&] { table(R"({"file": "1.jpg\u0000"})"); }, fails_with<DataError>("NUL"));
+}
+
 TEST_F(Tables, NameTheLineAndTheCause) {
   for (const auto& bad : {std::pair{"file;weight\n1.jpg;1\n1.jpg;1,234\n", "--decimal"},
                           {"file,text\n1.jpg,a\n1.jpg,a,b\n", "3 cells"},

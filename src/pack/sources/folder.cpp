@@ -14,6 +14,11 @@
 namespace stoker {
 namespace {
 
+bool could_be_annotations(const std::string& name) {
+  const std::string extension = lower(fs::path(name).extension().string());
+  return std::ranges::count(words(".csv .tsv .json .jsonl .xml .yaml"), extension) > 0;
+}
+
 class FolderSource final : public Source {
  public:
   explicit FolderSource(const Request& request) : root_(request.path), classes_(request) {
@@ -37,6 +42,11 @@ class FolderSource final : public Source {
       number_classes(request, top);
     } else {
       find_images(root_, "", keys_);
+    }
+    const auto table = std::ranges::find_if(top.files, could_be_annotations);
+    if (table != top.files.end() && request.options.format.empty()) {
+      request.warn(cat(root_.string(), ": ", *table,
+                       " is not read; if it holds the labels, pack that file, or name a --format"));
     }
     size_ = keys_.size();
     if (size_ == 0) throw DataError(root_.string() + ": it holds no images; check the path");

@@ -29,6 +29,7 @@ fs::path table_file(const Request& request) {
 }
 
 bool is_json(const Request& request) {
+  if (request.path.extension() == ".json" || request.path.extension() == ".jsonl") return true;
   const auto head = request.head(2);
   const std::string start =
       head.empty() ? "" : head[0].substr(0, 200) + (head.size() > 1 ? head[1].substr(0, 200) : "");

@@ -230,13 +230,17 @@ bool is_voc(const Request& request) {
   const bool nested = folder.filename() == "Annotations" || !request.options.images.empty();
   while (nested && listing.files.empty() && !listing.folders.empty())
     listing = list_folder(folder /= listing.folders[0]);
-  const auto first = std::ranges::find_if(listing.files, is_xml);
-  if (first == listing.files.end()) return false;
-  const auto head = Request{folder / *first, request.options}.head(10);
-  return std::ranges::any_of(head, [](const std::string& line) {
-    return lower(line).find("<annotation>") != std::string::npos ||
-           lower(line).find("<annotation ") != std::string::npos;
-  });
+  std::erase_if(listing.files, std::not_fn(is_xml));
+  listing.files.resize(std::min<std::size_t>(listing.files.size(), 20));
+  for (const std::string& name : listing.files) {
+    for (const std::string& line : Request{folder / name, request.options}.head(10)) {
+      const std::string text = lower(line);
+      if (text.find("<annotation>") != std::string::npos ||
+          text.find("<annotation ") != std::string::npos)
+        return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace

@@ -23,9 +23,8 @@ def coco(folder: Path, count: int) -> Path:
     ]
     path = folder / "coco.json"
     with path.open("w") as out:
-        out.write(
-            f'{{"images": {json.dumps(images)}, "categories": [{{"id": 1, "name": "a"}}], "annotations": ['
-        )
+        out.write(f'{{"images": {json.dumps(images)}, ')
+        out.write('"categories": [{"id": 1, "name": "a"}], "annotations": [')
         for i in range(count):
             entry = {
                 "id": i,
