@@ -19,11 +19,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from common import BATCH
 from PIL import Image
 from torchvision.transforms import v2
-
-import torch
 
 Epoch = Callable[[], int]
 

@@ -13,9 +13,10 @@
 #include <jpeglib.h>
 // clang-format on
 
+#include "augment/output_format.h"
+#include "augment/program.h"
 #include "augment/renderer.h"
 #include "augment/resample.h"
-#include "augment/step.h"
 #include "augment/to_float.h"
 #include "codec/jpeg_walk.h"
 #include "figures.h"
@@ -27,7 +28,7 @@ namespace {
 
 using benchmark::State;
 
-struct Sample {
+struct Photo {
   fs::path path;
   Bytes file;
   Bytes index;
@@ -38,16 +39,16 @@ class Stages {
  public:
   explicit Stages(const fs::path& folder) : folder_(folder), dataset_(packed()) {
     for (std::size_t i = 0; i < dataset_.size(); ++i) {
-      dataset_.impl().reader().read(i, buffer_);
+      dataset_.impl().parts()[0].reader->read(i, buffer_);
       const RecordView& view = buffer_.view;
       if (view.seek_index.empty())
         throw DataError(std::string(view.key) + ": it is not a baseline JPEG");
-      Plan plan = renderer_.open(view.image, {}, false);
-      plan_sample(pipeline_, {0, 0, i}, plan);
+      draft_.start(renderer_.open(view.image, {}, false), program_.settings());
+      program_.run(draft_, {0, 0, i});
       samples_.push_back({folder / view.key,
                           {view.image.begin(), view.image.end()},
                           {view.seek_index.begin(), view.seek_index.end()},
-                          plan});
+                          draft_.plan()});
     }
   }
   Stages(const Stages&) = delete;
@@ -56,11 +57,11 @@ class Stages {
 
   void add_all() {
     add_sample_stages();
-    per_image("sample/whole", [this](const Sample& sample) { render(sample, sample.index); });
-    per_image("sample/whole_without_index", [this](const Sample& sample) { render(sample, {}); });
+    per_image("sample/whole", [this](const Photo& sample) { render(sample, sample.index); });
+    per_image("sample/whole_without_index", [this](const Photo& sample) { render(sample, {}); });
     per_image("pack/walk",
-              [this](const Sample& sample) { walker_.walk(parse_jpeg_header(sample.file)); });
-    per_image("libjpeg/decode", [](const Sample& sample) { decode_with_libjpeg(sample.file); });
+              [this](const Photo& sample) { walker_.walk(parse_jpeg_header(sample.file)); });
+    per_image("libjpeg/decode", [](const Photo& sample) { decode_with_libjpeg(sample.file); });
     add("pack/two_threads",
         [this] { pack(folder_, output_, {.workers = 2, .writer = {.overwrite = true}}); });
     add("libjpeg/two_threads", [this] {
@@ -110,7 +111,7 @@ class Stages {
                                  [this, prepare, work](State& state) {
                                    while (state.KeepRunning()) {
                                      double seconds = 0;
-                                     for (const Sample& sample : samples_) {
+                                     for (const Photo& sample : samples_) {
                                        prepare(sample);
                                        const cli::Stopwatch clock;
                                        work(sample);
@@ -126,39 +127,40 @@ class Stages {
   }
   template <class Work>
   void per_image(const char* name, Work work) {
-    per_image(name, [](const Sample& /*sample*/) {}, work);
+    per_image(name, [](const Photo& /*sample*/) {}, work);
   }
 
   void add_sample_stages() {
-    per_image("stage/1_read_and_checksum", [this](const Sample& sample) {
-      dataset_.impl().reader().read(&sample - samples_.data(), buffer_);
+    per_image("stage/1_read_and_checksum", [this](const Photo& sample) {
+      dataset_.impl().parts()[0].reader->read(&sample - samples_.data(), buffer_);
     });
-    per_image("stage/2_header_and_plan", [this](const Sample& sample) {
-      Plan plan = renderer_.open(sample.file, sample.index, false);
-      plan_sample(pipeline_, {}, plan);
+    per_image("stage/2_header_and_plan", [this](const Photo& sample) {
+      draft_.open(sample.file, sample.index, program_.settings());
+      program_.run(draft_, {});
     });
-    const auto open = [this](const Sample& sample) { decoder_.open(sample.file, sample.index); };
-    const auto taps = [this](const Sample& sample) { filters_.build(sample.plan, decoder_); };
-    const auto decode = [this](const Sample& /*sample*/) {
+    const auto open = [this](const Photo& sample) { decoder_.open(sample.file, sample.index); };
+    const auto taps = [this](const Photo& sample) {
+      filters_.build(sample.plan, decoder_.sampling(Filters::reduction_for(sample.plan)));
+    };
+    const auto decode = [this](const Photo& /*sample*/) {
       planes_ = &decoder_.decode(filters_.sampling(), filters_.region());
     };
     per_image("stage/3_filter_weights", open, taps);
     per_image(
-        "stage/4_huffman_and_idct", [=](const Sample& sample) { open(sample), taps(sample); },
+        "stage/4_huffman_and_idct", [=](const Photo& sample) { open(sample), taps(sample); },
         decode);
     per_image(
         "stage/5_resample_and_colour",
-        [=](const Sample& sample) { open(sample), taps(sample), decode(sample); },
-        [this](const Sample& /*sample*/) { resample(*planes_, filters_, canvas_, scratch_); });
+        [=](const Photo& sample) { open(sample), taps(sample), decode(sample); },
+        [this](const Photo& /*sample*/) { resample(*planes_, filters_, canvas_, scratch_); });
     for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16}) {
-      per_image(cat("stage/6_to_", name_of(dtype)).c_str(),
-                [this, dtype](const Sample& /*sample*/) {
-                  to_float(canvas_, affine_of(pipeline_), dtype, floats_.data());
-                });
+      per_image(cat("stage/6_to_", name_of(dtype)).c_str(), [this, dtype](const Photo& /*sample*/) {
+        to_float(canvas_, affine_of(pipeline_), dtype, floats_.data());
+      });
     }
   }
 
-  void render(const Sample& sample, ByteSpan index) {
+  void render(const Photo& sample, ByteSpan index) {
     renderer_.open(sample.file, index, false);
     renderer_.render(sample.plan, canvas_);
   }
@@ -196,7 +198,9 @@ class Stages {
   fs::path output_ = fs::temp_directory_path() / cat("stoker-stages-", getpid(), ".lmdb");
   Dataset dataset_;
   Pipeline pipeline_ = presets::imagenet_train();
-  std::vector<Sample> samples_;
+  Program program_{pipeline_, {}};
+  Draft draft_;
+  std::vector<Photo> samples_;
 
   RecordBuffer buffer_;
   Renderer renderer_;

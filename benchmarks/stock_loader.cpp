@@ -9,7 +9,7 @@
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
-#include "augment/step.h"
+#include "augment/program.h"
 #include "base/file.h"
 #include "figures.h"
 
@@ -21,12 +21,15 @@ class Files : public torch::data::datasets::Dataset<Files> {
 
   torch::data::Example<> get(std::size_t index) override {
     const cv::Mat image = cv::imread(paths_[index]);
-    stoker::Plan plan(image.cols, image.rows);
-    stoker::plan_sample(pipeline_, {0, 0, index}, plan);  // only to draw the same crops
-    const auto [x, y, width, height] = plan.placement().region;
+    thread_local stoker::Draft draft;  // only to draw the same crops
+    draft.start({image.cols, image.rows}, program_.settings());
+    program_.run(draft, {0, 0, index});
+    const stoker::Plan& plan = draft.plan();
     const torch::Tensor out = torch::empty({224, 224, 3}, torch::kUInt8);
     cv::Mat view(224, 224, CV_8UC3, out.data_ptr());
-    cv::resize(image(cv::Rect2d(x, y, width, height)), view, view.size(), 0, 0, cv::INTER_AREA);
+    cv::resize(image(cv::Rect(cvRound(plan.x.origin), cvRound(plan.y.origin),
+                              cvRound(224 * plan.x.step), cvRound(224 * plan.y.step))),
+               view, view.size(), 0, 0, cv::INTER_AREA);
     cv::cvtColor(view, view, cv::COLOR_BGR2RGB);
     if (plan.x.flipped) cv::flip(view, view, 1);
     return {out, torch::scalar_tensor(0, torch::kInt64)};
@@ -35,7 +38,7 @@ class Files : public torch::data::datasets::Dataset<Files> {
 
  private:
   std::vector<std::string> paths_;
-  stoker::Pipeline pipeline_ = stoker::presets::imagenet_train();
+  stoker::Program program_{stoker::presets::imagenet_train(), {}};
 };
 
 template <class Dataset>

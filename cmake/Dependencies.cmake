@@ -58,13 +58,16 @@ if(STOKER_WITH_OPENCV)
               PACKAGE libopencv-imgcodecs-dev)
   stoker_find(opencv opencv2/core.hpp SUFFIXES opencv4 LIBRARIES opencv_core
               PACKAGE libopencv-core-dev)
+  stoker_find(imgproc opencv2/imgproc.hpp SUFFIXES opencv4 LIBRARIES opencv_imgproc
+              PACKAGE libopencv-imgproc-dev)
   # The codecs are loaded on first use, by the name that the linker would have recorded.
   execute_process(COMMAND "${CMAKE_OBJDUMP}" -p "${STOKER_opencv_imgcodecs_LIBRARY}"
                   OUTPUT_VARIABLE dynamic_section)
   if(NOT dynamic_section MATCHES "SONAME +([^ \n]+)")
     message(FATAL_ERROR "${STOKER_opencv_imgcodecs_LIBRARY} must be a shared library")
   endif()
+  set(STOKER_IMGCODECS_FILE "${CMAKE_MATCH_1}")
   target_compile_definitions(stoker_dep::opencv INTERFACE STOKER_WITH_OPENCV
-                             STOKER_IMGCODECS_FILE="${CMAKE_MATCH_1}")
+                             STOKER_IMGCODECS_FILE="${STOKER_IMGCODECS_FILE}")
   target_link_libraries(stoker_dep::opencv INTERFACE ${CMAKE_DL_LIBS})
 endif()

@@ -2,9 +2,11 @@
 
 function(stoker_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
+                        CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   # Without contraction, floats round the same with and without FMA instructions.
-  set(flags -Wall -Wextra -ffp-contract=off)
+  # Without traps, loops that choose between floats vectorise.
+  set(flags -Wall -Wextra -ffp-contract=off -fno-trapping-math -fno-semantic-interposition)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     list(APPEND flags -Wno-restrict)  # GCC 12 sees overlaps in plain std::string concatenation
   endif()
@@ -17,6 +19,23 @@ function(stoker_configure target)
     target_link_options(${target} PUBLIC -fsanitize=${STOKER_SANITIZE})
   endif()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+endfunction()
+
+# Compiles a target's files in groups, one per folder. Parsing the same headers again is most of the
+# time that a compiler or clang-tidy spends on a small file.
+function(stoker_group_sources target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_filename_component(source "${source}" ABSOLUTE)
+    get_filename_component(folder "${source}" DIRECTORY)
+    get_filename_component(folder "${folder}" NAME)
+    # Highway compiles a kernel by including its file once per instruction set.
+    file(STRINGS "${source}" kernel REGEX "hwy/foreach_target.h")
+    if(NOT kernel)
+      set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
+    endif()
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${STOKER_UNITY} UNITY_BUILD_MODE GROUP)
 endfunction()
 
 function(stoker_add_program name)

@@ -1,9 +1,43 @@
 stoker_add_program(draw_shapes draw_shapes.cpp)
 target_link_libraries(draw_shapes PRIVATE stoker::core)
 
-if(TARGET stoker::torch)
-  stoker_add_program(train_classifier train_classifier.cpp train_classifier_main.cpp models.cpp)
-  target_link_libraries(train_classifier PRIVATE stoker::torch stoker_cli)
-  # The time goes in LibTorch's kernels, so optimising this code would only slow the build.
-  target_compile_options(train_classifier PRIVATE -O0)
+add_library(example_detection STATIC training/average_precision.cpp training/priors.cpp)
+stoker_configure(example_detection)
+stoker_group_sources(example_detection)
+target_include_directories(example_detection INTERFACE .)
+target_link_libraries(example_detection PUBLIC stoker::core)
+
+if(NOT TARGET stoker::torch)
+  return()
 endif()
+
+add_library(example_training STATIC training/classifier.cpp training/classifier_models.cpp
+  training/detector.cpp training/group.cpp training/learner.cpp training/options.cpp training/train.cpp)
+stoker_configure(example_training)
+stoker_group_sources(example_training)
+target_link_libraries(example_training PRIVATE stoker::torch stoker_cli example_detection)
+# The time goes in LibTorch's kernels, so optimising this code would only slow the build.
+target_compile_options(example_training PRIVATE -O0)
+
+# LibTorch holds Gloo and NCCL, but its wheel lacks Gloo's headers. c10d's own name Gloo's types only
+# through pointers, so those of any version serve.
+find_path(STOKER_GLOO_INCLUDE gloo/algorithm.h HINTS "${STOKER_TORCH_DIR}/include")
+if(STOKER_GLOO_INCLUDE)
+  target_include_directories(example_training SYSTEM PRIVATE "${STOKER_GLOO_INCLUDE}")
+  target_compile_definitions(example_training PRIVATE USE_C10D_GLOO)
+endif()
+if(STOKER_CUDA_KERNEL)
+  target_link_libraries(example_training PRIVATE CUDA::toolkit)
+  target_compile_definitions(example_training PRIVATE EXAMPLE_WITH_CUDA)
+  # The wheel's own header first: the class's layout depends on NCCL's version.
+  find_path(STOKER_NCCL_INCLUDE nccl.h HINTS "${STOKER_TORCH_DIR}/../nvidia/nccl/include" ${CUDAToolkit_INCLUDE_DIRS})
+  if(STOKER_NCCL_INCLUDE)
+    target_include_directories(example_training SYSTEM BEFORE PRIVATE "${STOKER_NCCL_INCLUDE}")
+    target_compile_definitions(example_training PRIVATE USE_C10D_NCCL)
+  endif()
+endif()
+
+foreach(name IN ITEMS train_classifier train_detector train_tokens)
+  stoker_add_program(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE example_training)
+endforeach()

@@ -10,7 +10,7 @@ torch_version=2.11.0
 packages=(g++ cmake ninja-build python3 python3-venv liblmdb-dev libjpeg-dev libgif-dev libhwy-dev
   libxxhash-dev libopencv-imgcodecs-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev
   libpng-dev libarchive-dev libsimdjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev
-  libmsgpack-cxx-dev libutf8proc-dev)
+  libmsgpack-cxx-dev libutf8proc-dev libopencv-imgproc-dev libgloo-dev)
 # A file that includes LibTorch takes up to 3 GiB to compile.
 jobs=$(awk -v cpus="$(nproc)" '/^MemAvailable/ { fit = int($2 / 3145728)
   print (fit < 1 ? 1 : fit < cpus ? fit : cpus) }' /proc/meminfo)

@@ -1,11 +1,11 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     base/*.cpp store/*.cpp codec/*.cpp foreign/*.cpp augment/*.cpp load/*.cpp pack/*.cpp)
+     base/*.cpp store/*.cpp codec/*.cpp foreign/*.cpp augment/*.cpp load/*.cpp pack/*.cpp doctor/*.cpp)
 add_library(stoker_core STATIC ${sources})
 add_library(stoker::core ALIAS stoker_core)
 stoker_configure(stoker_core)
+stoker_group_sources(stoker_core)
 target_include_directories(stoker_core PUBLIC "${stoker_SOURCE_DIR}/include" PRIVATE .)
-set_source_files_properties(base/version.cpp PROPERTIES
-                            COMPILE_DEFINITIONS STOKER_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(stoker_core PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stoker_core
   PUBLIC Threads::Threads
   PRIVATE JPEG::JPEG GIF::GIF nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::hwy

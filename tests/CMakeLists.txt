@@ -3,13 +3,16 @@ include(GoogleTest)
 
 add_library(test_support STATIC support/files.cpp support/images.cpp)
 stoker_configure(test_support)
+stoker_group_sources(test_support)
 target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PUBLIC STOKER_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(test_support PUBLIC stoker_internals GTest::gmock GTest::gtest
                       PRIVATE JPEG::JPEG stoker_dep::hwy)
 
 function(stoker_add_tests name label)
   add_executable(${name} ${ARGN})
   stoker_configure(${name})
+  stoker_group_sources(${name})
   target_link_libraries(${name} PRIVATE test_support GTest::gtest_main)
   # Tests spend their time in the library, and take several times as long to compile optimised.
   target_compile_options(${name} PRIVATE -O0)
@@ -18,8 +21,16 @@ endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 list(FILTER sources EXCLUDE REGEX "/torch_test.cpp$")
+if(NOT TARGET example_detection)
+  list(FILTER sources EXCLUDE REGEX "/examples/[^/]*$")
+endif()
 stoker_add_tests(core_tests core ${sources})
-target_precompile_headers(core_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem>)
+target_link_libraries(core_tests PRIVATE $<TARGET_NAME_IF_EXISTS:example_detection>
+                      $<TARGET_NAME_IF_EXISTS:stoker_dep::opencv>)
+if(STOKER_UNITY)
+  # Tests are small beside GoogleTest's headers, so two groups do better than one per folder.
+  set_target_properties(core_tests PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 12)
+endif()
 
 if(TARGET stoker::torch)
   stoker_add_tests(torch_tests torch torch/torch_test.cpp)
@@ -29,14 +40,18 @@ else()
   set_tests_properties(Torch.NotBuiltWithoutLibTorch PROPERTIES SKIP_RETURN_CODE 77 LABELS torch)
 endif()
 
-# Every build compiles the fuzz targets; only the fuzz preset can link them.
-add_library(jpeg_fuzz_target OBJECT fuzz/jpeg_fuzzer.cpp)
-stoker_configure(jpeg_fuzz_target)
-target_link_libraries(jpeg_fuzz_target PUBLIC stoker_internals)
-stoker_add_program(jpeg_seeds fuzz/jpeg_seeds.cpp)
-target_link_libraries(jpeg_seeds PRIVATE test_support)
+# For the tests of the programs.
+add_library(fault_shim MODULE support/fault_shim.c)
+target_link_libraries(fault_shim PRIVATE ${CMAKE_DL_LIBS})
+add_library(fake_nvml MODULE support/fake_nvml.c)
+set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
+
+# Only the fuzz preset can link these; the rest have the target so that they can be linted.
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/data.cpp fuzz/jpeg.cpp fuzz/main.cpp fuzz/text.cpp)
+stoker_configure(fuzz_targets)
+stoker_group_sources(fuzz_targets)
+target_link_libraries(fuzz_targets PUBLIC test_support)
 if(STOKER_SANITIZE MATCHES fuzzer)
-  stoker_add_program(jpeg_fuzzer)
-  target_link_libraries(jpeg_fuzzer PRIVATE jpeg_fuzz_target -fsanitize=fuzzer)
-  add_custom_target(fuzzers DEPENDS jpeg_fuzzer jpeg_seeds)
+  stoker_add_program(fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)
 endif()

@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
+#include <fstream>
 #include <string>
 
 #include "stoker/schema.h"
@@ -40,6 +41,16 @@ inline std::string describe_fields(const Schema& schema) {
     text += field.shape.empty() ? ")" : "])";
   }
   return text;
+}
+
+/// One of the sizes in /proc/self/status, in bytes.
+inline std::uint64_t process_memory(const char* name) {
+  std::ifstream status("/proc/self/status");
+  std::uint64_t kib = 0;
+  for (std::string word; status >> word && word != name;) {
+  }
+  status >> kib;
+  return kib * 1024;
 }
 
 class Stopwatch {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <sstream>
 
 #include "command_line.h"
 #include "figures.h"
@@ -13,10 +14,19 @@ namespace fs = std::filesystem;
 
 std::atomic<bool> interrupted = false;
 
-/// The first signal asks for a tidy stop; a second ends the process at once.
+/// The first signal asks for a tidy stop. A second ends the process at once, and so does an alarm
+/// if it is busy with a large source file.
 void stop_on_signals() {
   struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { interrupted = true; };
+  std::signal(SIGALRM, [](int /*signal*/) {
+    constexpr std::string_view kMessage = "\nfolder2lmdb: error: interrupted\n";
+    [[maybe_unused]] const auto written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+    _exit(kFailed);
+  });
+  action.sa_handler = [](int /*signal*/) {
+    interrupted = true;
+    alarm(1);
+  };
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction before{};
@@ -73,6 +83,7 @@ struct Arguments {
   std::string classes;
   std::string layout = "stoker";
   std::string on_error = "fail";
+  std::string shard;
   bool no_index = false;
   PackOptions options;
 };
@@ -111,6 +122,11 @@ void declare(CLI::App& app, Arguments& arguments) {
       ->check(at_least(1));
   app.add_option("--quality", writer.quality, "Lossy: store every image as a JPEG of this quality")
       ->check(CLI::Range(1, 100));
+  app.add_flag("--shuffle", options.shuffle,
+               "Store the records in a mixed order, as block order needs");
+  app.add_option("--shard", arguments.shard,
+                 "I/N packs part I, from 0, of N; env takes both from torchrun, srun or mpirun");
+  app.add_flag("--resume", options.resume, "Go on with an interrupted pack");
   app.add_flag("--force", writer.overwrite, "Replace OUTPUT if it exists");
   auto* folder =
       app.add_option("-f,--folder", arguments.folder, "Pack FOLDER/SPLIT into FOLDER/SPLIT.lmdb")
@@ -118,8 +134,18 @@ void declare(CLI::App& app, Arguments& arguments) {
   app.add_option("--out", arguments.out, "With -f: the folder for SPLIT.lmdb")->needs(folder);
 }
 
-void print_summary(const PackSummary& summary, const std::string& output, double seconds) {
-  std::cout << "Packed " << summary.records << " records into " << output << " ("
+Ranks parse_shard(const std::string& text) {
+  if (text == "env") return Ranks::from_environment();
+  Ranks shard;
+  char slash = 0;
+  std::istringstream in(text);
+  if (!(in >> shard.rank >> slash >> shard.world_size) || slash != '/' || !in.eof())
+    throw UsageError("--shard takes I/N, such as 0/8, or env");
+  return shard;
+}
+
+void print_summary(const PackSummary& summary, double seconds) {
+  std::cout << "Packed " << summary.records << " records into " << summary.output.string() << " ("
             << byte_size(summary.file_bytes) << ") in " << fixed(seconds, 1) << " s\n"
             << "  format   " << summary.format << '\n'
             << "  fields   " << describe_fields(summary.schema) << '\n';
@@ -130,6 +156,7 @@ void print_summary(const PackSummary& summary, const std::string& output, double
   count("  boxes    ", summary.boxes);
   count("  indexed  ", summary.indexed);
   count("  skipped  ", summary.skipped);
+  count("  resumed  ", summary.resumed);
 }
 
 int run(Arguments& arguments) {
@@ -150,6 +177,7 @@ int run(Arguments& arguments) {
   options.classes = arguments.classes;
   options.on_error = arguments.on_error == "skip" ? OnError::Skip : OnError::Fail;
   options.writer.index = !arguments.no_index;
+  if (!arguments.shard.empty()) options.shard = parse_shard(arguments.shard);
 
   const Stopwatch clock;
   ProgressBar bar;
@@ -158,13 +186,15 @@ int run(Arguments& arguments) {
     std::cerr << "warning: " + message + "\n";
   };
   options.on_progress = [&](const PackProgress& progress) {
-    if (interrupted) throw Error("interrupted; " + arguments.output + " was not written");
+    if (interrupted)
+      throw Interrupted("interrupted; " + arguments.output +
+                        " was not written, and --resume goes on");
     bar.update(progress);
   };
   stop_on_signals();
   const PackSummary summary = pack(arguments.source, arguments.output, options);
   bar.clear();
-  print_summary(summary, arguments.output, clock.seconds());
+  print_summary(summary, clock.seconds());
   return 0;
 }
 

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 using Bytes = std::vector<std::uint8_t>;
@@ -118,3 +119,4 @@ class Array {
 };
 
 }  // namespace stoker
+#pragma GCC visibility pop

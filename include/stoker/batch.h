@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "stoker/array.h"
 #include "stoker/record.h"
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 /// Returns at least `bytes` of memory, aligned for any DType, which the pointer's deleter frees.
@@ -41,46 +43,60 @@ struct Tensor {
   }
 };
 
-/// Where a sample's pixels came from.
+/// Where a sample's pixels came from, so that predictions can be mapped back.
 struct Placement {
   /// The source image's size.
   int source_width = 0;
   int source_height = 0;
-  /// The part of the source that shows: x, y, width and height in continuous pixels.
-  std::array<double, 4> region{};
-  /// Mirrored left to right.
-  bool flipped = false;
   /// The sample's size. It lies at the top left of a batch that holds larger ones.
   int width = 0;
   int height = 0;
+  /// {a, b, c, d, e, f}: the source's point (x, y) lands on (a x + b y + c, d x + e y + f). After a
+  /// Mosaic, it is that of the sample's own tile. It knows nothing of what a Custom step moves.
+  std::array<double, 6> transform{1, 0, 0, 0, 1, 0};
+  /// If the sample is one upright crop of the source: its x, y, width and height there.
+  std::optional<std::array<double, 4>> region{};
+  /// Whether the sample is a mirror image.
+  bool flipped = false;
+
+  /// The source's box x1, y1, x2, y2 around a box in the sample's pixels.
+  std::array<double, 4> to_source(const std::array<double, 4>& box) const;
 
   bool operator==(const Placement&) const = default;
 };
 
-/// Samples collated into tensors. It stays valid for as long as it is held, also after its loader
-/// is gone.
-struct Batch {
+/// Samples collated into tensors of type T. It stays valid for as long as it is held, also after
+/// its loader is gone. Batch and TorchBatch add the images and the labels.
+template <class T>
+struct BatchBase {
   std::uint64_t epoch = 0;
   /// Each sample's index in the dataset.
   std::vector<std::size_t> indices{};
-  /// [N, C, H, W]. Images of different sizes are padded with zero pixels to the largest.
-  Tensor images{};
-  /// int64 [N]; -1 for a record without a label.
-  Tensor labels{};
+  /// With a Views step: the images of each view, the first included.
+  std::vector<T> views{};
   /// The other array fields, padded to the longest with 0 (box_labels with -1). A field whose
   /// length varies, or that is optional, comes with a bool tensor "NAME_mask" that is true on real
-  /// values; "boxes_mask" [N, boxes] serves every per-box field. If the schema has a field of the
-  /// mask's name, underscores follow.
-  std::map<std::string, Tensor, std::less<>> fields{};
+  /// values. Every per-box field is served by "boxes_mask" [N, boxes] and "box_counts" [N], or, if
+  /// the boxes are flat, by "box_offsets" [N + 1]. "segmentation" is int64 [N, H, W]. If the schema
+  /// has a field of one of the added names, underscores follow.
+  std::map<std::string, T, std::less<>> fields{};
   /// The text fields, a string per sample.
   std::map<std::string, std::vector<std::string>, std::less<>> texts{};
   /// One per sample; empty without images.
   std::vector<Placement> placements{};
-  /// With LoaderOptions::keep_records: each sample's key and fields, as the pipeline left them,
-  /// without the image. Masks, lists of text and bytes arrive only here.
+  /// With keep_records: each sample's key and fields, as the pipeline left them, without the image.
+  /// Lists of text and bytes arrive only here.
   std::vector<Record> records{};
 
   std::size_t size() const { return indices.size(); }
 };
 
+struct Batch : BatchBase<Tensor> {
+  /// [N, C, H, W]. Images of different sizes are padded with zero pixels to the largest.
+  Tensor images{};
+  /// int64 [N]; -1 for a record without a label. After a Mix step, float32 [N, classes].
+  Tensor labels{};
+};
+
 }  // namespace stoker
+#pragma GCC visibility pop

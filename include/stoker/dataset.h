@@ -8,10 +8,12 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "stoker/record.h"
 #include "stoker/schema.h"
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 struct OpenOptions {
@@ -30,6 +32,11 @@ struct DatasetInfo {
   std::uint64_t indexed = 0;
   /// A hash of the schema and of every record; for another tool's file, of its keys and size.
   std::uint64_t fingerprint = 0;
+  /// The number of files.
+  std::size_t parts = 1;
+  /// For one file of a sharded pack: which it is, and of how many.
+  int shard = 0;
+  int shards = 1;
 };
 
 /// What the catalogue knows of a record without reading it. Other tools' records have to be read.
@@ -42,7 +49,7 @@ struct RecordInfo {
   std::uint32_t bytes = 0;
 };
 
-/// A packed dataset, read-only. A cheap handle: copies share one open file. Every method is
+/// A packed dataset, read-only. A cheap handle: copies share the open files. Every method is
 /// thread-safe, and throws DataError rather than return damaged data.
 class Dataset {
  public:
@@ -50,7 +57,18 @@ class Dataset {
   /// and costs the same for any size. The same path may be open many times.
   /// Other tools' databases open too (see docs/sources.md). Their keys are read into memory, and
   /// they have no checksums.
+  ///
+  /// Several parts open as one, as concat() joins them: a directory of *.lmdb files, a pattern such
+  /// as "train-*.lmdb", paths with commas between them, or a .txt file with a path per line.
   static Dataset open(const std::filesystem::path& path, const OpenOptions& options = {});
+  /// One after another; the shards of one pack go in their own order. Class lists are joined by
+  /// name, and the earlier labels stay. Throws DataError for a missing shard or a clashing schema.
+  static Dataset concat(const std::vector<Dataset>& datasets);
+
+  /// These records, in this order, numbered from 0.
+  Dataset subset(std::vector<std::size_t> indices) const;
+  /// Random subsets with no record in common, each in stored order. The shares add up to at most 1.
+  std::vector<Dataset> split(const std::vector<double>& shares, std::uint64_t seed = 0) const;
 
   std::size_t size() const;
   const Schema& schema() const;
@@ -64,6 +82,8 @@ class Dataset {
   /// The index of the first record with this key.
   std::optional<std::size_t> find(std::string_view key) const;
   RecordInfo record_info(std::size_t index) const;
+  /// The same for every record, far faster.
+  std::vector<RecordInfo> catalogue() const;
 
   /// Asks the kernel to start reading these records, and returns without waiting for them.
   void prefetch(std::span<const std::size_t> indices) const;
@@ -84,3 +104,4 @@ class Dataset {
 };
 
 }  // namespace stoker
+#pragma GCC visibility pop

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <stdexcept>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 /// The base of every exception that Stoker throws. Thrown as such when the system fails us: a full
@@ -25,7 +27,17 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+/// The user stopped the work.
+class Interrupted : public Error {
+ public:
+  using Error::Error;
+};
+
+/// What a bad record does to a pack or a loop.
+enum class OnError : std::uint8_t { Fail, Skip };
+
 /// Receives one warning per call, never two at once. An empty handler prints to standard error.
 using WarningHandler = std::function<void(const std::string&)>;
 
 }  // namespace stoker
+#pragma GCC visibility pop

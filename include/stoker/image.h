@@ -5,6 +5,7 @@
 
 #include "stoker/array.h"
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 enum class Color : std::uint8_t { Rgb, Bgr, Gray };
@@ -27,3 +28,4 @@ Bytes encode_jpeg(const Array& pixels, int quality = 90);
 std::string_view image_extension(ByteSpan file);
 
 }  // namespace stoker
+#pragma GCC visibility pop

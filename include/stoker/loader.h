@@ -1,15 +1,20 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <iterator>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "stoker/batch.h"
 #include "stoker/dataset.h"
+#include "stoker/order.h"
 #include "stoker/pipeline.h"
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 /// stoker/torch.h specialises this, so that LibTorch's devices convert to a Device.
@@ -30,11 +35,11 @@ struct Device {
   Device(const T& other) : Device(DeviceTraits<T>::convert(other)) {}
 };
 
-/// What to do with the samples that do not fill an epoch's last batch.
-enum class Tail : std::uint8_t {
-  Exact,  ///< deliver a short batch
-  Drop,   ///< leave them out
-  Pad,    ///< fill the batch with samples from the start of the epoch
+/// A run that counts batches rather than epochs.
+struct Iterations {
+  std::uint64_t start = 0;
+  /// The first that is not delivered.
+  std::uint64_t max = UINT64_MAX;
 };
 
 struct LoaderOptions {
@@ -43,8 +48,11 @@ struct LoaderOptions {
   bool shuffle = false;
   /// Fixes the order and every random step.
   std::uint64_t seed = 0;
-  Tail tail = Tail::Exact;
-  /// Decoding threads. 0: the caller's. Unset: default_workers().
+  OrderOptions order{};
+  Ranks ranks{};
+  /// Unset: Exact, but Pad for a shuffled run on several ranks.
+  std::optional<Tail> tail{};
+  /// Decoding threads. 0: the caller's. Unset: as few of default_workers() as keep the caller fed.
   std::optional<int> workers{};
   /// Batches being made or waiting for the caller; at least 1. Unset: 3, or more where batches are
   /// too small to keep the workers busy.
@@ -53,6 +61,13 @@ struct LoaderOptions {
   std::size_t read_ahead_bytes = std::size_t{64} << 20;
   /// If set, no epoch from this one on is prepared until a loop asks for it.
   std::optional<std::uint64_t> epochs{};
+  /// If set, a loop runs on across epochs, and a later loop goes on where that one stopped.
+  std::optional<Iterations> iterations{};
+  /// With Skip, a damaged record gives a warning. In a shuffled run another takes its place, the
+  /// same one in every run; otherwise its batch is shorter.
+  OnError on_error = OnError::Fail;
+  /// The most records that may be skipped, each counted once. One more is an error.
+  std::size_t max_skipped = 100;
   /// UInt8, Float32, Float16 or BFloat16. Unset: Float32 if the pipeline normalises, else UInt8.
   /// Floats lie in [0, 1] unless normalised; UInt8 is never normalised.
   std::optional<DType> dtype{};
@@ -61,6 +76,33 @@ struct LoaderOptions {
   bool keep_records = false;
   /// A GPU needs make_loader() from stoker/torch.h.
   Device device{};
+  /// A file for a trace of the workers and the caller's waits, which Perfetto opens.
+  std::filesystem::path trace{};
+  /// Called on the caller's thread.
+  WarningHandler on_warning{};
+};
+
+/// What a loader has done so far. The workers' figures include what they have made ahead.
+struct LoaderStats {
+  /// Delivered.
+  std::uint64_t batches = 0;
+  std::uint64_t samples = 0;
+  /// The caller's time in next(), and between its calls.
+  double wait_seconds = 0;
+  double step_seconds = 0;
+  /// The mean number of batches that were ready when the caller asked for one.
+  double queue_depth = 0;
+  /// The workers' time, added up. Augmenting includes the resample; copying is converting to
+  /// floats, padding, mixing and collating.
+  double read_seconds = 0;
+  double decode_seconds = 0;
+  double augment_seconds = 0;
+  double copy_seconds = 0;
+  std::uint64_t bytes_read = 0;
+  /// The threads that may work at present.
+  int active_workers = 0;
+  /// The damaged records that were skipped, in rising order.
+  std::vector<std::size_t> skipped{};
 };
 
 /// The CPUs that this process may use, by affinity and cgroup quota, divided among the ranks that
@@ -95,7 +137,7 @@ class BatchIterator {
 /// epochs. The batches depend on the seed and the epoch, never on the number of workers.
 ///
 /// Each range-for loop is the next epoch, also after a `break`. Use a Loader from one thread at a
-/// time. It may be destroyed at any point.
+/// time, and not in a forked child. It may be destroyed at any point.
 class Loader {
  public:
   /// Starts the workers. Without an allocator, batches come from a pool that recycles them.
@@ -114,34 +156,52 @@ class Loader {
   /// Waits for the epoch's next batch; empty at its end. If a sample of that batch failed, its
   /// error is thrown here, with the record's key, and the next call goes on with the next batch.
   std::optional<Batch> next();
-  /// Whether next() has a batch that it can return without waiting.
-  bool ready() const;
+  /// Whether next() would return at once, after waiting at most this long for that.
+  bool ready(std::chrono::milliseconds patience = {});
 
-  /// Batches per epoch.
+  /// Batches per epoch, or from the start to the maximum of LoaderOptions::iterations.
   std::size_t size() const;
-  /// The epoch last begun or set; at first 0.
+  /// The epoch last begun, set or restored; at first 0.
   std::uint64_t epoch() const;
   /// Abandons the epoch in progress and makes the next loop this one.
   void set_epoch(std::uint64_t epoch);
+
+  /// Counts the batches delivered, not those made ahead.
+  Checkpoint checkpoint() const;
+  /// Makes the next loop go on from the checkpoint, with its seed and its blocks. The batch size
+  /// and the world size may differ. Throws UsageError if it is of another dataset or order.
+  void restore(const Checkpoint& checkpoint);
+
   int workers() const;
+  LoaderStats stats() const;
 
  private:
   class Impl;
   std::unique_ptr<Impl> impl_;
 };
 
-struct SampleOptions {
+/// As in LoaderOptions.
+struct FetchOptions {
   std::uint64_t seed = 0;
-  std::uint64_t epoch = 0;
-  /// As in LoaderOptions.
   std::optional<DType> dtype{};
   Layout layout = Layout::ChannelsFirst;
   bool keep_records = false;
 };
 
-/// One record through a pipeline on the caller's thread, as a batch of one: the same sample that an
-/// unshuffled Loader gives for this seed and epoch. Thread-safe.
-Batch load_sample(const Dataset& dataset, const Pipeline& pipeline, std::size_t index,
-                  const SampleOptions& options = {}, const Allocator& allocator = {});
+/// Makes batches of the records that the caller names, on the caller's thread, for use inside
+/// another loader. A cheap, thread-safe handle.
+class Fetcher {
+ public:
+  Fetcher(Dataset dataset, Pipeline pipeline, const FetchOptions& options = {},
+          Allocator allocator = {});
+
+  /// Each sample gets the random steps that it gets from an unshuffled Loader in this epoch.
+  Batch fetch(std::span<const std::size_t> indices, std::uint64_t epoch = 0) const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<const Impl> impl_;
+};
 
 }  // namespace stoker
+#pragma GCC visibility pop

@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "stoker/error.h"
+#include "stoker/order.h"
 #include "stoker/schema.h"
 #include "stoker/writer.h"
 
+#pragma GCC visibility push(default)
 namespace stoker {
-
-enum class OnError : std::uint8_t { Fail, Skip };
 
 enum class OutputLayout : std::uint8_t {
   Stoker,
@@ -54,18 +54,31 @@ struct PackOptions {
   /// Threads that read and check images. 0: the caller's. Unset: one per usable CPU.
   std::optional<int> workers{};
   OutputLayout layout = OutputLayout::Stoker;
+  /// Store the records in a mixed order, always the same one, as block order needs. While it runs,
+  /// this takes twice the space.
+  bool shuffle = false;
+  /// Pack only one of `world_size` contiguous parts. If `output` is a folder, or ends in a slash,
+  /// the part gets a name in it.
+  Ranks shard{};
+  /// Reuse the records of an interrupted pack whose source files have not changed, and keep what
+  /// this one has done if it fails too.
+  bool resume = false;
   WriterOptions writer{};
-  /// Called on the caller's thread after each record. An exception from it abandons the pack.
+  /// Called on the caller's thread after each record. An exception from it abandons the pack;
+  /// Interrupted leaves the work so far for `resume`.
   std::function<void(const PackProgress&)> on_progress{};
   WarningHandler on_warning{};
 };
 
 struct PackSummary {
+  std::filesystem::path output{};
   /// The source's format, as given or detected.
   std::string format{};
   Schema schema{};
   std::size_t records = 0;
   std::size_t skipped = 0;
+  /// Records taken over from an interrupted pack.
+  std::size_t resumed = 0;
   /// Records whose JPEG has a seek index.
   std::size_t indexed = 0;
   std::size_t boxes = 0;
@@ -80,3 +93,4 @@ PackSummary pack(const std::filesystem::path& source, const std::filesystem::pat
 std::vector<std::string> source_formats();
 
 }  // namespace stoker
+#pragma GCC visibility pop

@@ -8,10 +8,12 @@
 #include "stoker/image.h"
 #include "stoker/steps.h"
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 /// What happens to each image between its file and its place in a batch. An immutable value.
-/// Crops, resizes and flips fold into one region to decode and one antialiased bilinear resample.
+/// Consecutive crops, resizes, pads and flips fold into one region to decode and one antialiased
+/// bilinear resample.
 class Pipeline {
  public:
   /// Decodes and nothing else.
@@ -22,7 +24,12 @@ class Pipeline {
   /// A preset's name, such as "imagenet-train", or the path of a JSON description.
   static Pipeline open(const std::string& preset_or_path);
   static Pipeline from_json(std::string_view json);
+  /// Throws UsageError if there is a Custom step.
   std::string to_json() const;
+
+  /// A copy with one more step, ahead of a closing Normalize. A Normalize, or a setting of which
+  /// there can be only one, replaces the one before.
+  Pipeline with(const Step& step) const;
 
   const std::vector<Step>& steps() const { return steps_; }
   const DecodeOptions& decode() const { return decode_; }
@@ -44,7 +51,19 @@ Pipeline imagenet_train(int size = 224);
 /// "imagenet-eval": the short side to size * 256 / 224, CenterCrop, Normalize.
 Pipeline imagenet_eval(int size = 224);
 
+/// "imagenet-train-v2": imagenet_train with TrivialAugmentWide, RandomErasing and Mix.
+Pipeline imagenet_train_v2(int size = 176);
+/// "ssd-train": ZoomOut, IouCrop, HorizontalFlip, DropBoxes, Resize, PhotometricDistort, Normalize.
+Pipeline ssd_train(int size = 300);
+/// "ssd-eval": Resize, Normalize.
+Pipeline ssd_eval(int size = 300);
+/// "detection-multiscale": RandomShortSide, HorizontalFlip, DropBoxes, PadToStride, Normalize.
+Pipeline detection_multiscale();
+/// "detection-lsj": ScaleJitter, FixedSizeCrop, HorizontalFlip, DropBoxes, Normalize.
+Pipeline detection_lsj(int size = 1024);
+
 std::vector<std::string> names();
 
 }  // namespace presets
 }  // namespace stoker
+#pragma GCC visibility pop

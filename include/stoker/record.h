@@ -13,6 +13,7 @@
 #include "stoker/error.h"
 #include "stoker/schema.h"
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 /// A value per pixel, run-length coded down each column in turn, as COCO does.
@@ -24,6 +25,8 @@ struct Mask {
   /// The value of each run. Empty for a binary mask, whose runs are 0, 1, 0, 1, ...
   std::vector<std::uint32_t> values{};
 
+  /// From [height, width] integers. With `binary`, all but 0 count as 1. Throws UsageError.
+  static Mask from_pixels(const Array& pixels, bool binary);
   /// int32 [height, width].
   Array pixels() const;
 
@@ -66,3 +69,4 @@ struct Record {
 std::string to_json(const Record& record, const Schema& schema);
 
 }  // namespace stoker
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "stoker/array.h"
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 /// The names of the built-in fields. No other kind of field may take one.
@@ -89,5 +90,8 @@ struct Schema {
 
 /// The schema as one line of JSON, as a dataset stores it.
 std::string to_json(const Schema& schema);
+/// Its inverse. Throws DataError.
+Schema schema_from_json(std::string_view text);
 
 }  // namespace stoker
+#pragma GCC visibility pop

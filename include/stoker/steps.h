@@ -1,65 +1,29 @@
 #pragma once
 
+/// The steps of a Pipeline. Where torchvision.transforms.v2 has the step, the defaults and the
+/// random distributions are its own. `kName` is the step's name in a JSON description.
+
 #include <array>
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <vector>
 
-/// The steps of a Pipeline. Names, defaults and random distributions are torchvision's.
-namespace stoker::steps {
+#include "stoker/random.h"
+#include "stoker/record.h"
 
-/// Crops a random part of the image and resizes it.
-struct RandomResizedCrop {
-  int width = 224;
-  int height = 224;
-  /// The range of the crop's share of the area.
-  std::array<double, 2> scale{0.08, 1.0};
-  /// The range of the crop's width over its height.
-  std::array<double, 2> ratio{3.0 / 4.0, 4.0 / 3.0};
-};
-
-/// Resizes to a fixed size, whatever the image's shape.
-struct Resize {
-  int width = 224;
-  int height = 224;
-};
-
-/// Resizes the shorter side to `size` and keeps the shape.
-struct ResizeShortSide {
-  int size = 256;
-  /// A cap on the longer side. 0: none.
-  int max_size = 0;
-};
-
-/// Keeps the middle. An image smaller than the crop is an error.
-struct CenterCrop {
-  int width = 224;
-  int height = 224;
-};
-
-struct HorizontalFlip {
-  double probability = 0.5;
-};
-
-/// (pixel / 255 - mean) / std, with one value per output channel or one for all. It comes last, and
-/// is left out when the loader is asked for uint8.
-struct Normalize {
-  std::vector<float> mean{0.485F, 0.456F, 0.406F};
-  std::vector<float> std{0.229F, 0.224F, 0.225F};
-};
-
-}  // namespace stoker::steps
-
+#pragma GCC visibility push(default)
 namespace stoker {
 
-/// Any one step. Each constructor throws UsageError for an impossible value.
+/// Any one of the steps below.
 class Step {
  public:
-  Step(const steps::RandomResizedCrop& step);
-  Step(const steps::Resize& step);
-  Step(const steps::ResizeShortSide& step);
-  Step(const steps::CenterCrop& step);
-  Step(const steps::HorizontalFlip& step);
-  Step(const steps::Normalize& step);
+  /// Throws UsageError for an impossible value.
+  template <class T>
+    requires requires { T::kName; }
+  Step(const T& step);
 
   class Impl;
   /// For Stoker's own use.
@@ -69,4 +33,381 @@ class Step {
   std::shared_ptr<const Impl> impl_;
 };
 
+/// What a Custom step works on.
+struct Sample {
+  /// uint8 [height, width, channels], in the pipeline's colour order. A step may replace it; if the
+  /// picture then moves, moving the annotations is that step's job.
+  Array image;
+  /// The key, the label and the annotations as the steps so far have left them.
+  Record record;
+  /// Named by the seed, the epoch, the sample's position and the step's.
+  Random random;
+};
+
+namespace steps {
+
+/// The lowest and the highest value of a uniform draw. Equal ends fix it.
+using Range = std::array<double, 2>;
+/// Red, green and blue, from 0 to 255.
+using Fill = std::array<int, 3>;
+
+enum class Interpolation : std::uint8_t { Nearest, Bilinear };
+enum class BoxFormat : std::uint8_t { Xyxy, Xywh, Cxcywh };
+
+// Geometry. Boxes, keypoints and masks move with the pixels. Boxes are clipped to the picture, and
+// keypoints that leave it become absent.
+
+/// Resizes to a fixed size, whatever the image's shape.
+struct Resize {
+  static constexpr std::string_view kName = "resize";
+  int width = 224;
+  int height = 224;
+};
+
+/// Resizes the shorter side to `size` and keeps the shape.
+struct ResizeShortSide {
+  static constexpr std::string_view kName = "resize_short_side";
+  int size = 256;
+  /// A cap on the longer side. 0: none.
+  int max_size = 0;
+};
+
+/// The same with one of several sizes, as RandomShortestSize does.
+struct RandomShortSide {
+  static constexpr std::string_view kName = "random_short_side";
+  std::vector<int> sizes{480, 512, 544, 576, 608, 640, 672, 704, 736, 768, 800};
+  int max_size = 1333;
+};
+
+/// Resizes to fit, keeps the shape, and pads the rest.
+struct Letterbox {
+  static constexpr std::string_view kName = "letterbox";
+  int width = 640;
+  int height = 640;
+  Fill fill{114, 114, 114};
+  /// Otherwise the picture lies at the top left.
+  bool center = true;
+};
+
+/// Resizes to fit `width` x `height` times a random factor, and keeps the shape.
+struct ScaleJitter {
+  static constexpr std::string_view kName = "scale_jitter";
+  int width = 1024;
+  int height = 1024;
+  Range scale{0.1, 2.0};
+};
+
+/// Keeps a fixed rectangle. What lies beyond the image is filled.
+struct Crop {
+  static constexpr std::string_view kName = "crop";
+  int x = 0;
+  int y = 0;
+  int width = 224;
+  int height = 224;
+  Fill fill{};
+};
+
+/// Keeps the middle. A smaller image is padded.
+struct CenterCrop {
+  static constexpr std::string_view kName = "center_crop";
+  int width = 224;
+  int height = 224;
+  Fill fill{};
+};
+
+/// Pads each side by `padding`, and more if the image is too small, then crops anywhere.
+struct RandomCrop {
+  static constexpr std::string_view kName = "random_crop";
+  int width = 224;
+  int height = 224;
+  int padding = 0;
+  Fill fill{};
+};
+
+/// The crop of torchvision's detection recipes: one draw places both axes, and a small image is
+/// padded at the right and the bottom.
+struct FixedSizeCrop {
+  static constexpr std::string_view kName = "fixed_size_crop";
+  int width = 1024;
+  int height = 1024;
+  Fill fill{};
+};
+
+/// Crops a random part of the image and resizes it.
+struct RandomResizedCrop {
+  static constexpr std::string_view kName = "random_resized_crop";
+  int width = 224;
+  int height = 224;
+  /// The crop's share of the area.
+  Range scale{0.08, 1.0};
+  /// The crop's width over its height.
+  Range ratio{3.0 / 4.0, 4.0 / 3.0};
+};
+
+/// SSD's crop. It removes the boxes whose centres it leaves out.
+struct IouCrop {
+  static constexpr std::string_view kName = "iou_crop";
+  /// The crop's share of each side.
+  Range scale{0.3, 1.0};
+  Range ratio{0.5, 2.0};
+  /// One is drawn, and some box must overlap the crop by that much. 1 stands for no crop.
+  std::vector<double> overlaps{0, 0.1, 0.3, 0.5, 0.7, 0.9, 1};
+  int trials = 40;
+};
+
+/// For top-down pose models: crops around one box, drawn from those with keypoints if any has them,
+/// and removes the other boxes. Without a box it takes the whole image.
+struct BoxCrop {
+  static constexpr std::string_view kName = "box_crop";
+  int width = 192;
+  int height = 256;
+  /// The crop's size over the box's, once that is widened to the output's shape.
+  Range scale{1.25, 1.25};
+  /// How far the centre may move, as a share of the box's size.
+  double shift = 0;
+  Fill fill{};
+};
+
+struct Pad {
+  static constexpr std::string_view kName = "pad";
+  int left = 0;
+  int top = 0;
+  int right = 0;
+  int bottom = 0;
+  Fill fill{};
+};
+
+/// Places the image anywhere on a canvas `scale` times its size.
+struct ZoomOut {
+  static constexpr std::string_view kName = "zoom_out";
+  Range scale{1.0, 4.0};
+  Fill fill{};
+  double probability = 0.5;
+};
+
+/// Keypoints swap as Schema::keypoint_flip says.
+struct HorizontalFlip {
+  static constexpr std::string_view kName = "horizontal_flip";
+  double probability = 0.5;
+};
+
+/// To keypoints and declared columns, it is a horizontal flip and half a turn.
+struct VerticalFlip {
+  static constexpr std::string_view kName = "vertical_flip";
+  double probability = 0.5;
+};
+
+/// Turns, shifts, scales and shears about the centre. A box becomes the box around its corners.
+struct RandomAffine {
+  static constexpr std::string_view kName = "random_affine";
+  /// Clockwise.
+  Range degrees{};
+  /// Shares of the width and the height.
+  Range translate_x{};
+  Range translate_y{};
+  Range scale{1.0, 1.0};
+  /// In degrees.
+  Range shear_x{};
+  Range shear_y{};
+  Interpolation interpolation = Interpolation::Nearest;
+  Fill fill{};
+};
+
+/// Puts this sample and three random others around a random point. Each has been through the steps
+/// before this one, and is resized to fit a quarter of the canvas. Labels and other fields of the
+/// whole record stay this sample's.
+struct Mosaic {
+  static constexpr std::string_view kName = "mosaic";
+  int width = 640;
+  int height = 640;
+  /// Where the four meet, as a share of each side.
+  Range center{0.25, 0.75};
+  Fill fill{114, 114, 114};
+  double probability = 1;
+};
+
+// Colour.
+
+/// Scales brightness, contrast and saturation and turns the hue, in a random order.
+struct ColorJitter {
+  static constexpr std::string_view kName = "color_jitter";
+  Range brightness{1, 1};
+  Range contrast{1, 1};
+  Range saturation{1, 1};
+  /// In turns, within -0.5 to 0.5.
+  Range hue{};
+  double probability = 1;
+};
+
+/// SSD's: each of the four changes, and a shuffle of the channels, happens with `probability`.
+struct PhotometricDistort {
+  static constexpr std::string_view kName = "photometric_distort";
+  Range brightness{0.875, 1.125};
+  Range contrast{0.5, 1.5};
+  Range saturation{0.5, 1.5};
+  Range hue{-0.05, 0.05};
+  double probability = 0.5;
+  /// Leave alone what the crops and pads just before have filled, as if this step had come first.
+  bool keep_fill = false;
+};
+
+/// The number of channels stays.
+struct Grayscale {
+  static constexpr std::string_view kName = "grayscale";
+  double probability = 0.1;
+};
+
+struct GaussianBlur {
+  static constexpr std::string_view kName = "gaussian_blur";
+  /// Odd.
+  int kernel_size = 23;
+  Range sigma{0.1, 2.0};
+  double probability = 1;
+};
+
+/// Inverts the values from `threshold` up.
+struct Solarize {
+  static constexpr std::string_view kName = "solarize";
+  int threshold = 128;
+  double probability = 0.5;
+};
+
+struct RandAugment {
+  static constexpr std::string_view kName = "rand_augment";
+  /// Operations per sample.
+  int count = 2;
+  /// From 0 to `bins` - 1.
+  int magnitude = 9;
+  int bins = 31;
+  Interpolation interpolation = Interpolation::Nearest;
+  Fill fill{};
+  /// Those to draw from. Empty: identity, shear_x, shear_y, translate_x, translate_y, rotate,
+  /// brightness, color, contrast, sharpness, posterize, solarize, auto_contrast and equalize.
+  std::vector<std::string> operations{};
+};
+
+/// One of RandAugment's operations at a random strength, from wider ranges.
+struct TrivialAugmentWide {
+  static constexpr std::string_view kName = "trivial_augment_wide";
+  int bins = 31;
+  Interpolation interpolation = Interpolation::Nearest;
+  Fill fill{};
+  std::vector<std::string> operations{};
+};
+
+struct RandomErasing {
+  static constexpr std::string_view kName = "random_erasing";
+  double probability = 0.5;
+  Range scale{0.02, 0.33};
+  /// Height over width.
+  Range ratio{0.3, 3.3};
+  /// By default ImageNet's mean, which normalises to 0.
+  Fill fill{124, 116, 104};
+  /// Random values in place of the fill.
+  bool noise = false;
+};
+
+// Other work on a sample.
+
+/// Clips the boxes, then removes some, each with its columns, keypoints and mask.
+struct DropBoxes {
+  static constexpr std::string_view kName = "drop_boxes";
+  /// In pixels, at this point of the pipeline.
+  double min_size = 1;
+  double min_area = 1;
+  /// Those marked in the columns "difficult" and "iscrowd", where the dataset has them.
+  bool difficult = false;
+  bool crowd = false;
+  /// Those that are not 0 in any of these columns.
+  std::vector<std::string> flags{};
+};
+
+/// Several views of each sample from one decode, each through steps of its own. Only Normalize may
+/// follow it. Annotations and placements are the first view's.
+struct Views {
+  static constexpr std::string_view kName = "views";
+  std::vector<std::vector<Step>> views{};
+};
+
+/// The user's own step. Workers call `apply` from several threads at once. It has no JSON form.
+/// stoker/opencv.h makes one that works on a cv::Mat.
+struct Custom {
+  static constexpr std::string_view kName = "custom";
+  std::function<void(Sample&)> apply{};
+  /// The fields that it adds to the record. They arrive in the batch as the dataset's own do.
+  std::vector<Field> adds{};
+};
+
+/// (pixel / 255 - mean) / std, with one value per output channel or one for all. No other work on
+/// pixels may follow it. It is left out when the loader is asked for uint8.
+struct Normalize {
+  static constexpr std::string_view kName = "normalize";
+  std::vector<float> mean{0.485F, 0.456F, 0.406F};
+  std::vector<float> std{0.229F, 0.224F, 0.225F};
+};
+
+// Settings. They hold for the whole pipeline, wherever they stand in it.
+
+/// Declares a column to be an angle, which flips and rotations change.
+struct AngleColumn {
+  static constexpr std::string_view kName = "angle_column";
+  std::string column{};
+  /// A horizontal flip gives `mirror` minus the angle.
+  double mirror = 0;
+  /// What a whole clockwise turn adds: 360, or -360 if the angle runs the other way, or 2 pi, or 0.
+  double turn = 360;
+  /// The result is brought into this range, without its upper end. Equal ends: it is not.
+  Range wrap{};
+};
+
+/// Declares values of a column that swap on a flip, such as {"Left", "Right"} or {"1", "2"}. For
+/// "label" and "box_labels" they may be class names.
+struct SwapColumn {
+  static constexpr std::string_view kName = "swap_column";
+  std::string column{};
+  /// In pairs.
+  std::vector<std::string> values{};
+};
+
+/// How boxes arrive in Batch::fields. Batch::records keeps the stored conventions.
+struct FormatBoxes {
+  static constexpr std::string_view kName = "format_boxes";
+  BoxFormat format = BoxFormat::Xyxy;
+  /// Boxes and keypoints as shares of the sample's size.
+  bool normalized = false;
+  /// Added to each box's label; 1 frees 0 for the background.
+  int label_offset = 0;
+  /// All samples' boxes in one list, with "box_offsets", rather than padded, with "box_counts".
+  bool flat = false;
+};
+
+/// How masks arrive in Batch::fields.
+struct FormatMasks {
+  static constexpr std::string_view kName = "format_masks";
+  /// Deliver "masks", a uint8 picture per box.
+  bool instances = true;
+  /// The value of "segmentation" wherever the image is filled or padded.
+  int segmentation_fill = 255;
+};
+
+/// Pads a batch's images to a multiple of `stride`.
+struct PadToStride {
+  static constexpr std::string_view kName = "pad_to_stride";
+  int stride = 32;
+};
+
+/// MixUp or CutMix, one drawn for each batch, which mixes each sample with the one before it. The
+/// labels become float32 [N, classes], as cross-entropy takes them. All images must have one size.
+struct Mix {
+  static constexpr std::string_view kName = "mix";
+  /// 0 leaves that one out.
+  double mixup_alpha = 0.2;
+  double cutmix_alpha = 1.0;
+  /// 0: as many as the dataset has.
+  int classes = 0;
+  double probability = 1;
+};
+
+}  // namespace steps
 }  // namespace stoker
+#pragma GCC visibility pop

@@ -3,9 +3,9 @@
 /// Stoker for LibTorch: a prefetching loader, and a dataset for LibTorch's own loader.
 
 #include <torch/data.h>
+#include <torch/serialize/archive.h>
 #include <torch/types.h>
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +13,7 @@
 
 #include "stoker/stoker.h"
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 template <>
@@ -28,20 +29,12 @@ torch::ScalarType to_torch(DType dtype);
 /// Shares the memory. Undefined if the tensor is absent.
 torch::Tensor to_torch(const Tensor& tensor);
 
-/// A Batch with torch tensors on the loader's device; see Batch for each member. `data` and
-/// `target` are its images and labels, named as in torch::data::Example. On a GPU, the tensors are
-/// ready for use on the stream that was current when the batch was taken.
-struct TorchBatch {
+/// A Batch with torch tensors on the loader's device. `data` and `target` are its images and
+/// labels, named as in torch::data::Example. On a GPU, the tensors are ready for use on the stream
+/// that was current when the batch was taken.
+struct TorchBatch : BatchBase<torch::Tensor> {
   torch::Tensor data{};
   torch::Tensor target{};
-  std::map<std::string, torch::Tensor, std::less<>> fields{};
-  std::map<std::string, std::vector<std::string>, std::less<>> texts{};
-  std::uint64_t epoch = 0;
-  std::vector<std::size_t> indices{};
-  std::vector<Placement> placements{};
-  std::vector<Record> records{};
-
-  std::size_t size() const { return indices.size(); }
 };
 
 /// A Loader that delivers TorchBatches to LoaderOptions::device; see Loader for each method.
@@ -63,7 +56,10 @@ class TorchLoader {
   std::size_t size() const;
   std::uint64_t epoch() const;
   void set_epoch(std::uint64_t epoch);
+  Checkpoint checkpoint() const;
+  void restore(const Checkpoint& checkpoint);
   int workers() const;
+  LoaderStats stats() const;
 
  private:
   struct Impl;
@@ -74,14 +70,24 @@ class TorchLoader {
 std::unique_ptr<TorchLoader> make_loader(Dataset dataset, Pipeline pipeline,
                                          const LoaderOptions& options = {});
 
+/// So that torch::save() and torch::load() take a Checkpoint, alone or in an archive with a model.
+torch::serialize::OutputArchive& operator<<(torch::serialize::OutputArchive& archive,
+                                            const Checkpoint& checkpoint);
+torch::serialize::InputArchive& operator>>(torch::serialize::InputArchive& archive,
+                                           Checkpoint& checkpoint);
+
+namespace detail {
+class StockSource;
+}
+
 /// A dataset for torch::data::make_data_loader(): [C, H, W] images and int64 labels (-1 where there
 /// is none). Copies share their state, and may be used from many threads.
 ///
 /// That loader never says which epoch it is in. So a sample's random steps depend on how often it
-/// has been fetched, counting from `options.epoch`.
+/// has been fetched.
 class TorchDataset : public torch::data::datasets::Dataset<TorchDataset> {
  public:
-  TorchDataset(stoker::Dataset dataset, Pipeline pipeline, const SampleOptions& options = {});
+  TorchDataset(stoker::Dataset dataset, Pipeline pipeline, const FetchOptions& options = {});
 
   torch::data::Example<> get(std::size_t index) override;
   /// Starts all of the batch's disk reads before it decodes.
@@ -89,8 +95,23 @@ class TorchDataset : public torch::data::datasets::Dataset<TorchDataset> {
   std::optional<std::size_t> size() const override;
 
  private:
-  struct State;
-  std::shared_ptr<State> state_;
+  std::shared_ptr<detail::StockSource> source_;
+};
+
+/// The same with collation built in, for boxes, masks, images of different sizes, mixing and views:
+/// LibTorch's loader then gives the TorchBatches that a TorchLoader does, on the CPU. They are
+/// pinned if `pin_for` is a GPU.
+class TorchBatchDataset
+    : public torch::data::datasets::BatchDataset<TorchBatchDataset, TorchBatch> {
+ public:
+  TorchBatchDataset(stoker::Dataset dataset, Pipeline pipeline, const FetchOptions& options = {},
+                    const Device& pin_for = {});
+
+  TorchBatch get_batch(c10::ArrayRef<std::size_t> indices) override;
+  std::optional<std::size_t> size() const override;
+
+ private:
+  std::shared_ptr<detail::StockSource> source_;
 };
 
 /// Like torch::data::transforms::Stack<>, but stacks into pinned memory, so that
@@ -107,4 +128,45 @@ class PinnedStack : public torch::data::transforms::Collation<torch::data::Examp
   torch::Device device_;
 };
 
+/// Says where the time of a training loop goes. On a GPU it records events on the current stream
+/// and never makes the host wait, so data wait is the time that the GPU stands idle.
+class StepTimer {
+ public:
+  enum class Phase : std::uint8_t { DataWait, Transfer, Forward, Loss, Backward, Optimizer };
+  /// Times are in milliseconds.
+  struct Figures {
+    std::uint64_t count = 0;
+    double mean = 0;
+    double min = 0;
+    double max = 0;
+    /// Of all phases' time, from 0 to 1.
+    double share = 0;
+  };
+
+  /// Starts the first phase.
+  explicit StepTimer(const Device& device = {});
+  StepTimer(StepTimer&&) noexcept;
+  StepTimer& operator=(StepTimer&&) noexcept;
+  ~StepTimer();
+
+  /// Says that `phase` has just ended, and starts the next.
+  void lap(Phase phase);
+  /// Starts the next phase, and counts the time since the last for nothing.
+  void skip();
+  /// Forgets all, as after warming up.
+  void reset();
+
+  /// These wait for the GPU.
+  Figures figures(Phase phase) const;
+  /// One line on what limits the loop.
+  std::string verdict() const;
+  /// A table of the phases, and the verdict.
+  std::string report() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
 }  // namespace stoker
+#pragma GCC visibility pop

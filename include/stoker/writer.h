@@ -7,6 +7,7 @@
 #include "stoker/record.h"
 #include "stoker/schema.h"
 
+#pragma GCC visibility push(default)
 namespace stoker {
 
 struct WriterOptions {
@@ -48,3 +49,4 @@ class Writer {
 };
 
 }  // namespace stoker
+#pragma GCC visibility pop

@@ -1,145 +1,159 @@
 #include "augment/annotations.h"
 
-#include <algorithm>
-#include <cmath>
+#include <cstring>
 
-#include "base/errors.h"
+#include "augment/array_rows.h"
 
 namespace stoker {
 namespace {
 
+std::span<float> floats_in(Record& record, const char* name) {
+  auto* array = find_field<Array>(record, name);
+  return array == nullptr ? std::span<float>() : array->values<float>();
+}
+
+void keep_rows(const std::vector<bool>& keep, Array& array) {
+  const std::size_t row = array.bytes().size() / keep.size();
+  Bytes bytes;
+  Shape shape = array.shape();
+  shape[0] = std::count(keep.begin(), keep.end(), true);
+  for (std::size_t i = 0; i < keep.size(); ++i) {
+    const ByteSpan values = array.bytes().subspan(i * row, row);
+    if (keep[i]) bytes.insert(bytes.end(), values.begin(), values.end());
+  }
+  array = Array(array.dtype(), shape, bytes);
+}
+
 template <class T>
-T* find(Record& record, std::string_view name) {
-  const auto found = record.fields.find(name);
-  return found == record.fields.end() ? nullptr : std::get_if<T>(&found->second);
+void keep_rows(const std::vector<bool>& keep, std::vector<T>& rows) {
+  std::vector<T> kept;
+  for (std::size_t i = 0; i < keep.size(); ++i) {
+    if (keep[i]) kept.push_back(std::move(rows[i]));
+  }
+  rows = std::move(kept);
 }
 
-template <class Visit>
-void for_each_mask(Record& record, const Visit& visit) {
-  for (const char* name : {fields::kMasks, fields::kSegmentation}) {
-    if (auto* masks = find<std::vector<Mask>>(record, name)) std::ranges::for_each(*masks, visit);
-  }
-}
-
-void move_span(const Axis& axis, bool clip, float& low, float& high) {
-  if (axis.flipped) std::swap(low, high);
-  for (float* edge : {&low, &high}) {
-    const double moved = axis.map(*edge);
-    *edge = static_cast<float>(clip ? std::clamp<double>(moved, 0, axis.size) : moved);
-  }
-}
-
-void move_keypoints(const Plan& plan, const Schema& schema, bool clip, Array& keypoints) {
-  const Array before = keypoints;
-  const auto from = before.values<float>();
-  const auto to = keypoints.values<float>();
-  const auto per_box = static_cast<std::size_t>(keypoints.shape()[1]);
-  const bool swap = plan.x.flipped && !schema.keypoint_flip.empty();
-  for (std::size_t i = 0; i < to.size() / 3; ++i) {
-    const float* point =
-        &from[3 * (swap ? i - i % per_box + schema.keypoint_flip[i % per_box] : i)];
-    const double x = plan.x.map(point[0]);
-    const double y = plan.y.map(point[1]);
-    const bool inside = x >= 0 && x <= plan.x.size && y >= 0 && y <= plan.y.size;
-    const bool present = point[2] != 0 && (inside || !clip);
-    to[3 * i] = present ? static_cast<float>(x) : 0;
-    to[3 * i + 1] = present ? static_cast<float>(y) : 0;
-    to[3 * i + 2] = present ? point[2] : 0;
-  }
-}
-
-/// The source pixel under the centre of each output pixel.
-std::vector<std::int64_t> nearest(const Axis& axis, int length) {
-  std::vector<std::int64_t> pixels(axis.size);
-  for (int i = 0; i < axis.size; ++i) {
-    pixels[i] = std::clamp(static_cast<int>(axis.origin + (i + 0.5) * axis.step), 0, length - 1);
-  }
-  if (axis.flipped) std::ranges::reverse(pixels);
-  return pixels;
-}
-
-void add_run(Mask& mask, bool binary, std::uint32_t value, std::uint32_t length) {
-  if (binary && mask.runs.empty()) mask.runs.push_back(0);
-  if (!mask.runs.empty() && value == (binary ? (mask.runs.size() - 1) % 2 : mask.values.back())) {
-    mask.runs.back() += length;
-    return;
-  }
-  mask.runs.push_back(length);
-  if (!binary) mask.values.push_back(value);
-}
-
-/// Nearest-neighbour resampling that works on the runs.
-Mask move_mask(const Plan& plan, const Mask& mask) {
-  std::vector<std::int64_t> ends;
-  ends.reserve(mask.runs.size());
-  for (const std::uint32_t run : mask.runs) ends.push_back((ends.empty() ? 0 : ends.back()) + run);
-  const bool binary = mask.values.empty();
-  if (mask.width != plan.source_width || mask.height != plan.source_height || ends.empty() ||
-      ends.back() != std::int64_t{mask.width} * mask.height ||
-      (!binary && mask.values.size() != ends.size())) {
-    throw DataError("a mask does not fit its image; make it again at the image's size");
-  }
-
-  Mask moved{plan.x.size, plan.y.size};
-  const auto rows = nearest(plan.y, mask.height);
-  for (const std::int64_t column : nearest(plan.x, mask.width)) {
-    const std::int64_t top = column * mask.height;
-    for (auto row = rows.begin(); row != rows.end();) {
-      const auto run =
-          static_cast<std::size_t>(std::ranges::upper_bound(ends, top + *row) - ends.begin());
-      const auto next = std::partition_point(row, rows.end(), [&](std::int64_t y) {
-        return top + y < ends[run] && top + y >= ends[run] - mask.runs[run];
-      });
-      add_run(moved, binary, binary ? run % 2 : mask.values[run], next - row);
-      row = next;
+void append_array(const Field& field, const std::array<Record*, 2>& both,
+                  const std::array<std::int64_t, 2>& counts) {
+  Shape shape = field.shape;
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    shape[d] = std::max<std::int64_t>(shape[d], 0);
+    for (Record* record : both) {
+      if (const auto* array = find_field<Array>(*record, field.name)) {
+        shape[d] = std::max(shape[d], array->shape()[d]);
+      }
     }
   }
-  return moved;
+  shape[0] = counts[0] + counts[1];
+  const Shape strides = row_major_strides(shape);
+  Bytes bytes(shape[0] * strides[0] * size_of(field.dtype));
+  for (std::size_t i = 0; i < 2; ++i) {
+    if (const auto* array = find_field<Array>(*both[i], field.name)) {
+      copy_into_corner(*array, strides,
+                       bytes.data() + i * counts[0] * strides[0] * size_of(field.dtype));
+    }
+  }
+  const bool fits = std::ranges::count(shape, 0) == 0;
+  both[0]->fields[field.name] = fits ? Array(field.dtype, shape, bytes) : Array(field.dtype, shape);
+}
+
+template <class T>
+void append_list(const Field& field, const std::array<Record*, 2>& both,
+                 const std::array<std::int64_t, 2>& counts, const T& absent) {
+  std::vector<T> all;
+  for (std::size_t i = 0; i < 2; ++i) {
+    if (auto* rows = find_field<std::vector<T>>(*both[i], field.name)) {
+      std::ranges::move(*rows, std::back_inserter(all));
+    } else {
+      all.insert(all.end(), counts[i], absent);
+    }
+  }
+  both[0]->fields[field.name] = std::move(all);
 }
 
 }  // namespace
 
-void follow_plan(const Plan& plan, const Schema& schema, bool clip, Record& record) {
+std::span<float> box_edges(Record& record) { return floats_in(record, fields::kBoxes); }
+
+void move_points(const Matrix& matrix, Record& record) {
+  const auto edges = box_edges(record);
+  for (std::size_t i = 0; i < edges.size(); i += 4) {
+    Corners box = matrix.map({edges[i], edges[i + 1], edges[i + 2], edges[i + 3]});
+    // A box that was stored inside out stays so, for a later step to drop.
+    if (edges[i] > edges[i + 2]) std::swap(box[0], box[2]);
+    if (edges[i + 1] > edges[i + 3]) std::swap(box[1], box[3]);
+    std::ranges::copy(box, &edges[i]);
+  }
+  const auto points = floats_in(record, fields::kKeypoints);
+  for (std::size_t i = 0; i < points.size(); i += 3) {
+    if (points[i + 2] != 0) std::ranges::copy(matrix.map(points[i], points[i + 1]), &points[i]);
+  }
+}
+
+void clip_points(Record& record) {
+  const float size[2] = {static_cast<float>(record.width), static_cast<float>(record.height)};
+  const auto edges = box_edges(record);
+  for (std::size_t i = 0; i < edges.size(); ++i) edges[i] = std::clamp(edges[i], 0.0F, size[i % 2]);
+  const auto points = floats_in(record, fields::kKeypoints);
+  for (std::size_t i = 0; i < points.size(); i += 3) {
+    if (points[i] < 0 || points[i] > size[0] || points[i + 1] < 0 || points[i + 1] > size[1]) {
+      std::fill_n(&points[i], 3, 0.0F);
+    }
+  }
+}
+
+void swap_keypoints(const Schema& schema, Record& record) {
+  const auto points = floats_in(record, fields::kKeypoints);
+  const std::size_t per_box = schema.keypoint_flip.size();
+  if (per_box == 0) return;
+  const std::vector<float> before(points.begin(), points.end());
+  for (std::size_t i = 0; i < points.size() / 3; ++i) {
+    std::copy_n(&before[3 * (i - i % per_box + schema.keypoint_flip[i % per_box])], 3,
+                &points[3 * i]);
+  }
+}
+
+void follow_plan(const Plan& plan, Record& record) {
   record.width = plan.x.size;
   record.height = plan.y.size;
   if (plan.is_identity()) return;
-  if (auto* boxes = find<Array>(record, fields::kBoxes)) {
-    const auto edges = boxes->values<float>();
-    for (std::size_t i = 0; i < edges.size(); i += 4) {
-      move_span(plan.x, clip, edges[i], edges[i + 2]);
-      move_span(plan.y, clip, edges[i + 1], edges[i + 3]);
-    }
-  }
-  if (auto* keypoints = find<Array>(record, fields::kKeypoints)) {
-    move_keypoints(plan, schema, clip, *keypoints);
-  }
-  for_each_mask(record, [&](Mask& mask) { mask = move_mask(plan, mask); });
-}
-
-Mask mask_of(int width, int height, std::span<const std::int32_t> pixels, bool binary) {
-  Mask mask{width, height};
-  for (int x = 0; x < width; ++x) {
-    for (std::size_t at = x; at < pixels.size(); at += width) add_run(mask, binary, pixels[at], 1);
-  }
-  return mask;
+  move_points(plan.matrix(), record);
+  for_each_mask(record, [&](Mask& mask) { mask = resampled(mask, plan, 0); });
 }
 
 void transpose_annotations(Record& record) {
+  const Matrix transpose{0, 1, 0, 1, 0, 0};
   std::swap(record.width, record.height);
   for (const auto& [name, stride] : {std::pair{fields::kBoxes, 2}, {fields::kKeypoints, 3}}) {
-    auto* points = find<Array>(record, name);
-    for (std::size_t i = 0; points != nullptr && i < points->size(); i += stride) {
-      std::swap(points->values<float>()[i], points->values<float>()[i + 1]);
-    }
+    const auto points = floats_in(record, name);
+    for (std::size_t i = 0; i < points.size(); i += stride) std::swap(points[i], points[i + 1]);
   }
-  for_each_mask(record, [](Mask& mask) {
-    std::vector<std::int32_t> columns;  // which are the result's rows
-    for (std::size_t run = 0; run < mask.runs.size(); ++run) {
-      columns.insert(columns.end(), mask.runs[run],
-                     static_cast<std::int32_t>(mask.values.empty() ? run % 2 : mask.values[run]));
-    }
-    mask = mask_of(mask.height, mask.width, columns, mask.values.empty());
-  });
+  for_each_mask(record,
+                [&](Mask& mask) { mask = warped(mask, transpose, mask.height, mask.width, 0); });
+}
+
+void keep_boxes(const Schema& schema, const std::vector<bool>& keep, Record& record) {
+  if (std::find(keep.begin(), keep.end(), false) == keep.end()) return;
+  for (const Field& field : schema.fields) {
+    if (!field.per_box) continue;
+    if (auto* array = find_field<Array>(record, field.name)) keep_rows(keep, *array);
+    if (auto* masks = find_field<std::vector<Mask>>(record, field.name)) keep_rows(keep, *masks);
+    if (auto* texts = find_field<std::vector<std::string>>(record, field.name))
+      keep_rows(keep, *texts);
+  }
+}
+
+void append_boxes(const Schema& schema, Record& from, Record& to) {
+  const std::array both{&to, &from};
+  const std::array<std::int64_t, 2> counts{std::ssize(box_edges(to)) / 4,
+                                           std::ssize(box_edges(from)) / 4};
+  const Mask empty{to.width, to.height, {static_cast<std::uint32_t>(to.width * to.height)}};
+  for (const Field& field : schema.fields) {
+    if (!field.per_box || (!from.has(field.name) && !to.has(field.name))) continue;
+    if (field.type == FieldType::Array) append_array(field, both, counts);
+    if (field.type == FieldType::Masks) append_list(field, both, counts, empty);
+    if (field.type == FieldType::TextList) append_list(field, both, counts, std::string());
+  }
 }
 
 }  // namespace stoker

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+
+#include "codec/planes.h"
 
 namespace stoker {
 
@@ -18,6 +21,15 @@ struct Canvas {
 
   std::size_t pixels() const { return static_cast<std::size_t>(width) * height; }
   std::size_t bytes() const { return pixels() * channels; }
+  Rect whole() const { return {0, 0, width, height}; }
+  /// The same layout at another size, without memory.
+  Canvas resized(int new_width, int new_height) const {
+    return {nullptr, new_width, new_height, channels, interleaved, bgr};
+  }
+  /// The same in this memory.
+  Canvas in(Scratch<std::uint8_t>& memory) const {
+    return {memory.get(bytes() + Planes::kOverread), width, height, channels, interleaved, bgr};
+  }
   /// The channel that takes red (0), green (1) or blue (2).
   int channel_of(int color) const { return bgr ? 2 - color : color; }
   std::uint8_t* at(int channel, int x, int y) const {
@@ -25,5 +37,12 @@ struct Canvas {
     return data + (interleaved ? pixel * channels + channel : channel * pixels() + pixel);
   }
 };
+
+/// `color` is RGB; a grey canvas takes its first value.
+void fill_rect(const Canvas& canvas, const Rect& area, const std::array<int, 3>& color);
+/// Fills all but `area`.
+void fill_around(const Canvas& canvas, const Rect& area, const std::array<int, 3>& color);
+/// Between canvases of one layout.
+void copy_rect(const Canvas& from, const Rect& area, const Canvas& to, int left, int top);
 
 }  // namespace stoker

@@ -9,17 +9,17 @@ namespace {
 /// resample still has this much shrinking to do.
 constexpr double kMinStepAfterReduction = 3;
 
-int reduction_for(const Plan& plan) {
+}  // namespace
+
+int Filters::reduction_for(const Plan& plan) {
   const double step = std::min(plan.x.step, plan.y.step);
   int reduction = 1;
   while (reduction < 8 && step >= 2 * reduction * kMinStepAfterReduction) reduction *= 2;
   return reduction;
 }
 
-}  // namespace
-
-void Filters::build(const Plan& plan, const Decoder& decoder) {
-  sampling_ = decoder.sampling(reduction_for(plan));
+void Filters::build(const Plan& plan, const Sampling& sampling) {
+  sampling_ = sampling;
   across_.build(plan.x, sampling_.reduction);
   down_.build(plan.y, sampling_.reduction);
   region_ = {across_.begin(), down_.begin(), across_.end(), down_.end()};

@@ -5,11 +5,13 @@
 
 namespace stoker {
 
-/// How to resample one image: the scale to decode at, the region to decode and each plane's taps.
+/// How to resample one image: the region to decode and each plane's taps.
 class Filters {
  public:
-  /// `plan` is in terms of the stored pixels of the image that `decoder` has open.
-  void build(const Plan& plan, const Decoder& decoder);
+  /// The most that a decoder may shrink the image before this plan's resample.
+  static int reduction_for(const Plan& plan);
+  /// `plan` is in terms of the stored pixels, and not padded.
+  void build(const Plan& plan, const Sampling& sampling);
 
   const Sampling& sampling() const { return sampling_; }
   const Rect& region() const { return region_; }

@@ -1,31 +1,40 @@
 #include "stoker/pipeline.h"
 
-#include <array>
+#include <algorithm>
+#include <set>
 
+#include "augment/presets.h"
 #include "augment/step.h"
 #include "base/line_reader.h"
 
 namespace stoker {
 namespace {
 
-struct Preset {
-  std::string_view name;
-  Pipeline (*make)();
-};
-
-constexpr std::array<Preset, 3> kPresets{{
-    {"decode", presets::decode},
-    {"imagenet-train", [] { return presets::imagenet_train(); }},
-    {"imagenet-eval", [] { return presets::imagenet_eval(); }},
-}};
+void check_order(const std::vector<Step>& list) {
+  using namespace steps;
+  std::set<std::string_view> seen;
+  for (const Step& step : list) {
+    const Step::Impl& impl = step.impl();
+    if (!impl.is_setting() || impl.name() == Views::kName) {
+      require(!seen.contains(Normalize::kName),
+              "normalize must be the last step that works on a sample");
+      require(!seen.contains(Views::kName),
+              "only normalize may follow views; move the step into each view");
+    }
+    const bool repeats =
+        impl.is_setting() ? impl.name().ends_with("_column") : impl.name() != Mosaic::kName;
+    if (!seen.insert(impl.name()).second && !repeats)
+      throw UsageError(cat("a pipeline takes only one ", impl.name()));
+  }
+}
 
 }  // namespace
 
 Pipeline::Pipeline(std::vector<Step> steps, const DecodeOptions& decode)
     : steps_(std::move(steps)), decode_(decode) {
+  check_order(steps_);
   for (const Step& step : steps_) {
-    require(!normalization_, "normalize must be the pipeline's last step");
-    if (const auto* normalize = step.impl().normalize()) normalization_ = *normalize;
+    if (const auto* normalize = step.impl().as<steps::Normalize>()) normalization_ = *normalize;
   }
   if (!normalization_) return;
   const std::size_t channels = decode.color == Color::Gray ? 1 : 3;
@@ -35,10 +44,22 @@ Pipeline::Pipeline(std::vector<Step> steps, const DecodeOptions& decode)
   }
 }
 
-Pipeline Pipeline::open(const std::string& preset_or_path) {
-  for (const Preset& preset : kPresets) {
-    if (preset.name == preset_or_path) return preset.make();
+Pipeline Pipeline::with(const Step& step) const {
+  std::vector<Step> list = steps_;
+  const auto named = [&](std::string_view name) {
+    return std::ranges::find(list, name, [](const Step& other) { return other.impl().name(); });
+  };
+  const auto same = named(step.impl().name());
+  if (same != list.end() && step.impl().is_setting() && !step.impl().name().ends_with("_column")) {
+    *same = step;
+  } else {
+    list.insert(named(steps::Normalize::kName), step);
   }
+  return Pipeline(std::move(list), decode_);
+}
+
+Pipeline Pipeline::open(const std::string& preset_or_path) {
+  if (auto preset = find_preset(preset_or_path)) return std::move(*preset);
   std::error_code unreadable;
   if (!fs::is_regular_file(preset_or_path, unreadable)) {
     throw UsageError(cat("'", preset_or_path,
@@ -50,26 +71,6 @@ Pipeline Pipeline::open(const std::string& preset_or_path) {
   } catch (const UsageError& error) {
     throw UsageError(cat(preset_or_path, ": ", error.what()));
   }
-}
-
-Pipeline presets::decode() { return {}; }
-
-Pipeline presets::imagenet_train(int size) {
-  return Pipeline(
-      {steps::RandomResizedCrop{size, size}, steps::HorizontalFlip{}, steps::Normalize{}});
-}
-
-Pipeline presets::imagenet_eval(int size) {
-  const auto short_side = static_cast<int>(std::int64_t{size} * 256 / 224);
-  return Pipeline(
-      {steps::ResizeShortSide{short_side}, steps::CenterCrop{size, size}, steps::Normalize{}});
-}
-
-std::vector<std::string> presets::names() {
-  std::vector<std::string> names;
-  names.reserve(kPresets.size());
-  for (const Preset& preset : kPresets) names.emplace_back(preset.name);
-  return names;
 }
 
 }  // namespace stoker

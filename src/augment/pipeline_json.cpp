@@ -1,146 +1,160 @@
 // The JSON description of a pipeline.
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "augment/presets.h"
 #include "augment/step.h"
+#include "base/json.h"
 
 namespace stoker {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr std::array<std::string_view, 3> kColors{"rgb", "bgr", "gray"};
-constexpr int kMaxDepth = 16;
 
-/// Takes values out of an object, so that what is left can be refused.
-class ReadParameters final : public Parameters {
- public:
-  explicit ReadParameters(const Json& object) : object_(object) {}
+std::vector<Step> read_steps(const Json& list);
+Json write_steps(const std::vector<Step>& list);
 
-  void visit(const char* name, int& value) override {
-    const Json* json = take(name);
-    if (json == nullptr) return;
-    expect(json->is_number_integer() && std::abs(json->get<double>()) < 1e9, name, "an integer");
-    value = json->get<int>();
-  }
-  void visit(const char* name, double& value) override {
-    const Json* json = take(name);
-    if (json == nullptr) return;
-    expect(json->is_number(), name, "a number");
-    value = json->get<double>();
-  }
-  void visit(const char* name, std::array<double, 2>& value) override {
-    const Json* json = take(name);
-    if (json == nullptr) return;
-    expect(is_numbers(*json) && json->size() == 2, name, "a list of two numbers");
-    json->get_to(value);
-  }
-  void visit(const char* name, std::vector<float>& value) override {
-    const Json* json = take(name);
-    if (json == nullptr) return;
-    expect(is_numbers(*json), name, "a list of numbers");
-    json->get_to(value);
-  }
+/// Each overload returns whether the JSON has the right form, which `kind` then words.
+struct ReadParameter {
+  const Json& json;
+  std::string& kind;
 
-  /// Null if it is absent.
-  const Json* take(const char* name) {
-    known_.emplace_back(name);
-    return object_.contains(name) ? &object_.at(name) : nullptr;
+  bool is(bool fits, const std::string& words) const {
+    kind = words;
+    return fits;
   }
-  void refuse_the_rest(std::string_view owner) const {
-    for (const auto& item : object_.items()) {
-      if (std::ranges::count(known_, item.key()) == 0) {
-        throw UsageError(cat(owner, " has no '", item.key(), "'; it has ", join(known_)));
-      }
+  template <class T>
+  bool take(T* value, bool fits, const std::string& words) const {
+    if (is(fits, words)) json.get_to(*value);
+    return fits;
+  }
+  bool operator()(bool* value) const { return take(value, json.is_boolean(), "true or false"); }
+  bool operator()(int* value) const {
+    return take(value, json.is_number_integer() && std::abs(json.get<double>()) < 1e9,
+                "an integer");
+  }
+  bool operator()(double* value) const { return take(value, json.is_number(), "a number"); }
+  bool operator()(float* value) const {
+    return take(value, json.is_number() && std::abs(json.get<double>()) < 1e38, "a number");
+  }
+  bool operator()(std::string* value) const {
+    if (!json.is_number()) return take(value, json.is_string(), "a string");
+    *value = json.dump();
+    return true;
+  }
+  bool operator()(const Choice& choice) const {
+    const auto found =
+        std::ranges::find(choice.names, json.is_string() ? json.get<std::string>() : "");
+    *choice.value = static_cast<std::uint8_t>(found - choice.names.begin());
+    return is(found != choice.names.end(), "one of " + join(choice.names));
+  }
+  bool operator()(std::vector<Step>* value) const {
+    *value = read_steps(json);
+    return true;
+  }
+  template <class T>
+  bool operator()(std::vector<T>* values) const {
+    if (!is(json.is_array(), "a list")) return false;
+    values->assign(json.size(), T{});
+    return each(*values);
+  }
+  template <class T, std::size_t N>
+  bool operator()(std::array<T, N>* values) const {
+    return is(json.is_array() && json.size() == N, cat("a list of ", N, " numbers")) &&
+           each(*values);
+  }
+  bool each(auto& values) const {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (!ReadParameter{json[i], kind}(&values[i]))
+        return is(false, "a list, with each entry " + kind);
     }
+    return true;
   }
-  static void expect(bool holds, const char* name, const char* kind) {
-    if (!holds) throw UsageError(cat("'", name, "' must be ", kind));
-  }
-
- private:
-  static bool is_numbers(const Json& json) {
-    return json.is_array() &&
-           std::all_of(json.begin(), json.end(), [](const Json& x) { return x.is_number(); });
-  }
-
-  const Json& object_;
-  std::vector<std::string> known_;
 };
 
-class WriteParameters final : public Parameters {
- public:
-  explicit WriteParameters(Json& object) : object_(object) {}
-  void visit(const char* name, int& value) override { object_[name] = value; }
-  void visit(const char* name, double& value) override { object_[name] = value; }
-  void visit(const char* name, std::array<double, 2>& value) override { object_[name] = value; }
-  void visit(const char* name, std::vector<float>& value) override { object_[name] = value; }
-
- private:
-  Json& object_;
+struct WriteParameter {
+  Json operator()(const auto* value) const { return *value; }
+  Json operator()(const Choice& choice) const { return choice.names[*choice.value]; }
+  Json operator()(std::vector<std::vector<Step>>* views) const {
+    Json list = Json::array();
+    for (const auto& view : *views) list.push_back(write_steps(view));
+    return list;
+  }
 };
 
-std::vector<Step> read_steps(const Json* list) {
-  ReadParameters::expect(list != nullptr && list->is_array(), "steps", "a list");
-  std::vector<Step> steps;
-  for (const Json& object : *list) {
-    ReadParameters parameters(object);
-    const Json* name = parameters.take("step");
-    if (name == nullptr || !name->is_string()) {
-      throw UsageError(R"(each step must be an object such as {"step": "horizontal_flip"})");
+/// `others` are keys that the caller reads.
+void read_parameters(const Json& object, const Parameters& parameters, std::string_view owner,
+                     std::vector<std::string_view> others) {
+  for (const Parameter& parameter : parameters) {
+    others.emplace_back(parameter.name);
+    std::string kind;
+    if (object.contains(parameter.name) &&
+        !std::visit(ReadParameter{object[parameter.name], kind}, parameter.value)) {
+      throw UsageError(cat(owner, ": '", parameter.name, "' must be ", kind));
     }
-    steps.push_back(make_step(name->get<std::string>(), parameters));
-    parameters.refuse_the_rest(name->get<std::string>());
   }
-  return steps;
+  for (const auto& item : object.items()) {
+    if (std::ranges::count(others, item.key()) == 0) {
+      throw UsageError(cat(owner, " has no '", item.key(), "'; it has ", join(others)));
+    }
+  }
 }
 
-Json parse(std::string_view text) {
-  try {
-    return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-      require(depth <= kMaxDepth, "the JSON is nested too deeply to be a pipeline");
-      return true;
-    });
-  } catch (const Json::exception& error) {
-    throw UsageError(cat("the pipeline is not valid JSON: ", error.what()));
+std::vector<Step> read_steps(const Json& list) {
+  require(list.is_array(), "the steps must be a list");
+  std::vector<Step> all;
+  for (const Json& object : list) {
+    require(object.contains("step") && object["step"].is_string(),
+            R"(each step must be an object such as {"step": "horizontal_flip"})");
+    const auto name = object["step"].get<std::string>();
+    all.push_back(make_step(
+        name, [&](const Parameters& own) { read_parameters(object, own, name, {"step"}); }));
   }
+  return all;
+}
+
+Json write_steps(const std::vector<Step>& list) {
+  Json all = Json::array();
+  for (const Step& step : list) {
+    Json object{{"step", step.impl().name()}};
+    step.impl().describe([&](const Parameters& own) {
+      for (const Parameter& parameter : own)
+        object[parameter.name] = std::visit(WriteParameter{}, parameter.value);
+    });
+    all.push_back(object);
+  }
+  return all;
 }
 
 }  // namespace
 
 Pipeline Pipeline::from_json(std::string_view json) {
-  const Json root = parse(json);
-  if (root.is_array()) return Pipeline(read_steps(&root));
+  const Json root = parse_small_json<UsageError>(json, "the pipeline");
+  if (root.is_array()) return Pipeline(read_steps(root));
+  require(root.is_object(), "a pipeline must be a list of steps, or an object");
 
-  ReadParameters parameters(root);
   DecodeOptions decode;
-  if (const Json* color = parameters.take("color")) {
-    const auto* found =
-        std::ranges::find(kColors, color->is_string() ? color->get<std::string>() : "");
-    ReadParameters::expect(found != kColors.end(), "color", "rgb, bgr or gray");
-    decode.color = static_cast<Color>(found - kColors.begin());
-  }
-  if (const Json* exif = parameters.take("apply_exif")) {
-    ReadParameters::expect(exif->is_boolean(), "apply_exif", "true or false");
-    decode.apply_exif = exif->get<bool>();
-  }
-  auto steps = read_steps(parameters.take("steps"));
-  parameters.refuse_the_rest("a pipeline");
-  return Pipeline(std::move(steps), decode);
+  std::string preset;
+  read_parameters(root,
+                  {{"preset", &preset},
+                   {"color", Choice(decode.color, kColors)},
+                   {"apply_exif", &decode.apply_exif}},
+                  "a pipeline", {"steps"});
+  require(root.contains("steps") || !preset.empty(), "a pipeline needs 'steps' or a 'preset'");
+  std::vector<Step> listed = read_steps(root.value("steps", Json::array()));
+  if (preset.empty()) return Pipeline(std::move(listed), decode);
+  std::optional<Pipeline> extended = find_preset(preset);
+  if (!extended)
+    throw UsageError(
+        cat("'", preset, "' is not a preset; the presets are ", join(presets::names())));
+  for (const Step& step : listed) extended = extended->with(step);
+  return Pipeline(extended->steps(), decode);
 }
 
 std::string Pipeline::to_json() const {
-  Json root{{"color", kColors.at(static_cast<std::size_t>(decode_.color))},
-            {"apply_exif", decode_.apply_exif},
-            {"steps", Json::array()}};
-  for (const Step& step : steps_) {
-    Json object{{"step", step.impl().name()}};
-    WriteParameters parameters(object);
-    step.impl().describe(parameters);
-    root["steps"].push_back(object);
-  }
-  return root.dump();
+  return dump_json({{"color", kColors.at(static_cast<std::size_t>(decode_.color))},
+                    {"apply_exif", decode_.apply_exif},
+                    {"steps", write_steps(steps_)}});
 }
 
 }  // namespace stoker

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
+#include <optional>
+
+#include "augment/matrix.h"
 #include "codec/decoder.h"
-#include "stoker/batch.h"
 
 namespace stoker {
 
@@ -17,9 +20,16 @@ struct Axis {
   int low = 0;
   int high = 0;
   bool flipped = false;
+  /// The part of the source that shows. If the axis is padded, all else is fill.
+  double shown_low = 0;
+  double shown_high = 0;
+  bool padded = false;
+  /// After a resize of the padded axis: how far into the fill the filter reaches.
+  std::optional<std::array<double, 2>> blend;
 
-  explicit Axis(int length) : size(length), high(length) {}
+  explicit Axis(int length) : size(length), high(length), shown_high(length) {}
 
+  /// What lies beyond the present edges is fill.
   void crop(int offset, int length);
   void resize(int length);
   /// Describes the same output in terms of the mirrored source, which has `length` pixels.
@@ -27,11 +37,13 @@ struct Axis {
 
   /// Whether source pixels are copied rather than resampled.
   bool copies() const;
-  /// The output coordinate of a source coordinate.
-  double map(double source) const;
+  /// The share of an output pixel that is image rather than fill.
+  double coverage(int pixel) const;
+  /// The source pixel under an output pixel's centre; -1 for fill.
+  int nearest(int pixel) const;
 };
 
-/// All the geometry of one sample, settled before a pixel is decoded.
+/// Crops, resizes, pads and flips, settled before a pixel is decoded.
 struct Plan {
   int source_width;
   int source_height;
@@ -42,7 +54,9 @@ struct Plan {
   Plan(int width, int height) : source_width(width), source_height(height), x(width), y(height) {}
 
   bool is_identity() const;
-  Placement placement() const;
+  bool padded() const { return x.padded || y.padded; }
+  /// From the source to the output.
+  Matrix matrix() const;
   /// The same plan in terms of the stored pixels. If they are transposed, so is its output.
   Plan on_stored(const ImageShape& shape) const;
 };

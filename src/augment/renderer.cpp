@@ -33,9 +33,24 @@ Canvas canvas_for(const Plan& plan, Color color, bool interleaved) {
 }
 
 Plan Renderer::open(ByteSpan file, ByteSpan seek_index, bool apply_exif) {
+  const Timed timed(decode_time_);
+  decoded_ = false;
   shape_ = decoder_.open(file, seek_index);
   if (!apply_exif) shape_.orientation = 1;
   return {shape_.upright_width(), shape_.upright_height()};
+}
+
+Plan Renderer::open(const Canvas& pixels) {
+  decoded_ = true;
+  shape_ = {pixels.width, pixels.height};
+  pixels_.view(
+      {pixels.channels == 1 ? ColorModel::Gray : ColorModel::Rgb, 1, pixels.width, pixels.height},
+      pixels.data);
+  return {pixels.width, pixels.height};
+}
+
+Sampling Renderer::sampling(int reduction) const {
+  return decoded_ ? pixels_.sampling() : decoder_.sampling(reduction);
 }
 
 void Renderer::render(const Plan& plan, const Canvas& canvas) {
@@ -62,6 +77,8 @@ Array Renderer::render(const Plan& plan, Color color) {
 }
 
 const Planes& Renderer::decode(const Sampling& sampling, const Rect& region, const Canvas& canvas) {
+  if (decoded_) return pixels_;
+  const Timed timed(decode_time_);
   Planes& planes = decoder_.decode(sampling, region);
   if (canvas.channels == 1) planes.make_gray();
   return planes;
@@ -69,10 +86,10 @@ const Planes& Renderer::decode(const Sampling& sampling, const Rect& region, con
 
 void Renderer::render_stored(const Plan& plan, const Canvas& canvas) {
   if (plan.x.copies() && plan.y.copies()) {
-    const Sampling sampling = decoder_.sampling(1);
-    copy_pixels(decode(sampling, region_to_copy(plan, sampling), canvas), plan, canvas, strips_);
+    const Sampling whole = sampling(1);
+    copy_pixels(decode(whole, region_to_copy(plan, whole), canvas), plan, canvas, strips_);
   } else {
-    filters_.build(plan, decoder_);
+    filters_.build(plan, sampling(Filters::reduction_for(plan)));
     resample(decode(filters_.sampling(), filters_.region(), canvas), filters_, canvas, strips_);
   }
 }

@@ -3,6 +3,7 @@
 #include "augment/canvas.h"
 #include "augment/filters.h"
 #include "augment/plan.h"
+#include "base/clock.h"
 #include "codec/decoder.h"
 #include "stoker/image.h"
 
@@ -16,18 +17,27 @@ class Renderer {
  public:
   /// Returns the plan that changes nothing. The bytes must last until the next open().
   Plan open(ByteSpan file, ByteSpan seek_index, bool apply_exif);
-  /// Decodes what the plan needs, and no more.
+  /// The same for planar RGB or grey pixels, with Planes::kOverread bytes behind them.
+  Plan open(const Canvas& pixels);
+  /// Decodes what the plan needs, and no more. The plan must not be padded.
   void render(const Plan& plan, const Canvas& canvas);
   /// The same into a new array [height, width, channels].
   Array render(const Plan& plan, Color color);
 
   const Decoder& decoder() const { return decoder_; }
+  /// The time spent in the decoder since the last call.
+  Duration take_decode_time() { return std::exchange(decode_time_, {}); }
 
  private:
   void render_stored(const Plan& plan, const Canvas& canvas);
+  Sampling sampling(int reduction) const;
   const Planes& decode(const Sampling& sampling, const Rect& region, const Canvas& canvas);
 
   Decoder decoder_;
+  /// In place of the decoder, if `decoded_`.
+  Planes pixels_;
+  bool decoded_ = false;
+  Duration decode_time_{};
   ImageShape shape_;
   Filters filters_;
   Scratch<std::uint16_t> strips_;

@@ -1,10 +1,14 @@
 #include "augment/step.h"
 
-#include <type_traits>
-
+#include "augment/steps/affine.h"
+#include "augment/steps/auto_augment.h"
+#include "augment/steps/boxes.h"
+#include "augment/steps/color.h"
 #include "augment/steps/crop.h"
+#include "augment/steps/custom.h"
+#include "augment/steps/delivery.h"
 #include "augment/steps/flip.h"
-#include "augment/steps/normalize.h"
+#include "augment/steps/mosaic.h"
 #include "augment/steps/resize.h"
 
 namespace stoker {
@@ -12,89 +16,95 @@ namespace {
 
 template <class T>
 class TypedStep final : public Step::Impl {
- public:
   using Traits = StepTraits<T>;
+  static constexpr bool kApplies = requires { &Traits::apply; };
+  static constexpr bool kHasProbability = requires(T step) { step.probability; };
 
+ public:
   explicit TypedStep(T step) : step_(std::move(step)) {
-    try {
-      Traits::check(step_);
-    } catch (const UsageError& error) {
-      throw UsageError(cat(Traits::kName, ": ", error.what()));
-    }
+    named([&] {
+      if constexpr (kHasProbability) require_within("probability", step_.probability, 0, 1);
+      if constexpr (requires { step_.width; }) require_size(step_.width, step_.height);
+      if constexpr (requires { step_.fill; }) {
+        for (const int value : step_.fill) require_within("fill", value, 0, 255);
+      }
+      if constexpr (requires { Traits::check(step_); }) Traits::check(step_);
+    });
   }
 
-  std::string_view name() const override { return Traits::kName; }
-  void describe(Parameters& out) const override {
+  std::string_view name() const override { return T::kName; }
+  void describe(const UseParameters& use) const override {
     T copy = step_;
-    Traits::visit(copy, out);
+    use(Traits::parameters(copy));
   }
-  void plan(Plan& plan, Random& random) const override { Traits::plan(step_, plan, random); }
-  bool fixes_size(bool before) const override { return Traits::fixes_size(before); }
-  const steps::Normalize* normalize() const override {
-    if constexpr (std::is_same_v<T, steps::Normalize>) return &step_;
-    return nullptr;
+  bool is_setting() const override { return !kApplies; }
+  void configure([[maybe_unused]] Settings& settings) const override {
+    if constexpr (requires { &Traits::configure; })
+      named([&] { Traits::configure(step_, settings); });
+  }
+  CommonSize size(CommonSize before) const override {
+    if constexpr (requires { Traits::size(step_, before); }) return Traits::size(step_, before);
+    return before;
+  }
+  void apply([[maybe_unused]] Draft& draft, [[maybe_unused]] Random& random) const override {
+    if constexpr (kHasProbability && !requires { Traits::kDrawsProbability; }) {
+      if (!random.chance(step_.probability)) return;
+    }
+    if constexpr (kApplies) Traits::apply(step_, draft, random);
   }
 
  private:
+  const void* value() const override { return &step_; }
+
+  static void named(const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const UsageError& error) {
+      throw UsageError(cat(T::kName, ": ", error.what()));
+    }
+  }
+
   T step_;
 };
 
-template <class T>
-std::shared_ptr<const Step::Impl> wrap(const T& step) {
-  return std::make_shared<TypedStep<T>>(step);
-}
-
-struct Entry {
+struct StepEntry {
   std::string_view name;
-  Step (*read)(Parameters&);
+  Step (*make)(const UseParameters&);
 };
 
-template <class T>
-constexpr Entry entry() {
-  return {StepTraits<T>::kName, [](Parameters& in) {
-            T step;
-            StepTraits<T>::visit(step, in);
-            return Step(step);
-          }};
+template <class... T>
+constexpr std::array<StepEntry, sizeof...(T)> entries_for() {
+  return {{{T::kName, [](const UseParameters& read) {
+              T step;
+              read(StepTraits<T>::parameters(step));
+              return Step(step);
+            }}...}};
 }
-
-constexpr std::array kSteps{
-    entry<steps::RandomResizedCrop>(), entry<steps::Resize>(),
-    entry<steps::ResizeShortSide>(),   entry<steps::CenterCrop>(),
-    entry<steps::HorizontalFlip>(),    entry<steps::Normalize>(),
-};
 
 }  // namespace
 
-Step::Step(const steps::RandomResizedCrop& step) : impl_(wrap(step)) {}
-Step::Step(const steps::Resize& step) : impl_(wrap(step)) {}
-Step::Step(const steps::ResizeShortSide& step) : impl_(wrap(step)) {}
-Step::Step(const steps::CenterCrop& step) : impl_(wrap(step)) {}
-Step::Step(const steps::HorizontalFlip& step) : impl_(wrap(step)) {}
-Step::Step(const steps::Normalize& step) : impl_(wrap(step)) {}
+// The table below makes each step's constructor, and "used" keeps it for other files.
+template <class T>
+  requires requires { T::kName; }
+[[gnu::used]] Step::Step(const T& step) : impl_(new TypedStep<T>(step)) {}
 
-Step make_step(std::string_view name, Parameters& in) {
+template Step::Step(const steps::Custom&);
+
+Step make_step(std::string_view name, const UseParameters& read) {
+  using namespace steps;
+  static constexpr auto kSteps =
+      entries_for<Resize, ResizeShortSide, RandomShortSide, Letterbox, ScaleJitter, Crop,
+                  CenterCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop, IouCrop, BoxCrop, Pad,
+                  ZoomOut, HorizontalFlip, VerticalFlip, RandomAffine, Mosaic, ColorJitter,
+                  PhotometricDistort, Grayscale, GaussianBlur, Solarize, RandAugment,
+                  TrivialAugmentWide, RandomErasing, DropBoxes, Views, Normalize, AngleColumn,
+                  SwapColumn, FormatBoxes, FormatMasks, PadToStride, Mix>();
   std::vector<std::string_view> known;
-  for (const Entry& step : kSteps) {
-    if (step.name == name) return step.read(in);
+  for (const StepEntry& step : kSteps) {
+    if (step.name == name) return step.make(read);
     known.push_back(step.name);
   }
   throw UsageError(cat("'", name, "' is not a step; the steps are ", join(known)));
-}
-
-void plan_sample(const Pipeline& pipeline, const Draw& draw, Plan& plan) {
-  std::uint64_t number = 0;
-  for (const Step& step : pipeline.steps()) {
-    Random random{draw.seed, draw.epoch, draw.position, number++};
-    step.impl().plan(plan, random);
-  }
-  check_image_size(plan.x.size, plan.y.size);
-}
-
-bool fixes_size(const Pipeline& pipeline) {
-  bool fixed = false;
-  for (const Step& step : pipeline.steps()) fixed = step.impl().fixes_size(fixed);
-  return fixed;
 }
 
 }  // namespace stoker

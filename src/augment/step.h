@@ -1,34 +1,54 @@
 #pragma once
 
-// How a step plugs in. Each step's struct gets a specialisation of StepTraits, in a header under
-// augment/steps/, and a line in the table in step.cpp.
+// How a step plugs in. Its struct in stoker/steps.h gets a specialisation of StepTraits, in a
+// header under augment/steps/, and a line in the table in step.cpp.
 
-#include <array>
-#include <string_view>
-#include <vector>
+#include <cmath>
+#include <optional>
+#include <span>
+#include <variant>
 
-#include "augment/plan.h"
+#include "augment/draft.h"
 #include "base/errors.h"
-#include "base/random.h"
-#include "stoker/pipeline.h"
+#include "stoker/steps.h"
 
 namespace stoker {
 
-/// Shows a step's parameters by name, to be read from a description or written to one.
-class Parameters {
- public:
-  virtual ~Parameters() = default;
-  virtual void visit(const char* name, int& value) = 0;
-  virtual void visit(const char* name, double& value) = 0;
-  virtual void visit(const char* name, std::array<double, 2>& value) = 0;
-  virtual void visit(const char* name, std::vector<float>& value) = 0;
+/// A parameter that is one of an enum's values.
+struct Choice {
+  template <class Enum>
+  Choice(Enum& chosen, std::span<const std::string_view> all)
+      : value(reinterpret_cast<std::uint8_t*>(&chosen)), names(all) {}
+  std::uint8_t* value;
+  std::span<const std::string_view> names;
 };
 
-/// Has kName, and these static functions:
-///   visit(T&, Parameters&)
+inline constexpr std::array<std::string_view, 2> kInterpolations{"nearest", "bilinear"};
+
+/// One member of a step, to be read from a description or written to one.
+struct Parameter {
+  const char* name;
+  std::variant<bool*, int*, double*, std::string*, steps::Range*, steps::Fill*, std::vector<int>*,
+               std::vector<float>*, std::vector<double>*, std::vector<std::string>*, Choice,
+               std::vector<std::vector<Step>>*>
+      value;
+};
+using Parameters = std::vector<Parameter>;
+using UseParameters = std::function<void(const Parameters&)>;
+
+struct ImageSize {
+  int width;
+  int height;
+};
+/// The size that all samples have at some point of a pipeline, if they have one.
+using CommonSize = std::optional<ImageSize>;
+
+/// Has `Parameters parameters(T&)`, and those of these static functions that the step needs:
 ///   check(const T&), which calls require()
-///   plan(const T&, Plan&, Random&)
-///   fixes_size(bool before): whether all samples have one size after the step
+///   apply(const T&, Draft&, Random&); a step without it is a setting
+///   configure(const T&, Settings&), which may throw UsageError
+///   size(const T&, CommonSize before), if the step changes it
+/// A probability is checked and drawn here, unless the traits have kDrawsProbability.
 template <class T>
 struct StepTraits;
 
@@ -36,36 +56,68 @@ inline void require(bool holds, const char* rule) {
   if (!holds) throw UsageError(rule);
 }
 
+constexpr int kMaxSide = 32768;
+
 inline void require_size(int width, int height) {
-  require(width >= 1 && height >= 1 && width <= 32768 && height <= 32768,
+  require(width >= 1 && height >= 1 && width <= kMaxSide && height <= kMaxSide,
           "sizes must be from 1 to 32768");
 }
+
+inline void require_within(const char* name, double value, double low, double high) {
+  if (!(value >= low && value <= high))
+    throw UsageError(cat(name, " must be from ", low, " to ", high));
+}
+
+inline void require_within(const char* name, const steps::Range& range, double low, double high) {
+  if (!(low <= range[0] && range[0] <= range[1] && range[1] <= high)) {
+    throw UsageError(cat(name, " must be a rising range within ", low, " to ", high));
+  }
+}
+
+inline double draw(Random& random, const steps::Range& range) {
+  return random.uniform(range[0], range[1]);
+}
+
+inline double draw_logarithmically(Random& random, const steps::Range& range) {
+  return std::exp(random.uniform(std::log(range[0]), std::log(range[1])));
+}
+
+template <class List>
+const auto& draw_one(Random& random, const List& list) {
+  return list[random.bits() % list.size()];
+}
+
+/// Halves go to the even number, as Python's round() takes them.
+inline int round_even(double value) { return static_cast<int>(std::nearbyint(value)); }
+
+/// The traits of a step whose output is its `width` x `height`.
+struct GivesItsSize {
+  static CommonSize size(const auto& step, CommonSize /*before*/) {
+    return ImageSize{step.width, step.height};
+  }
+};
 
 class Step::Impl {
  public:
   virtual ~Impl() = default;
   virtual std::string_view name() const = 0;
-  virtual void describe(Parameters& out) const = 0;
-  virtual void plan(Plan& plan, Random& random) const = 0;
-  virtual bool fixes_size(bool before) const = 0;
-  /// Null unless this is a Normalize.
-  virtual const steps::Normalize* normalize() const = 0;
+  virtual void describe(const UseParameters& use) const = 0;
+  virtual bool is_setting() const = 0;
+  virtual void configure(Settings& settings) const = 0;
+  virtual CommonSize size(CommonSize before) const = 0;
+  virtual void apply(Draft& draft, Random& random) const = 0;
+
+  /// Null if it is another step.
+  template <class T>
+  const T* as() const {
+    return name() == T::kName ? static_cast<const T*>(value()) : nullptr;
+  }
+
+ private:
+  virtual const void* value() const = 0;
 };
 
-/// The step of this name, with its parameters read from `in`. Throws UsageError.
-Step make_step(std::string_view name, Parameters& in);
-
-/// Names one sample's random choices.
-struct Draw {
-  std::uint64_t seed = 0;
-  std::uint64_t epoch = 0;
-  std::uint64_t position = 0;
-};
-
-/// Takes a plan through all of a pipeline's steps.
-void plan_sample(const Pipeline& pipeline, const Draw& draw, Plan& plan);
-
-/// Whether every sample comes out at the same size.
-bool fixes_size(const Pipeline& pipeline);
+/// The step of this name, after `read` has had its parameters. Throws UsageError.
+Step make_step(std::string_view name, const UseParameters& read);
 
 }  // namespace stoker

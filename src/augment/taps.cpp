@@ -49,6 +49,9 @@ void Taps::build(const Axis& axis, int reduction) {
       if (first + t == high - 1) weight *= high_share;
       sums_[t] = sum += weight;
     }
+    if (sum == 0) {  // at the edge of a padded image, the triangle may just miss the window
+      std::fill(sums_.begin() + (offset > 0 ? 0 : count_ - 1), sums_.end(), sum = 1);
+    }
     // Rounding the running sum makes the weights add up exactly.
     const float scale = kOne / sum;
     std::uint32_t* weights = &weights_[static_cast<std::size_t>(i) * count_];

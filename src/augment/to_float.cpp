@@ -1,7 +1,5 @@
 #include "augment/to_float.h"
 
-#include "base/errors.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "augment/to_float.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
@@ -62,27 +60,6 @@ HWY_AFTER_NAMESPACE();
 namespace stoker {
 
 HWY_EXPORT(convert_canvas);
-
-Affine affine_of(const Pipeline& pipeline) {
-  const auto& normalize = pipeline.normalization();
-  Affine affine{};
-  for (std::size_t c = 0; c < 3; ++c) {
-    const double mean = normalize ? normalize->mean[c % normalize->mean.size()] : 0;
-    const double deviation = normalize ? normalize->std[c % normalize->std.size()] : 1;
-    affine.scale[c] = static_cast<float>(1 / (255 * deviation));
-    affine.bias[c] = static_cast<float>(-mean / deviation);
-  }
-  return affine;
-}
-
-DType output_dtype(const Pipeline& pipeline, std::optional<DType> asked) {
-  const DType dtype = asked.value_or(pipeline.normalization() ? DType::Float32 : DType::UInt8);
-  if (dtype != DType::UInt8 && (!is_floating(dtype) || dtype == DType::Float64)) {
-    throw UsageError(cat("images cannot be delivered as ", name_of(dtype),
-                         "; use uint8, float32, float16 or bfloat16"));
-  }
-  return dtype;
-}
 
 void to_float(const Canvas& canvas, const Affine& affine, DType dtype, void* out) {
   HWY_DYNAMIC_DISPATCH(convert_canvas)(canvas, affine, dtype, out);

@@ -23,8 +23,8 @@ std::vector<std::string> lines_of(const fs::path& path) {
   return lines;
 }
 
-bool names_cpu(std::string_view controllers) {
-  return std::ranges::count(split(controllers, ','), "cpu") > 0;
+bool names(std::string_view controllers, std::string_view controller) {
+  return std::ranges::count(split(controllers, ','), controller) > 0;
 }
 
 std::optional<int> quota_in(const fs::path& folder, bool v2) {
@@ -40,34 +40,40 @@ std::optional<int> quota_in(const fs::path& folder, bool v2) {
   return static_cast<int>(divide_up(quota, period));
 }
 
-std::optional<fs::path> own_cgroup(const fs::path& root, bool v2) {
+std::optional<fs::path> own_cgroup(const fs::path& root, bool v2, std::string_view controller) {
   for (const std::string& line : lines_of(root / "proc/self/cgroup")) {
     const auto parts = split(line, ':');
-    if (parts.size() >= 3 && (v2 ? parts[1].empty() : names_cpu(parts[1]))) {
+    if (parts.size() >= 3 && (v2 ? parts[1].empty() : names(parts[1], controller))) {
       return line.substr(parts[0].size() + parts[1].size() + 2);
     }
   }
   return std::nullopt;
 }
 
-}  // namespace
+std::optional<std::uint64_t> memory_limit_in(const fs::path& folder, bool v2) {
+  std::uint64_t limit = 0;  // "max" means none
+  std::ifstream(folder / (v2 ? "memory.max" : "memory.limit_in_bytes")) >> limit;
+  return limit > 0 ? std::optional(limit) : std::nullopt;
+}
 
-std::optional<int> cgroup_cpu_quota(const fs::path& root) {
-  std::optional<int> tightest;
+template <class T>
+std::optional<T> tightest_limit(const fs::path& root, std::string_view controller,
+                                std::optional<T> (*limit_in)(const fs::path&, bool)) {
+  std::optional<T> tightest;
   for (const std::string& line : lines_of(root / "proc/self/mountinfo")) {
     // id parent device root mount-point options... - type source options
     const auto words = split(line, ' ');
     if (words.size() < 10) continue;
     const std::string_view type = words[words.size() - 3];
     const bool v2 = type == "cgroup2";
-    if (!v2 && !(type == "cgroup" && names_cpu(words.back()))) continue;
-    const auto group = own_cgroup(root, v2);
+    if (!v2 && !(type == "cgroup" && names(words.back(), controller))) continue;
+    const auto group = own_cgroup(root, v2, controller);
     if (!group) continue;
 
     fs::path folder = root / fs::path(words[4]).relative_path();
     const auto visit = [&] {
-      const auto quota = quota_in(folder, v2);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
+      const auto limit = limit_in(folder, v2);
+      if (limit && (!tightest || *limit < *tightest)) tightest = limit;
     };
     visit();
     for (const fs::path& part : group->lexically_relative(words[3])) {
@@ -77,6 +83,16 @@ std::optional<int> cgroup_cpu_quota(const fs::path& root) {
     }
   }
   return tightest;
+}
+
+}  // namespace
+
+std::optional<int> cgroup_cpu_quota(const fs::path& root) {
+  return tightest_limit(root, "cpu", quota_in);
+}
+
+std::optional<std::uint64_t> cgroup_memory_limit(const fs::path& root) {
+  return tightest_limit(root, "memory", memory_limit_in);
 }
 
 int usable_cpus() {

@@ -32,21 +32,34 @@ class Descriptor {
 class File {
  public:
   explicit File(const fs::path& path);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  /// For a file that stays open long and is read at random places. Once a quarter of the process's
+  /// descriptors are held so, further files give theirs up and open again for each use.
+  void ration_descriptor();
+  /// Changes whenever the file is written, touched or replaced.
+  std::uint64_t stamp() const;
 
   /// The size when it was opened.
   std::uint64_t size() const { return size_; }
   /// Fills all of `out` or throws.
   void read(std::uint64_t offset, std::span<std::uint8_t> out) const;
 
-  /// Turns off the kernel's own guesses at what comes next.
-  void expect_random_reads() const;
   /// Starts reading a range into the page cache.
   void prefetch(std::uint64_t offset, std::uint64_t length) const;
   void evict() const;
 
  private:
+  /// The descriptor to use, which `temporary` may own.
+  int descriptor(Descriptor& temporary) const;
+
   Descriptor fd_;
   std::uint64_t size_ = 0;
+  std::uint64_t inode_ = 0;
+  fs::path path_;
+  bool rationed_ = false;
 };
 
 /// The first `limit` bytes of a file, or all of it.

@@ -56,6 +56,14 @@ void check_image_size(std::int64_t width, std::int64_t height) {
   }
 }
 
+void Planes::view(const Sampling& sampling, std::uint8_t* data) {
+  sampling_ = sampling;
+  area_ = {0, 0, sampling.width, sampling.height};
+  for (int p = 0; p < sampling.planes(); ++p) {
+    planes_[p] = {data + std::ptrdiff_t{p} * sampling.width * sampling.height, sampling.width};
+  }
+}
+
 void Planes::reset(const Sampling& sampling, const Rect& area) {
   sampling_ = sampling;
   area_ = area;

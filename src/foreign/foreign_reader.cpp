@@ -37,25 +37,26 @@ class ForeignReader final : public Reader {
     if (!value) throw DataError("it is listed but missing from the file; write the database again");
     Record record{std::string(keys_[index])};
     layout_->decode(index, *value, record);
+    if (file().stamp() != stamp_)
+      throw DataError("the file was changed while in use; open it again");
     check_record(record, schema_);
     buffer.converted = encode_record(record, schema_, {});
     buffer.view.parse(buffer.converted, schema_);
   }
 
-  std::optional<std::size_t> find(std::string_view key) const override {
+  std::optional<std::size_t> find(std::string_view key, std::size_t from) const override {
     const auto key_at = [&](std::size_t i) { return keys_[i]; };
     std::call_once(sorted_once_, [&] {
       sorted_.resize(size_);
       std::iota(sorted_.begin(), sorted_.end(), 0);
       std::ranges::stable_sort(sorted_, {}, key_at);
     });
-    const auto found = std::ranges::lower_bound(sorted_, key, {}, key_at);
+    auto found = std::ranges::lower_bound(sorted_, key, {}, key_at);
+    while (found != sorted_.end() && keys_[*found] == key && *found < from) ++found;
     return found != sorted_.end() && keys_[*found] == key ? std::optional(*found) : std::nullopt;
   }
 
-  std::optional<RecordInfo> record_info(std::size_t /*index*/) const override {
-    return std::nullopt;
-  }
+  std::vector<RecordInfo> catalogue(std::size_t /*first*/) const override { return {}; }
 
   void prefetch_leaf(std::size_t index) const override {
     tree_->prefetch_leaf(keys_[index]);
@@ -66,14 +67,13 @@ class ForeignReader final : public Reader {
     return tree_->prefetch_value(keys_[index]);
   }
 
-  void verify_tables() const override {
-    tree_->for_each([](std::string_view /*key*/, Extent /*value*/) { return true; });
-  }
+  void verify_tables() const override { tree_->verify(); }
 
  private:
   std::unique_ptr<LmdbTree> tree_;
   std::unique_ptr<ForeignLayout> layout_;
   const KeyList& keys_;
+  std::uint64_t stamp_ = tree_->file().stamp();
   mutable std::once_flag sorted_once_;
   mutable std::vector<std::size_t> sorted_;
 };

@@ -28,13 +28,13 @@ enum class Type : std::uint8_t {
 constexpr std::uint32_t kContinuation = 0xFFFFFFFF;
 constexpr int kMetadataV5 = 4;
 
-[[noreturn]] void fail_malformed() {
+[[noreturn]] void fail_arrow() {
   throw DataError("its pyarrow data is malformed; copy the database again");
 }
 
 template <class T>
 T element(ByteSpan buffer, std::uint64_t i) {
-  if (i >= buffer.size() / sizeof(T)) fail_malformed();
+  if (i >= buffer.size() / sizeof(T)) fail_arrow();
   return load<T>(&buffer[i * sizeof(T)]);
 }
 
@@ -71,7 +71,7 @@ class Parser {
     in_.take(long_header ? 16 : 8);
     const Message schema = read_message();
     const Message batch = read_message();
-    if (read_length() != 0 || schema.header.count(1) != 1) fail_malformed();
+    if (read_length() != 0 || schema.header.count(1) != 1) fail_arrow();
     v5_ = batch.version >= kMetadataV5;
     buffers_ = ByteReader(batch.header.vector(2, 16));
     body_ = batch.body;
@@ -104,7 +104,7 @@ class Parser {
   }
 
   Column read_column(const FlatTable& field, int depth) {
-    if (depth > 3 * kMaxNesting) fail_malformed();
+    if (depth > 3 * kMaxNesting) fail_arrow();
     spend();
     Column column;
     column.name = field.string(0);
@@ -188,12 +188,12 @@ class Parser {
     const bool blob = column.name == "buffer" || tag == (v5_ ? 16 : 15);
     if (column.name == "ndarray" || tag == (v5_ ? 15 : 14)) number += tensors_;
     const auto& list = blob ? blobs_ : arrays_;
-    if (number >= list.size()) fail_malformed();
+    if (number >= list.size()) fail_arrow();
     return *list[number];
   }
 
   static const Column& child(const Column& column, std::size_t i) {
-    if (i >= column.children.size()) fail_malformed();
+    if (i >= column.children.size()) fail_arrow();
     return column.children[i];
   }
 
@@ -250,7 +250,7 @@ class Parser {
   }
 
   void spend() {
-    if (budget_-- == 0) fail_malformed();
+    if (budget_-- == 0) fail_arrow();
   }
 
   ByteSpan bytes_;

@@ -51,6 +51,7 @@ class Builder : public msgpack::null_visitor {
     return *finished;
   }
   const Object& from_numpy(const Object& map) {
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the arena owns it
     if (!map["nd"].is(Kind::Bool) || !map["data"].is_string()) return map;
     return arena_.add_array(map["type"].text, map["shape"].items, map["data"].text);
   }

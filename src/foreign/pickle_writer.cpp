@@ -32,9 +32,8 @@ class Pickle {
 
 }  // namespace
 
-PickleWriter::PickleWriter(std::unique_ptr<LmdbAppender> file, Schema schema,
-                           const WarningHandler& on_warning)
-    : lmdb_(std::move(file)), schema_(std::move(schema)) {
+PickleWriter::PickleWriter(LmdbAppender& file, Schema schema, const WarningHandler& on_warning)
+    : lmdb_(file), schema_(std::move(schema)) {
   if (schema_.find(fields::kImage) == nullptr || schema_.find(fields::kLabel) == nullptr) {
     throw UsageError(
         "the pickle layout holds an image and a label, and this source lacks one; leave out "
@@ -50,17 +49,17 @@ PickleWriter::PickleWriter(std::unique_ptr<LmdbAppender> file, Schema schema,
 
 void PickleWriter::add(Bytes value) {
   view_.parse(value, schema_);
-  lmdb_->put(std::to_string(records_++),
-             Pickle().bytes(view_.image).integer(view_.label).code("\x86").finish());
+  lmdb_.put(std::to_string(records_++),
+            Pickle().bytes(view_.image).integer(view_.label).code("\x86").finish());
 }
 
 std::uint64_t PickleWriter::finish() {
   Pickle keys;
   keys.code("](");
   for (std::int64_t i = 0; i < records_; ++i) keys.bytes(bytes_of(std::to_string(i)));
-  lmdb_->put("__keys__", keys.code("e").finish());
-  lmdb_->put("__len__", Pickle().integer(records_).finish());
-  return lmdb_->publish();
+  lmdb_.put("__keys__", keys.code("e").finish());
+  lmdb_.put("__len__", Pickle().integer(records_).finish());
+  return lmdb_.publish();
 }
 
 }  // namespace stoker

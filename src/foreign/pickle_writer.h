@@ -13,13 +13,13 @@ namespace stoker {
 class PickleWriter final : public RecordSink {
  public:
   /// Throws UsageError unless every record has an image and a label.
-  PickleWriter(std::unique_ptr<LmdbAppender> file, Schema schema, const WarningHandler& on_warning);
+  PickleWriter(LmdbAppender& file, Schema schema, const WarningHandler& on_warning);
 
   void add(Bytes value) override;
   std::uint64_t finish() override;
 
  private:
-  std::unique_ptr<LmdbAppender> lmdb_;
+  LmdbAppender& lmdb_;
   Schema schema_;
   RecordView view_;
   std::int64_t records_ = 0;

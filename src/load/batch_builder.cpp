@@ -3,160 +3,262 @@
 #include <algorithm>
 #include <cstring>
 
-#include "augment/annotations.h"
-#include "augment/step.h"
 #include "load/buffer_pool.h"
 #include "load/collate.h"
+#include "load/mix.h"
+#include "load/streams.h"
+#include "store/schema_rules.h"
 
 namespace stoker {
 namespace {
 
-bool is_batched_from_records(const Field& field) {
-  return field.type == FieldType::Text ||
-         (field.type == FieldType::Array && field.name != fields::kLabel);
-}
+/// So that a dataset that is all damage gives an error.
+constexpr int kMaxReplacements = 100;
 
 bool has_geometry(const Record& record) {
   return record.has(fields::kBoxes) || record.has(fields::kSegmentation);
 }
 
-/// Copies an image to the top left of a larger one, whose rest becomes zero.
-void pad(const Canvas& from, const Canvas& to) {
-  const int planes = to.interleaved ? 1 : to.channels;
-  const std::size_t row = from.bytes() / planes / from.height;
-  if (from.bytes() != to.bytes()) std::memset(to.data, 0, to.bytes());
-  for (int c = 0; c < planes; ++c) {
-    for (int y = 0; y < from.height; ++y) std::memcpy(to.at(c, 0, y), from.at(c, 0, y), row);
-  }
-}
-
 }  // namespace
 
-Recipe::Recipe(Dataset source, Pipeline steps, const SampleOptions& wanted, Allocator memory)
-    : dataset(std::move(source)),
-      pipeline(std::move(steps)),
-      options(wanted),
-      allocator(std::move(memory)),
-      dtype(output_dtype(pipeline, options.dtype)),
-      affine(affine_of(pipeline)),
-      has_images(dataset.schema().find(fields::kImage) != nullptr),
-      has_labels(dataset.schema().find(fields::kLabel) != nullptr),
-      needs_records(options.keep_records ||
-                    std::ranges::any_of(dataset.schema().fields, is_batched_from_records)),
-      fixed_size(fixes_size(pipeline)) {
-  if (!has_images && !pipeline.steps().empty()) {
-    throw UsageError(dataset.path().string() +
-                     ": it has no images for the pipeline's steps; use an empty pipeline (decode)");
-  }
+template <class Use>
+void BatchBuilder::open(std::size_t index, Workspace::Desk& desk, Effort& effort,
+                        const Use& use) const {
+  std::optional<Timed> reading(effort.read);
+  recipe_.dataset.impl().with_record(index, desk.record, [&](const RecordView& view) {
+    reading.reset();
+    effort.bytes += view.bytes;
+    Draft& draft = desk.draft;
+    if (recipe_.has_images) draft.open(view.image, view.seek_index, recipe_.settings());
+    if (recipe_.needs_records) {
+      Record& record = draft.record() = view.to_record(false, recipe_.needs_masks);
+      if (recipe_.has_images) {
+        record.width = draft.width();
+        record.height = draft.height();
+      }
+      if (!recipe_.settings().decode.apply_exif && has_geometry(record) &&
+          draft.renderer().decoder().shape().orientation != 1) {
+        throw DataError("its annotations are for the upright image; turn apply_exif on");
+      }
+      // The steps and the collation trust these shapes, and a checksum does not vouch for the
+      // writer.
+      for (const RecordView::Entry& entry : view.entries) {
+        const Field& field = *entry.field;
+        if ((field.per_box || field.type == FieldType::Masks) && record.has(field.name)) {
+          check_field_of(record, field, recipe_.settings().schema);
+        }
+      }
+    }
+    use(view, draft);
+  });
 }
 
+class BatchBuilder::OtherSamples final : public Partners {
+ public:
+  OtherSamples(const BatchBuilder& builder, Slot& slot, Workspace& workspace)
+      : builder_(builder), slot_(slot), workspace_(workspace) {}
+
+  Draft& next(Random& random, const std::function<void(Draft&)>& prepare) override {
+    const Recipe& recipe = builder_.recipe_;
+    for (int attempt = 1;; ++attempt) {
+      const std::size_t index = recipe.order.index(builder_.epoch_, random.bits());
+      try {
+        builder_.open(index, workspace_.other, workspace_.effort,
+                      [&](const RecordView& /*view*/, Draft& draft) {
+                        recipe.program.run_for_partner(
+                            draft, {recipe.seed, builder_.epoch_, random.bits()});
+                        prepare(draft);
+                      });
+        return workspace_.other.draft;
+      } catch (const DataError& error) {
+        if (!recipe.skips || attempt == kMaxReplacements) throw;
+        slot_.skipped.push_back({index, error.what()});
+      }
+    }
+  }
+
+ private:
+  const BatchBuilder& builder_;
+  Slot& slot_;
+  Workspace& workspace_;
+};
+
 void BatchBuilder::begin(std::uint64_t epoch, std::size_t size) {
-  batch_ = {epoch, std::vector<std::size_t>(size)};
-  batch_.placements.resize(recipe_.has_images ? size : 0);
-  labels_.resize(size);
-  records_.resize(recipe_.needs_records ? size : 0);
-  direct_ = recipe_.fixed_size || size == 1;
-  if (!direct_ && waiting_.size() < size) waiting_.resize(size);
+  epoch_ = epoch;
+  slots_.resize(size);
+  views_.assign(recipe_.has_images ? recipe_.program.views() : 0, {});
 }
 
 void BatchBuilder::add(std::size_t slot, std::size_t index, std::uint64_t position,
                        Workspace& workspace) {
-  batch_.indices[slot] = index;
-  recipe_.dataset.impl().with_record(index, workspace.record, [&](const RecordView& view) {
-    labels_[slot] = view.label;
-    if (recipe_.needs_records) records_[slot] = view.to_record(false);
-    if (!recipe_.has_images) return;
-    const Plan plan = add_image(slot, view, position, workspace);
-    if (!recipe_.needs_records) return;
+  Slot& own = slots_[slot];
+  own.index = index;
+  own.position = position;
+  own.filled = false;
+  own.skipped.clear();
+  for (std::uint64_t attempt = 1; !own.filled; ++attempt) {
+    try {
+      fill(slot, workspace);
+      own.filled = true;
+    } catch (const DataError& error) {
+      if (!recipe_.skips || attempt == kMaxReplacements) throw;
+      own.skipped.push_back({own.index, error.what()});
+      if (!recipe_.order.shuffled()) break;
+      own.index = recipe_.order.index(
+          epoch_, Random{recipe_.seed, epoch_, position, attempt, stream::kReplacement}.bits());
+    }
+  }
+  for (Workspace::Desk* desk : {&workspace.own, &workspace.other})
+    workspace.effort.decode += desk->draft.renderer().take_decode_time();
+}
 
-    Record& record = records_[slot];
-    if (!recipe_.pipeline.decode().apply_exif && has_geometry(record) &&
-        workspace.renderer.decoder().shape().orientation != 1) {
-      throw DataError("its annotations are for the upright image; turn apply_exif on");
+void BatchBuilder::fill(std::size_t slot, Workspace& workspace) {
+  Slot& own = slots_[slot];
+  open(own.index, workspace.own, workspace.effort, [&](const RecordView& view, Draft& draft) {
+    const Program& program = recipe_.program;
+    const Draw draw{recipe_.seed, epoch_, own.position};
+    OtherSamples others(*this, own, workspace);
+    draft.partners = &others;
+    if (recipe_.has_images) program.run(draft, draw);
+    Draft& last = program.has_views() ? workspace.other.draft : draft;
+    for (std::size_t number = views_.size();
+         number-- > 0;) {  // so that the first one's record is left
+      if (program.has_views()) {
+        last.open(draft);
+        program.run_view(number, last, draw);
+      }
+      draw_view(slot, number, last, workspace);
     }
-    if (!recipe_.options.keep_records) {
-      record.fields.erase(fields::kMasks);
-      record.fields.erase(fields::kSegmentation);
+    if (recipe_.has_images) own.placement = last.placement();
+    if (recipe_.needs_records) own.record = std::move(last.record());
+    own.label = recipe_.needs_records ? own.record.label().value_or(-1) : view.label;
+    if (recipe_.settings().mix && own.label >= recipe_.classes) {
+      throw DataError(cat("its label ", own.label, " is not among the ", recipe_.classes,
+                          " classes to mix; raise that number"));
     }
-    follow_plan(plan, recipe_.dataset.schema(), true, record);
   });
 }
 
-std::uint8_t* BatchBuilder::image_slot(std::size_t slot, const Canvas& canvas) {
+bool BatchBuilder::is_direct(std::size_t view) const {
+  const int stride = recipe_.settings().stride;
+  const CommonSize size = recipe_.program.size_of_view(view);
+  if (recipe_.settings().mix) return false;
+  if (size) return size->width % stride == 0 && size->height % stride == 0;
+  return slots_.size() == 1 && stride == 1 && !recipe_.skips;
+}
+
+void BatchBuilder::draw_view(std::size_t slot, std::size_t view, Draft& draft,
+                             Workspace& workspace) {
+  const Canvas canvas = draft.output(recipe_.interleaved);
+  if (is_direct(view))
+    return deliver(slot, view, canvas, workspace, [&](const Canvas& to) { draft.finish(to); });
+  Slot& own = slots_[slot];
+  own.memory.resize(views_.size());
+  own.waiting.resize(views_.size());
+  draft.finish(own.waiting[view] = canvas.in(own.memory[view]));
+}
+
+Tensor& BatchBuilder::images(std::size_t view, const Canvas& canvas) {
   const std::lock_guard lock(mutex_);
-  Tensor& images = batch_.images;
-  if (!images.data) {
+  Tensor& tensor = views_[view];
+  if (!tensor.data) {
     const std::int64_t channels = canvas.channels;
-    images = allocate_tensor(recipe_.allocator, recipe_.dtype,
-                             {std::ssize(batch_.indices), channels, canvas.height, canvas.width});
+    tensor = allocate_tensor(recipe_.allocator, recipe_.dtype,
+                             {std::ssize(slots_), channels, canvas.height, canvas.width});
     if (canvas.interleaved)
-      images.strides = {images.strides[0], 1, canvas.width * channels, channels};
+      tensor.strides = {tensor.strides[0], 1, canvas.width * channels, channels};
   }
-  return static_cast<std::uint8_t*>(images.data.get()) +
-         slot * canvas.bytes() * size_of(images.dtype);
+  return tensor;
 }
 
 template <class Draw>
-void BatchBuilder::deliver(std::size_t slot, Canvas canvas, Workspace& workspace,
+void BatchBuilder::deliver(std::size_t slot, std::size_t view, Canvas canvas, Workspace& workspace,
                            const Draw& draw) {
-  std::uint8_t* out = image_slot(slot, canvas);
+  auto* out = static_cast<std::uint8_t*>(images(view, canvas).data.get()) +
+              slot * canvas.bytes() * size_of(recipe_.dtype);
   canvas.data = recipe_.dtype == DType::UInt8 ? out : workspace.pixels.get(canvas.bytes());
   draw(canvas);
-  if (recipe_.dtype != DType::UInt8) to_float(canvas, recipe_.affine, recipe_.dtype, out);
+  if (recipe_.dtype == DType::UInt8) return;
+  const Timed timed(workspace.effort.copy);
+  to_float(canvas, recipe_.affine, recipe_.dtype, out);
 }
 
-Plan BatchBuilder::add_image(std::size_t slot, const RecordView& view, std::uint64_t position,
-                             Workspace& workspace) {
-  const DecodeOptions& decode = recipe_.pipeline.decode();
-  Plan plan = workspace.renderer.open(view.image, view.seek_index, decode.apply_exif);
-  plan_sample(recipe_.pipeline, {recipe_.options.seed, batch_.epoch, position}, plan);
-  batch_.placements[slot] = plan.placement();
-
-  const auto render = [&](const Canvas& canvas) { workspace.renderer.render(plan, canvas); };
-  Canvas canvas = canvas_for(plan, decode.color, recipe_.options.layout == Layout::ChannelsLast);
-  if (direct_) {
-    deliver(slot, canvas, workspace, render);
-  } else {
-    canvas.data = waiting_[slot].get(canvas.bytes());
-    render(canvas);
-  }
-  return plan;
-}
-
-void BatchBuilder::pad_images(Workspace& workspace) {
-  const auto canvas_of = [&](int width, int height) {
-    return canvas_for(Plan(width, height), recipe_.pipeline.decode().color,
-                      recipe_.options.layout == Layout::ChannelsLast);
+void BatchBuilder::finish_view(std::size_t view, const std::vector<std::size_t>& filled,
+                               Workspace& workspace, Batch& batch) {
+  const Settings& settings = recipe_.settings();
+  const bool direct = is_direct(view);
+  const auto waiting = [&](std::size_t i) -> const Canvas& {
+    return slots_[filled[i % filled.size()]].waiting[view];
   };
-  const auto& placements = batch_.placements;
-  const Canvas largest = canvas_of(std::ranges::max(placements, {}, &Placement::width).width,
-                                   std::ranges::max(placements, {}, &Placement::height).height);
-  for (std::size_t slot = 0; slot < placements.size(); ++slot) {
-    Canvas own = canvas_of(placements[slot].width, placements[slot].height);
-    own.data = waiting_[slot].get(own.bytes());
-    deliver(slot, largest, workspace, [&](const Canvas& to) { pad(own, to); });
+  ImageSize size = recipe_.program.size_of_view(view).value_or(ImageSize{1, 1});
+  for (std::size_t i = 0; !direct && i < filled.size(); ++i) {
+    size = {std::max(size.width, waiting(i).width), std::max(size.height, waiting(i).height)};
   }
+  const Canvas largest = canvas_for(
+      Plan(round_up(size.width, settings.stride), round_up(size.height, settings.stride)),
+      settings.decode.color, recipe_.interleaved);
+  Tensor& tensor = images(view, largest);
+  tensor.shape[0] = std::ssize(filled);
+
+  std::optional<Mixer> mixer;
+  if (settings.mix) {
+    const std::uint64_t position = slots_.empty() ? 0 : slots_[0].position;
+    mixer.emplace(*settings.mix, largest.width, largest.height,
+                  Random{recipe_.seed, epoch_, position, stream::kMix});
+  }
+  for (std::size_t i = 0; i < filled.size(); ++i) {
+    if (direct) {
+      auto* data = static_cast<std::uint8_t*>(tensor.data.get());
+      const std::size_t bytes = tensor.strides[0] * size_of(tensor.dtype);
+      if (filled[i] != i) std::memcpy(data + i * bytes, data + filled[i] * bytes, bytes);
+      continue;
+    }
+    deliver(i, view, largest, workspace, [&](const Canvas& to) {
+      const Canvas& other = waiting(i + filled.size() - 1);
+      if (mixer) {
+        require(waiting(i).bytes() == to.bytes() && other.bytes() == to.bytes(),
+                "mix: the images of a batch differ in size; resize them first");
+        return mixer->mix(waiting(i), other, to);
+      }
+      copy_rect(waiting(i), waiting(i).whole(), to, 0, 0);
+      fill_around(to, waiting(i).whole(), {});
+    });
+  }
+  if (!mixer || view != 0) return;
+  const Tensor hard = std::exchange(
+      batch.labels,
+      allocate_tensor(recipe_.allocator, DType::Float32, {std::ssize(filled), recipe_.classes}));
+  mixer->mix_labels(hard.values<std::int64_t>(), recipe_.classes, batch.labels.values<float>());
 }
 
 Batch BatchBuilder::finish(Workspace& workspace) {
-  if (recipe_.has_images && !direct_) pad_images(workspace);
-  if (recipe_.has_labels) {
-    batch_.labels = allocate_tensor(recipe_.allocator, DType::Int64, {std::ssize(labels_)});
-    std::ranges::copy(labels_, batch_.labels.values<std::int64_t>().begin());
+  Batch batch;
+  batch.epoch = epoch_;
+  std::vector<std::size_t> filled;
+  std::vector<Record> records;
+  skipped_.clear();
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    Slot& slot = slots_[i];
+    skipped_.insert(skipped_.end(), slot.skipped.begin(), slot.skipped.end());
+    if (!slot.filled) continue;
+    filled.push_back(i);
+    batch.indices.push_back(slot.index);
+    if (recipe_.has_images) batch.placements.push_back(slot.placement);
+    if (recipe_.needs_records) records.push_back(std::move(slot.record));
   }
-  collate_fields(recipe_.dataset.schema(), records_, recipe_.allocator, batch_);
-  if (recipe_.options.keep_records) batch_.records.swap(records_);
-  return std::exchange(batch_, {});
-}
-
-Batch load_sample(const Dataset& dataset, const Pipeline& pipeline, std::size_t index,
-                  const SampleOptions& options, const Allocator& allocator) {
-  thread_local Workspace workspace;
-  const Recipe recipe(dataset, pipeline, options, allocator ? allocator : recycling_allocator(0));
-  BatchBuilder builder(recipe);
-  builder.begin(options.epoch, 1);
-  builder.add(0, index, index, workspace);
-  return builder.finish(workspace);
+  if (recipe_.has_labels) {
+    batch.labels = allocate_tensor(recipe_.allocator, DType::Int64, {std::ssize(filled)});
+    std::ranges::transform(filled, batch.labels.values<std::int64_t>().begin(),
+                           [&](std::size_t i) { return slots_[i].label; });
+  }
+  for (std::size_t view = 0; view < views_.size(); ++view)
+    finish_view(view, filled, workspace, batch);
+  if (recipe_.has_images) batch.images = views_[0];
+  if (recipe_.program.has_views()) batch.views = views_;
+  views_.clear();
+  if (recipe_.needs_records) collate_fields(recipe_.settings(), records, recipe_.allocator, batch);
+  if (recipe_.keep_records) batch.records = std::move(records);
+  return batch;
 }
 
 }  // namespace stoker

@@ -3,36 +3,35 @@
 #include <mutex>
 #include <vector>
 
-#include "augment/renderer.h"
-#include "augment/to_float.h"
 #include "load/dataset_impl.h"
-#include "stoker/loader.h"
+#include "load/recipe.h"
 
 namespace stoker {
 
-/// What one thread reuses from sample to sample.
-struct Workspace {
-  RecordBuffer record;
-  Renderer renderer;
-  Scratch<std::uint8_t> pixels;
+/// What a thread has done since its figures were last collected.
+struct Effort {
+  Duration read{};
+  Duration decode{};
+  Duration copy{};
+  std::uint64_t bytes = 0;
 };
 
-/// All that the batches of one loader have in common.
-struct Recipe {
-  /// Throws UsageError if the pieces do not fit together.
-  Recipe(Dataset dataset, Pipeline pipeline, const SampleOptions& options, Allocator allocator);
+/// What one thread reuses from sample to sample.
+struct Workspace {
+  struct Desk {
+    RecordBuffer record;
+    Draft draft;
+  };
+  Desk own;
+  /// For a view, or a partner in a mosaic.
+  Desk other;
+  Scratch<std::uint8_t> pixels;
+  Effort effort;
+};
 
-  Dataset dataset;
-  Pipeline pipeline;
-  SampleOptions options;
-  Allocator allocator;
-  DType dtype;
-  Affine affine;
-  bool has_images;
-  bool has_labels;
-  /// Whether anything but the image and the label has to be taken out of the records.
-  bool needs_records;
-  bool fixed_size;
+struct Skipped {
+  std::size_t index;
+  std::string message;
 };
 
 /// Makes one batch at a time from samples that several threads add.
@@ -46,25 +45,45 @@ class BatchBuilder {
   void add(std::size_t slot, std::size_t index, std::uint64_t position, Workspace& workspace);
   /// After every slot has been added.
   Batch finish(Workspace& workspace);
+  /// The damaged records of the batch last finished.
+  const std::vector<Skipped>& skipped() const { return skipped_; }
 
  private:
-  Plan add_image(std::size_t slot, const RecordView& view, std::uint64_t position,
-                 Workspace& workspace);
-  /// Where a slot's image goes. The first call allocates the tensor, at the canvas's size.
-  std::uint8_t* image_slot(std::size_t slot, const Canvas& canvas);
+  class OtherSamples;
+  struct Slot {
+    std::size_t index = 0;
+    std::uint64_t position = 0;
+    bool filled = false;
+    std::int64_t label = -1;
+    Placement placement;
+    Record record;
+    std::vector<Skipped> skipped;
+    /// By view: where an image waits while its batch's size is unknown, or its partner unfinished.
+    std::vector<Scratch<std::uint8_t>> memory;
+    std::vector<Canvas> waiting;
+  };
+
+  /// Reads a record and opens its image, if it has one, then calls `use`.
+  template <class Use>
+  void open(std::size_t index, Workspace::Desk& desk, Effort& effort, const Use& use) const;
+  void fill(std::size_t slot, Workspace& workspace);
+  void draw_view(std::size_t slot, std::size_t view, Draft& draft, Workspace& workspace);
+  bool is_direct(std::size_t view) const;
+  /// The view's tensor. The first call allocates it, at the canvas's size.
+  Tensor& images(std::size_t view, const Canvas& canvas);
   /// Has `draw` fill the canvas, and leaves the result in the slot, in the batch's dtype.
   template <class Draw>
-  void deliver(std::size_t slot, Canvas canvas, Workspace& workspace, const Draw& draw);
-  void pad_images(Workspace& workspace);
+  void deliver(std::size_t slot, std::size_t view, Canvas canvas, Workspace& workspace,
+               const Draw& draw);
+  void finish_view(std::size_t view, const std::vector<std::size_t>& filled, Workspace& workspace,
+                   Batch& batch);
 
   const Recipe& recipe_;
-  Batch batch_;
+  std::uint64_t epoch_ = 0;
+  std::vector<Slot> slots_;
   std::mutex mutex_;
-  std::vector<std::int64_t> labels_;
-  std::vector<Record> records_;
-  /// Images wait here while the batch's size is unknown.
-  std::vector<Scratch<std::uint8_t>> waiting_;
-  bool direct_ = false;
+  std::vector<Tensor> views_;
+  std::vector<Skipped> skipped_;
 };
 
 }  // namespace stoker

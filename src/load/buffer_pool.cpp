@@ -7,6 +7,7 @@
 #include <new>
 #include <numeric>
 
+#include "augment/array_rows.h"
 #include "base/scratch.h"
 
 namespace stoker {
@@ -71,13 +72,10 @@ std::size_t Tensor::size() const {
 
 Tensor allocate_tensor(const Allocator& allocator, DType dtype, Shape shape) {
   Tensor tensor{dtype, std::move(shape)};
-  tensor.strides.resize(tensor.shape.size());
-  std::int64_t elements = 1;
-  for (std::size_t i = tensor.shape.size(); i-- > 0;) {
-    tensor.strides[i] = elements;
-    elements *= std::max<std::int64_t>(tensor.shape[i], 1);
-  }
-  tensor.data = allocator(elements * size_of(dtype));
+  tensor.strides = row_major_strides(tensor.shape);
+  const auto elements = std::accumulate(tensor.shape.begin(), tensor.shape.end(), std::size_t{1},
+                                        std::multiplies<>());
+  tensor.data = allocator(std::max<std::size_t>(elements, 1) * size_of(dtype));
   if (!tensor.data) throw std::bad_alloc();
   return tensor;
 }

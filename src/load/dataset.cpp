@@ -1,31 +1,19 @@
 #include "stoker/dataset.h"
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
 #include "base/errors.h"
 #include "codec/decoder.h"
 #include "codec/jpeg_turbo.h"
-#include "foreign/foreign_reader.h"
 #include "load/dataset_impl.h"
-#include "store/native_reader.h"
+#include "load/permutation.h"
+#include "load/streams.h"
 #include "store/schema_rules.h"
 
 namespace stoker {
 namespace {
-
-fs::path data_file(const fs::path& path) {
-  std::error_code unreadable;  // opening the file reports it
-  if (!fs::is_directory(path, unreadable)) return path;
-  if (!fs::exists(path / "data.mdb", unreadable)) {
-    throw DataError("it is a folder, not a dataset; pack it with folder2lmdb first");
-  }
-  return path / "data.mdb";
-}
-
-std::unique_ptr<Reader> open_reader(const fs::path& file, const OpenOptions& options) {
-  auto tree = std::make_unique<LmdbTree>(file);
-  if (!NativeReader::recognizes(*tree)) return open_foreign(std::move(tree), file, options);
-  if (!options.split.empty()) throw UsageError(file.string() + ": a Stoker dataset has no splits");
-  return std::make_unique<NativeReader>(std::move(tree));
-}
 
 /// With its size, which other tools do not store.
 Record whole_record(const RecordView& view) {
@@ -43,25 +31,52 @@ decltype(auto) in_file(const fs::path& path, const Work& work) {
   return at_place([&] { return path.string(); }, work);
 }
 
-}  // namespace
-
-Dataset::Impl::Impl(const fs::path& path, const OpenOptions& options)
-    : path_(path), reader_(open_reader(data_file(path), options)) {}
-
-std::string Dataset::Impl::place(std::size_t index, std::string_view key) const {
-  return cat(path_.string(), ": record ", index, key.empty() ? "" : cat(" (", key, ")"));
+/// The entries of a part's catalogue from `first` on, with joined labels; none if it has none.
+std::vector<RecordInfo> entries_from(const Part& part, std::size_t first) {
+  auto entries = in_file(part.path, [&] { return part.reader->catalogue(first); });
+  for (RecordInfo& entry : entries) entry.label = relabelled(entry.label, part.new_labels);
+  return entries;
 }
 
-void Dataset::Impl::check_index(std::size_t index) const {
-  if (index >= reader_->size()) {
-    throw UsageError(
-        cat(path_.string(), ": there is no record ", index, " among its ", reader_->size()));
+}  // namespace
+
+Dataset::Impl::Impl(fs::path path, std::vector<Part> parts,
+                    std::optional<std::vector<std::size_t>> picks)
+    : path_(std::move(path)),
+      parts_(std::move(parts)),
+      picks_(std::move(picks)),
+      schema_(join_parts(parts_)),
+      info_(parts_[0].reader->info()) {
+  size_ = picks_ ? picks_->size() : stored_records();
+  for (const Part& part : std::span(parts_).subspan(1)) {
+    const DatasetInfo& other = part.reader->info();
+    info_ = {other.layout == info_.layout ? info_.layout : "mixed",
+             std::max(info_.format_version, other.format_version),
+             info_.file_bytes + other.file_bytes,
+             info_.indexed + other.indexed,
+             Random{info_.fingerprint, other.fingerprint}.bits(),
+             parts_.size()};
   }
+  if (!picks_) return;
+  for (const std::size_t pick : *picks_) info_.fingerprint = Random{info_.fingerprint, pick}.bits();
+}
+
+std::string Dataset::Impl::place(const Part& part, std::size_t number, std::string_view key) {
+  return cat(part.path.string(), ": record ", number, key.empty() ? "" : cat(" (", key, ")"));
+}
+
+std::pair<const Part*, std::size_t> Dataset::Impl::locate(std::size_t index) const {
+  if (index >= size_)
+    throw UsageError(cat(path_.string(), ": there is no record ", index, " among its ", size_));
+  if (picks_) index = (*picks_)[index];
+  const Part& part = *std::prev(std::ranges::upper_bound(parts_, index, {}, &Part::first));
+  return {&part, index - part.first};
 }
 
 void Dataset::Impl::prefetch_leaf(std::size_t index) const {
   try {
-    reader_->prefetch_leaf(index);
+    const auto [part, number] = locate(index);
+    part->reader->prefetch_leaf(number);
   } catch (const DataError&) {
     return;
   }
@@ -69,21 +84,86 @@ void Dataset::Impl::prefetch_leaf(std::size_t index) const {
 
 std::size_t Dataset::Impl::prefetch_record(std::size_t index) const {
   try {
-    return reader_->prefetch_record(index);
+    const auto [part, number] = locate(index);
+    return part->reader->prefetch_record(number);
   } catch (const DataError&) {
     return 0;
   }
 }
 
 Dataset Dataset::open(const fs::path& path, const OpenOptions& options) {
-  return Dataset(in_file(path, [&] { return std::make_shared<const Impl>(path, options); }));
+  const auto one = [&](const fs::path& file) {
+    return Dataset(std::make_shared<const Impl>(file, std::vector{open_part(file, options)}));
+  };
+  std::vector<Dataset> all;
+  for (const fs::path& file : in_file(path, [&] { return list_parts(path); }))
+    all.push_back(one(file));
+  if (all.empty()) return one(path);
+  return Dataset(std::make_shared<const Impl>(path, concat(all).impl_->parts_));
 }
 
-std::size_t Dataset::size() const { return impl_->reader().size(); }
-const Schema& Dataset::schema() const { return impl_->reader().schema(); }
-const DatasetInfo& Dataset::info() const { return impl_->reader().info(); }
-const fs::path& Dataset::path() const { return impl_->path(); }
-void Dataset::evict() const { impl_->reader().file().evict(); }
+Dataset Dataset::concat(const std::vector<Dataset>& datasets) {
+  if (datasets.empty()) throw UsageError("concat needs at least one dataset");
+  // Only a shard that was opened by itself has yet to find its place.
+  std::vector<const Part*> lone(datasets.size());
+  for (std::size_t i = 0; i < datasets.size(); ++i) {
+    const Impl& impl = *datasets[i].impl_;
+    if (impl.info_.shards > 1 && !impl.picks_) lone[i] = impl.parts_.data();
+  }
+  const bool picked = std::ranges::any_of(
+      datasets, [](const Dataset& one) { return one.impl_->picks_.has_value(); });
+  std::vector<Part> parts;
+  std::vector<std::size_t> picks;
+  std::size_t stored = 0;
+  for (const std::size_t i : shard_order(lone)) {
+    const Impl& impl = *datasets[i].impl_;
+    parts.insert(parts.end(), impl.parts_.begin(), impl.parts_.end());
+    for (std::size_t j = 0; picked && j < impl.size_; ++j)
+      picks.push_back(stored + (impl.picks_ ? (*impl.picks_)[j] : j));
+    stored += impl.stored_records();
+  }
+  const std::string name = datasets[0].path().string() +
+                           (datasets.size() > 1 ? cat(" and ", datasets.size() - 1, " more") : "");
+  return Dataset(std::make_shared<const Impl>(
+      name, std::move(parts), picked ? std::optional(std::move(picks)) : std::nullopt));
+}
+
+Dataset Dataset::subset(std::vector<std::size_t> indices) const {
+  for (std::size_t& index : indices) {
+    const auto [part, number] = impl_->locate(index);
+    index = part->first + number;
+  }
+  return Dataset(std::make_shared<const Impl>(path(), impl_->parts_, std::move(indices)));
+}
+
+std::vector<Dataset> Dataset::split(const std::vector<double>& shares, std::uint64_t seed) const {
+  if (!std::ranges::all_of(shares, [](double share) { return share >= 0; }) ||
+      std::accumulate(shares.begin(), shares.end(), 0.0) > 1 + 1e-9) {
+    throw UsageError("the shares of a split must not be negative, and add up to at most 1");
+  }
+  const Permutation permutation(size(), {seed, stream::kSplit});
+  std::vector<Dataset> subsets;
+  std::size_t taken = 0;
+  double sum = 0;
+  for (const double share : shares) {
+    sum += share;
+    const auto end = std::min<std::size_t>(std::llround(sum * static_cast<double>(size())), size());
+    std::vector<std::size_t> indices;
+    for (; taken < end; ++taken) indices.push_back(permutation(taken));
+    std::ranges::sort(indices);
+    subsets.push_back(subset(std::move(indices)));
+  }
+  return subsets;
+}
+
+std::size_t Dataset::size() const { return impl_->size_; }
+const Schema& Dataset::schema() const { return impl_->schema_; }
+const DatasetInfo& Dataset::info() const { return impl_->info_; }
+const fs::path& Dataset::path() const { return impl_->path_; }
+
+void Dataset::evict() const {
+  for (const Part& part : impl_->parts_) in_file(part.path, [&] { part.reader->file().evict(); });
+}
 
 Record Dataset::get(std::size_t index) const {
   RecordBuffer buffer;
@@ -97,17 +177,48 @@ Record Dataset::get(std::string_view key) const {
 }
 
 std::optional<std::size_t> Dataset::find(std::string_view key) const {
-  return in_file(path(), [&] { return impl_->reader().find(key); });
+  std::vector<std::size_t> stored;
+  for (const Part& part : impl_->parts_) {
+    for (std::size_t from = 0;
+         const auto found = in_file(part.path, [&] { return part.reader->find(key, from); });) {
+      if (!impl_->picks_) return part.first + *found;
+      stored.push_back(part.first + *found);
+      from = *found + 1;
+    }
+  }
+  if (!impl_->picks_) return std::nullopt;
+  const auto& picks = *impl_->picks_;
+  const auto first = std::ranges::find_first_of(picks, stored);
+  return first == picks.end() ? std::nullopt : std::optional<std::size_t>(first - picks.begin());
 }
 
 RecordInfo Dataset::record_info(std::size_t index) const {
-  impl_->check_index(index);
-  if (const auto known = in_file(path(), [&] { return impl_->reader().record_info(index); }))
-    return *known;
+  const auto [part, number] = impl_->locate(index);
+  if (const auto known = entries_from(*part, number); !known.empty()) return known[0];
   RecordBuffer buffer;
   const Record record = impl_->with_record(index, buffer, whole_record);
   return {record.width, record.height, buffer.view.label,
           static_cast<std::uint32_t>(buffer.converted.size())};
+}
+
+std::vector<RecordInfo> Dataset::catalogue() const {
+  // In stored order, so that each piece of a catalogue is read once.
+  std::vector<std::size_t> indices(size());
+  std::iota(indices.begin(), indices.end(), 0);
+  if (const auto& picks = impl_->picks_)
+    std::ranges::sort(indices, {}, [&](std::size_t i) { return (*picks)[i]; });
+  std::vector<RecordInfo> all(size());
+  std::vector<RecordInfo> piece;
+  std::pair<const Part*, std::size_t> start{};
+  for (const std::size_t index : indices) {
+    const auto [part, number] = impl_->locate(index);
+    if (part != start.first || number - start.second >= piece.size()) {
+      start = {part, number};
+      piece = entries_from(*part, number);
+    }
+    all[index] = piece.empty() ? record_info(index) : piece[number - start.second];
+  }
+  return all;
 }
 
 void Dataset::prefetch(std::span<const std::size_t> indices) const {
@@ -125,7 +236,9 @@ std::size_t Dataset::verify(const WarningHandler& report) const {
       warn(report, error.what());
     }
   };
-  check([&] { in_file(path(), [&] { impl_->reader().verify_tables(); }); });
+  for (const Part& part : impl_->parts_) {
+    check([&] { in_file(part.path, [&] { part.reader->verify_tables(); }); });
+  }
 
   RecordBuffer buffer;
   Decoder decoder;

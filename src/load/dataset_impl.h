@@ -2,28 +2,28 @@
 
 #include <string>
 
+#include "load/parts.h"
 #include "stoker/dataset.h"
-#include "store/reader.h"
 
 namespace stoker {
 
 class Dataset::Impl {
  public:
-  Impl(const fs::path& path, const OpenOptions& options);
-
-  const fs::path& path() const { return path_; }
-  const Reader& reader() const { return *reader_; }
+  /// `picks` number the records of all parts together; without them, the dataset is all of those.
+  Impl(fs::path path, std::vector<Part> parts, std::optional<std::vector<std::size_t>> picks = {});
 
   /// Reads a record into `buffer` and hands its view to `use`. A DataError from either gains the
   /// file's name and the record's number and key.
   template <class Use>
   decltype(auto) with_record(std::size_t index, RecordBuffer& buffer, const Use& use) const {
-    check_index(index);
+    const auto [part, number] = locate(index);
     try {
-      reader_->read(index, buffer);
+      part->reader->read(number, buffer);
+      buffer.view.new_labels = part->new_labels;
+      buffer.view.label = relabelled(buffer.view.label, part->new_labels);
       return use(buffer.view);
     } catch (const DataError& error) {
-      throw DataError(place(index, buffer.view.key) + ": " + error.what());
+      throw DataError(place(*part, number, buffer.view.key) + ": " + error.what());
     }
   }
 
@@ -31,13 +31,23 @@ class Dataset::Impl {
   void prefetch_leaf(std::size_t index) const;
   std::size_t prefetch_record(std::size_t index) const;
 
-  void check_index(std::size_t index) const;
+  const std::vector<Part>& parts() const { return parts_; }
+  /// In all parts, picked or not.
+  std::size_t stored_records() const { return parts_.back().first + parts_.back().reader->size(); }
 
  private:
-  std::string place(std::size_t index, std::string_view key) const;
+  friend class Dataset;
+
+  /// The part, and the record's number in it. Throws UsageError past the end.
+  std::pair<const Part*, std::size_t> locate(std::size_t index) const;
+  static std::string place(const Part& part, std::size_t number, std::string_view key);
 
   fs::path path_;
-  std::unique_ptr<Reader> reader_;
+  std::vector<Part> parts_;
+  std::optional<std::vector<std::size_t>> picks_;
+  std::size_t size_;
+  Schema schema_;
+  DatasetInfo info_;
 };
 
 }  // namespace stoker

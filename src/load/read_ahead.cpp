@@ -7,50 +7,70 @@
 namespace stoker {
 namespace {
 
-constexpr std::uint64_t kMaxRecords = 2048;
+constexpr std::size_t kMaxRequests = 2048;
 /// Leaf pages are asked for this many records before the records themselves.
-constexpr std::uint64_t kLeafLead = 64;
+constexpr std::size_t kLeafLead = 64;
 /// The window opens this much faster than it is used, so that the first batch does not wait for it.
 constexpr std::size_t kGrowth = 4;
 
 }  // namespace
 
-ReadAhead::ReadAhead(Dataset dataset, const Order& order, std::size_t limit_bytes)
-    : dataset_(std::move(dataset)), order_(order), limit_bytes_(limit_bytes), sizes_(kMaxRecords) {}
-
-std::size_t ReadAhead::index_at(std::uint64_t ticket) const {
-  return order_.index(first_epoch_ + ticket / order_.length(), ticket % order_.length());
+ReadAhead::Spot ReadAhead::following(Spot spot) const {
+  if (++spot.slot < order_.batch_size(spot.batch)) return spot;
+  const Cursor next = order_.after(spot.batch);
+  return {order_.batch_size(next) > 0 ? next : order_.after(next), 0};
 }
 
-void ReadAhead::reset() {
-  const std::lock_guard lock(mutex_);
-  started_ = false;
-}
-
-void ReadAhead::advance(std::uint64_t epoch, std::uint64_t position, std::size_t count,
-                        std::uint64_t end_epoch) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || limit_bytes_ == 0) return;
-  if (!std::exchange(started_, true) || epoch < first_epoch_) {
-    first_epoch_ = epoch;
-    oldest_ = next_record_ = next_leaf_ = bytes_ = 0;
+std::size_t ReadAhead::fetch_record(const Cursor& end) {
+  for (; leaf_lead_ < kLeafLead && next_leaf_.batch < end; ++leaf_lead_) {
+    dataset_.impl().prefetch_leaf(index_at(next_leaf_));
+    next_leaf_ = following(next_leaf_);
   }
-  const std::uint64_t now = (epoch - first_epoch_) * order_.length() + position;
-  for (; oldest_ < std::min(now, next_record_); ++oldest_) bytes_ -= sizes_[oldest_ % kMaxRecords];
-  oldest_ = std::max(oldest_, now);
-  next_record_ = std::max(next_record_, now);
-  next_leaf_ = std::max(next_leaf_, now);
+  --leaf_lead_;
+  return std::max<std::size_t>(dataset_.impl().prefetch_record(index_at(next_record_)), 4096);
+}
 
+std::size_t ReadAhead::fetch_piece(const Blocks& blocks) {
+  const std::uint64_t epoch = next_record_.batch.epoch;
+  const std::uint64_t position = order_.position(next_record_.batch, next_record_.slot);
+  if (position >= order_.length()) return 0;  // padding
+  const Blocks::Piece piece = blocks.piece(epoch, position);
+  const Cursor name{epoch, piece.first};
+  const auto [known, added] = pieces_.try_emplace(position % blocks.lanes(), name);
+  if (!added && std::exchange(known->second, name) == name) return 0;
+  std::size_t bytes = 0;
+  for (std::uint64_t i = 0; i < piece.size; ++i)
+    bytes += dataset_.impl().prefetch_record(piece.first + i);
+  return bytes;
+}
+
+void ReadAhead::advance(const Spot& now, std::size_t count, const Cursor& end) {
+  if (limit_bytes_ == 0) return;
+  const Blocks* blocks = order_.whole_blocks();
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  // A read that overtook its piece would send the disk's head away from it.
+  if (!lock && blocks != nullptr) lock.lock();
+  if (!lock) return;
+
+  const bool stale = stale_.exchange(false);
+  if (stale) pieces_.clear();
+  for (; !asked_.empty() && (stale || asked_.front().first <= now); asked_.pop_front())
+    bytes_ -= asked_.front().second;
+  if (stale || next_record_ < now) {
+    next_record_ = next_leaf_ = now;
+    leaf_lead_ = 0;
+  }
   // One epoch ahead covers every record.
-  const std::uint64_t epochs_left = std::min<std::uint64_t>(end_epoch - epoch, 2);
-  const std::uint64_t end = now - position + epochs_left * order_.length();
-  const std::uint64_t stop = std::min({end, oldest_ + kMaxRecords, next_record_ + kGrowth * count});
-  for (; next_record_ < stop && bytes_ < limit_bytes_; ++next_record_) {
-    for (; next_leaf_ < std::min(end, next_record_ + kLeafLead); ++next_leaf_) {
-      dataset_.impl().prefetch_leaf(index_at(next_leaf_));
-    }
-    const std::size_t size = dataset_.impl().prefetch_record(index_at(next_record_));
-    bytes_ += sizes_[next_record_ % kMaxRecords] = std::max<std::uint32_t>(size, 4096);
+  const Cursor stop = std::min(end, Cursor{now.batch.epoch + 2, 0});
+  const Spot last_needed{now.batch, now.slot + count - 1};
+  for (std::size_t left = kGrowth * count; left > 0 && next_record_.batch < stop; --left) {
+    if ((bytes_ >= limit_bytes_ || asked_.size() >= kMaxRequests) &&
+        (blocks == nullptr || next_record_ > last_needed))
+      return;
+    const std::size_t bytes = blocks != nullptr ? fetch_piece(*blocks) : fetch_record(stop);
+    if (bytes > 0) asked_.emplace_back(next_record_, bytes);
+    bytes_ += bytes;
+    next_record_ = following(next_record_);
   }
 }
 

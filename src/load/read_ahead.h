@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdint>
+#include <atomic>
+#include <deque>
 #include <mutex>
-#include <vector>
+#include <unordered_map>
 
 #include "load/order.h"
-#include "stoker/dataset.h"
 
 namespace stoker {
 
@@ -13,32 +13,46 @@ namespace stoker {
 /// The workers drive it between samples, so it needs no thread of its own.
 class ReadAhead {
  public:
-  ReadAhead(Dataset dataset, const Order& order, std::size_t limit_bytes);
+  /// `order` must outlive it.
+  ReadAhead(Dataset dataset, const Order::Impl& order, std::size_t limit_bytes)
+      : dataset_(std::move(dataset)), order_(order), limit_bytes_(limit_bytes) {}
 
-  /// Says that `count` samples from this position on are about to be read, and that nothing is
-  /// wanted from `end_epoch` on. Thread-safe; returns at once if another thread is in it.
-  void advance(std::uint64_t epoch, std::uint64_t position, std::size_t count,
-               std::uint64_t end_epoch);
+  /// One of this rank's samples.
+  struct Spot {
+    Cursor batch;
+    std::size_t slot = 0;
+    auto operator<=>(const Spot&) const = default;
+  };
+
+  /// Says that `count` samples from `now` on are about to be read, and that nothing is wanted from
+  /// `end` on. Thread-safe; in a full shuffle it returns at once if another thread is in it.
+  void advance(const Spot& now, std::size_t count, const Cursor& end);
   /// Forgets where it was, after a jump in the order.
-  void reset();
+  void reset() { stale_ = true; }
 
  private:
-  std::size_t index_at(std::uint64_t ticket) const;
+  Spot following(Spot spot) const;
+  std::size_t index_at(const Spot& spot) const {
+    return order_.index(spot.batch.epoch, order_.position(spot.batch, spot.slot));
+  }
+  /// Both return the bytes asked for.
+  std::size_t fetch_record(const Cursor& end);
+  std::size_t fetch_piece(const Blocks& blocks);
 
   Dataset dataset_;
-  Order order_;
+  const Order::Impl& order_;
   std::size_t limit_bytes_;
+  std::atomic<bool> stale_ = true;
 
   std::mutex mutex_;
-  // Tickets count positions on from `first_epoch_`. oldest_ <= next_record_ <= next_leaf_.
-  bool started_ = false;
-  std::uint64_t first_epoch_ = 0;
-  std::uint64_t oldest_ = 0;
-  std::uint64_t next_record_ = 0;
-  std::uint64_t next_leaf_ = 0;
-  /// A ring of the sizes asked for, and their sum.
-  std::vector<std::uint32_t> sizes_;
+  Spot next_record_;
+  Spot next_leaf_;
+  std::size_t leaf_lead_ = 0;
+  /// What was asked for and is not yet in use, and its sum.
+  std::deque<std::pair<Spot, std::size_t>> asked_;
   std::size_t bytes_ = 0;
+  /// By lane: the epoch and the first record of the piece last asked for.
+  std::unordered_map<std::uint64_t, Cursor> pieces_;
 };
 
 }  // namespace stoker

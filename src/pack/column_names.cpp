@@ -26,8 +26,8 @@ constexpr std::string_view kNames[] = {
     "bbox bboxes box",
     "key",
     "text",
-    "label labels class classes cls category categories classid categoryid classname labelname "
-    "target",
+    ("label labels class classes cls category categories classid categoryid classname labelname "
+     "target"),
     "boxlabels",
     "image filename file path filepath img imagepath imgpath imagename imagefile imgname fname",
 };

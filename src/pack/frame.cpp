@@ -90,7 +90,7 @@ void finish_annotations(Item& item, int orientation, std::vector<std::string>& w
   }
   plan.x.resize(upright.width);
   plan.y.resize(upright.height);
-  follow_plan(plan, {}, false, record);
+  follow_plan(plan, record);
 }
 
 }  // namespace stoker

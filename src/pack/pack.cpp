@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
-#include "base/cpus.h"
 #include "base/errors.h"
+#include "base/text.h"
 #include "foreign/pickle_writer.h"
-#include "pack/frame.h"
 #include "pack/ordered_pool.h"
-#include "pack/preparer.h"
-#include "pack/source.h"
+#include "pack/selection.h"
+#include "stoker/stoker.h"
 #include "store/native_writer.h"
-#include "store/schema_rules.h"
 
 namespace stoker {
 namespace {
@@ -18,116 +16,199 @@ namespace {
 constexpr std::size_t kWaitingBytes = 64 << 20;
 constexpr std::size_t kTasksPerThread = 16;
 
-struct Task {
-  Item item;
-  Bytes encoded{};
-  std::size_t boxes = 0;
-  bool indexed = false;
-  std::vector<std::string> warnings{};
-
-  /// "train.txt:12: cats/1.jpg"
-  std::string place() const {
-    std::string name = item.image.empty() ? item.record.key : item.image.string();
-    std::ranges::replace(name, '\0', '?');  // it would end an exception's message
-    return cat(item.origin, item.origin.empty() || name.empty() ? "" : ": ", name);
+class Packer {
+ public:
+  Packer(const Request& request, const fs::path& output)
+      : request_(request),
+        options_(request.options),
+        writing_(options_.writer),
+        journal_(output),
+        summary_{output} {
+    writing_.index = writing_.index && options_.layout == OutputLayout::Stoker;
   }
+
+  PackSummary run(const SourceFormat& format, int workers) {
+    // Before the source is surveyed, which can take minutes, so that a bad output shows at once.
+    open_output(options_.resume);
+    try {
+      Selection items(format, request_);
+      summary_.format = format.name;
+      summary_.schema = items.schema();
+      start_journal();
+      // A shuffle writes in the source's order first, since not every source can be read in
+      // another.
+      sink_ = make_sink(options_.shuffle ? OutputLayout::Stoker : options_.layout);
+      write_records(items, workers);
+      if (options_.shuffle) write_shuffled();
+      sink_->mark_as_shard(options_.shard, items.shard_set());
+      summary_.file_bytes = sink_->finish();
+    } catch (const Interrupted&) {
+      keep_work();
+      throw;
+    } catch (...) {
+      options_.resume ? keep_work() : journal_.remove();
+      throw;
+    }
+    journal_.remove();
+    return summary_;
+  }
+
+ private:
+  void open_output(bool rescue) {
+    file_ = std::make_unique<LmdbAppender>(summary_.output, options_.writer.overwrite, [&] {
+      if (rescue) journal_.rescue();
+    });
+  }
+
+  void keep_work() {
+    journal_.flush();
+    if (file_ && summary_.records > 0) file_->keep();
+    if (summary_.records == 0 && !journal_.has_old()) journal_.remove();
+  }
+
+  void start_journal() {
+    const std::string settings =
+        cat(version(), to_json(summary_.schema), writing_.index, writing_.baseline, ' ',
+            writing_.max_side, ' ', writing_.quality);
+    const bool expected = options_.resume && journal_.has_old();
+    if (!journal_.start(hash(bytes_of(settings)), options_.resume) && expected) {
+      request_.warn(summary_.output.string() +
+                    ": the interrupted pack had other classes, fields or options, or is damaged; "
+                    "starting again");
+    }
+  }
+
+  std::unique_ptr<RecordSink> make_sink(OutputLayout layout) const {
+    if (layout == OutputLayout::Stoker)
+      return std::make_unique<NativeWriter>(*file_, summary_.schema);
+    return std::make_unique<PickleWriter>(*file_, summary_.schema, options_.on_warning);
+  }
+
+  void write_records(Selection& items, int workers) {
+    std::deque<Preparer> preparers;
+    for (int i = 0; i < std::max(workers, 1); ++i)
+      preparers.emplace_back(summary_.schema, writing_);
+    OrderedPool<PackTask> pool(workers, kWaitingBytes, [&](PackTask& task, std::size_t thread) {
+      task.run(summary_.schema, preparers[thread], journal_);
+      return task.encoded.size();
+    });
+    progress_.total = items.size();
+    for (bool more = true;;) {
+      while (more && pool.size() < kTasksPerThread * preparers.size()) {
+        PackTask task;
+        more = items.next(task);
+        if (more) pool.submit(std::move(task));
+      }
+      if (pool.size() == 0) break;
+      write(pool.collect());
+    }
+    if (summary_.records == 0 && options_.shard.world_size == 1) {
+      throw DataError(cat(request_.path.string(),
+                          summary_.skipped > 0 ? ": every record was skipped; see the warnings"
+                                               : ": it holds no records; check the source"));
+    }
+    if (changed_ > 0) {
+      request_.warn(cat(request_.path.string(), ": ", changed_,
+                        " records had changed since the interrupted pack, and were packed again"));
+    }
+  }
+
+  void write(PackTask task) {
+    for (const std::string& warning : task.warnings)
+      request_.warn(cat(task.place(), ": ", warning));
+    if (task.item.problem.empty()) {
+      view_.parse(task.encoded, summary_.schema);
+      progress_.bytes += task.encoded.size();
+      summary_.boxes += task.boxes;
+      summary_.indexed += view_.seek_index.empty() ? 0 : 1;
+      summary_.resumed += task.resumed ? 1 : 0;
+      changed_ += task.changed ? 1 : 0;
+      if (options_.shuffle) places_.emplace_back(task.position, summary_.records);
+      task.entry.record = static_cast<std::int64_t>(summary_.records++);
+      sink_->add(std::move(task.encoded));
+    } else if (options_.on_error == OnError::Skip) {
+      request_.warn(cat("skipped ", task.place(), ": ", task.item.problem));
+      ++summary_.skipped;
+    } else {
+      throw DataError(
+          cat(task.place(), ": ", task.item.problem, " (--on-error skip leaves such records out)"));
+    }
+    journal_.add(task.entry);
+    advance();
+  }
+
+  void advance() {
+    ++progress_.done;
+    if (options_.on_progress) options_.on_progress(progress_);
+  }
+
+  /// Sets the file aside as an interrupted pack's, and copies its records into a new one.
+  void write_shuffled() {
+    constexpr std::size_t kAhead = 64;
+    const std::string name = file_->temporary_path();
+    file_->commit();
+    const auto first =
+        at_place([&] { return name; }, [&] { return std::make_unique<LmdbTree>(name); });
+    journal_.flush();
+    file_->keep();
+    sink_.reset();
+    file_.reset();
+    open_output(true);
+    sink_ = make_sink(options_.layout);
+    std::ranges::sort(places_);
+    progress_ = {0, places_.size(), 0};
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      sink_->add(at_place([&] { return name; },
+                          [&] {
+                            if (i + kAhead < places_.size())
+                              first->prefetch_value(native::NumberKey(places_[i + kAhead].second));
+                            Bytes value =
+                                first->get(native::NumberKey(places_[i].second)).value_or(Bytes());
+                            check_seal(value, places_[i].second);
+                            progress_.bytes += value.size();
+                            return value;
+                          }));
+      advance();
+    }
+  }
+
+  const Request& request_;
+  const PackOptions& options_;
+  WriterOptions writing_;
+  Journal journal_;
+  PackSummary summary_;
+  PackProgress progress_;
+  std::unique_ptr<LmdbAppender> file_;
+  std::unique_ptr<RecordSink> sink_;
+  RecordView view_;
+  /// Each record's place in the shuffled dataset, and its number in the first file.
+  std::deque<std::pair<std::uint64_t, std::uint64_t>> places_;
+  std::size_t changed_ = 0;
 };
 
-Bytes read_image(const fs::path& path) {
-  const File file(path);
-  if (file.size() > kMaxRecordBytes)
-    throw DataError("it is past the limit of 2 GiB; shrink or tile it");
-  Bytes bytes(file.size());
-  file.read(0, bytes);
-  return bytes;
-}
-
-void prepare(Task& task, Preparer& preparer) {
-  Item& item = task.item;
-  if (!item.problem.empty()) return;
-  try {
-    if (!item.image.empty()) item.record.fields[fields::kImage] = read_image(item.image);
-    preparer.check_image(item.record, task.warnings);
-    finish_annotations(item, preparer.orientation(), task.warnings);
-    task.encoded = preparer.encode(item.record);
-    task.indexed = preparer.indexed();
-    task.boxes = box_count(item.record);
-  } catch (const DataError& error) {
-    item.problem = error.what();
-  }
-  item.record.fields.clear();
-  item.finish = nullptr;
-}
-
-std::unique_ptr<RecordSink> make_sink(std::unique_ptr<LmdbAppender> file, const Schema& schema,
-                                      const PackOptions& options) {
-  if (options.layout == OutputLayout::Stoker)
-    return std::make_unique<NativeWriter>(std::move(file), schema);
-  return std::make_unique<PickleWriter>(std::move(file), schema, options.on_warning);
-}
-
-PackSummary pack_request(const Request& request, const fs::path& output) {
+PackSummary pack_request(const Request& request, fs::path output) {
   const PackOptions& options = request.options;
   check_options(options.writer);
-  const int workers = options.workers ? *options.workers : usable_cpus();
+  const int workers = options.workers ? *options.workers : default_workers();
   if (workers < 0 || workers > 4096) throw UsageError("workers must be from 0 to 4096");
-  const SourceFormat& format = choose_format(request);
+  const auto [shard, shards] = options.shard;
+  if (shard < 0 || shard >= shards) throw UsageError("a shard I/N needs an I from 0 to N - 1");
+  if (options.layout == OutputLayout::Pickle && (options.resume || shards > 1)) {
+    throw UsageError(
+        "the pickle layout has no shards and cannot resume; pack a Stoker dataset, then convert "
+        "that");
+  }
   std::error_code absent;
+  if (shards > 1 && (!output.has_filename() || fs::is_directory(output, absent))) {
+    output /= cat("part-", padded(shard, 5), "-of-", padded(shards, 5), ".lmdb");
+  }
+  const SourceFormat& format = choose_format(request);
   if (fs::equivalent(request.path, output, absent) ||
       fs::equivalent(request.path / "data.mdb", output, absent)) {
     throw UsageError(output.string() +
                      ": it is the source itself; choose another name for the output");
   }
-  // Before the source is surveyed, which can take minutes, so that a bad output shows at once.
-  auto file = std::make_unique<LmdbAppender>(output, options.writer.overwrite);
-  const std::unique_ptr<Source> source = format.open(request);
-  const std::unique_ptr<RecordSink> sink = make_sink(std::move(file), source->schema(), options);
-  WriterOptions writing = options.writer;
-  writing.index = writing.index && options.layout == OutputLayout::Stoker;
-
-  std::deque<Preparer> preparers;
-  for (int i = 0; i < std::max(workers, 1); ++i) preparers.emplace_back(source->schema(), writing);
-  OrderedPool<Task> pool(workers, kWaitingBytes, [&](Task& task, std::size_t thread) {
-    prepare(task, preparers[thread]);
-    return task.encoded.size();
-  });
-
-  PackSummary summary{std::string(format.name), source->schema()};
-  PackProgress progress{0, source->size()};
-  for (bool more = true;;) {
-    while (more && pool.size() < kTasksPerThread * preparers.size()) {
-      Item item;
-      more = source->next(item);
-      if (more) pool.submit({std::move(item)});
-    }
-    if (pool.size() == 0) break;
-
-    Task task = pool.collect();
-    for (const std::string& warning : task.warnings) request.warn(cat(task.place(), ": ", warning));
-    if (task.item.problem.empty()) {
-      progress.bytes += task.encoded.size();
-      summary.boxes += task.boxes;
-      summary.indexed += task.indexed ? 1 : 0;
-      ++summary.records;
-      sink->add(std::move(task.encoded));
-    } else if (options.on_error == OnError::Skip) {
-      request.warn(cat("skipped ", task.place(), ": ", task.item.problem));
-      ++summary.skipped;
-    } else {
-      throw DataError(
-          cat(task.place(), ": ", task.item.problem, " (--on-error skip leaves such records out)"));
-    }
-    ++progress.done;
-    if (options.on_progress) options.on_progress(progress);
-  }
-
-  if (summary.records == 0) {
-    throw DataError(cat(request.path.string(), summary.skipped > 0
-                                                   ? ": every record was skipped; see the warnings"
-                                                   : ": it holds no records; check the source"));
-  }
-  summary.file_bytes = sink->finish();
-  return summary;
+  return Packer(request, output).run(format, workers);
 }
 
 }  // namespace

@@ -77,7 +77,7 @@ bool Preparer::rewrite(Record& record) {
   } else {
     *file = encode_png(pixels);
   }
-  follow_plan(plan, schema_, false, record);
+  follow_plan(plan, record);
   return true;
 }
 

@@ -27,8 +27,6 @@ class Preparer {
   int orientation() const { return renderer_.decoder().shape().orientation; }
   /// After check_image(): checks the other fields, applies the options and encodes the record.
   Bytes encode(Record& record);
-  /// Whether the record last encoded has a seek index.
-  bool indexed() const { return options_.index && !walked_.seek_index.empty(); }
 
  private:
   void inspect(Record& record);

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/errors.h"
-#include "base/random.h"
 #include "base/text.h"
+#include "stoker/random.h"
 
 namespace stoker {
 namespace {
@@ -113,7 +113,7 @@ void RowMapper::see(const Row& row) {
       column = &columns_.emplace_back(Column{cell.name, usual_name(without_prefix(cell.name))});
     column->guess.see(*cell.value);
     if (cell.value->is(Kind::List) && !cell.value->items.empty())
-      column->lengths += mix(mix(rows_) + cell.value->items.size());
+      column->lengths += Random::mix(Random::mix(rows_) + cell.value->items.size());
     see_value(*cell.value, *column);
   }
 }

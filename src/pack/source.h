@@ -52,6 +52,10 @@ class Source {
   std::size_t size() const { return size_; }
   /// Fills a fresh item; false at the end.
   virtual bool next(Item& item) = 0;
+  /// The same for an item that is not wanted. A source with a fingerprint need not fill it.
+  virtual bool skip(Item& item) { return next(item); }
+  /// A hash of its content, or 0 if it has none at hand.
+  virtual std::uint64_t fingerprint() const { return 0; }
 
  protected:
   Schema schema_;

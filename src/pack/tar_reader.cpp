@@ -7,6 +7,13 @@
 #include "store/record_format.h"
 
 namespace stoker {
+namespace {
+
+/// An archive may hold this much, or its own size times the factor if that is more.
+constexpr std::uint64_t kFreeExpansion = 256 << 20;
+constexpr std::uint64_t kMaxExpansion = 500;
+
+}  // namespace
 
 void TarReader::Close::operator()(archive* handle) const { archive_read_free(handle); }
 
@@ -17,6 +24,8 @@ TarReader::TarReader(const fs::path& path) : path_(path), archive_(archive_read_
     support(archive_.get());
   }
   if (archive_read_open_filename(archive_.get(), path.c_str(), 1 << 16) != ARCHIVE_OK) fail();
+  std::error_code unknown;
+  room_ = std::max(kFreeExpansion, fs::file_size(path, unknown) * kMaxExpansion);
 }
 
 void TarReader::fail() const {
@@ -32,6 +41,13 @@ bool TarReader::next() {
     const int status = archive_read_next_header(archive_.get(), &entry);
     if (status == ARCHIVE_EOF) return false;
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN) fail();
+    const std::uint64_t bytes =
+        std::max<std::int64_t>(archive_entry_size(entry), 0) + std::uint64_t{512};
+    if (bytes > room_) {
+      throw DataError(cat(path_.string(), ": it expands past the limit of ", kMaxExpansion,
+                          " times its size; if that is right, decompress it first"));
+    }
+    room_ -= bytes;
     link_ = archive_entry_hardlink(entry) != nullptr || archive_entry_filetype(entry) == AE_IFLNK;
     if (!link_ && archive_entry_filetype(entry) != AE_IFREG) continue;
     const char* name = archive_entry_pathname(entry);

@@ -32,6 +32,8 @@ class TarReader {
   std::unique_ptr<archive, Close> archive_;
   std::string name_;
   std::int64_t size_ = 0;
+  /// How much further the archive may expand.
+  std::uint64_t room_ = 0;
   bool link_ = false;
 };
 

@@ -8,9 +8,11 @@ namespace stoker {
 
 struct Writer::Impl {
   Impl(const fs::path& path, Schema schema, const WriterOptions& options)
-      : file(std::make_unique<LmdbAppender>(path, options.overwrite), std::move(schema)),
+      : lmdb(path, options.overwrite),
+        file(lmdb, std::move(schema)),
         preparer(file.schema(), options) {}
 
+  LmdbAppender lmdb;
   NativeWriter file;
   Preparer preparer;
 };

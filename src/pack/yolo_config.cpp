@@ -14,6 +14,24 @@ namespace stoker {
 namespace {
 
 constexpr std::size_t kMaxNames = 1 << 20;
+constexpr std::size_t kMaxYamlBytes = 16 << 20;
+constexpr int kMaxYamlDepth = 32;
+
+/// Takes the node's size, with its aliases written out, from `room`.
+void check_expansion(const YAML::Node& node, int depth, std::size_t& room) {
+  const std::size_t bytes = 8 + (node.IsScalar() ? node.Scalar().size() : 0);
+  if (bytes > room || depth > kMaxYamlDepth) {
+    throw DataError(
+        "with its aliases written out, it is past the limit of 16 MiB or of 32 levels; simplify "
+        "it");
+  }
+  room -= bytes;
+  for (const auto& child : node) {
+    if (node.IsMap()) check_expansion(child.first, depth + 1, room);
+    check_expansion(node.IsMap() ? child.second : static_cast<const YAML::Node&>(child), depth + 1,
+                    room);
+  }
+}
 
 bool is_config(const fs::path& path, const Request& request) {
   const auto lines = Request{path, request.options}.head(SIZE_MAX);
@@ -88,7 +106,11 @@ fs::path resolve(const fs::path& beside, const std::string& root, const std::str
 }
 
 YoloConfig parse_config(const fs::path& path, const std::string& text, const Request& request) {
+  if (text.size() > kMaxYamlBytes)
+    throw DataError("it is past the limit of 16 MiB for YAML; check that it is the right file");
   const YAML::Node root = YAML::Load(text);
+  std::size_t room = kMaxYamlBytes;
+  check_expansion(root, 0, room);
   YoloConfig config;
   config.names = read_names(root["names"]);
   if (const YAML::Node shape = root["kpt_shape"]) {

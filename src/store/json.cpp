@@ -1,19 +1,17 @@
 // Schemas and records as JSON.
 
+#include "base/json.h"
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
-#include "base/errors.h"
 #include "base/text.h"
 #include "store/schema_rules.h"
 
 namespace stoker {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr std::array<std::string_view, 6> kTypeNames{"image",     "array", "text",
                                                      "text_list", "masks", "bytes"};

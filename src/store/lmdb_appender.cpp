@@ -20,7 +20,9 @@ constexpr std::size_t kTransactionBytes = 4 << 20;
 void LmdbAppender::Close::operator()(MDB_env* env) const { mdb_env_close(env); }
 void LmdbAppender::Close::operator()(MDB_txn* txn) const { mdb_txn_abort(txn); }
 
-LmdbAppender::LmdbAppender(const fs::path& path, bool overwrite) : file_(path, overwrite) {
+LmdbAppender::LmdbAppender(const fs::path& path, bool overwrite,
+                           const std::function<void()>& rescue)
+    : file_(path, overwrite, rescue) {
   MDB_env* env = nullptr;
   check(mdb_env_create(&env));
   env_.reset(env);
@@ -70,6 +72,11 @@ void LmdbAppender::commit() {
   check(mdb_txn_commit(txn_.release()));
   uncommitted_ = 0;
   file_.start_writeback();
+}
+
+void LmdbAppender::keep() {
+  if (txn_) mdb_txn_commit(txn_.release());  // if it fails, fewer records can be taken over
+  file_.keep();
 }
 
 std::uint64_t LmdbAppender::publish() {

@@ -14,7 +14,12 @@ namespace stoker {
 /// Writes a new single-file LMDB database, fastest when keys rise. The map grows as needed.
 class LmdbAppender {
  public:
-  LmdbAppender(const fs::path& path, bool overwrite);
+  /// As PendingFile takes them.
+  LmdbAppender(const fs::path& path, bool overwrite, const std::function<void()>& rescue = {});
+
+  const fs::path& temporary_path() const { return file_.temporary_path(); }
+  /// Commits what it can, and leaves the unfinished file where it is.
+  void keep();
 
   void put(std::string_view key, ByteSpan value);
   /// Ends the transaction, if there is one.

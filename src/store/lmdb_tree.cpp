@@ -14,7 +14,7 @@ constexpr std::uint32_t kMagic = 0xBEEFC0DE;
 constexpr std::size_t kPageHeader = 16;
 constexpr std::size_t kNodeHeader = 8;
 constexpr std::size_t kMaxPageSize = 65536;
-constexpr int kMaxDepth = 32;
+constexpr int kMaxTreeDepth = 32;
 constexpr std::uint16_t kBranchPage = 1;
 constexpr std::uint16_t kLeafPage = 2;
 constexpr std::uint16_t kOverflowNode = 1;
@@ -133,7 +133,7 @@ struct LmdbTree::Branch {
 };
 
 LmdbTree::LmdbTree(const fs::path& path) : file_(path) {
-  file_.expect_random_reads();
+  file_.ration_descriptor();
   const Meta meta = newest_meta(file_);
   if (meta.flags() != 0) {
     throw DataError(
@@ -145,7 +145,7 @@ LmdbTree::LmdbTree(const fs::path& path) : file_(path) {
   entries_ = meta.entries();
   root_page_ = meta.root();
   last_page_ = meta.last_page();
-  if (depth_ > kMaxDepth) fail_damaged(0);
+  if (depth_ > kMaxTreeDepth || last_page_ > UINT64_MAX / kMaxPageSize) fail_damaged(0);
   if (depth_ > 1) root_ = read_branch(root_page_);
 }
 
@@ -236,6 +236,15 @@ std::size_t LmdbTree::prefetch_value(std::string_view key) const {
 
 void LmdbTree::prefetch_leaf(std::string_view key) const {
   if (depth_ > 0) file_.prefetch(leaf_for(key) * page_size_, page_size_);
+}
+
+void LmdbTree::verify() const {
+  std::uint64_t count = 0;
+  for_each([&](std::string_view /*key*/, Extent /*value*/) { return ++count > 0; });
+  if (count != entries_) {
+    throw DataError(cat("its LMDB tree holds ", count, " entries where its header says ", entries_,
+                        "; copy or pack the dataset again"));
+  }
 }
 
 void LmdbTree::for_each(const std::function<bool(std::string_view, Extent)>& visit) const {

@@ -42,6 +42,9 @@ class LmdbTree {
   /// Visits every entry in key order, until `visit` returns false.
   void for_each(const std::function<bool(std::string_view key, Extent value)>& visit) const;
 
+  /// Walks every page, and throws at the first fault.
+  void verify() const;
+
   /// Read-ahead takes two steps, since the key's leaf page says where its value lies.
   void prefetch_leaf(std::string_view key) const;
   /// Returns the value's size.

@@ -69,7 +69,8 @@ struct Completion {
   std::uint64_t fingerprint = 0;
   std::uint32_t shard = 0;
   std::uint32_t shards = 1;
+  std::uint64_t shard_set = 0;
 };
-static_assert(sizeof(Completion) == 40);
+static_assert(sizeof(Completion) == 48);
 
 }  // namespace stoker::native

@@ -18,7 +18,8 @@ bool NativeReader::recognizes(const LmdbTree& tree) {
          (tree.find(native::NumberKey(0)) && !tree.find("__keys__"));
 }
 
-NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree) : tree_(std::move(tree)) {
+NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree)
+    : tree_(std::move(tree)), stamp_(file().stamp()) {
   if (tree_->looks_truncated()) {
     throw DataError(cat("the file is truncated at ", file().size(), " bytes; copy it again"));
   }
@@ -27,7 +28,7 @@ NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree) : tree_(std::move(tre
         "it is an LMDB file, but not a finished Stoker dataset; pack its source with "
         "folder2lmdb");
   }
-  const Bytes last = table(native::kCompletionKey);
+  const Bytes& last = completion_ = table(native::kCompletionKey);
   const auto version = ByteReader(last).read<std::uint32_t>();
   if (version != native::kFormatVersion) {
     throw DataError(cat("it has format version ", version, " and this Stoker reads version ",
@@ -36,8 +37,27 @@ NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree) : tree_(std::move(tre
   const auto completion = ByteReader(last).read<native::Completion>();
   size_ = completion.records;
   schema_ = schema_from_json(text_of(table(native::kSchemaKey)));
-  info_ = {"stoker", static_cast<int>(version), file().size(), completion.indexed,
-           completion.fingerprint};
+  info_ = {"stoker",
+           static_cast<int>(version),
+           file().size(),
+           completion.indexed,
+           completion.fingerprint,
+           1,
+           static_cast<int>(completion.shard),
+           static_cast<int>(completion.shards)};
+  shard_set_ = completion.shard_set;
+  if (size_ > file().size() || info_.shard < 0 || info_.shard >= info_.shards) {
+    throw DataError("its completion record is impossible; pack the dataset again");
+  }
+}
+
+void NativeReader::check_unchanged() const {
+  const std::uint64_t now = file().stamp();
+  if (now == stamp_) return;
+  if (!tree_->find(native::kCompletionKey) || table(native::kCompletionKey) != completion_) {
+    throw DataError("the file was overwritten while in use; open it again");
+  }
+  stamp_ = now;
 }
 
 Bytes NativeReader::table(std::string_view key) const {
@@ -53,6 +73,7 @@ Bytes NativeReader::table(std::string_view key) const {
 void NativeReader::read(std::size_t index, RecordBuffer& buffer) const {
   buffer.view.key = {};
   const auto found = tree_->get(native::NumberKey(index), buffer.storage);
+  check_unchanged();
   if (!found) throw DataError(kMissing);
   const ByteSpan value = *found;
   try {
@@ -87,22 +108,28 @@ std::vector<std::size_t> NativeReader::candidates(std::string_view key) const {
   return found;
 }
 
-std::optional<std::size_t> NativeReader::find(std::string_view key) const {
+std::optional<std::size_t> NativeReader::find(std::string_view key, std::size_t from) const {
   RecordBuffer buffer;
   for (const std::size_t index : candidates(key)) {
+    if (index < from) continue;
     at_place([&] { return cat("record ", index); }, [&] { read(index, buffer); });
     if (buffer.view.key == key) return index;
   }
   return std::nullopt;
 }
 
-std::optional<RecordInfo> NativeReader::record_info(std::size_t index) const {
-  const Bytes chunk = table(native::table_key(native::kCataloguePrefix, index / native::kChunk));
+std::vector<RecordInfo> NativeReader::catalogue(std::size_t first) const {
+  const Bytes chunk = table(native::table_key(native::kCataloguePrefix, first / native::kChunk));
+  check_unchanged();
   ByteReader in(chunk);
-  in.take(index % native::kChunk * sizeof(native::CatalogueEntry));
-  const auto entry = in.read<native::CatalogueEntry>();
-  return RecordInfo{static_cast<int>(entry.width), static_cast<int>(entry.height), entry.label,
-                    entry.bytes};
+  in.take(first % native::kChunk * sizeof(native::CatalogueEntry));
+  std::vector<RecordInfo> entries;
+  do {
+    const auto entry = in.read<native::CatalogueEntry>();
+    entries.push_back(
+        {static_cast<int>(entry.width), static_cast<int>(entry.height), entry.label, entry.bytes});
+  } while (!in.empty());
+  return entries;
 }
 
 void NativeReader::prefetch_leaf(std::size_t index) const {
@@ -114,6 +141,7 @@ std::size_t NativeReader::prefetch_record(std::size_t index) const {
 }
 
 void NativeReader::verify_tables() const {
+  tree_->verify();
   for (std::uint64_t i = 0; i < divide_up<std::uint64_t>(size_, native::kChunk); ++i) {
     table(native::table_key(native::kCataloguePrefix, i));
     table(native::table_key(native::kKeysPrefix, i));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "store/lmdb_tree.h"
@@ -16,8 +17,8 @@ class NativeReader final : public Reader {
 
   const File& file() const override { return tree_->file(); }
   void read(std::size_t index, RecordBuffer& buffer) const override;
-  std::optional<std::size_t> find(std::string_view key) const override;
-  std::optional<RecordInfo> record_info(std::size_t index) const override;
+  std::optional<std::size_t> find(std::string_view key, std::size_t from) const override;
+  std::vector<RecordInfo> catalogue(std::size_t first) const override;
   void prefetch_leaf(std::size_t index) const override;
   std::size_t prefetch_record(std::size_t index) const override;
   void verify_tables() const override;
@@ -28,8 +29,12 @@ class NativeReader final : public Reader {
   /// The records whose keys have this key's hash, in order.
   std::vector<std::size_t> candidates(std::string_view key) const;
   std::string_view surviving_key(std::size_t index, ByteSpan damaged) const;
+  /// Another dataset copied over this one would have sound records too.
+  void check_unchanged() const;
 
   std::unique_ptr<LmdbTree> tree_;
+  mutable std::atomic<std::uint64_t> stamp_;
+  Bytes completion_;
 };
 
 }  // namespace stoker

@@ -6,8 +6,8 @@
 
 namespace stoker {
 
-NativeWriter::NativeWriter(std::unique_ptr<LmdbAppender> file, Schema schema)
-    : schema_(std::move(schema)), lmdb_(std::move(file)) {
+NativeWriter::NativeWriter(LmdbAppender& file, Schema schema)
+    : schema_(std::move(schema)), lmdb_(file) {
   check_schema(schema_);
   completion_.fingerprint = hash(bytes_of(to_json(schema_)));
 }
@@ -16,7 +16,7 @@ void NativeWriter::add(Bytes value) {
   const std::uint64_t index = completion_.records;
   view_.parse(value, schema_);
   seal(value, index);
-  lmdb_->put(native::NumberKey(index), value);
+  lmdb_.put(native::NumberKey(index), value);
 
   catalogue_.push_back({view_.label, static_cast<std::uint32_t>(view_.width),
                         static_cast<std::uint32_t>(view_.height),
@@ -27,9 +27,15 @@ void NativeWriter::add(Bytes value) {
   ++completion_.records;
 }
 
+void NativeWriter::mark_as_shard(const Ranks& shard, std::uint64_t set) {
+  completion_.shard = shard.rank;
+  completion_.shards = shard.world_size;
+  completion_.shard_set = shard.world_size > 1 ? set : 0;
+}
+
 void NativeWriter::put_table(std::string_view key, Bytes& value) {
   seal(value, native::table_seed(key));
-  lmdb_->put(key, value);
+  lmdb_.put(key, value);
   value.resize(kChecksumBytes);
 }
 
@@ -54,7 +60,7 @@ std::uint64_t NativeWriter::finish() {
 
   append(value, completion_);
   put_table(native::kCompletionKey, value);
-  return lmdb_->publish();
+  return lmdb_.publish();
 }
 
 }  // namespace stoker

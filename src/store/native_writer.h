@@ -13,10 +13,11 @@ namespace stoker {
 /// Writes encoded records into a new Stoker file. Holds 40 bytes per record until finish().
 class NativeWriter final : public RecordSink {
  public:
-  /// Throws UsageError for an impossible schema.
-  NativeWriter(std::unique_ptr<LmdbAppender> file, Schema schema);
+  /// `file` must outlive it. Throws UsageError for an impossible schema.
+  NativeWriter(LmdbAppender& file, Schema schema);
 
   void add(Bytes value) override;
+  void mark_as_shard(const Ranks& shard, std::uint64_t set) override;
   std::uint64_t finish() override;
 
   const Schema& schema() const { return schema_; }
@@ -26,7 +27,7 @@ class NativeWriter final : public RecordSink {
   void put_table(std::string_view key, Bytes& value);
 
   Schema schema_;
-  std::unique_ptr<LmdbAppender> lmdb_;
+  LmdbAppender& lmdb_;
   native::Completion completion_;
   std::deque<native::CatalogueEntry> catalogue_;
   std::deque<native::KeyEntry> keys_;

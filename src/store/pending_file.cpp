@@ -26,7 +26,7 @@ fs::path folder_of(const fs::path& path) {
 
 }  // namespace
 
-PendingFile::PendingFile(fs::path path, bool overwrite)
+PendingFile::PendingFile(fs::path path, bool overwrite, const std::function<void()>& rescue)
     : path_(std::move(path)), temporary_(path_.string() + ".partial"), overwrite_(overwrite) {
   std::error_code error;
   if (!path_.has_filename() || fs::is_directory(path_, error)) {
@@ -52,13 +52,15 @@ PendingFile::PendingFile(fs::path path, bool overwrite)
     // The lock's last holder may have renamed the file between our open and our lock.
     if (!is_file_at(fd_, temporary_)) continue;
     if (fs::file_size(temporary_, error) == 0) break;
+    if (rescue) rescue();
+    if (!is_file_at(fd_, temporary_)) continue;
     // Unlinked, not truncated: a crash in rename() can leave it as a second name of a dataset.
     if (::unlink(temporary_.c_str()) != 0) fail("remove the leftover of", errno);
   }
 }
 
 PendingFile::~PendingFile() {
-  if (!published_) ::unlink(temporary_.c_str());
+  if (!stays_) ::unlink(temporary_.c_str());
 }
 
 void PendingFile::fail(const char* action, int code) const {
@@ -95,7 +97,7 @@ void PendingFile::publish() {
     if (errno == EEXIST) fail_exists();
     fail("name", errno);
   }
-  published_ = true;
+  stays_ = true;
   const Descriptor folder(::open(folder_of(path_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder.get() >= 0 && ::fsync(folder.get()) != 0 && errno != EINVAL) {
     fail("sync the folder that holds", errno);

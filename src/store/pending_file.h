@@ -1,17 +1,21 @@
 #pragma once
 
+#include <functional>
+
 #include "base/file.h"
 
 namespace stoker {
 
 /// A file under construction at "PATH.partial", which takes its name only when it is complete.
-/// It is locked, so that two writers cannot mix; what a dead writer left there is discarded.
+/// It is locked, so that two writers cannot mix.
 class PendingFile {
  public:
-  PendingFile(fs::path path, bool overwrite);
+  /// What a dead writer left there is discarded, unless `rescue`, which runs under the lock,
+  /// renames it.
+  PendingFile(fs::path path, bool overwrite, const std::function<void()>& rescue = {});
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
-  /// Removes the file unless it was published.
+  /// Removes the file unless it was published or is kept.
   ~PendingFile();
 
   const fs::path& path() const { return path_; }
@@ -20,6 +24,7 @@ class PendingFile {
   void start_writeback() const;
   /// Syncs the file, renames it and syncs its folder.
   void publish();
+  void keep() { stays_ = true; }
 
  private:
   [[noreturn]] void fail(const char* action, int code) const;
@@ -29,7 +34,7 @@ class PendingFile {
   fs::path path_;
   fs::path temporary_;
   bool overwrite_;
-  bool published_ = false;
+  bool stays_ = false;
   Descriptor fd_;
 };
 

@@ -25,14 +25,17 @@ class Reader {
   std::size_t size() const { return size_; }
   const Schema& schema() const { return schema_; }
   const DatasetInfo& info() const { return info_; }
+  /// The same for all shards of one pack.
+  std::uint64_t shard_set() const { return shard_set_; }
   virtual const File& file() const = 0;
 
   /// Fetches, checks and parses a record. If it is damaged, the view's key is its key where that
   /// survived, and empty otherwise. The view's size is 0 where the file does not store one.
   virtual void read(std::size_t index, RecordBuffer& buffer) const = 0;
-  virtual std::optional<std::size_t> find(std::string_view key) const = 0;
-  /// Empty if the file has no catalogue.
-  virtual std::optional<RecordInfo> record_info(std::size_t index) const = 0;
+  /// The first record with this key, from `from` on.
+  virtual std::optional<std::size_t> find(std::string_view key, std::size_t from) const = 0;
+  /// The entries from `first` on: at least one, or none if the file has no catalogue.
+  virtual std::vector<RecordInfo> catalogue(std::size_t first) const = 0;
 
   /// The two steps of read-ahead, as in LmdbTree.
   virtual void prefetch_leaf(std::size_t index) const = 0;
@@ -46,6 +49,7 @@ class Reader {
   std::size_t size_ = 0;
   Schema schema_;
   DatasetInfo info_;
+  std::uint64_t shard_set_ = 0;
 };
 
 }  // namespace stoker

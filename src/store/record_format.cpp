@@ -133,9 +133,11 @@ std::string_view record_key(ByteSpan value) {
 }
 
 void RecordView::parse(ByteSpan value, const Schema& schema) {
+  bytes = value.size();
   key = {};
   label = -1;
   image = seek_index = {};
+  new_labels = {};
   entries.clear();
 
   ByteReader in(value);
@@ -158,12 +160,16 @@ void RecordView::parse(ByteSpan value, const Schema& schema) {
   }
 }
 
-Record RecordView::to_record(bool with_image) const {
+Record RecordView::to_record(bool with_image, bool with_masks) const {
   Record record{std::string(key), {}, width, height};
   for (const Entry& entry : entries) {
-    if (with_image || entry.field->type != FieldType::Image) {
-      record.fields.emplace(entry.field->name, read_value(*entry.field, entry.payload));
-    }
+    const std::string& name = entry.field->name;
+    if ((!with_image && name == fields::kImage) || (!with_masks && name == fields::kMasks))
+      continue;
+    Value& value = record.fields[name] = read_value(*entry.field, entry.payload);
+    if (new_labels.empty() || (name != fields::kLabel && name != fields::kBoxLabels)) continue;
+    for (auto& stored : std::get<Array>(value).values<std::int64_t>())
+      stored = relabelled(stored, new_labels);
   }
   return record;
 }

@@ -25,6 +25,10 @@ void check_seal(ByteSpan value, std::uint64_t seed);
 /// The key alone, for a record whose rest cannot be trusted. Throws DataError.
 std::string_view record_key(ByteSpan value);
 
+inline std::int64_t relabelled(std::int64_t label, std::span<const std::int64_t> new_labels) {
+  return label >= 0 && label < std::ssize(new_labels) ? new_labels[label] : label;
+}
+
 /// A parsed record that points into its bytes. Reusing one avoids allocation.
 struct RecordView {
   struct Entry {
@@ -32,6 +36,7 @@ struct RecordView {
     ByteSpan payload;
   };
 
+  std::size_t bytes = 0;
   std::string_view key;
   int width = 0;
   int height = 0;
@@ -40,10 +45,12 @@ struct RecordView {
   ByteSpan seek_index;
   /// Every field that is present, the image and the label included.
   std::vector<Entry> entries;
+  /// What to_record() gives for each stored label. Empty: the same.
+  std::span<const std::int64_t> new_labels;
 
   /// Both throw DataError, whatever the bytes hold. `schema` must outlive the view.
   void parse(ByteSpan value, const Schema& schema);
-  Record to_record(bool with_image) const;
+  Record to_record(bool with_image, bool with_masks = true) const;
 };
 
 }  // namespace stoker

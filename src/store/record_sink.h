@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "stoker/array.h"
+#include "stoker/order.h"
 
 namespace stoker {
 
@@ -12,6 +13,8 @@ class RecordSink {
   virtual ~RecordSink() = default;
   /// `value` comes from encode_record().
   virtual void add(Bytes value) = 0;
+  /// `set` is the same for all shards of one pack.
+  virtual void mark_as_shard(const Ranks& /*shard*/, std::uint64_t /*set*/) {}
   /// Completes and publishes the file. Returns its size.
   virtual std::uint64_t finish() = 0;
 };

@@ -130,7 +130,7 @@ std::size_t check_value(const Value& value, const Field& field, const Record& re
 
 bool is_reserved_name(std::string_view name) {
   for (const char* taken : {"index", "key", "width", "height", "class", "box_classes", "file_name",
-                            "region", "flipped"}) {
+                            "region", "flipped", "transform"}) {
     if (name == taken) return true;
   }
   return built_in(name, {}).has_value();
@@ -173,20 +173,22 @@ void check_record(const Record& record, const Schema& schema) {
       throw DataError(cat("field '", entry.first, "' is not in the schema; add it there"));
     }
   }
-  for (const Field& field : schema.fields) {
-    const auto check = [&] {
-      const auto found = record.fields.find(field.name);
-      if (found == record.fields.end()) {
-        if (field.optional) return;
-        throw DataError("it is missing; supply it, or make it optional in the schema");
-      }
-      const std::size_t rows = check_value(found->second, field, record, schema);
-      if (field.per_box && rows != box_count(record)) {
-        throw DataError(cat("it has ", rows, " values for ", box_count(record), " boxes"));
-      }
-    };
-    at_place([&] { return cat("field '", field.name, "'"); }, check);
-  }
+  for (const Field& field : schema.fields) check_field_of(record, field, schema);
+}
+
+void check_field_of(const Record& record, const Field& field, const Schema& schema) {
+  const auto check = [&] {
+    const auto found = record.fields.find(field.name);
+    if (found == record.fields.end()) {
+      if (field.optional) return;
+      throw DataError("it is missing; supply it, or make it optional in the schema");
+    }
+    const std::size_t rows = check_value(found->second, field, record, schema);
+    if (field.per_box && rows != box_count(record)) {
+      throw DataError(cat("it has ", rows, " values for ", box_count(record), " boxes"));
+    }
+  };
+  at_place([&] { return cat("field '", field.name, "'"); }, check);
 }
 
 }  // namespace stoker

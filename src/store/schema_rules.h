@@ -16,8 +16,8 @@ void check_schema(const Schema& schema);
 /// Throws DataError if the record does not fit the schema. Its size must be filled in.
 void check_record(const Record& record, const Schema& schema);
 
-/// The inverse of to_json(). Throws DataError.
-Schema schema_from_json(std::string_view text);
+/// The same for one of the schema's fields.
+void check_field_of(const Record& record, const Field& field, const Schema& schema);
 
 /// The number of boxes in a record; 0 if it has no such field.
 std::size_t box_count(const Record& record);

@@ -1,10 +1,11 @@
-add_library(stoker_torch STATIC tensors.cpp torch_dataset.cpp torch_loader.cpp)
+add_library(stoker_torch STATIC step_timer.cpp tensors.cpp torch_dataset.cpp torch_loader.cpp)
 add_library(stoker::torch ALIAS stoker_torch)
 stoker_configure(stoker_torch)
 # LibTorch's headers take far longer to parse than these files do, so parse them once.
 set_target_properties(stoker_torch PROPERTIES UNITY_BUILD ON)
 target_include_directories(stoker_torch PRIVATE ..)
-target_link_libraries(stoker_torch PUBLIC stoker::core stoker_dep::torch)
+target_link_libraries(stoker_torch PUBLIC
+  $<BUILD_INTERFACE:stoker_core> $<INSTALL_INTERFACE:stoker_shared> stoker_dep::torch)
 
 if(STOKER_CUDA_KERNEL)
   add_library(stoker_cuda STATIC normalize_kernel.cu)

@@ -39,11 +39,18 @@ class HandOver {
     gpu_.wait_for(current.done);
     gpu_.mark_in_use(current.output);
     try {
+      delivered_ = loader.checkpoint();
       if (loader.ready()) stage(loader);
     } catch (...) {
       error_ = std::current_exception();  // it belongs to the next batch
     }
     return std::move(current.output);
+  }
+
+  /// The loader's own would count the batch that was taken ahead.
+  template <class Source>
+  Checkpoint checkpoint(const Source& loader) const {
+    return staged_ || error_ ? delivered_ : loader.checkpoint();
   }
 
   /// Forgets what was taken ahead, when the loader leaves its epoch.
@@ -71,6 +78,7 @@ class HandOver {
   Gpu gpu_;
   std::optional<Staged> staged_;
   std::exception_ptr error_;
+  Checkpoint delivered_;
 };
 
 }  // namespace stoker

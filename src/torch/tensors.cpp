@@ -79,14 +79,16 @@ torch::Tensor to_torch(const Tensor& tensor) {
 }
 
 TorchBatch to_torch(Batch batch) {
-  TorchBatch out{to_torch(batch.images),
-                 to_torch(batch.labels),
-                 {},
-                 std::move(batch.texts),
-                 batch.epoch,
-                 std::move(batch.indices),
-                 std::move(batch.placements),
-                 std::move(batch.records)};
+  TorchBatch out{{batch.epoch,
+                  std::move(batch.indices),
+                  {},
+                  {},
+                  std::move(batch.texts),
+                  std::move(batch.placements),
+                  std::move(batch.records)},
+                 to_torch(batch.images),
+                 to_torch(batch.labels)};
+  for (const Tensor& view : batch.views) out.views.push_back(to_torch(view));
   for (const auto& [name, tensor] : batch.fields) out.fields[name] = to_torch(tensor);
   return out;
 }

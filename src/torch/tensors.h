@@ -22,6 +22,8 @@ template <class Visit>
 void for_each_tensor(TorchBatch& batch, const Visit& visit) {
   if (batch.data.defined()) visit(batch.data);
   if (batch.target.defined()) visit(batch.target);
+  for (std::size_t i = 1; i < batch.views.size(); ++i)
+    visit(batch.views[i]);  // the first is `data`
   for (auto& entry : batch.fields) visit(entry.second);
 }
 

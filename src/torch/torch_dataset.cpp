@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstring>
 
-#include "augment/to_float.h"
 #include "base/errors.h"
 #include "tensors.h"
 
@@ -27,7 +26,7 @@ torch::Tensor stack(const std::vector<Example>& examples, torch::Tensor Example:
     if (sample.sizes() != first.sizes() || sample.dtype() != first.dtype()) {
       throw UsageError(
           cat("cannot stack samples of shapes ", first.sizes(), " and ", sample.sizes(),
-              "; resize them in the pipeline, or use stoker::make_loader(), which pads"));
+              "; resize them in the pipeline, or use stoker::TorchBatchDataset, which pads"));
     }
     const torch::Tensor slot = out[i];
     // copy_() would start LibTorch's own threads in each of the loader's workers.
@@ -42,39 +41,70 @@ torch::Tensor stack(const std::vector<Example>& examples, torch::Tensor Example:
 
 }  // namespace
 
-struct TorchDataset::State {
-  stoker::Dataset dataset;
-  Pipeline pipeline;
-  SampleOptions options;
-  std::vector<std::atomic<std::uint32_t>> visits;
+/// Stands in for the epoch, which LibTorch's loader never tells, with a count of each record's
+/// visits.
+class detail::StockSource {
+ public:
+  StockSource(const Dataset& dataset, Pipeline pipeline, const FetchOptions& options,
+              torch::Device pin_for)
+      : dataset_(dataset),
+        fetcher_(dataset, std::move(pipeline), options, host_allocator(pin_for)),
+        visits_(dataset.size()) {}
+
+  const Dataset& dataset() const { return dataset_; }
+  TorchBatch fetch(std::span<const std::size_t> indices) {
+    std::uint32_t epoch = 0;
+    for (const std::size_t index : indices) {
+      if (index < visits_.size()) epoch = std::max(epoch, visits_[index]++);
+    }
+    // With all at the highest count, none gets the same steps twice.
+    for (const std::size_t index : indices) {
+      if (index < visits_.size() && visits_[index] <= epoch) visits_[index] = epoch + 1;
+    }
+    return to_torch(fetcher_.fetch(indices, epoch));
+  }
+
+ private:
+  Dataset dataset_;
+  Fetcher fetcher_;
+  std::vector<std::atomic<std::uint32_t>> visits_;
 };
 
 TorchDataset::TorchDataset(stoker::Dataset dataset, Pipeline pipeline,
-                           const SampleOptions& options) {
+                           const FetchOptions& options) {
   if (dataset.schema().find(fields::kImage) == nullptr) {
-    throw UsageError(dataset.path().string() + ": it has no images; use stoker::make_loader()");
+    throw UsageError(dataset.path().string() + ": it has no images; use stoker::TorchBatchDataset");
   }
-  output_dtype(pipeline, options.dtype);  // throws here rather than in a worker
-  std::vector<std::atomic<std::uint32_t>> visits(dataset.size());
-  state_ = std::make_shared<State>(
-      State{std::move(dataset), std::move(pipeline), options, std::move(visits)});
+  source_ = std::make_shared<detail::StockSource>(std::move(dataset), std::move(pipeline), options,
+                                                  torch::kCPU);
 }
 
 Example TorchDataset::get(std::size_t index) {
-  SampleOptions options = state_->options;
-  if (index < state_->visits.size()) options.epoch += state_->visits[index]++;
-  const Batch batch =
-      load_sample(state_->dataset, state_->pipeline, index, options, host_allocator(torch::kCPU));
-  return {to_torch(batch.images)[0],
-          batch.labels.data ? to_torch(batch.labels)[0] : torch::scalar_tensor(-1, torch::kInt64)};
+  const TorchBatch batch = source_->fetch({&index, 1});
+  if (!batch.views.empty() || (batch.target.defined() && batch.target.dim() > 1)) {
+    throw UsageError("views and mixing need whole batches; use stoker::TorchBatchDataset");
+  }
+  return {batch.data[0],
+          batch.target.defined() ? batch.target[0] : torch::scalar_tensor(-1, torch::kInt64)};
 }
 
 std::vector<Example> TorchDataset::get_batch(c10::ArrayRef<std::size_t> indices) {
-  state_->dataset.prefetch({indices.data(), indices.size()});
+  source_->dataset().prefetch({indices.data(), indices.size()});
   return torch::data::datasets::Dataset<TorchDataset>::get_batch(indices);
 }
 
-std::optional<std::size_t> TorchDataset::size() const { return state_->dataset.size(); }
+std::optional<std::size_t> TorchDataset::size() const { return source_->dataset().size(); }
+
+TorchBatchDataset::TorchBatchDataset(stoker::Dataset dataset, Pipeline pipeline,
+                                     const FetchOptions& options, const Device& pin_for)
+    : source_(std::make_shared<detail::StockSource>(std::move(dataset), std::move(pipeline),
+                                                    options, resolve(pin_for))) {}
+
+TorchBatch TorchBatchDataset::get_batch(c10::ArrayRef<std::size_t> indices) {
+  return source_->fetch({indices.data(), indices.size()});
+}
+
+std::optional<std::size_t> TorchBatchDataset::size() const { return source_->dataset().size(); }
 
 PinnedStack::PinnedStack()
     : PinnedStack(torch::cuda::is_available() ? torch::kCUDA : torch::kCPU) {}

@@ -2,11 +2,13 @@
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
-#include "augment/to_float.h"
+#include "augment/output_format.h"
 #include "hand_over.h"
 #include "tensors.h"
 
 namespace stoker {
+
+constexpr const char* kCheckpointKey = "stoker_checkpoint";
 
 /// HandOver's view of a GPU, through LibTorch's device-neutral classes, which need no CUDA headers.
 class CudaGpu {
@@ -34,8 +36,12 @@ class CudaGpu {
                                     torch::device(device_).dtype(tensor.dtype()))
                    .copy_(tensor, /*non_blocking=*/true);
     });
-    if (out.data.defined() && dtype_ != DType::UInt8)
+    if (out.data.defined() && dtype_ != DType::UInt8) {
       out.data = normalize(out.data, affine_, dtype_);
+      for (std::size_t i = 1; i < out.views.size(); ++i)
+        out.views[i] = normalize(out.views[i], affine_, dtype_);
+    }
+    if (!out.views.empty()) out.views[0] = out.data;
     return out;
   }
   Event record() const {
@@ -60,7 +66,9 @@ class CudaGpu {
 };
 
 struct TorchLoader::Impl {
-  std::optional<HandOver<CudaGpu>> gpu;
+  std::unique_ptr<HandOver<CudaGpu>> gpu;
+  /// Then a new loop goes on with the batch that was taken ahead.
+  bool counts_iterations;
   Loader loader;
 };
 
@@ -68,16 +76,17 @@ TorchLoader::TorchLoader(Dataset dataset, Pipeline pipeline, const LoaderOptions
   const torch::Device device = resolve(options.device);
   LoaderOptions on_host = options;
   on_host.device = {};
-  std::optional<HandOver<CudaGpu>> gpu;
+  std::unique_ptr<HandOver<CudaGpu>> gpu;
   Allocator allocator;
   if (device.is_cuda()) {
-    gpu.emplace(CudaGpu(device, affine_of(pipeline), output_dtype(pipeline, options.dtype)));
+    gpu = std::make_unique<HandOver<CudaGpu>>(
+        CudaGpu(device, affine_of(pipeline), output_dtype(pipeline, options.dtype)));
     on_host.dtype = DType::UInt8;
     allocator = host_allocator(device);
   }
-  impl_ =
-      std::make_unique<Impl>(Impl{std::move(gpu), Loader(std::move(dataset), std::move(pipeline),
-                                                         on_host, std::move(allocator))});
+  impl_ = std::make_unique<Impl>(
+      Impl{std::move(gpu), options.iterations.has_value(),
+           Loader(std::move(dataset), std::move(pipeline), on_host, std::move(allocator))});
 }
 TorchLoader::TorchLoader(TorchLoader&&) noexcept = default;
 TorchLoader& TorchLoader::operator=(TorchLoader&&) noexcept = default;
@@ -89,7 +98,7 @@ BatchIterator<TorchLoader, TorchBatch> TorchLoader::begin() {
 }
 
 void TorchLoader::start_epoch() {
-  if (impl_->gpu) impl_->gpu->discard();
+  if (impl_->gpu && !impl_->counts_iterations) impl_->gpu->discard();
   impl_->loader.start_epoch();
 }
 
@@ -107,6 +116,33 @@ std::optional<TorchBatch> TorchLoader::next() {
 
 std::size_t TorchLoader::size() const { return impl_->loader.size(); }
 std::uint64_t TorchLoader::epoch() const { return impl_->loader.epoch(); }
+LoaderStats TorchLoader::stats() const { return impl_->loader.stats(); }
+
+Checkpoint TorchLoader::checkpoint() const {
+  return impl_->gpu ? impl_->gpu->checkpoint(impl_->loader) : impl_->loader.checkpoint();
+}
+
+void TorchLoader::restore(const Checkpoint& checkpoint) {
+  impl_->loader.restore(checkpoint);
+  if (impl_->gpu) impl_->gpu->discard();
+}
+
+torch::serialize::OutputArchive& operator<<(torch::serialize::OutputArchive& archive,
+                                            const Checkpoint& checkpoint) {
+  archive.write(kCheckpointKey, c10::IValue(checkpoint.to_json()));
+  return archive;
+}
+
+torch::serialize::InputArchive& operator>>(torch::serialize::InputArchive& archive,
+                                           Checkpoint& checkpoint) {
+  c10::IValue json;
+  if (!archive.try_read(kCheckpointKey, json) || !json.isString()) {
+    throw DataError("the archive holds no checkpoint of a loader; check that it is the right file");
+  }
+  checkpoint = Checkpoint::from_json(json.toStringRef());
+  return archive;
+}
+
 int TorchLoader::workers() const { return impl_->loader.workers(); }
 
 std::unique_ptr<TorchLoader> make_loader(Dataset dataset, Pipeline pipeline,

@@ -1,32 +1,39 @@
 #include "augment/annotations.h"
-#include "augment/step.h"
+#include "augment/program.h"
 #include "support/files.h"
 
 namespace stoker::test {
 namespace {
 
 Placement place(const Pipeline& pipeline, int width, int height, std::uint64_t position = 0) {
-  Plan plan(width, height);
-  plan_sample(pipeline, {0, 0, position}, plan);
-  return plan.placement();
+  static Draft draft;
+  const Program program(pipeline, {});
+  draft.start({width, height}, program.settings());
+  program.run(draft, {0, 0, position});
+  return draft.placement();
+}
+
+std::array<double, 4> region_of(const Placement& placement) {
+  return placement.region.value_or(std::array<double, 4>{});
 }
 
 TEST(Pipeline, EvalTakesTorchvisionsRegion) {
   // 500x375 becomes 341x256, and (341 - 224) / 2 rounds to the even 58.
   EXPECT_THAT(
-      place(presets::imagenet_eval(), 500, 375).region,
+      region_of(place(presets::imagenet_eval(), 500, 375)),
       testing::Pointwise(testing::DoubleNear(1e-6), {58 * 500 / 341.0, 16 * 375 / 256.0,
                                                      224 * 500 / 341.0, 224 * 375 / 256.0}));
 }
 
 TEST(Pipeline, TrainDrawsTorchvisionsCrops) {
   constexpr int kDraws = 20000;
+  const Pipeline pipeline = presets::imagenet_train();
   double area = 0;
   double left = 0;
   double flips = 0;
   for (int i = 0; i < kDraws; ++i) {
-    const Placement placement = place(presets::imagenet_train(), 500, 375, i);
-    const auto [x, y, width, height] = placement.region;
+    const Placement placement = place(pipeline, 500, 375, i);
+    const auto [x, y, width, height] = region_of(placement);
     ASSERT_TRUE(x >= 0 && y >= 0 && x + width <= 500 && y + height <= 375);
     area += width * height / (500 * 375) / kDraws;
     left += x / kDraws;
@@ -39,7 +46,7 @@ TEST(Pipeline, TrainDrawsTorchvisionsCrops) {
 }
 
 TEST(Pipeline, AnExtremeShapeFallsBackToTheMiddle) {
-  EXPECT_EQ(place(presets::imagenet_train(), 3000, 3).region,
+  EXPECT_EQ(region_of(place(presets::imagenet_train(), 3000, 3)),
             (std::array<double, 4>{1498, 0, 4, 3}));
 }
 
@@ -54,6 +61,32 @@ TEST(Pipeline, SurvivesJson) {
   EXPECT_EQ(place(again, 100, 50).height, 15);
 }
 
+TEST(Pipeline, EveryPresetSurvivesJsonAndCanBeExtended) {
+  for (const std::string& name : presets::names()) {
+    const std::string json = Pipeline::open(name).to_json();
+    EXPECT_EQ(Pipeline::from_json(json).to_json(), json);
+  }
+  const Pipeline extended = Pipeline::from_json(
+      R"({"preset": "ssd-eval", "steps": [{"step": "grayscale"}, {"step": "normalize", "mean": [0], "std": [1]}]})");
+  EXPECT_EQ(extended.to_json(),
+            Pipeline({steps::Resize{300, 300}, steps::Grayscale{}, steps::Normalize{{0}, {1}}})
+                .to_json());
+}
+
+TEST(Pipeline, AZoomOutAndACropFoldIntoOnePlanOverWhatShows) {
+  Draft draft;
+  const Program program(Pipeline({steps::Pad{1000, 1000, 1000, 1000},
+                                  steps::Crop{900, 1020, 200, 100}, steps::Resize{50, 50}}),
+                        {});
+  draft.start({640, 480}, program.settings());
+  program.run(draft, {});  // it has no pixels, so nothing can have been drawn
+  const Plan& plan = draft.plan();
+  EXPECT_THAT((std::array{plan.x.low, plan.x.high, plan.y.low, plan.y.high}),
+              testing::ElementsAre(0, 100, 20, 120));
+  EXPECT_THAT(draft.placement().to_source({25, 0, 50, 50}), testing::ElementsAre(0, 20, 100, 120));
+  EXPECT_FALSE(draft.placement().region);
+}
+
 TEST(Pipeline, RefusesMistakesWhenBuilt) {
   for (const auto& mistake :
        {std::pair{R"([{"step": "resise"}])", "resize"},
@@ -62,6 +95,17 @@ TEST(Pipeline, RefusesMistakesWhenBuilt) {
         {R"([{"step": "resize", "width": 1.5}])", "integer"},
         {R"([{"step": "normalize"}, {"step": "resize"}])", "last"},
         {R"({"color": "gray", "steps": [{"step": "normalize"}]})", "one mean"},
+        {R"([{"step": "zoom_out", "scale": [0.5, 2]}])", "zoom_out: scale"},
+        {R"([{"step": "pad", "fill": [0, 0, 256]}])", "fill"},
+        {R"([{"step": "grayscale", "probability": 1.5}])", "probability"},
+        {R"([{"step": "gaussian_blur", "kernel_size": 4}])", "odd"},
+        {R"([{"step": "rand_augment", "operations": ["rotat"]}])", "rotate"},
+        {R"([{"step": "format_boxes", "format": "yxyx"}])", "cxcywh"},
+        {R"([{"step": "swap_column", "column": "a", "values": [1]}])", "pairs"},
+        {R"([{"step": "views", "views": [[]]}, {"step": "resize"}])", "follow views"},
+        {R"([{"step": "views", "views": [[{"step": "mix"}]]}])", "part of a view"},
+        {R"([{"step": "mosaic"}, {"step": "mosaic"}])", "only one"},
+        {R"({"preset": "ssd"})", "ssd-train"},
         {"[3]", "object"},
         {"[", "not valid JSON"}}) {
     EXPECT_THAT([&] { Pipeline::from_json(mistake.first); },
@@ -85,7 +129,9 @@ TEST(Annotations, FollowACropAResizeAndAFlip) {
                  {"keypoints", Array::of(std::vector<float>{1.5, 1, 2, 0.5, 1, 2}, {1, 2, 3})},
                  {"masks", std::vector<Mask>{{4, 2, {2, 1, 5}}}},
                  {"segmentation", std::vector<Mask>{{4, 2, {4, 4}, {7, 9}}}}}};
-  follow_plan(plan, schema, true, record);
+  follow_plan(plan, record);
+  clip_points(record);
+  swap_keypoints(schema, record);
   EXPECT_EQ(
       to_json(record, schema),
       R"({"key":"","width":4,"height":2,"boxes":[[2.0,0.0,4.0,1.0]],)"

@@ -1,8 +1,9 @@
 #include <cmath>
 
+#include "augment/output_format.h"
 #include "augment/renderer.h"
 #include "augment/to_float.h"
-#include "base/random.h"
+#include "stoker/random.h"
 #include "support/files.h"
 #include "support/images.h"
 

@@ -1,9 +1,9 @@
 #include "augment/renderer.h"
 #include "base/bytes.h"
 #include "base/file.h"
-#include "base/random.h"
 #include "codec/image_format.h"
 #include "codec/jpeg_walk.h"
+#include "stoker/random.h"
 #include "support/files.h"
 #include "support/images.h"
 

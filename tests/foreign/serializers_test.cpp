@@ -1,7 +1,7 @@
 #include "foreign/serializers.h"
 
 #include "base/bytes.h"
-#include "base/random.h"
+#include "stoker/random.h"
 #include "store/lmdb_tree.h"
 #include "support/files.h"
 
@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::string_literals;
 
-const fs::path kData = fs::path(__FILE__).parent_path() / "../data";
+const fs::path kData = STOKER_FIXTURES;
 
 std::string parsed(const std::string& value) {
   Arena arena;

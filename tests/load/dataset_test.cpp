@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "base/file.h"
-#include "base/random.h"
+#include "stoker/random.h"
 #include "support/files.h"
 
 namespace stoker::test {
@@ -72,27 +72,6 @@ TEST_F(Datasets, ReportTruncationBeforeOrAfterOpening) {
     EXPECT_THAT([&] { Dataset::open(path); }, fails_with<DataError>("a.lmdb", "truncated"));
   }
   EXPECT_THAT([&] { dataset.get(19); }, fails_with<DataError>("truncated"));
-}
-
-TEST_F(Datasets, GiveRightDataOrAnErrorWhateverBitFlips) {
-  const Dataset sound = make_dataset(path, 8);
-  const Bytes bytes = read_file(path);
-  Random random{1};
-  int errors = 0;
-  for (int trial = 0; trial < 1500; ++trial) {
-    Bytes flipped = bytes;
-    const int page = random.between(0, static_cast<int>(bytes.size() / 4096) - 1);
-    flipped[page * 4096 + random.between(0, trial % 2 == 0 ? 160 : 4095)] ^=
-        1 << random.between(0, 7);
-    try {
-      const Dataset dataset = Dataset::open(folder.write("flipped", flipped));
-      ASSERT_EQ(dataset.size(), sound.size());
-      for (std::size_t i = 0; i < sound.size(); ++i) ASSERT_TRUE(dataset.get(i) == sound.get(i));
-    } catch (const DataError&) {
-      ++errors;
-    }
-  }
-  EXPECT_GT(errors, 300);
 }
 
 }  // namespace

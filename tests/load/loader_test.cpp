@@ -6,33 +6,12 @@
 #include <thread>
 
 #include "base/file.h"
-#include "support/files.h"
+#include "support/batches.h"
 
 namespace stoker::test {
 namespace {
 
 using testing::ElementsAre;
-
-/// All that a batch holds, to compare.
-using Contents = std::pair<std::vector<std::size_t>, Bytes>;
-
-Contents contents(const Batch& batch) {
-  const auto pixels = batch.images.values<std::uint8_t>();
-  return {batch.indices, Bytes(pixels.begin(), pixels.end())};
-}
-
-std::vector<Contents> epoch_of(Loader& loader) {
-  std::vector<Contents> batches;
-  for (const Batch& batch : loader) batches.push_back(contents(batch));
-  return batches;
-}
-
-template <class Condition>
-bool eventually(const Condition& condition) {
-  for (int i = 0; i < 30000 && !condition(); ++i)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  return condition();
-}
 
 class Loading : public testing::Test {
  protected:
@@ -188,9 +167,9 @@ TEST_F(Loading, ImagesOfDifferentSizesArePadded) {
 TEST_F(Loading, OneSampleEqualsTheUnshuffledLoaders) {
   Loader loader(dataset, pipeline, {.seed = 4, .dtype = DType::UInt8});
   loader.set_epoch(2);
-  EXPECT_TRUE(
-      epoch_of(loader)[7] ==
-      contents(load_sample(dataset, pipeline, 7, {.seed = 4, .epoch = 2, .dtype = DType::UInt8})));
+  EXPECT_TRUE(epoch_of(loader)[7] ==
+              contents(Fetcher(dataset, pipeline, {.seed = 4, .dtype = DType::UInt8})
+                           .fetch(std::vector<std::size_t>{7}, 2)));
 }
 
 TEST_F(Loading, OtherFieldsArePaddedWithMasks) {

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "base/bytes.h"
-#include "base/random.h"
+#include "stoker/random.h"
 #include "store/lmdb_appender.h"
 #include "store/lmdb_tree.h"
 #include "support/files.h"

@@ -40,6 +40,12 @@ void damage(const fs::path& file, std::string_view text, std::size_t offset);
 /// Labelled JPEGs with keys "image-N.jpg" and labels N % 10; their sizes vary.
 Dataset make_dataset(const fs::path& path, std::size_t count, const WriterOptions& options = {});
 
+/// JPEGs of up to three rectangles on grey: red, green and blue by their labels 0 to 2. Each has
+/// its box, mask and segmentation value (label + 1), two keypoints that swap on a flip, and the
+/// columns "number" (10 times the record's, plus the label), "angle" (30), "pose" ("Left") and
+/// "difficult" (1 for blue). Every fourth record has none.
+Dataset make_shapes(const fs::path& path, std::size_t count, const WriterOptions& options = {});
+
 /// Matches a callable that throws an E whose message holds all the texts.
 template <class E, class... Texts>
 auto fails_with(const Texts&... texts) {

@@ -12,8 +12,8 @@
 #include <jpeglib.h>
 // clang-format on
 
-#include "base/random.h"
 #include "codec/jpeg_walk.h"
+#include "stoker/random.h"
 
 namespace stoker::test {
 

@@ -6,8 +6,11 @@
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/cuda.h>
+#include <torch/serialize.h>
 
-#include "augment/to_float.h"
+#include <thread>
+
+#include "augment/output_format.h"
 #include "support/files.h"
 #include "torch/tensors.h"
 
@@ -87,6 +90,55 @@ TEST_F(Torch, BatchesAreViewsOfLibTorchsOwnBlocks) {
   EXPECT_TRUE(view.is_alias_of(to_torch(batch.images)));
 }
 
+TEST_F(Torch, TheStockLoaderCollatesAsOursDoes) {
+  const Dataset shapes = make_shapes(folder / "b.lmdb", 8);
+  const Pipeline steps =
+      Pipeline({steps::RandomShortSide{{40, 60}}, steps::PadToStride{16}, steps::FormatMasks{}});
+  auto ours = make_loader(shapes, steps, {.batch_size = 4});
+  auto stock = torch::data::make_data_loader<torch::data::samplers::SequentialSampler>(
+      TorchBatchDataset(shapes, steps), torch::data::DataLoaderOptions(4).workers(2));
+  for (int epoch = 0; epoch < 2; ++epoch) {
+    ours->start_epoch();
+    for (auto& batch : *stock) {
+      const TorchBatch wanted = ours->next().value_or(TorchBatch{});
+      EXPECT_TRUE(batch.data.equal(wanted.data));
+      for (const char* name : {"boxes", "box_counts", "keypoints", "masks"})
+        EXPECT_TRUE(batch.fields.at(name).equal(wanted.fields.at(name))) << name;
+    }
+    EXPECT_FALSE(ours->next());
+  }
+}
+
+TEST_F(Torch, ACheckpointGoesThroughTorchSave) {
+  auto loader = make_loader(dataset, pipeline, {.batch_size = 4, .shuffle = true});
+  loader->next();
+  torch::save(loader->checkpoint(), (folder / "loader.pt").string());
+  Checkpoint loaded;
+  torch::load(loaded, (folder / "loader.pt").string());
+  auto again = make_loader(dataset, pipeline, {.batch_size = 4, .shuffle = true});
+  again->restore(loaded);
+  EXPECT_TRUE(again->begin()->data.equal(loader->next().value_or(TorchBatch{}).data));
+}
+
+TEST(StepTimer, NamesThePhaseThatWasMadeSlow) {
+  using Phase = StepTimer::Phase;
+  for (const auto& [slow, words] : {std::pair{Phase::DataWait, "Data is the limit"},
+                                    {Phase::Transfer, "Transfer takes"},
+                                    {Phase::Backward, "The model is"}}) {
+    StepTimer timer;
+    for (int step = 1; step <= 2; ++step) {
+      for (const Phase phase : {Phase::DataWait, Phase::Transfer, Phase::Backward}) {
+        if (phase == slow) std::this_thread::sleep_for(std::chrono::milliseconds(100 * step));
+        timer.lap(phase);
+      }
+    }
+    const StepTimer::Figures figures = timer.figures(slow);
+    EXPECT_EQ(figures.count, 2);
+    EXPECT_TRUE(figures.min >= 100 && figures.max >= 200 && figures.mean >= 150);
+    EXPECT_THAT(timer.report(), testing::HasSubstr(words));
+  }
+}
+
 TEST_F(Torch, AMissingGpuIsNamed) {
   EXPECT_THAT([&] { make_loader(dataset, pipeline, {.device = torch::Device(torch::kCUDA, 100)}); },
               fails_with<UsageError>("no CUDA device"));
@@ -160,6 +212,32 @@ TEST_F(Gpu, UploadsOverlapWithTheConsumersWork) {
   EXPECT_TRUE(loader->begin()->data.cpu().equal(wanted));
   EXPECT_FALSE(busy.query());
   torch::cuda::synchronize();
+}
+
+TEST_F(Gpu, BatchesOfViewsResumeFromACheckpoint) {
+  const Pipeline views(
+      {steps::Views{{{steps::RandomResizedCrop{16, 16}}, {steps::RandomResizedCrop{8, 8}}}},
+       steps::Normalize{}});
+  auto on_gpu = make_loader(dataset, views, {.batch_size = 4, .device = torch::kCUDA});
+  auto on_cpu = make_loader(dataset, views, {.batch_size = 4});
+  for (int step = 0; step < 5; ++step) {
+    on_cpu->restore(on_gpu->checkpoint());
+    EXPECT_TRUE(on_gpu->next()
+                    .value_or(TorchBatch{})
+                    .views.at(1)
+                    .cpu()
+                    .equal(on_cpu->next().value_or(TorchBatch{}).views.at(1)));
+  }
+}
+
+TEST_F(Gpu, TheStepTimerCountsTheGpusTime) {
+  keep_busy(1);
+  StepTimer timer(torch::kCUDA);
+  keep_busy(200);
+  timer.lap(StepTimer::Phase::Forward);
+  timer.lap(StepTimer::Phase::DataWait);
+  torch::cuda::synchronize();
+  EXPECT_GT(timer.figures(StepTimer::Phase::Forward).share, 0.9);
 }
 
 TEST_F(Gpu, NoOtherDeviceGetsAContext) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "augment/output_format.h"
 #include "augment/to_float.h"
 #include "support/files.h"
 #include "support/images.h"
@@ -72,12 +73,15 @@ struct ModelLoader {
   bool decoded = true;
 
   bool ready() const { return decoded && !numbers.empty(); }
+  static Checkpoint checkpoint() { return {}; }
   std::optional<Batch> next() {
     if (numbers.empty()) return std::nullopt;
     const std::uint64_t number = numbers.front();
     numbers.pop_front();
     if (number == 0) throw DataError("damaged");
-    return Batch{number};
+    Batch batch;
+    batch.epoch = number;
+    return batch;
   }
 };
 
@@ -110,6 +114,20 @@ TEST_F(HandingOver, KeepsAnErrorForItsTurn) {
   EXPECT_EQ(hand_over.next(loader), 1);
   EXPECT_THROW(hand_over.next(loader), DataError);
   EXPECT_EQ(hand_over.next(loader), 3);
+}
+
+TEST_F(HandingOver, ACheckpointLeavesOutTheBatchTakenAhead) {
+  const TempFolder folder;
+  Loader loader(make_dataset(folder / "a.lmdb", 8), {}, {.batch_size = 2, .workers = 1});
+  struct Waiting {
+    Loader& loader;
+    bool ready() const { return loader.ready(std::chrono::minutes(1)); }
+    std::optional<Batch> next() const { return loader.next(); }
+    Checkpoint checkpoint() const { return loader.checkpoint(); }
+  } source{loader};
+  hand_over.next(source);
+  EXPECT_EQ(loader.checkpoint().position(), 4);
+  EXPECT_EQ(hand_over.checkpoint(source).position(), 2);
 }
 
 TEST_F(HandingOver, ForgetsWhatAnAbandonedEpochLeft) {

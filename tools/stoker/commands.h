@@ -10,13 +10,30 @@ namespace stoker::cli {
 /// The options of all commands; each declares those that it takes.
 struct Arguments {
   std::string dataset;
-  std::string folder;
+  std::string output;
   std::string pipeline;
   std::string dtype;
   std::optional<int> workers;
   std::uint64_t seed = 0;
   int batch_size = 64;
   int epochs = 1;
+  int count = 16;
+  std::string trace;
+  std::string html;
+  std::optional<double> step_ms;
+  double seconds = 20;
+  std::optional<double> memory_gib;
+  std::string order = "full";
+  std::string tail;
+  OrderOptions sampling;
+  BlockOrder blocks;
+  double window_mib = 1024;
+  bool balance = false;
+  std::string weights;
+  std::string indices;
+  Ranks ranks;
+  std::int64_t epoch = 0;
+  std::int64_t start = 0;
   bool channels_last = false;
   bool cold = false;
   bool json = false;
@@ -27,7 +44,21 @@ int info(const Arguments& arguments);
 int verify(const Arguments& arguments);
 int dump(const Arguments& arguments);
 int export_files(const Arguments& arguments);
+int show(const Arguments& arguments);
+int order(const Arguments& arguments);
 int bench(const Arguments& arguments);
+int doctor(const Arguments& arguments);
+
+/// The options that the flags of `order` give.
+LoaderOptions order_options(const Arguments& arguments, const Dataset& dataset);
+/// --pipeline, or else imagenet-train, or ssd-train for boxes, or decode without images.
+std::string pipeline_name(const Arguments& arguments, const Dataset& dataset);
+
+/// The top left of one uint8, channels-last image of a batch, in RGB or grey.
+Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, std::int64_t height,
+                 Color color);
+/// Throws Error.
+void write_file(const std::string& path, std::string_view content);
 
 /// A record's JSON with its index in front.
 std::string json_line(std::size_t index, const Record& record, const Schema& schema);

@@ -1,15 +1,13 @@
 // stoker export
 
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "commands.h"
 #include "export_folder.h"
+#include "json.h"
 
 namespace stoker::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 void export_originals(const Dataset& dataset, ExportFolder& folder) {
   for_each_record(dataset, [&](std::size_t index, const Record& record) {
@@ -26,20 +24,24 @@ void export_originals(const Dataset& dataset, ExportFolder& folder) {
 
 void export_pixels(const Dataset& dataset, Loader& loader, Color color, ExportFolder& folder) {
   for (const Batch& batch : loader) {
-    const Shape& shape = batch.images.shape;
-    Array pixels(DType::UInt8, {shape[2], shape[3], shape[1]}, batch.images.values<std::uint8_t>());
-    const auto bytes = pixels.values<std::uint8_t>();
-    for (std::size_t i = 0; color == Color::Bgr && i < bytes.size(); i += 3)
-      std::swap(bytes[i], bytes[i + 2]);
-
+    const Placement& placement = batch.placements[0];
+    const Array pixels = picture_in(batch.images, 0, placement.width, placement.height, color);
     const std::size_t index = batch.indices[0];
     Json json{{"file_name", folder.add_file(std::to_string(index), ".png", encode_png(pixels))}};
     json.update(Json::parse(json_line(index, batch.records[0], dataset.schema())));
-    for (const double value : batch.placements[0].region) {
-      const auto whole = static_cast<std::int64_t>(value);
-      json["region"].push_back(static_cast<double>(whole) == value ? Json(whole) : Json(value));
+    if (placement.region) {
+      for (const double value : *placement.region) {
+        const auto whole = static_cast<std::int64_t>(value);
+        json["region"].push_back(static_cast<double>(whole) == value ? Json(whole) : Json(value));
+      }
+      json["flipped"] = placement.flipped;
     }
-    json["flipped"] = batch.placements[0].flipped;
+    json["transform"] = placement.transform;
+    for (std::size_t i = 1; i < batch.views.size(); ++i) {
+      const Tensor& view = batch.views[i];
+      folder.add_file(std::to_string(index) + "-" + std::to_string(i), ".png",
+                      encode_png(picture_in(view, 0, view.shape[3], view.shape[2], color)));
+    }
     folder.add_metadata(json.dump());
   }
 }
@@ -50,7 +52,7 @@ int export_files(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
   const Pipeline pipeline =
       Pipeline::open(arguments.pipeline.empty() ? "decode" : arguments.pipeline);
-  ExportFolder folder(arguments.folder, dataset.schema());
+  ExportFolder folder(arguments.output, dataset.schema());
   if (arguments.pipeline.empty() || dataset.schema().find(fields::kImage) == nullptr) {
     export_originals(dataset, folder);
   } else {
@@ -64,7 +66,7 @@ int export_files(const Arguments& arguments) {
     export_pixels(dataset, loader, pipeline.decode().color, folder);
   }
   folder.close();
-  std::cout << "Exported " << dataset.size() << " records to " << arguments.folder << '\n';
+  std::cout << "Exported " << dataset.size() << " records to " << arguments.output << '\n';
   return 0;
 }
 

@@ -2,31 +2,13 @@
 
 #include <iomanip>
 #include <iostream>
-#include <nlohmann/json.hpp>
-#include <numeric>
 #include <sstream>
 
 #include "commands.h"
 #include "figures.h"
+#include "json.h"
 
 namespace stoker::cli {
-
-std::string json_line(std::size_t index, const Record& record, const Schema& schema) {
-  return "{\"index\":" + std::to_string(index) + "," + to_json(record, schema).substr(1);
-}
-
-void for_each_record(const Dataset& dataset,
-                     const std::function<void(std::size_t, const Record&)>& visit) {
-  constexpr std::size_t kAhead = 64;
-  for (std::size_t index = 0; index < dataset.size(); ++index) {
-    if (index % kAhead == 0) {
-      std::vector<std::size_t> coming(std::min(2 * kAhead, dataset.size() - index));
-      std::iota(coming.begin(), coming.end(), index);
-      dataset.prefetch(coming);
-    }
-    visit(index, dataset.get(index));
-  }
-}
 
 int info(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
@@ -35,16 +17,18 @@ int info(const Arguments& arguments) {
   std::ostringstream fingerprint;
   fingerprint << std::hex << std::setw(16) << std::setfill('0') << facts.fingerprint;
   if (arguments.json) {
-    using Json = nlohmann::ordered_json;
     Json json{{"path", arguments.dataset},
               {"layout", facts.layout},
               {"format_version", facts.format_version},
               {"records", dataset.size()},
               {"bytes", facts.file_bytes},
+              {"parts", facts.parts},
+              {"shard", facts.shard},
+              {"shards", facts.shards},
               {"indexed", facts.indexed},
               {"fingerprint", fingerprint.str()}};
     json.update(Json::parse(to_json(schema)));
-    std::cout << json.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+    std::cout << one_line(json) << '\n';
     return 0;
   }
   constexpr std::size_t kClassesShown = 10;
@@ -63,6 +47,9 @@ int info(const Arguments& arguments) {
             << (schema.classes.size() > kClassesShown ? ", ..." : "") << '\n'
             << "  indexed      " << facts.indexed << '\n'
             << "  fingerprint  " << fingerprint.str() << '\n';
+  if (facts.parts > 1) std::cout << "  parts        " << facts.parts << '\n';
+  if (facts.shards > 1)
+    std::cout << "  shard        " << facts.shard << '/' << facts.shards << '\n';
   return 0;
 }
 

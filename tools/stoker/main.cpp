@@ -1,6 +1,59 @@
 #include "command_line.h"
 #include "commands.h"
 
+namespace stoker::cli {
+namespace {
+
+void declare_batches(CLI::App& command, Arguments& arguments) {
+  command.add_option("--batch-size", arguments.batch_size, "Samples per batch and rank")
+      ->capture_default_str()
+      ->check(at_least(1));
+}
+
+void declare_pipeline(CLI::App& command, Arguments& arguments) {
+  command.add_option("--pipeline", arguments.pipeline, "A preset or a JSON file of steps");
+}
+
+void declare_loader(CLI::App& command, Arguments& arguments) {
+  declare_pipeline(command, arguments);
+  command.add_option("--seed", arguments.seed, "Fixes the order and the random steps");
+  command.add_option("--workers", arguments.workers, "Threads; by default up to one per CPU")
+      ->check(at_least(0));
+}
+
+void declare_order(CLI::App& command, Arguments& arguments) {
+  declare_batches(command, arguments);
+  command.add_option("--order", arguments.order)
+      ->capture_default_str()
+      ->check(CLI::IsMember({"full", "blocks", "sequential"}));
+  command
+      .add_option("--tail", arguments.tail,
+                  "By default exact, but pad for a shuffle on several ranks")
+      ->check(CLI::IsMember({"exact", "drop", "pad"}));
+  command.add_option("--rank", arguments.ranks.rank)->check(at_least(0));
+  command.add_option("--world-size", arguments.ranks.world_size)->check(at_least(1));
+  command.add_option("--window-mib", arguments.window_mib, "Block order's window")
+      ->capture_default_str()
+      ->check(CLI::Range(0.001, 1e9));
+  command.add_option("--lanes", arguments.blocks.lanes, "Block order's lanes")
+      ->capture_default_str();
+  command.add_option("--block-records", arguments.blocks.block_records, "In place of --window-mib")
+      ->check(at_least(1));
+  command.add_option("--indices", arguments.indices, "A file of the record numbers to visit");
+  auto* weights =
+      command.add_option("--weights", arguments.weights, "A file with a weight per record");
+  command.add_flag("--balance", arguments.balance, "Draw every class equally often")
+      ->excludes(weights);
+  command.add_option("--samples", arguments.sampling.samples, "Samples per epoch")
+      ->check(CLI::PositiveNumber);
+  command.add_option("--repeats", arguments.sampling.repeats, "Copies of each sample");
+  command.add_option("--aspect-buckets", arguments.sampling.aspect_buckets,
+                     "Batch images of like shape");
+}
+
+}  // namespace
+}  // namespace stoker::cli
+
 int main(int argc, char** argv) {
   using namespace stoker::cli;
   CLI::App app("Inspects, exports and measures Stoker datasets.", "stoker");
@@ -9,14 +62,13 @@ int main(int argc, char** argv) {
   int (*chosen)(const Arguments&) = nullptr;
   const auto command = [&](const char* name, const char* help, int (*run)(const Arguments&)) {
     CLI::App* sub = app.add_subcommand(name, help)->callback([&chosen, run] { chosen = run; });
-    sub->add_option("DB", arguments.dataset, "The dataset")->required();
+    sub->add_option("DB", arguments.dataset, "A dataset, or a folder, pattern or list of parts")
+        ->required();
     return sub;
   };
-  const auto loader_options = [&](CLI::App* sub) {
-    sub->add_option("--pipeline", arguments.pipeline, "A preset or a JSON file of steps");
-    sub->add_option("--seed", arguments.seed, "Fixes the order and the random steps");
-    sub->add_option("--workers", arguments.workers, "Threads; by default one per CPU")
-        ->check(at_least(0));
+  const auto step_time = [&](CLI::App* sub, const char* help) {
+    sub->add_option("--step-ms", arguments.step_ms, help)->check(CLI::Range(1e-6, 1e7));
+    sub->add_flag("--json", arguments.json, "Print JSON");
   };
 
   command("info", "Describe a dataset", info)->add_flag("--json", arguments.json, "Print JSON");
@@ -25,21 +77,45 @@ int main(int argc, char** argv) {
 
   CLI::App* sub =
       command("export", "Write the original files, or a pipeline's pixels", export_files);
-  sub->add_option("DIR", arguments.folder, "The folder to write to")->required();
-  loader_options(sub);
+  sub->add_option("DIR", arguments.output, "The folder to write to")->required();
+  declare_loader(*sub, arguments);
+
+  sub = command("show", "Draw a contact sheet of samples with their annotations", show);
+  sub->add_option("OUT", arguments.output, "The PNG or JPEG to write")->required();
+  declare_loader(*sub, arguments);
+  sub->add_option("--count", arguments.count, "Samples")
+      ->capture_default_str()
+      ->check(CLI::Range(1, 1024));
+
+  sub = command("order", "Print a line of indices per batch", order);
+  declare_order(*sub, arguments);
+  sub->add_option("--seed", arguments.seed, "Fixes the order");
+  sub->add_option("--epoch", arguments.epoch)->check(CLI::NonNegativeNumber);
+  sub->add_option("--start", arguments.start, "The samples that all ranks have had in this epoch")
+      ->check(CLI::NonNegativeNumber);
 
   sub = command("bench", "Time shuffled epochs through the loader", bench);
-  loader_options(sub);
-  sub->add_option("--batch-size", arguments.batch_size, "Samples per batch")
-      ->capture_default_str()
-      ->check(at_least(1));
+  declare_loader(*sub, arguments);
+  declare_order(*sub, arguments);
   sub->add_option("--epochs", arguments.epochs, "Passes over the dataset")
       ->capture_default_str()
       ->check(at_least(1));
   sub->add_option("--dtype", arguments.dtype, "uint8, float32, float16 or bfloat16");
   sub->add_flag("--channels-last", arguments.channels_last, "Interleave each pixel's channels");
   sub->add_flag("--cold", arguments.cold, "First drop this dataset from the page cache");
-  sub->add_flag("--json", arguments.json, "Print JSON");
+  sub->add_option("--trace", arguments.trace, "Write a trace that Perfetto opens");
+  step_time(sub, "Sleep this long after each batch, as a model would");
+
+  sub = command("doctor", "Find out whether storage, decoding or the model is the limit", doctor);
+  declare_pipeline(*sub, arguments);
+  declare_batches(*sub, arguments);
+  step_time(sub, "The model's time for a batch");
+  sub->add_option("--html", arguments.html, "Also write a page with charts");
+  sub->add_option("--seconds", arguments.seconds, "About how long to measure")
+      ->capture_default_str()
+      ->check(CLI::Range(0.1, 3600.0));
+  sub->add_option("--memory-gib", arguments.memory_gib, "Judge for a machine with this much memory")
+      ->check(CLI::Range(0.0, 1e6));
 
   return run_program(app, argc, argv, [&] { return chosen(arguments); });
 }

@@ -7,80 +7,155 @@
 
 namespace stoker {
 
-/// Halves go to the even number, as Python's round() takes them.
-inline int round_even(double value) { return static_cast<int>(std::nearbyint(value)); }
-
 template <>
-struct StepTraits<steps::RandomResizedCrop> {
-  using T = steps::RandomResizedCrop;
-  static constexpr std::string_view kName = "random_resized_crop";
-
-  static void visit(T& step, Parameters& parameters) {
-    parameters.visit("width", step.width);
-    parameters.visit("height", step.height);
-    parameters.visit("scale", step.scale);
-    parameters.visit("ratio", step.ratio);
+struct StepTraits<steps::Crop> : GivesItsSize {
+  using T = steps::Crop;
+  static Parameters parameters(T& step) {
+    return {{"x", &step.x},
+            {"y", &step.y},
+            {"width", &step.width},
+            {"height", &step.height},
+            {"fill", &step.fill}};
   }
   static void check(const T& step) {
-    require_size(step.width, step.height);
-    require(step.scale[0] >= 0 && step.scale[0] <= step.scale[1] && step.scale[1] > 0 &&
-                step.scale[1] <= 1,
-            "scale must be a rising range within 0 to 1");
-    require(step.ratio[0] >= 1e-3 && step.ratio[0] <= step.ratio[1] && step.ratio[1] <= 1e3,
-            "ratio must be a rising range within 0.001 to 1000");
+    for (const int offset : {step.x, step.y}) require_within("x and y", offset, -kMaxSide, 65535);
   }
-  static bool fixes_size(bool /*before*/) { return true; }
+  static void apply(const T& step, Draft& draft, Random& /*random*/) {
+    draft.crop(step.x, step.y, step.width, step.height, step.fill);
+  }
+};
 
-  static void plan(const T& step, Plan& plan, Random& random) {
-    crop(step, plan, random);
-    plan.x.resize(step.width);
-    plan.y.resize(step.height);
+template <>
+struct StepTraits<steps::CenterCrop> : GivesItsSize {
+  using T = steps::CenterCrop;
+  static Parameters parameters(T& step) {
+    return {{"width", &step.width}, {"height", &step.height}, {"fill", &step.fill}};
+  }
+  static void apply(const T& step, Draft& draft, Random& /*random*/) {
+    const auto offset = [](int spare) { return spare < 0 ? spare / 2 : round_even(spare / 2.0); };
+    draft.crop(offset(draft.width() - step.width), offset(draft.height() - step.height), step.width,
+               step.height, step.fill);
+  }
+};
+
+template <>
+struct StepTraits<steps::RandomCrop> : GivesItsSize {
+  using T = steps::RandomCrop;
+  static Parameters parameters(T& step) {
+    return {{"width", &step.width},
+            {"height", &step.height},
+            {"padding", &step.padding},
+            {"fill", &step.fill}};
+  }
+  static void check(const T& step) { require_within("padding", step.padding, 0, kMaxSide); }
+  static void apply(const T& step, Draft& draft, Random& random) {
+    const auto offset = [&](int length, int wanted) {
+      const int padding = step.padding + std::max(wanted - length - 2 * step.padding, 0);
+      return random.between(-padding, length + padding - wanted);
+    };
+    const int left = offset(draft.width(), step.width);
+    draft.crop(left, offset(draft.height(), step.height), step.width, step.height, step.fill);
+  }
+};
+
+template <>
+struct StepTraits<steps::FixedSizeCrop> : GivesItsSize {
+  using T = steps::FixedSizeCrop;
+  static Parameters parameters(T& step) {
+    return {{"width", &step.width}, {"height", &step.height}, {"fill", &step.fill}};
+  }
+  static void apply(const T& step, Draft& draft, Random& random) {
+    const double share = random.uniform();
+    const auto offset = [&](int spare) { return static_cast<int>(std::max(spare, 0) * share); };
+    draft.crop(offset(draft.width() - step.width), offset(draft.height() - step.height), step.width,
+               step.height, step.fill);
+  }
+};
+
+template <>
+struct StepTraits<steps::RandomResizedCrop> : GivesItsSize {
+  using T = steps::RandomResizedCrop;
+  static Parameters parameters(T& step) {
+    return {{"width", &step.width},
+            {"height", &step.height},
+            {"scale", &step.scale},
+            {"ratio", &step.ratio}};
+  }
+  static void check(const T& step) {
+    require_within("scale", step.scale, 0, 1);
+    require(step.scale[1] > 0, "scale must reach above 0");
+    require_within("ratio", step.ratio, 0.001, 1000);
+  }
+  static void apply(const T& step, Draft& draft, Random& random) {
+    crop(step, draft, random);
+    draft.resize(step.width, step.height);
   }
 
  private:
-  static void crop(const T& step, Plan& plan, Random& random) {
-    const int width = plan.x.size;
-    const int height = plan.y.size;
+  static void crop(const T& step, Draft& draft, Random& random) {
+    const int width = draft.width();
+    const int height = draft.height();
     for (int attempt = 0; attempt < 10; ++attempt) {
-      const double area = random.uniform(step.scale[0], step.scale[1]) * width * height;
-      const double ratio =
-          std::exp(random.uniform(std::log(step.ratio[0]), std::log(step.ratio[1])));
+      const double area = draw(random, step.scale) * width * height;
+      const double ratio = draw_logarithmically(random, step.ratio);
       const int w = round_even(std::sqrt(area * ratio));
       const int h = round_even(std::sqrt(area / ratio));
       if (w > 0 && w <= width && h > 0 && h <= height) {
-        plan.y.crop(random.between(0, height - h), h);
-        plan.x.crop(random.between(0, width - w), w);
-        return;
+        const int top = random.between(0, height - h);
+        return draft.crop(random.between(0, width - w), top, w, h);
       }
     }
     // Nothing fitted, so take the largest middle part of an allowed shape.
     const double shape = static_cast<double>(width) / height;
     const int w = shape > step.ratio[1] ? std::max(round_even(height * step.ratio[1]), 1) : width;
     const int h = shape < step.ratio[0] ? std::max(round_even(width / step.ratio[0]), 1) : height;
-    plan.x.crop((width - w) / 2, w);
-    plan.y.crop((height - h) / 2, h);
+    draft.crop((width - w) / 2, (height - h) / 2, w, h);
   }
 };
 
 template <>
-struct StepTraits<steps::CenterCrop> {
-  using T = steps::CenterCrop;
-  static constexpr std::string_view kName = "center_crop";
-
-  static void visit(T& step, Parameters& parameters) {
-    parameters.visit("width", step.width);
-    parameters.visit("height", step.height);
+struct StepTraits<steps::Pad> {
+  using T = steps::Pad;
+  static Parameters parameters(T& step) {
+    return {{"left", &step.left},
+            {"top", &step.top},
+            {"right", &step.right},
+            {"bottom", &step.bottom},
+            {"fill", &step.fill}};
   }
-  static void check(const T& step) { require_size(step.width, step.height); }
-  static bool fixes_size(bool /*before*/) { return true; }
+  static void check(const T& step) {
+    for (const int side : {step.left, step.top, step.right, step.bottom})
+      require_within("each side", side, 0, kMaxSide);
+  }
+  static CommonSize size(const T& step, CommonSize before) {
+    if (!before) return {};
+    return ImageSize{before->width + step.left + step.right,
+                     before->height + step.top + step.bottom};
+  }
+  static void apply(const T& step, Draft& draft, Random& /*random*/) {
+    draft.crop(-step.left, -step.top, draft.width() + step.left + step.right,
+               draft.height() + step.top + step.bottom, step.fill);
+  }
+};
 
-  static void plan(const T& step, Plan& plan, Random& /*random*/) {
-    if (step.width > plan.x.size || step.height > plan.y.size) {
-      throw DataError(cat("the image is ", plan.x.size, "x", plan.y.size, ", too small for a ",
-                          step.width, "x", step.height, " center_crop; resize it first"));
-    }
-    plan.x.crop(round_even((plan.x.size - step.width) / 2.0), step.width);
-    plan.y.crop(round_even((plan.y.size - step.height) / 2.0), step.height);
+template <>
+struct StepTraits<steps::ZoomOut> {
+  using T = steps::ZoomOut;
+  static Parameters parameters(T& step) {
+    return {{"scale", &step.scale}, {"fill", &step.fill}, {"probability", &step.probability}};
+  }
+  static void check(const T& step) { require_within("scale", step.scale, 1, 64); }
+  static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
+  static void apply(const T& step, Draft& draft, Random& random) {
+    const double scale = draw(random, step.scale);
+    const auto grown = [&](int length) {
+      return static_cast<int>(std::min<double>(length * scale, kMaxPixels));
+    };
+    const int width = grown(draft.width());
+    const int height = grown(draft.height());
+    const auto left = static_cast<int>((width - draft.width()) * random.uniform());
+    const auto top = static_cast<int>((height - draft.height()) * random.uniform());
+    draft.crop(-left, -top, width, height, step.fill);
   }
 };
 

@@ -47,6 +47,13 @@ class LmdbSource final : public Source {
     return true;
   }
 
+  bool skip(Item& /*item*/) override {
+    if (next_ == size_) return false;
+    ++next_;
+    return true;
+  }
+  std::uint64_t fingerprint() const override { return dataset_.info().fingerprint | 1; }
+
  private:
   Record read(std::size_t index) {
     if (index + kReadAhead < size_) dataset_.impl().prefetch_record(index + kReadAhead);

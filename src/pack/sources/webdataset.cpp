@@ -68,7 +68,9 @@ const Object& parse_npy(std::string_view file, Arena& arena) {
   return arena.add_array(between("'descr'", "''"), shape, text_of(in.rest()));
 }
 
-struct Sample {
+constexpr std::size_t kMaxFilesPerSample = 4096;
+
+struct TarSample {
   std::string key;
   /// By what follows the stem, in lower case.
   std::vector<std::pair<std::string, Bytes>> files;
@@ -82,7 +84,7 @@ class Samples {
 
   const fs::path& shard() const { return shards_[next_shard_ - 1]; }
 
-  bool next(Sample& sample) {
+  bool next(TarSample& sample) {
     sample = {};
     for (;;) {
       if (!waiting_ && !(tar_ && tar_->next())) {
@@ -104,6 +106,11 @@ class Samples {
       waiting_ = !sample.files.empty() && name.substr(0, dot) != sample.key;
       if (waiting_) return true;
       sample.key = name.substr(0, dot);
+      if (sample.files.size() == kMaxFilesPerSample) {
+        throw DataError(
+            cat(shard().string(), ": ", sample.key, " is past the limit of ", kMaxFilesPerSample,
+                " files in a sample; a sample's name ends at the first dot, so rename them"));
+      }
       sample.files.emplace_back(
           lower(name.substr(dot + 1)),
           with_images_ || !has_image_extension(name) ? tar_->read() : Bytes());
@@ -120,7 +127,7 @@ class Samples {
 };
 
 /// The sample's image: a plain extension comes before one like "seg.png", and a JPEG before others.
-std::pair<std::string, Bytes>* image_in(Sample& sample) {
+std::pair<std::string, Bytes>* image_in(TarSample& sample) {
   const auto rank = [](const auto& file) {
     if (!has_image_extension("." + file.first)) return 0;
     return (file.first.find('.') == std::string::npos ? 3 : 1) +
@@ -158,7 +165,7 @@ class WebDatasetSource final : public Source {
       : mapper_(request), samples_(shards_of(request), true) {
     Samples survey(shards_of(request), false);
     bool images = false;
-    for (Sample sample; survey.next(sample); ++size_) {
+    for (TarSample sample; survey.next(sample); ++size_) {
       images = images || image_in(sample) != nullptr;
       Arena arena;
       Item().guard([&] { mapper_.see(row_for(sample, arena)); });  // next() reports a bad sample
@@ -168,7 +175,7 @@ class WebDatasetSource final : public Source {
   }
 
   bool next(Item& item) override {
-    Sample sample;
+    TarSample sample;
     if (!samples_.next(sample)) return false;
     item.origin = samples_.shard().string();
     item.record.key = sample.key;
@@ -187,7 +194,7 @@ class WebDatasetSource final : public Source {
   }
 
  private:
-  Row row_for(Sample& sample, Arena& arena) {
+  Row row_for(TarSample& sample, Arena& arena) {
     Row row;
     const auto* image = image_in(sample);
     for (const auto& file : sample.files) {

@@ -1,0 +1,53 @@
+# cmake --install and CPack. The installed stoker::core is a shared library that exports the public
+# API alone, so that its users need none of the libraries behind it. The tools stand by themselves.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/stoker")
+
+file(CONFIGURE OUTPUT shared.cpp CONTENT "")
+add_library(stoker_shared SHARED "${CMAKE_CURRENT_BINARY_DIR}/shared.cpp")
+stoker_configure(stoker_shared)
+set_target_properties(stoker_shared PROPERTIES OUTPUT_NAME stoker EXPORT_NAME core
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_include_directories(stoker_shared INTERFACE "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+target_link_libraries(stoker_shared PRIVATE
+  -Wl,--whole-archive "$<TARGET_FILE:stoker_core>" -Wl,--no-whole-archive stoker_core)
+target_link_options(stoker_shared PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/hidden.map")
+set_target_properties(stoker_shared folder2lmdb stoker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS folder2lmdb stoker)
+install(TARGETS stoker_shared EXPORT core)
+install(EXPORT core NAMESPACE stoker:: DESTINATION "${package_dir}")
+install(DIRECTORY include/stoker TYPE INCLUDE)
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+if(TARGET stoker_torch)
+  set_target_properties(stoker_torch PROPERTIES EXPORT_NAME torch)
+  install(TARGETS stoker_torch EXPORT torch)
+  if(TARGET stoker_cuda)
+    install(TARGETS stoker_cuda EXPORT torch)
+  endif()
+  install(EXPORT torch NAMESPACE stoker:: DESTINATION "${package_dir}")
+  install(FILES cmake/LibTorch.cmake DESTINATION "${package_dir}")
+endif()
+
+configure_package_config_file(cmake/stokerConfig.cmake.in package/stokerConfig.cmake
+                              INSTALL_DESTINATION "${package_dir}")
+write_basic_package_version_file(package/stokerConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/package/" DESTINATION "${package_dir}")
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB TGZ)
+  set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "A training data loader that keeps a GPU fed")
+  set(CPACK_PACKAGE_CONTACT "The Stoker project")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  if(STOKER_WITH_OPENCV)
+    # It is loaded at run time, so no tool finds this dependency.
+    string(REGEX REPLACE "_imgcodecs\\.so\\." "-imgcodecs" CPACK_DEBIAN_PACKAGE_DEPENDS "${STOKER_IMGCODECS_FILE}")
+  endif()
+  include(CPack)
+endif()

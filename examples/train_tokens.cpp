@@ -1,0 +1,3 @@
+#include "training/options.h"
+
+int main(int argc, char** argv) { return example::run(example::Kind::Tokens, argc, argv); }

@@ -1,0 +1,17 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS bindings/convert.cpp bindings/dataset.cpp
+                    bindings/loader.cpp bindings/module.cpp bindings/writer.cpp)
+stoker_configure(_core)
+stoker_group_sources(_core)
+target_link_libraries(_core PRIVATE stoker::core)
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+
+if(SKBUILD)
+  set_target_properties(_core folder2lmdb stoker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS _core LIBRARY DESTINATION stoker)
+  install(TARGETS folder2lmdb stoker DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+endif()

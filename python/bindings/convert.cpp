@@ -1,0 +1,95 @@
+#include "convert.h"
+
+#include <nanobind/ndarray.h>
+
+namespace stoker::python {
+namespace {
+
+nb::dlpack::dtype dlpack_type(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  const char initial = name_of(dtype)[0];
+  const Code code = dtype == DType::Bool ? Code::Bool
+                    : initial == 'f'     ? Code::Float
+                    : initial == 'i'     ? Code::Int
+                                         : Code::UInt;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+nb::object view_of(std::shared_ptr<void> data, DType dtype, const Shape& shape,
+                   const std::int64_t* strides) {
+  void* first = data.get();
+  const nb::capsule owner(new std::shared_ptr<void>(std::move(data)), [](void* kept) noexcept {
+    delete static_cast<std::shared_ptr<void>*>(kept);
+  });
+  const std::vector<std::size_t> lengths(shape.begin(), shape.end());
+  return nb::ndarray<nb::numpy>(first, lengths.size(), lengths.data(), owner, strides,
+                                dlpack_type(dtype))
+      .cast();
+}
+
+struct ValueToPython {
+  nb::object operator()(Array& array) const {
+    if (!array.shape().empty()) return to_numpy(std::move(array));
+    if (array.dtype() == DType::Bool) return nb::bool_(array.integer() != 0);
+    if (array.dtype() == DType::UInt64) return nb::int_(array.values<std::uint64_t>()[0]);
+    return is_floating(array.dtype()) ? nb::cast(array.number()) : nb::cast(array.integer());
+  }
+  nb::object operator()(const std::string& text) const { return to_text(text); }
+  nb::object operator()(const Bytes& bytes) const { return nb::bytes(bytes.data(), bytes.size()); }
+  nb::object operator()(const std::vector<std::string>& texts) const { return nb::cast(texts); }
+  nb::object operator()(const std::vector<Mask>& masks) const {
+    nb::list pictures;
+    for (const Mask& mask : masks)
+      pictures.append(mask.values.empty() ? to_numpy(mask.pixels()).attr("astype")("bool")
+                                          : to_numpy(mask.pixels()));
+    return pictures;
+  }
+};
+
+}  // namespace
+
+nb::str to_text(std::string_view bytes) {
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape"));
+}
+
+std::string from_text(nb::handle text) {
+  const auto bytes = nb::cast<nb::bytes>(text.attr("encode")("utf-8", "surrogateescape"));
+  return {bytes.c_str(), bytes.size()};
+}
+
+nb::object to_numpy(const Tensor& tensor) {
+  return view_of(tensor.data, tensor.dtype, tensor.shape, tensor.strides.data());
+}
+
+nb::object to_numpy(Array array) {
+  const auto kept = std::make_shared<Array>(std::move(array));
+  void* data = kept->size() > 0 ? const_cast<std::uint8_t*>(kept->bytes().data())
+                                : static_cast<void*>(kept.get());
+  return view_of({kept, data}, kept->dtype(), kept->shape(), nullptr);
+}
+
+Array from_numpy(nb::handle array) {
+  const auto bytes = nb::cast<nb::bytes>(array.attr("tobytes")());
+  return {parse_dtype(nb::cast<std::string>(array.attr("dtype").attr("name"))),
+          nb::cast<Shape>(array.attr("shape")),
+          {static_cast<const std::uint8_t*>(bytes.data()), bytes.size()}};
+}
+
+nb::dict to_python(Record record) {
+  nb::dict all;
+  all["key"] = to_text(record.key);
+  if (record.width != 0) all["width"] = record.width, all["height"] = record.height;
+  for (auto& [name, value] : record.fields) {
+    const nb::object converted = std::visit(ValueToPython{}, value);
+    all[to_text(name)] = name == fields::kSegmentation ? nb::object(converted[0]) : converted;
+  }
+  return all;
+}
+
+void warn_in_python(const std::string& message) {
+  const nb::gil_scoped_acquire gil;
+  nb::module_::import_("warnings").attr("warn")(to_text(message), nb::handle(PyExc_UserWarning), 2);
+}
+
+}  // namespace stoker::python

@@ -1,0 +1,65 @@
+#pragma once
+
+// Between Stoker's values and Python's.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "stoker/stoker.h"
+
+namespace stoker::python {
+
+namespace nb = nanobind;
+
+/// Bytes that are not UTF-8 survive, as they do in Python's file names.
+nb::str to_text(std::string_view bytes);
+std::string from_text(nb::handle text);
+
+/// A NumPy array that shares the memory. bfloat16, which NumPy lacks, comes as uint16.
+nb::object to_numpy(const Tensor& tensor);
+nb::object to_numpy(Array array);
+/// From a dense NumPy array.
+Array from_numpy(nb::handle array);
+
+/// "key", "width", "height" and the fields by name.
+nb::dict to_python(Record record);
+
+/// Sets `value` from the entry of that name.
+template <class T>
+void read(const nb::dict& options, const char* name, T& value) {
+  if (!options.contains(name) || options[name].is_none()) return;
+  if (!nb::try_cast(nb::object(options[name]), value)) {
+    throw UsageError(std::string(name) + " cannot be " + nb::repr(options[name]).c_str());
+  }
+}
+
+/// The same for an enum, by the names of its values.
+template <class Enum>
+void read(const nb::dict& options, const char* name, Enum& value,
+          std::initializer_list<std::string_view> names) {
+  std::string chosen(names.begin()[static_cast<std::size_t>(value)]);
+  read(options, name, chosen);
+  std::string all;
+  for (const std::string_view& known : names) {
+    all += (all.empty() ? "" : ", ") + std::string(known);
+    if (known != chosen) continue;
+    value = static_cast<Enum>(&known - names.begin());
+    return;
+  }
+  throw UsageError(std::string(name) + " cannot be '" + chosen + "'; it is one of " + all);
+}
+
+/// Gives a warning to Python's warnings module, from a thread that need not hold the GIL.
+void warn_in_python(const std::string& message);
+
+void bind_dataset(nb::module_& module);
+void bind_loader(nb::module_& module);
+void bind_writer(nb::module_& module);
+
+}  // namespace stoker::python

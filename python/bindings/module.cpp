@@ -1,0 +1,68 @@
+// stoker._core, which the package's Python modules wrap. It knows nothing of PyTorch.
+
+#include <cstring>
+
+#include "convert.h"
+
+namespace stoker::python {
+namespace {
+
+/// A message may name a file whose name is not UTF-8, which nanobind's own translation would
+/// refuse.
+template <class Failure>
+nb::handle bind_error(nb::module_& module, const std::string& name, nb::handle bases) {
+  PyObject* type = PyErr_NewException(("stoker." + name).c_str(), bases.ptr(), nullptr);
+  module.attr(name.c_str()) = nb::handle(type);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* payload) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Failure& error) {
+          const nb::object message = nb::steal(
+              PyUnicode_DecodeUTF8(error.what(), static_cast<Py_ssize_t>(std::strlen(error.what())),
+                                   "backslashreplace"));
+          PyErr_SetObject(static_cast<PyObject*>(payload), message.ptr());
+        }
+      },
+      type);
+  return type;
+}
+
+void bind_pipeline(nb::module_& module) {
+  nb::class_<Pipeline>(module, "Pipeline")
+      .def_static("open", &Pipeline::open)
+      .def_static("from_json", &Pipeline::from_json)
+      .def("to_json", &Pipeline::to_json)
+      .def("with_step", [](const Pipeline& pipeline, const std::string& json) {
+        return pipeline.with(Pipeline::from_json("[" + json + "]").steps().at(0));
+      });
+  module.def("presets", presets::names);
+  module.def("decode_image", [](const nb::bytes& file, const nb::dict& options) {
+    DecodeOptions decode;
+    read(options, "color", decode.color, {"rgb", "bgr", "gray"});
+    read(options, "apply_exif", decode.apply_exif);
+    const ByteSpan bytes(static_cast<const std::uint8_t*>(file.data()), file.size());
+    return to_numpy([&] {
+      const nb::gil_scoped_release free;
+      return decode_image(bytes, decode);
+    }());
+  });
+}
+
+}  // namespace
+}  // namespace stoker::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's macro declares it
+NB_MODULE(_core, module) {
+  using namespace stoker;
+  using namespace stoker::python;
+  nb::set_leak_warnings(false);  // a script's loader may well outlive this module
+  const nb::handle error = bind_error<Error>(module, "Error", PyExc_RuntimeError);
+  bind_error<DataError>(module, "DataError", error);
+  bind_error<UsageError>(module, "UsageError", nb::make_tuple(error, nb::handle(PyExc_ValueError)));
+  module.def("version", version);
+  bind_pipeline(module);
+  bind_dataset(module);
+  bind_loader(module);
+  bind_writer(module);
+}

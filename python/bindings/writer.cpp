@@ -1,0 +1,101 @@
+#include "convert.h"
+
+namespace stoker::python {
+namespace {
+
+WriterOptions writer_options(const nb::dict& given) {
+  WriterOptions options;
+  read(given, "overwrite", options.overwrite);
+  read(given, "index", options.index);
+  read(given, "baseline", options.baseline);
+  read(given, "max_side", options.max_side);
+  read(given, "quality", options.quality);
+  return options;
+}
+
+/// The Python side has already given the value the form of its field.
+Value value_from_python(const std::string& name, nb::handle value) {
+  if (nb::isinstance<nb::bytes>(value)) {
+    const auto bytes = nb::borrow<nb::bytes>(value);
+    return Bytes(bytes.c_str(), bytes.c_str() + bytes.size());
+  }
+  if (nb::isinstance<nb::str>(value)) return from_text(value);
+  if (!nb::isinstance<nb::list>(value)) return from_numpy(value);
+  if (name != fields::kMasks && name != fields::kSegmentation)
+    return nb::cast<std::vector<std::string>>(value);
+  std::vector<Mask> masks;
+  for (const nb::handle picture : value)
+    masks.push_back(Mask::from_pixels(from_numpy(picture), name == fields::kMasks));
+  return masks;
+}
+
+PackOptions pack_options(const nb::dict& given) {
+  PackOptions options{.writer = writer_options(given), .on_warning = warn_in_python};
+  read(given, "format", options.format);
+  read(given, "images", options.images);
+  read(given, "masks", options.masks);
+  read(given, "split", options.split);
+  read(given, "columns", options.columns);
+  read(given, "map", options.map);
+  read(given, "box_format", options.box_format);
+  read(given, "decimal", options.decimal);
+  read(given, "classes", options.classes);
+  read(given, "on_error", options.on_error, {"fail", "skip"});
+  read(given, "workers", options.workers);
+  read(given, "layout", options.layout, {"stoker", "pickle"});
+  read(given, "shuffle", options.shuffle);
+  read(given, "shard", options.shard.rank);
+  read(given, "shards", options.shard.world_size);
+  read(given, "resume", options.resume);
+  return options;
+}
+
+nb::tuple pack_from_python(const std::filesystem::path& source, const std::filesystem::path& output,
+                           const nb::dict& given) {
+  using Clock = std::chrono::steady_clock;
+  PackOptions options = pack_options(given);
+  options.on_progress = [looked = Clock::now()](const PackProgress& /*progress*/) mutable {
+    if (Clock::now() - looked < std::chrono::milliseconds(100)) return;
+    looked = Clock::now();
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw Interrupted("interrupted");
+  };
+  try {
+    const PackSummary summary = [&] {
+      const nb::gil_scoped_release free;
+      return pack(source, output, options);
+    }();
+    return nb::make_tuple(summary.output, summary.format, summary.records, summary.skipped,
+                          summary.resumed, summary.indexed, summary.boxes, summary.file_bytes);
+  } catch (const Interrupted&) {
+    throw nb::python_error();  // what the signal's handler raised
+  }
+}
+
+}  // namespace
+
+void bind_writer(nb::module_& module) {
+  module.def("pack", pack_from_python);
+  module.def("encode_png", [](nb::handle pixels) {
+    const Bytes file = encode_png(from_numpy(pixels));
+    return nb::bytes(file.data(), file.size());
+  });
+  nb::class_<Writer>(module, "Writer")
+      .def("__init__",
+           [](Writer* self, const std::filesystem::path& path, const std::string& schema,
+              const nb::dict& options) {
+             new (self) Writer(path, schema_from_json(schema), writer_options(options));
+           })
+      .def("add",
+           [](Writer& writer, const nb::str& key, const nb::dict& values) {
+             Record record{from_text(key)};
+             for (const auto& [name, value] : values)
+               record.fields[from_text(name)] = value_from_python(from_text(name), value);
+             writer.add(std::move(record));
+           })
+      // A traceback may keep the object itself for long.
+      .def("abandon", [](Writer& writer) { const Writer gone = std::move(writer); })
+      .def("commit", &Writer::commit, nb::call_guard<nb::gil_scoped_release>());
+}
+
+}  // namespace stoker::python

@@ -1,0 +1,34 @@
+"""Stoker keeps a GPU fed: it packs images into LMDB, and loads them as augmented batches."""
+
+from stoker import _core
+from stoker._batch import Batch
+from stoker._core import DataError, Error, LoaderStats, Placement, UsageError
+from stoker._dataset import Dataset, class_balanced_weights, mixing_weights
+from stoker._loader import BlockOrder, Loader
+from stoker._pack import PackSummary, pack
+from stoker._pipeline import Pipeline, decode_image, presets, step
+from stoker._writer import Field, Writer
+
+__version__ = _core.version()
+
+__all__ = [
+    "Batch",
+    "BlockOrder",
+    "DataError",
+    "Dataset",
+    "Error",
+    "Field",
+    "Loader",
+    "LoaderStats",
+    "PackSummary",
+    "Pipeline",
+    "Placement",
+    "UsageError",
+    "Writer",
+    "class_balanced_weights",
+    "decode_image",
+    "mixing_weights",
+    "pack",
+    "presets",
+    "step",
+]

@@ -1,0 +1,53 @@
+"""folder2lmdb as a function."""
+
+import pathlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from stoker import _core
+from stoker._dataset import Path
+
+
+@dataclass(frozen=True)
+class PackSummary:
+    output: pathlib.Path
+    format: str
+    records: int
+    skipped: int
+    resumed: int
+    indexed: int
+    boxes: int
+    file_bytes: int
+
+
+def pack(
+    source: Path,
+    output: Path,
+    *,
+    format: str | None = None,
+    images: Path | None = None,
+    masks: Path | None = None,
+    split: str | None = None,
+    columns: Sequence[str] | None = None,
+    map: Mapping[str, str] | None = None,
+    box_format: str | None = None,
+    decimal: str | None = None,
+    classes: Path | None = None,
+    on_error: Literal["fail", "skip"] = "fail",
+    workers: int | None = None,
+    layout: Literal["stoker", "pickle"] = "stoker",
+    shuffle: bool = False,
+    shard: tuple[int, int] = (0, 1),
+    resume: bool = False,
+    overwrite: bool = False,
+    index: bool = True,
+    baseline: bool = False,
+    max_side: int = 0,
+    quality: int = 0,
+) -> PackSummary:
+    """Packs a source of any supported format. The options are those of folder2lmdb."""
+    options = dict(locals())
+    options["map"] = [f"{name}={column}" for name, column in (map or {}).items()]
+    options["shard"], options["shards"] = shard
+    return PackSummary(*_core.pack(source, output, options))

@@ -1,0 +1,120 @@
+#include "augment/columns.h"
+
+#include <charconv>
+#include <cmath>
+
+#include "augment/annotations.h"
+#include "base/errors.h"
+
+namespace stoker {
+namespace {
+
+template <class T, class Change>
+bool change_as(Array& array, const Change& change) {
+  if (array.dtype() != dtype_of<T>()) return false;
+  for (T& value : array.values<T>()) {
+    const double changed = change(static_cast<double>(value));
+    if (changed == static_cast<double>(value)) continue;
+    value = std::is_integral_v<T> ? static_cast<T>(std::llround(changed)) : static_cast<T>(changed);
+  }
+  return true;
+}
+
+template <class Change>
+void change_numbers(Record& record, const std::string& column, const Change& change) {
+  auto* array = find_field<Array>(record, column);
+  if (array == nullptr) return;
+  [&]<class... T>(T...) { (change_as<T>(*array, change) || ...); }(
+      float{}, double{}, std::int64_t{}, std::int32_t{}, std::int16_t{}, std::int8_t{},
+      std::uint64_t{}, std::uint32_t{}, std::uint16_t{}, std::uint8_t{}, bool{});
+}
+
+bool holds_plain_numbers(const Field& field) {
+  return field.type == FieldType::Array && field.dtype != DType::Float16 &&
+         field.dtype != DType::BFloat16;
+}
+
+double wrapped(double angle, const steps::Range& wrap) {
+  const double period = wrap[1] - wrap[0];
+  return period == 0 ? angle : angle - period * std::floor((angle - wrap[0]) / period);
+}
+
+template <class T>
+T swapped(const T& value, const std::vector<T>& pairs) {
+  const auto found = std::ranges::find(pairs, value);
+  return found == pairs.end() ? value : pairs[(found - pairs.begin()) ^ 1];
+}
+
+double number_for(const std::string& text, const Field& field, const Schema& schema) {
+  const auto named = std::ranges::find(schema.classes, text);
+  if ((field.name == fields::kLabel || field.name == fields::kBoxLabels) &&
+      named != schema.classes.end()) {
+    return static_cast<double>(named - schema.classes.begin());
+  }
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    throw UsageError(
+        cat("'", text, "' is not a value that the column '", field.name, "' can hold"));
+  }
+  return field.dtype == DType::Float32 ? static_cast<float>(number) : number;
+}
+
+}  // namespace
+
+const Field& require_column(const Schema& schema, const std::string& name) {
+  if (const Field* field = schema.find(name)) return *field;
+  std::vector<std::string> names;
+  names.reserve(schema.fields.size());
+  for (const Field& field : schema.fields) names.push_back(field.name);
+  throw UsageError(cat("there is no column '", name, "'; there are ", join(names)));
+}
+
+void ColumnRules::add(const steps::AngleColumn& rule, const Schema& schema) {
+  if (!holds_plain_numbers(require_column(schema, rule.column))) {
+    throw UsageError(cat("the column '", rule.column, "' holds no integers, float32 or float64"));
+  }
+  angles_.push_back(rule);
+}
+
+void ColumnRules::add(const steps::SwapColumn& rule, const Schema& schema) {
+  const Field& field = require_column(schema, rule.column);
+  Swap swap{rule, {}};
+  if (holds_plain_numbers(field)) {
+    for (const std::string& text : rule.values)
+      swap.numbers.push_back(number_for(text, field, schema));
+  } else if (field.type != FieldType::Text && field.type != FieldType::TextList) {
+    throw UsageError(cat("the column '", rule.column, "' holds neither text nor plain numbers"));
+  }
+  swaps_.push_back(std::move(swap));
+}
+
+bool ColumnRules::cover(std::string_view column) const {
+  return std::ranges::count(angles_, column, &steps::AngleColumn::column) > 0 ||
+         std::ranges::any_of(swaps_, [&](const Swap& swap) { return swap.rule.column == column; });
+}
+
+void ColumnRules::mirror(Record& record) const {
+  for (const auto& rule : angles_) {
+    change_numbers(record, rule.column,
+                   [&](double angle) { return wrapped(rule.mirror - angle, rule.wrap); });
+  }
+  for (const Swap& swap : swaps_) {
+    const auto& [column, values] = swap.rule;
+    change_numbers(record, column, [&](double value) { return swapped(value, swap.numbers); });
+    if (auto* text = find_field<std::string>(record, column)) *text = swapped(*text, values);
+    if (auto* texts = find_field<std::vector<std::string>>(record, column)) {
+      for (std::string& text : *texts) text = swapped(text, values);
+    }
+  }
+}
+
+void ColumnRules::turn(double degrees, Record& record) const {
+  for (const auto& rule : angles_) {
+    change_numbers(record, rule.column, [&](double angle) {
+      return wrapped(angle + degrees / 360 * rule.turn, rule.wrap);
+    });
+  }
+}
+
+}  // namespace stoker

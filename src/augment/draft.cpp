@@ -1,0 +1,228 @@
+#include "augment/draft.h"
+
+#include <cmath>
+
+#include "augment/annotations.h"
+#include "augment/warp.h"
+
+namespace stoker {
+namespace {
+
+/// Fills in each output pixel's coverage, and narrows the axis to those that have any. Returns the
+/// first of them.
+int narrow_to_image(Axis& axis, std::vector<float>& coverage) {
+  coverage.resize(axis.size);
+  for (int i = 0; i < axis.size; ++i) coverage[i] = static_cast<float>(axis.coverage(i));
+  int begin = 0;
+  int end = axis.size;
+  while (begin < end && coverage[begin] == 0) ++begin;
+  while (begin < end && coverage[end - 1] == 0) --end;
+  axis.crop(begin, end - begin);
+  axis.padded = false;
+  return begin;
+}
+
+void blend_with_fill(const Canvas& canvas, const Rect& area, float coverage,
+                     const steps::Fill& fill) {
+  for (int c = 0; c < canvas.channels; ++c) {
+    const float rest = static_cast<float>(fill[canvas.channel_of(c)]) * (1 - coverage) + 0.5F;
+    for (int y = area.top; y < area.bottom; ++y) {
+      for (int x = area.left; x < area.right; ++x) {
+        std::uint8_t& value = *canvas.at(c, x, y);
+        value = static_cast<std::uint8_t>(static_cast<float>(value) * coverage + rest);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void Draft::open(ByteSpan file, ByteSpan seek_index, const Settings& settings) {
+  start(renderer_.open(file, seek_index, settings.decode.apply_exif), settings);
+}
+
+void Draft::start(const Plan& plan, const Settings& settings) {
+  settings_ = &settings;
+  plan_ = plan;
+  own_ = {};
+  record_ = {};
+  source_width_ = width();
+  source_height_ = height();
+  transform_ = {};
+  one_crop_ = true;
+}
+
+void Draft::open(Draft& other) {
+  settings_ = other.settings_;
+  plan_ = renderer_.open(other.pixels());
+  own_ = {};
+  record_ = other.record_;
+  source_width_ = other.source_width_;
+  source_height_ = other.source_height_;
+  transform_ = other.transform_;
+  one_crop_ = other.one_crop_;
+}
+
+Placement Draft::placement() const {
+  const Matrix& m = transform_;
+  Placement placement{
+      source_width_, source_height_, width(), height(), {m.a, m.b, m.c, m.d, m.e, m.f}};
+  placement.flipped = m.determinant() < 0;
+  if (one_crop_ && m.e > 0) {
+    const auto [x1, y1, x2, y2] = placement.to_source({0, 0, 1.0 * width(), 1.0 * height()});
+    // Rounding takes off the last bits' noise, so that a crop of whole pixels reads as such.
+    const auto tidy = [](double value) { return std::round(value * 1e8) / 1e8 + 0.0; };
+    placement.region = {tidy(x1), tidy(y1), tidy(x2 - x1), tidy(y2 - y1)};
+  }
+  return placement;
+}
+
+std::array<double, 4> Placement::to_source(const std::array<double, 4>& box) const {
+  const auto [a, b, c, d, e, f] = transform;
+  return Matrix{a, b, c, d, e, f}.inverse().map(box);
+}
+
+void Draft::moved(const Matrix& matrix) {
+  transform_ = transform_.then(matrix);
+  record_.width = width();
+  record_.height = height();
+  move_points(matrix, record_);
+  clip_points(record_);
+}
+
+void Draft::crop(int left, int top, int new_width, int new_height, const steps::Fill& fill) {
+  if (left < 0 || top < 0 || left + new_width > width() || top + new_height > height()) {
+    // A plan has one fill, and one kind of edge.
+    if (plan_.padded() && (color_of(fill) != fill_ || plan_.x.blend || plan_.y.blend)) pixels();
+    fill_ = color_of(fill);
+    one_crop_ = false;
+  }
+  plan_.x.crop(left, new_width);
+  plan_.y.crop(top, new_height);
+  moved(Matrix::shift(-left, -top));
+}
+
+void Draft::resize(std::int64_t new_width, std::int64_t new_height) {
+  new_width = std::max<std::int64_t>(new_width, 1);
+  new_height = std::max<std::int64_t>(new_height, 1);
+  check_image_size(new_width, new_height);
+  const Matrix matrix = Matrix::scale(static_cast<double>(new_width) / width(),
+                                      static_cast<double>(new_height) / height());
+  plan_.x.resize(static_cast<int>(new_width));
+  plan_.y.resize(static_cast<int>(new_height));
+  moved(matrix);
+}
+
+void Draft::flip_horizontally() {
+  plan_.x.flipped = !plan_.x.flipped;
+  moved(Matrix::scale(-1, 1).about(width() / 2.0, 0));
+  swap_keypoints(settings_->schema, record_);
+  settings_->columns.mirror(record_);
+}
+
+void Draft::flip_vertically() {
+  plan_.y.flipped = !plan_.y.flipped;
+  moved(Matrix::scale(1, -1).about(0, height() / 2.0));
+  swap_keypoints(settings_->schema, record_);
+  settings_->columns.mirror(record_);
+  settings_->columns.turn(180, record_);
+}
+
+void Draft::warp(const Matrix& matrix, double degrees, steps::Interpolation interpolation,
+                 const steps::Fill& fill) {
+  warp_pixels(pixels(), matrix, interpolation, color_of(fill), scratch_);
+  for_each_mask(record_, [&](Mask& mask) {
+    mask = warped(mask, matrix, width(), height(), settings_->masks.segmentation_fill);
+  });
+  one_crop_ = false;
+  moved(matrix);
+  settings_->columns.turn(degrees, record_);
+}
+
+void Draft::keep_boxes(const std::vector<bool>& keep) {
+  stoker::keep_boxes(settings_->schema, keep, record_);
+}
+
+steps::Fill Draft::color_of(const steps::Fill& fill) const {
+  if (settings_->decode.color != Color::Gray) return fill;
+  const int gray = (299 * fill[0] + 587 * fill[1] + 114 * fill[2] + 500) / 1000;
+  return {gray, gray, gray};
+}
+
+Canvas Draft::spare(int new_width, int new_height) {
+  check_image_size(new_width, new_height);
+  const int channels = settings_->decode.color == Color::Gray ? 1 : 3;
+  return Canvas{nullptr, new_width, new_height, channels}.in(memory_[1 - in_use_]);
+}
+
+void Draft::adopt(const Canvas& canvas) {
+  in_use_ = 1 - in_use_;
+  own_ = canvas;
+  plan_ = renderer_.open(canvas);
+}
+
+Canvas Draft::pixels() {
+  if (own_.data == nullptr || !plan_.is_identity()) change_unfilled({});
+  return own_;
+}
+
+void Draft::change_unfilled(const std::function<void(const Canvas&)>& change) {
+  const Canvas canvas = spare(width(), height());
+  draw(canvas, change);
+  adopt(canvas);
+}
+
+void Draft::replace(const Canvas& canvas) {
+  const Canvas planar = spare(canvas.width, canvas.height);
+  const std::size_t step = canvas.interleaved ? canvas.channels : 1;
+  const std::size_t count = canvas.pixels();
+  for (int c = 0; c < planar.channels; ++c) {
+    const std::uint8_t* from = canvas.at(canvas.channel_of(c), 0, 0);
+    std::uint8_t* to = planar.at(c, 0, 0);
+    for (std::size_t i = 0; i < count; ++i) to[i] = from[i * step];
+  }
+  adopt(planar);
+}
+
+void Draft::finish(const Canvas& canvas) {
+  record_.width = width();
+  record_.height = height();
+  draw(canvas, {});
+}
+
+void Draft::draw(const Canvas& canvas, const std::function<void(const Canvas&)>& change) {
+  if (plan_.padded()) {
+    draw_padded(canvas, change);
+  } else {
+    renderer_.render(plan_, canvas);
+    if (change) change(canvas);
+  }
+  if (plan_.is_identity()) return;
+  for_each_mask(record_, [&](Mask& mask) {
+    mask = resampled(mask, plan_, settings_->masks.segmentation_fill);
+  });
+}
+
+void Draft::draw_padded(const Canvas& canvas, const std::function<void(const Canvas&)>& change) {
+  Plan inner = plan_;
+  const int left = narrow_to_image(inner.x, coverage_[0]);
+  const int top = narrow_to_image(inner.y, coverage_[1]);
+  if (inner.x.size == 0 || inner.y.size == 0) return fill_rect(canvas, canvas.whole(), fill_);
+
+  const Rect area{left, top, left + inner.x.size, top + inner.y.size};
+  const Canvas image = canvas.resized(area.width(), area.height()).in(scratch_);
+  renderer_.render(inner, image);
+  if (change) change(image);
+  copy_rect(image, image.whole(), canvas, left, top);
+  fill_around(canvas, area, fill_);
+  for (int x = area.left; x < area.right; ++x) {
+    if (coverage_[0][x] < 1)
+      blend_with_fill(canvas, {x, top, x + 1, area.bottom}, coverage_[0][x], fill_);
+  }
+  for (int y = area.top; y < area.bottom; ++y) {
+    if (coverage_[1][y] < 1)
+      blend_with_fill(canvas, {left, y, area.right, y + 1}, coverage_[1][y], fill_);
+  }
+}
+
+}  // namespace stoker

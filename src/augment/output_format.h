@@ -1,0 +1,34 @@
+#pragma once
+
+// Inline, because stoker::torch needs these too and sees only the core's public symbols.
+
+#include "augment/affine.h"
+#include "base/errors.h"
+#include "stoker/pipeline.h"
+
+namespace stoker {
+
+/// The pipeline's normalisation, or scaling to [0, 1] without one.
+inline Affine affine_of(const Pipeline& pipeline) {
+  const auto& normalize = pipeline.normalization();
+  Affine affine{};
+  for (std::size_t c = 0; c < 3; ++c) {
+    const double mean = normalize ? normalize->mean[c % normalize->mean.size()] : 0;
+    const double deviation = normalize ? normalize->std[c % normalize->std.size()] : 1;
+    affine.scale[c] = static_cast<float>(1 / (255 * deviation));
+    affine.bias[c] = static_cast<float>(-mean / deviation);
+  }
+  return affine;
+}
+
+/// The dtype that a pipeline's images come in. Throws UsageError if they cannot be as `asked`.
+inline DType output_dtype(const Pipeline& pipeline, std::optional<DType> asked) {
+  const DType dtype = asked.value_or(pipeline.normalization() ? DType::Float32 : DType::UInt8);
+  if (dtype != DType::UInt8 && (!is_floating(dtype) || dtype == DType::Float64)) {
+    throw UsageError(cat("images cannot be delivered as ", name_of(dtype),
+                         "; use uint8, float32, float16 or bfloat16"));
+  }
+  return dtype;
+}
+
+}  // namespace stoker

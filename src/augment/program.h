@@ -1,0 +1,40 @@
+#pragma once
+
+#include "augment/step.h"
+#include "stoker/pipeline.h"
+
+namespace stoker {
+
+/// Names one sample's random choices.
+struct Draw {
+  std::uint64_t seed = 0;
+  std::uint64_t epoch = 0;
+  std::uint64_t position = 0;
+};
+
+/// A pipeline made ready for one dataset.
+class Program {
+ public:
+  /// Throws UsageError if the steps do not fit the schema.
+  Program(Pipeline pipeline, const Schema& schema);
+
+  const Settings& settings() const { return settings_; }
+  /// Without a Views step there is one, which has no steps of its own.
+  std::size_t views() const { return sizes_.size(); }
+  bool has_views() const { return views_ != nullptr; }
+  CommonSize size_of_view(std::size_t view) const { return sizes_[view]; }
+
+  /// The steps that all views share.
+  void run(Draft& draft, const Draw& draw) const;
+  /// Those before the Mosaic.
+  void run_for_partner(Draft& draft, const Draw& draw) const;
+  void run_view(std::size_t view, Draft& draft, const Draw& draw) const;
+
+ private:
+  Pipeline pipeline_;
+  Settings settings_;
+  const steps::Views* views_ = nullptr;
+  std::vector<CommonSize> sizes_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "augment/columns.h"
+#include "stoker/image.h"
+#include "stoker/steps.h"
+
+namespace stoker {
+
+/// What a pipeline's steps ask of the whole way of a sample, once they have seen the dataset.
+struct Settings {
+  /// Of the records as they come out: with the fields that Custom steps add.
+  Schema schema;
+  DecodeOptions decode{};
+  ColumnRules columns{};
+  steps::FormatBoxes boxes{};
+  steps::FormatMasks masks{.instances = false};
+  int stride = 1;
+  std::optional<steps::Mix> mix{};
+  /// Whether a step has to see the whole record, whatever is delivered.
+  bool whole_records = false;
+};
+
+}  // namespace stoker

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <algorithm>
+#include <numbers>
+
+#include "augment/color.h"
+#include "augment/step.h"
+#include "augment/warp.h"
+
+namespace stoker {
+
+/// The operations that RandAugment and TrivialAugmentWide share.
+struct AutoAugment {
+  enum class Operation : std::uint8_t {
+    Identity,
+    ShearX,
+    ShearY,
+    TranslateX,
+    TranslateY,
+    Rotate,
+    Brightness,
+    Color,
+    Contrast,
+    Sharpness,
+    Posterize,
+    Solarize,
+    AutoContrast,
+    Equalize,
+  };
+  static constexpr std::array<std::string_view, 14> kOperations{
+      "identity",  "shear_x",    "shear_y",       "translate_x", "translate_y",
+      "rotate",    "brightness", "color",         "contrast",    "sharpness",
+      "posterize", "solarize",   "auto_contrast", "equalize"};
+
+  /// The operations at their strongest.
+  struct Limits {
+    double shear;
+    double translate_x;
+    double translate_y;
+    double degrees;
+    double color;
+    double lost_bits;
+  };
+
+  static Parameters shared(auto& step) {
+    return {{"bins", &step.bins},
+            {"interpolation", Choice(step.interpolation, kInterpolations)},
+            {"fill", &step.fill},
+            {"operations", &step.operations}};
+  }
+  static void check_shared(const auto& step) {
+    require_within("bins", step.bins, 2, 1000);
+    for (const std::string& name : step.operations) {
+      if (std::ranges::count(kOperations, name) == 0) {
+        throw UsageError(cat("'", name, "' is not an operation; they are ", join(kOperations)));
+      }
+    }
+  }
+
+  static void apply_one(const auto& step, const Limits& limits, int magnitude, Draft& draft,
+                        Random& random) {
+    const std::string_view name =
+        step.operations.empty() ? draw_one(random, kOperations) : draw_one(random, step.operations);
+    const double strength = magnitude / (step.bins - 1.0);
+    const double amount = random.chance(0.5) ? strength : -strength;
+    const double factor = 1 + amount * limits.color;
+    const double slant = -amount * limits.shear;
+    const auto warp = [&](const Matrix& matrix, double degrees) {
+      draft.warp(matrix, degrees, step.interpolation, step.fill);
+    };
+    const auto shift = [&](double right, double down) {
+      draft.crop(-static_cast<int>(right), -static_cast<int>(down), draft.width(), draft.height(),
+                 step.fill);
+    };
+    switch (static_cast<Operation>(std::ranges::find(kOperations, name) - kOperations.begin())) {
+      case Operation::Identity: return;
+      case Operation::ShearX: return warp({1, slant, 0, 0, 1, 0}, 0);
+      case Operation::ShearY: return warp({1, 0, 0, slant, 1, 0}, 0);
+      case Operation::TranslateX: return shift(amount * limits.translate_x, 0);
+      case Operation::TranslateY: return shift(0, amount * limits.translate_y);
+      case Operation::Rotate:
+        return warp(turn_scale_shear(amount * limits.degrees, 1, 0, 0)
+                        .about(draft.width() / 2.0, draft.height() / 2.0),
+                    amount * limits.degrees);
+      case Operation::Brightness: return adjust_brightness(draft.pixels(), factor);
+      case Operation::Color: return adjust_saturation(draft.pixels(), factor);
+      case Operation::Contrast: return adjust_contrast(draft.pixels(), factor);
+      case Operation::Sharpness: return adjust_sharpness(draft.pixels(), factor, draft.scratch());
+      case Operation::Posterize:
+        return posterize(draft.pixels(), 8 - round_even(strength * limits.lost_bits));
+      case Operation::Solarize:
+        return solarize(draft.pixels(), 255.0 * (step.bins - 1 - magnitude) / (step.bins - 1));
+      case Operation::AutoContrast: return auto_contrast(draft.pixels());
+      case Operation::Equalize: return equalize(draft.pixels());
+    }
+  }
+};
+
+template <>
+struct StepTraits<steps::RandAugment> : AutoAugment {
+  using T = steps::RandAugment;
+  static Parameters parameters(T& step) {
+    Parameters all = shared(step);
+    all.insert(all.begin(), {{"count", &step.count}, {"magnitude", &step.magnitude}});
+    return all;
+  }
+  static void check(const T& step) {
+    check_shared(step);
+    require_within("count", step.count, 0, 100);
+    require_within("magnitude", step.magnitude, 0, step.bins - 1);
+  }
+  static void apply(const T& step, Draft& draft, Random& random) {
+    const Limits limits{0.3, draft.width() * 150.0 / 331, draft.height() * 150.0 / 331, 30, 0.9, 4};
+    for (int i = 0; i < step.count; ++i) apply_one(step, limits, step.magnitude, draft, random);
+  }
+};
+
+template <>
+struct StepTraits<steps::TrivialAugmentWide> : AutoAugment {
+  using T = steps::TrivialAugmentWide;
+  static Parameters parameters(T& step) { return shared(step); }
+  static void check(const T& step) { check_shared(step); }
+  static void apply(const T& step, Draft& draft, Random& random) {
+    apply_one(step, {0.99, 32, 32, 135, 0.99, 6}, random.between(0, step.bins - 1), draft, random);
+  }
+};
+
+}  // namespace stoker

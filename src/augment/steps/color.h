@@ -1,0 +1,151 @@
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+
+#include "augment/color.h"
+#include "augment/step.h"
+
+namespace stoker {
+
+template <std::size_t N>
+std::array<int, N> draw_permutation(Random& random) {
+  std::array<int, N> order{};
+  std::iota(order.begin(), order.end(), 0);
+  for (int i = N - 1; i > 0; --i) std::swap(order[i], order[random.between(0, i)]);
+  return order;
+}
+
+/// What ColorJitter and PhotometricDistort share.
+struct FourChanges {
+  static Parameters changes(auto& step) {
+    return {{"brightness", &step.brightness},
+            {"contrast", &step.contrast},
+            {"saturation", &step.saturation},
+            {"hue", &step.hue},
+            {"probability", &step.probability}};
+  }
+  static void check(const auto& step) {
+    require_within("brightness", step.brightness, 0, 255);
+    require_within("contrast", step.contrast, 0, 255);
+    require_within("saturation", step.saturation, 0, 255);
+    require_within("hue", step.hue, -0.5, 0.5);
+  }
+  /// Brightness, contrast, saturation and hue are 0 to 3.
+  static void change(int which, const auto& step, const Canvas& canvas, Random& random) {
+    constexpr std::array kAdjust{adjust_brightness, adjust_contrast, adjust_saturation, adjust_hue};
+    const double amount =
+        draw(random, std::array{step.brightness, step.contrast, step.saturation, step.hue}[which]);
+    if (amount != (which == 3 ? 0 : 1)) kAdjust[which](canvas, amount);
+  }
+};
+
+template <>
+struct StepTraits<steps::ColorJitter> : FourChanges {
+  using T = steps::ColorJitter;
+  static Parameters parameters(T& step) { return changes(step); }
+  static void apply(const T& step, Draft& draft, Random& random) {
+    for (const int which : draw_permutation<4>(random)) change(which, step, draft.pixels(), random);
+  }
+};
+
+template <>
+struct StepTraits<steps::PhotometricDistort> : FourChanges {
+  using T = steps::PhotometricDistort;
+  static constexpr bool kDrawsProbability = true;
+  static Parameters parameters(T& step) {
+    Parameters all = changes(step);
+    all.push_back({"keep_fill", &step.keep_fill});
+    return all;
+  }
+  static void apply(const T& step, Draft& draft, Random& random) {
+    const auto distort = [&step, &random](const Canvas& canvas) {
+      for (const int which : random.chance(0.5) ? std::array{0, 1, 2, 3} : std::array{0, 2, 3, 1}) {
+        if (random.chance(step.probability)) change(which, step, canvas, random);
+      }
+      if (!random.chance(step.probability)) return;
+      for (int c = canvas.channels - 1; c > 0; --c) {
+        const int other = random.between(0, c);
+        if (other != c)
+          std::swap_ranges(canvas.at(c, 0, 0), canvas.at(c + 1, 0, 0), canvas.at(other, 0, 0));
+      }
+    };
+    if (step.keep_fill) return draft.change_unfilled(distort);
+    distort(draft.pixels());
+  }
+};
+
+template <>
+struct StepTraits<steps::Grayscale> {
+  using T = steps::Grayscale;
+  static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
+  static void apply(const T& /*step*/, Draft& draft, Random& /*random*/) {
+    make_gray(draft.pixels());
+  }
+};
+
+template <>
+struct StepTraits<steps::GaussianBlur> {
+  using T = steps::GaussianBlur;
+  static Parameters parameters(T& step) {
+    return {{"kernel_size", &step.kernel_size},
+            {"sigma", &step.sigma},
+            {"probability", &step.probability}};
+  }
+  static void check(const T& step) {
+    require(step.kernel_size % 2 == 1 && step.kernel_size < 1000,
+            "kernel_size must be odd, from 1 to 999");
+    require_within("sigma", step.sigma, 0.001, 1000);
+  }
+  static void apply(const T& step, Draft& draft, Random& random) {
+    gaussian_blur(draft.pixels(), step.kernel_size, draw(random, step.sigma), draft.scratch());
+  }
+};
+
+template <>
+struct StepTraits<steps::Solarize> {
+  using T = steps::Solarize;
+  static Parameters parameters(T& step) {
+    return {{"threshold", &step.threshold}, {"probability", &step.probability}};
+  }
+  static void check(const T& step) { require_within("threshold", step.threshold, 0, 255); }
+  static void apply(const T& step, Draft& draft, Random& /*random*/) {
+    solarize(draft.pixels(), step.threshold);
+  }
+};
+
+template <>
+struct StepTraits<steps::RandomErasing> {
+  using T = steps::RandomErasing;
+  static Parameters parameters(T& step) {
+    return {{"probability", &step.probability},
+            {"scale", &step.scale},
+            {"ratio", &step.ratio},
+            {"fill", &step.fill},
+            {"noise", &step.noise}};
+  }
+  static void check(const T& step) {
+    require_within("scale", step.scale, 0, 1);
+    require_within("ratio", step.ratio, 0.001, 1000);
+  }
+  static void apply(const T& step, Draft& draft, Random& random) {
+    for (int attempt = 0; attempt < 10; ++attempt) {
+      const double area = draw(random, step.scale) * draft.width() * draft.height();
+      const double ratio = draw_logarithmically(random, step.ratio);
+      const int height = round_even(std::sqrt(area * ratio));
+      const int width = round_even(std::sqrt(area / ratio));
+      if (height >= draft.height() || width >= draft.width()) continue;
+      const int top = random.between(0, draft.height() - height);
+      const int left = random.between(0, draft.width() - width);
+      const Canvas canvas = draft.pixels();
+      fill_rect(canvas, {left, top, left + width, top + height}, draft.color_of(step.fill));
+      for (int row = 0; step.noise && row < height * canvas.channels; ++row) {
+        std::generate_n(canvas.at(row / height, left, top + row % height), width,
+                        [&] { return random.bits(); });
+      }
+      return;
+    }
+  }
+};
+
+}  // namespace stoker

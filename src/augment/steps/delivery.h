@@ -1,0 +1,142 @@
+#pragma once
+
+// The steps that others carry out: the batch builder, or the conversion to floats.
+
+#include <algorithm>
+#include <cmath>
+
+#include "augment/step.h"
+
+namespace stoker {
+
+template <>
+struct StepTraits<steps::Normalize> {
+  using T = steps::Normalize;
+  static Parameters parameters(T& step) { return {{"mean", &step.mean}, {"std", &step.std}}; }
+  static void check(const T& step) {
+    for (const auto* values : {&step.mean, &step.std}) {
+      require(values->size() == 1 || values->size() == 3, "mean and std need one value or three");
+    }
+    require(std::ranges::all_of(step.mean, [](float x) { return std::abs(x) <= 1; }),
+            "mean must be within -1 to 1, since pixels are first divided by 255");
+    require(std::ranges::all_of(step.std, [](float x) { return x >= 1e-6F && std::isfinite(x); }),
+            "std must be positive");
+  }
+};
+
+template <>
+struct StepTraits<steps::Views> {
+  using T = steps::Views;
+  static Parameters parameters(T& step) { return {{"views", &step.views}}; }
+  static void check(const T& step) {
+    require(!step.views.empty(), "there must be at least one view");
+    for (const auto& view : step.views) {
+      for (const Step& inner : view) {
+        if (inner.impl().is_setting() || inner.impl().as<steps::Mosaic>() != nullptr) {
+          throw UsageError(cat(inner.impl().name(), " cannot be part of a view; move it out"));
+        }
+      }
+    }
+  }
+  static void configure(const T& step, Settings& settings) {
+    for (const auto& view : step.views) {
+      for (const Step& inner : view) inner.impl().configure(settings);
+    }
+  }
+};
+
+template <>
+struct StepTraits<steps::AngleColumn> {
+  using T = steps::AngleColumn;
+  static Parameters parameters(T& step) {
+    return {{"column", &step.column},
+            {"mirror", &step.mirror},
+            {"turn", &step.turn},
+            {"wrap", &step.wrap}};
+  }
+  static void check(const T& step) {
+    require(!step.column.empty(), "name a column");
+    for (const double value : {step.mirror, step.turn})
+      require_within("mirror and turn", value, -1e9, 1e9);
+    require_within("wrap", step.wrap, -1e9, 1e9);
+  }
+  static void configure(const T& step, Settings& settings) {
+    settings.columns.add(step, settings.schema);
+  }
+};
+
+template <>
+struct StepTraits<steps::SwapColumn> {
+  using T = steps::SwapColumn;
+  static Parameters parameters(T& step) {
+    return {{"column", &step.column}, {"values", &step.values}};
+  }
+  static void check(const T& step) {
+    require(!step.column.empty(), "name a column");
+    require(!step.values.empty() && step.values.size() % 2 == 0, "values must come in pairs");
+    for (const std::string& value : step.values)
+      require(std::ranges::count(step.values, value) == 1, "a value may stand only once");
+  }
+  static void configure(const T& step, Settings& settings) {
+    settings.columns.add(step, settings.schema);
+  }
+};
+
+template <>
+struct StepTraits<steps::FormatBoxes> {
+  using T = steps::FormatBoxes;
+  static constexpr std::array<std::string_view, 3> kFormats{"xyxy", "xywh", "cxcywh"};
+  static Parameters parameters(T& step) {
+    return {{"format", Choice(step.format, kFormats)},
+            {"normalized", &step.normalized},
+            {"label_offset", &step.label_offset},
+            {"flat", &step.flat}};
+  }
+  static void configure(const T& step, Settings& settings) {
+    require_column(settings.schema, fields::kBoxes);
+    settings.boxes = step;
+  }
+};
+
+template <>
+struct StepTraits<steps::FormatMasks> {
+  using T = steps::FormatMasks;
+  static Parameters parameters(T& step) {
+    return {{"instances", &step.instances}, {"segmentation_fill", &step.segmentation_fill}};
+  }
+  static void configure(const T& step, Settings& settings) { settings.masks = step; }
+};
+
+template <>
+struct StepTraits<steps::PadToStride> {
+  using T = steps::PadToStride;
+  static Parameters parameters(T& step) { return {{"stride", &step.stride}}; }
+  static void check(const T& step) { require_within("stride", step.stride, 1, 4096); }
+  static void configure(const T& step, Settings& settings) { settings.stride = step.stride; }
+};
+
+template <>
+struct StepTraits<steps::Mix> {
+  using T = steps::Mix;
+  static Parameters parameters(T& step) {
+    return {{"mixup_alpha", &step.mixup_alpha},
+            {"cutmix_alpha", &step.cutmix_alpha},
+            {"classes", &step.classes},
+            {"probability", &step.probability}};
+  }
+  static void check(const T& step) {
+    for (const double alpha : {step.mixup_alpha, step.cutmix_alpha}) {
+      require(alpha == 0 || (alpha >= 1e-6 && alpha <= 1e6),
+              "each alpha must be 0, or from 0.000001 to 1000000");
+    }
+    require(step.mixup_alpha + step.cutmix_alpha > 0, "one alpha must be above 0");
+    require_within("classes", step.classes, 0, 1 << 24);
+  }
+  static void configure(const T& step, Settings& settings) {
+    require(settings.schema.find(fields::kLabel) != nullptr,
+            "the records have no label to mix; leave this step out");
+    settings.mix = step;
+  }
+};
+
+}  // namespace stoker

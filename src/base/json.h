@@ -1,0 +1,30 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "base/errors.h"
+
+namespace stoker {
+
+using Json = nlohmann::ordered_json;
+
+/// Parses a description of a few levels. Throws a Failure that names it as `what`.
+template <class Failure>
+Json parse_small_json(std::string_view text, const char* what) {
+  try {
+    return Json::parse(text, [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+      if (depth > 16)
+        throw Failure(cat(what, " is nested too deeply; check that it is the right file"));
+      return true;
+    });
+  } catch (const Json::exception& error) {
+    throw Failure(cat(what, " is not valid JSON: ", error.what()));
+  }
+}
+
+/// One line. Bytes that are not UTF-8 become replacement characters.
+inline std::string dump_json(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace stoker

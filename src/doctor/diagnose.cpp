@@ -1,0 +1,173 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/errors.h"
+#include "doctor/machine.h"
+#include "doctor/trials.h"
+#include "load/batch_queue.h"
+#include "load/permutation.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t kMostRecords = 100000;
+
+/// What the advice needs to know of the images.
+struct Images {
+  /// The share that a seek index would speed up.
+  double unindexed = 0;
+  /// The medians of the longer side, as stored and as delivered.
+  int source_side = 0;
+  int output_side = 0;
+};
+
+Images look_at_images(const Dataset& dataset, const Pipeline& pipeline) {
+  Images images;
+  if (dataset.schema().find(fields::kImage) == nullptr) return images;
+  const std::size_t count = std::min<std::size_t>(dataset.size(), 16);
+  const Fetcher fetcher(dataset, pipeline, {.dtype = DType::UInt8});
+  std::vector<int> sources;
+  std::vector<int> outputs;
+  RecordBuffer buffer;
+  for (std::size_t index = 0; index < count; ++index) {
+    const Placement placement = fetcher.fetch({&index, 1}).placements[0];
+    sources.push_back(std::max(placement.source_width, placement.source_height));
+    outputs.push_back(std::max(placement.width, placement.height));
+    dataset.impl().with_record(index, buffer, [&](const RecordView& view) {
+      if (view.seek_index.empty() && image_extension(view.image) == ".jpg")
+        images.unindexed += 1.0 / static_cast<double>(count);
+    });
+  }
+  std::ranges::sort(sources);
+  std::ranges::sort(outputs);
+  images.source_side = sources[count / 2];
+  images.output_side = outputs[count / 2];
+  return images;
+}
+
+/// Fills in the rates, and returns records that are in the page cache.
+Dataset measure(const Dataset& dataset, const Pipeline& pipeline, const DoctorOptions& options,
+                Diagnosis& found) {
+  std::vector<std::size_t> indices(std::min(dataset.size(), kMostRecords));
+  std::iota(indices.begin(), indices.end(), 0);
+  std::vector<std::size_t> scattered(indices.size());
+  std::ranges::transform(indices, scattered.begin(), Permutation(dataset.size(), {1}));
+  const double brief = options.seconds / 12;
+  dataset.evict();
+  found.sequential_reads = time_reads(dataset, indices, brief);
+  dataset.evict();
+  found.cold_reads = time_reads(dataset, scattered, brief);
+  found.warm_reads = time_reads(dataset, scattered, brief);
+  Dataset cached = dataset.subset(scattered);
+
+  const std::vector<int> counts = usual_worker_counts();
+  const double each = options.seconds / 2 / static_cast<double>(counts.size() + 2);
+  // Two rounds, and the better of each pair, so that a disturbance does not decide.
+  const SweepOptions by_workers{counts, {options.batch_size}, each / 2};
+  found.sweep = sweep(cached, pipeline, by_workers);
+  std::ranges::transform(found.sweep, sweep(cached, pipeline, by_workers), found.sweep.begin(),
+                         [](const Trial& a, const Trial& b) {
+                           return std::ranges::max(a, b, {}, &Trial::images_per_second);
+                         });
+  found.warm = std::ranges::max(found.sweep, {}, &Trial::images_per_second);
+  SweepOptions by_size{{found.warm.workers}, {}, each};
+  if (options.batch_size > 1)
+    by_size.batch_sizes.push_back(std::max<std::size_t>(options.batch_size / 4, 1));
+  // Only where its three batches fit in the time.
+  if (6.0 * static_cast<double>(options.batch_size) < 2 * each * found.warm.images_per_second)
+    by_size.batch_sizes.push_back(2 * options.batch_size);
+  std::ranges::copy(sweep(cached, pipeline, by_size), std::back_inserter(found.sweep));
+  return cached;
+}
+
+void advise_on_storage(Diagnosis& found, bool slow_when_cached) {
+  found.block_order =
+      found.sequential_reads.bytes_per_second > 1.3 * found.cold_reads.bytes_per_second;
+  if (found.block_order) {
+    found.advice.emplace_back(
+        "Reading in order is faster than reading at random: pack with folder2lmdb --shuffle and "
+        "use block order.");
+  }
+  found.advice.emplace_back(
+      slow_when_cached
+          ? "Reads are slow even the second time, so this mount caches nothing: copy the dataset "
+            "to a local disk."
+          : "The dataset does not fit in memory: a faster disk, or more memory, would help.");
+}
+
+void advise_on_decoding(Diagnosis& found, const Images& images, double model_rate) {
+  if (images.unindexed > 0.25) {
+    found.advice.emplace_back(
+        "Many JPEGs have no seek index: pack again with folder2lmdb --baseline, and without "
+        "--no-index.");
+  }
+  if (found.warm.augment_us > found.warm.decode_us)
+    found.advice.emplace_back("The steps cost more than decoding: put crops and resizes first.");
+  if (model_rate == 0) return;
+  found.advice.push_back(cat("About ",
+                             std::ceil(found.machine.cpus * model_rate / found.images_per_second),
+                             " CPUs would keep this model fed; it has ", found.machine.cpus, "."));
+}
+
+}  // namespace
+
+Diagnosis diagnose(const Dataset& dataset, const Pipeline& pipeline, const DoctorOptions& options) {
+  require(options.seconds > 0 && options.step_ms.value_or(1) > 0,
+          "seconds and step_ms must be above 0");
+  if (dataset.size() == 0)
+    throw DataError(dataset.path().string() + ": it has no records to time; pack some");
+  const Recipe checked(dataset, pipeline, {.batch_size = options.batch_size},
+                       {});  // before anything is evicted
+  Diagnosis found{inspect_machine(dataset.impl().parts()[0].path)};
+  found.machine.memory_bytes = options.memory_bytes.value_or(found.machine.memory_bytes);
+  found.fits_in_memory = dataset.info().file_bytes < found.machine.memory_bytes / 10 * 9;
+  const Images images = look_at_images(measure(dataset, pipeline, options, found), pipeline);
+  dataset.evict();
+  found.cold = run_trial(dataset, pipeline, found.warm.workers, options.batch_size,
+                         options.seconds / 6, DType::UInt8, true);
+
+  const Trial& warm = found.warm;
+  found.images_per_second = found.fits_in_memory
+                                ? warm.images_per_second
+                                : std::min(warm.images_per_second, found.cold.images_per_second);
+  const double model_rate =
+      options.step_ms ? static_cast<double>(options.batch_size) * 1000 / *options.step_ms : 0;
+  if (options.step_ms) found.wait_share = std::max(1 - found.images_per_second / model_rate, 0.0);
+  const auto mostly_reads = [](const Trial& trial) {
+    return trial.read_us > trial.decode_us + trial.augment_us + trial.copy_us;
+  };
+  // Memory gives several gigabytes a second, and a record in a few microseconds.
+  const bool slow_when_cached = mostly_reads(warm) && found.warm_reads.bytes_per_second < 500e6 &&
+                                found.warm_reads.records_per_second < 5000;
+  const bool slow_disk =
+      found.images_per_second < 0.7 * warm.images_per_second && mostly_reads(found.cold);
+  found.bottleneck = found.wait_share == 0.0         ? Bottleneck::Model
+                     : slow_when_cached || slow_disk ? Bottleneck::Storage
+                                                     : Bottleneck::Decode;
+
+  const double enough =
+      std::min(0.96 * warm.images_per_second, options.step_ms ? 1.25 * model_rate : HUGE_VAL);
+  found.workers = std::ranges::find_if(found.sweep, [&](const Trial& trial) {
+                    return trial.images_per_second >= enough;
+                  })->workers;
+  if (found.bottleneck == Bottleneck::Storage)
+    found.workers = std::max(found.workers, warm.workers);
+  found.prefetch = queue_depth({.batch_size = options.batch_size, .workers = found.workers}) *
+                   (found.fits_in_memory ? 1 : 2);
+  if (found.bottleneck == Bottleneck::Model) {
+    found.advice.emplace_back("The loader keeps up, so only a faster model makes training faster.");
+    return found;
+  }
+  if (found.bottleneck == Bottleneck::Storage) advise_on_storage(found, slow_when_cached);
+  if (found.bottleneck == Bottleneck::Decode) advise_on_decoding(found, images, model_rate);
+  if (images.source_side > 4 * images.output_side) {
+    found.advice.push_back(cat("The images have about ", images.source_side,
+                               " pixels a side and come out at ", images.output_side,
+                               ": packing with --max-side ", std::max(3 * images.output_side, 256),
+                               " would be much faster, and is lossy."));
+  }
+  return found;
+}
+
+}  // namespace stoker

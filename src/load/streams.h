@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+namespace stoker {
+
+/// Parts of the names of random streams, which keep those of different uses apart. Checkpoints
+/// depend on them.
+namespace stream {
+constexpr std::uint64_t kOrder = 0x6F72646572;
+constexpr std::uint64_t kPiece = kOrder + 1;
+constexpr std::uint64_t kWeighted = kOrder + 2;
+constexpr std::uint64_t kSplit = kOrder + 3;
+constexpr std::uint64_t kReplacement = kOrder + 4;
+constexpr std::uint64_t kMix = kOrder + 5;
+constexpr std::uint64_t kPack = kOrder + 6;
+}  // namespace stream
+
+}  // namespace stoker

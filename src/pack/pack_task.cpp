@@ -1,0 +1,101 @@
+#include "pack/pack_task.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/hash.h"
+#include "pack/frame.h"
+#include "stoker/random.h"
+#include "store/record_format.h"
+#include "store/schema_rules.h"
+
+namespace stoker {
+namespace {
+
+Bytes read_image(const fs::path& path) {
+  const File file(path);
+  if (file.size() > kMaxRecordBytes)
+    throw DataError("it is past the limit of 2 GiB; shrink or tile it");
+  Bytes bytes(file.size());
+  file.read(0, bytes);
+  return bytes;
+}
+
+std::uint64_t image_stamp(const Item& item) {
+  if (item.image.empty()) return item.record.has(fields::kImage) ? hash(item.record.image()) : 0;
+  struct stat status{};
+  if (::stat(item.image.c_str(), &status) != 0) return 0;  // reading it reports that
+  const auto nanoseconds = [](const timespec& time) {
+    return static_cast<std::uint64_t>(time.tv_sec) * 1000000000 + time.tv_nsec;
+  };
+  return Random{static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim),
+                nanoseconds(status.st_ctim), status.st_ino}
+      .bits();
+}
+
+/// After finish_annotations().
+std::uint64_t source_stamp(Record& record, const Schema& schema, std::uint64_t image) {
+  for (const Field& field : schema.fields) {
+    if (field.type != FieldType::Image) check_field_of(record, field, schema);
+  }
+  auto file = record.fields.extract(fields::kImage);
+  const std::uint64_t stamp = hash(encode_record(record, schema, {}), image);
+  record.fields.insert(std::move(file));
+  return stamp;
+}
+
+/// Makes the annotations again, since that is cheap and shows whether they have changed.
+bool take_over(PackTask& task, const Schema& schema, const Journal& journal, std::uint64_t image) {
+  try {
+    const auto old = journal.old_entry(task.number);
+    if (!old) return false;
+    Item item = task.item;
+    item.record.width = old->width;
+    item.record.height = old->height;
+    if (old->width != 0) check_image_size(old->width, old->height);
+    std::vector<std::string> warnings;
+    finish_annotations(item, static_cast<int>(old->orientation), warnings);
+    task.changed = source_stamp(item.record, schema, image) != old->source;
+    auto value = task.changed ? std::nullopt : journal.old_record(*old);
+    if (!value) return false;
+    task.encoded = std::move(*value);
+    task.entry = *old;
+    task.boxes = box_count(item.record);
+    task.warnings = std::move(warnings);
+    return true;
+  } catch (const DataError&) {
+    return false;  // packing it anew either works or reports the fault
+  }
+}
+
+}  // namespace
+
+void PackTask::run(const Schema& schema, Preparer& preparer, const Journal& journal) {
+  if (!item.problem.empty()) return;
+  const std::uint64_t image = image_stamp(item);
+  resumed = take_over(*this, schema, journal, image);
+  Record& record = item.record;
+  item.guard([&] {
+    if (resumed) return;
+    if (!item.image.empty()) record.fields[fields::kImage] = read_image(item.image);
+    preparer.check_image(record, warnings);
+    entry = {0, 0, -1, record.width, record.height, preparer.orientation()};
+    finish_annotations(item, preparer.orientation(), warnings);
+    entry.source = source_stamp(record, schema, image);
+    encoded = preparer.encode(record);
+    entry.content = content_hash(encoded);
+    boxes = box_count(record);
+  });
+  record.fields.clear();
+  item.finish = nullptr;
+}
+
+std::string PackTask::place() const {
+  std::string name = item.image.empty() ? item.record.key : item.image.string();
+  std::ranges::replace(name, '\0', '?');  // it would end an exception's message
+  return cat(item.origin, item.origin.empty() || name.empty() ? "" : ": ", name);
+}
+
+}  // namespace stoker

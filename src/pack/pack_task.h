@@ -1,0 +1,31 @@
+#pragma once
+
+#include "pack/journal.h"
+#include "pack/preparer.h"
+#include "pack/source.h"
+
+namespace stoker {
+
+/// One item on its way to being a stored record.
+struct PackTask {
+  Item item;
+  /// Among the items that this pack takes.
+  std::size_t number = 0;
+  /// Its place in the finished dataset.
+  std::uint64_t position = 0;
+
+  Bytes encoded{};
+  Journal::Entry entry{};
+  std::size_t boxes = 0;
+  bool resumed = false;
+  /// An interrupted pack had made it, but from something else.
+  bool changed = false;
+  std::vector<std::string> warnings{};
+
+  /// Fills in the second group, or the item's problem.
+  void run(const Schema& schema, Preparer& preparer, const Journal& journal);
+  /// "train.txt:12: cats/1.jpg"
+  std::string place() const;
+};
+
+}  // namespace stoker

@@ -1,0 +1,65 @@
+#include "pack/selection.h"
+
+#include "base/bytes.h"
+#include "base/errors.h"
+#include "base/hash.h"
+#include "load/streams.h"
+
+namespace stoker {
+namespace {
+
+std::uint64_t count_items(const SourceFormat& format, const Request& request) {
+  PackOptions quiet = request.options;
+  quiet.on_warning = [](const std::string& /*warning*/) {};  // the real pass gives them
+  const Request again{request.path, quiet};
+  const std::unique_ptr<Source> source = format.open(again);
+  std::uint64_t count = 0;
+  for (Item item; source->next(item); item = {}) ++count;
+  return count;
+}
+
+}  // namespace
+
+Selection::Selection(const SourceFormat& format, const Request& request)
+    : request_(request), source_(format.open(request)) {
+  const PackOptions& options = request.options;
+  const std::uint64_t shards = options.shard.world_size;
+  total_ = source_->size();
+  if (shards == 1 && !options.shuffle) {
+    if (total_ != 0) end_ = total_;
+    return;
+  }
+  if (total_ == 0) total_ = count_items(format, request);
+  if (total_ == 0)
+    throw DataError(request.path.string() + ": it holds no records; check the source");
+  if (options.shuffle) shuffle_.emplace(total_, Random{stream::kPack});
+  begin_ = total_ * options.shard.rank / shards;
+  end_ = total_ * (options.shard.rank + 1) / shards;
+  shard_set_ = Random{hash(bytes_of(to_json(schema()))), source_->fingerprint(), total_, shards,
+                      options.shuffle ? 1U : 0U}
+                   .bits();
+}
+
+bool Selection::next(PackTask& task) {
+  const bool sharded = request_.options.shard.world_size > 1;
+  if (!sharded && !shuffle_) {
+    task.number = task.position = taken_++;
+    return source_->next(task.item);
+  }
+  for (; seen_ < total_; task.item = {}) {
+    task.position = shuffle_ ? (*shuffle_)(seen_) : seen_;
+    const bool wanted = task.position >= begin_ && task.position < end_;
+    if (!(wanted ? source_->next(task.item) : source_->skip(task.item))) break;
+    ++seen_;
+    if (source_->fingerprint() == 0) shard_set_ = hash(bytes_of(task.item.record.key), shard_set_);
+    if (!wanted) continue;
+    task.number = taken_++;
+    return true;
+  }
+  if (seen_ < total_ || source_->skip(task.item)) {
+    throw DataError(request_.path.string() + ": it changed while it was being read; pack it again");
+  }
+  return false;
+}
+
+}  // namespace stoker

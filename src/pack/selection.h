@@ -1,0 +1,33 @@
+#pragma once
+
+#include "load/permutation.h"
+#include "pack/pack_task.h"
+
+namespace stoker {
+
+/// The items of a source that one shard takes, and their places in the finished dataset.
+class Selection {
+ public:
+  Selection(const SourceFormat& format, const Request& request);
+
+  const Schema& schema() const { return source_->schema(); }
+  /// The items that it takes; 0 if unknown.
+  std::size_t size() const { return end_ == UINT64_MAX ? 0 : end_ - begin_; }
+  /// Fills a fresh task's first group; false at the end.
+  bool next(PackTask& task);
+  /// At the end: a hash that is the same for all shards of this source with these options.
+  std::uint64_t shard_set() const { return shard_set_; }
+
+ private:
+  const Request& request_;
+  std::unique_ptr<Source> source_;
+  std::uint64_t total_ = 0;
+  std::optional<Permutation> shuffle_;
+  std::uint64_t begin_ = 0;
+  std::uint64_t end_ = UINT64_MAX;
+  std::uint64_t seen_ = 0;
+  std::size_t taken_ = 0;
+  std::uint64_t shard_set_ = 0;
+};
+
+}  // namespace stoker

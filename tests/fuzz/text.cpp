@@ -1,0 +1,117 @@
+// The text formats: lists, CSV, checkpoints and pipelines.
+
+#include <cstdlib>
+
+#include "augment/program.h"
+#include "base/bytes.h"
+#include "pack/source.h"
+#include "support/files.h"
+#include "targets.h"
+
+namespace stoker::fuzz {
+namespace {
+
+void read_source(ByteSpan input, PackOptions options) {
+  static const test::TempFolder folder;
+  // The names in a source are looked up, and must not lead out of the folder.
+  if (text_of(input).find_first_of("/\\") != std::string_view::npos) return;
+  options.on_warning = [](const std::string& /*warning*/) {};
+  const Request request{folder.write("source/rows.txt", input), options};
+  folder.write("source/a.jpg", "");
+  const auto source = choose_format(request).open(request);
+  for (Item item; source->next(item); item = {}) {
+  }
+}
+
+void run_list(ByteSpan input) {
+  read_source(input, {.format = "list"});
+  read_source(input, {.format = "list", .columns = {"x1", "y1", "x2", "y2", "label", "pose"}});
+}
+
+const Dataset& small_dataset() {
+  static const Dataset dataset = Dataset::open(fs::path(STOKER_FIXTURES) / "v1/indexed.lmdb");
+  return dataset;
+}
+
+const LoaderOptions kBlockLoader{.batch_size = 2, .order = {BlockOrder{}}, .workers = 0};
+
+void run_checkpoint(ByteSpan input) {
+  const Checkpoint checkpoint = Checkpoint::from_json(text_of(input));
+  if (Checkpoint::from_json(checkpoint.to_json()) != checkpoint) std::abort();
+  Loader loader(small_dataset(), {}, kBlockLoader);
+  loader.restore(checkpoint);
+  loader.next();
+}
+
+/// Whether no step can take long: those that are accepted are also run.
+bool stays_small(const Pipeline& pipeline) {
+  CommonSize size = ImageSize{48, 48};
+  for (const Step& step : pipeline.steps()) {
+    const std::string_view name = step.impl().name();
+    if (name == "views" || name == "pad_to_stride" || name == "mix" ||
+        name.ends_with("short_side") || name == "scale_jitter")
+      return false;
+    if (const auto* mosaic = step.impl().as<steps::Mosaic>())
+      size = ImageSize{mosaic->width, mosaic->height};
+    if (const auto* zoom = step.impl().as<steps::ZoomOut>(); zoom != nullptr && size) {
+      size = ImageSize{static_cast<int>(size->width * zoom->scale[1]),
+                       static_cast<int>(size->height * zoom->scale[1])};
+    } else if (const CommonSize next = step.impl().size(size)) {
+      size = next;
+    }
+    if (!size || size->width > 200 || size->height > 200) return false;
+  }
+  return true;
+}
+
+void run_pipeline(ByteSpan input) {
+  const Pipeline pipeline = Pipeline::from_json(text_of(input));
+  if (Pipeline::from_json(pipeline.to_json()).to_json() != pipeline.to_json()) std::abort();
+  if (stays_small(pipeline))
+    Fetcher(small_dataset(), pipeline, {.keep_records = true})
+        .fetch(std::vector<std::size_t>{0, 3}, input.size());
+}
+
+std::vector<Bytes> pipeline_seeds() {
+  using namespace steps;
+  std::vector<std::string> texts{
+      R"({"preset": "decode", "steps": [{"step": "views", "views": [[{"step": "grayscale"}]]}]})"};
+  for (const Pipeline& pipeline :
+       {presets::imagenet_train_v2(16), presets::detection_lsj(32),
+        Pipeline({ZoomOut{{1, 2}}, IouCrop{}, Resize{20, 20}, PhotometricDistort{}}),
+        Pipeline(
+            {Mosaic{40, 40}, RandomAffine{{-9, 9}}, DropBoxes{}, FormatBoxes{}, FormatMasks{}}),
+        Pipeline({BoxCrop{12, 16}, RandAugment{}, GaussianBlur{5}, RandomErasing{}}),
+        Pipeline({Crop{-3, 4, 30, 30}, Letterbox{20, 30}, Pad{1, 2, 3, 4}, RandomCrop{9, 9, 2},
+                  VerticalFlip{}, AngleColumn{"angle"}, ColorJitter{}})}) {
+    texts.push_back(pipeline.to_json());
+  }
+  return as_seeds(texts);
+}
+
+}  // namespace
+
+std::vector<Target> text_targets() {
+  return {
+      {"list", run_list,
+       [] {
+         return as_seeds({"a.jpg 3\r\n\"b c.jpg\",cat\n",
+                          "a.jpg 1 2 3.5 4 0 Left 5 6 7 8 1 Right\n# note\n",
+                          std::string("\xFF\xFE"
+                                      "a\0 \0"
+                                      "1\0",
+                                      8)});
+       }},
+      {"csv", [](ByteSpan input) { read_source(input, {.format = "table"}); },
+       [] {
+         return as_seeds({"file,label,note\na.jpg,cat,\"x,\"\"y\"\"\"\n",
+                          "Title\n\n;image;xmin;ymin;xmax;ymax;class\n0;a;1,5;2;3;4;7\n",
+                          "ids\tlabel\n[1, 2]\t0\n"});
+       }},
+      {"checkpoint", run_checkpoint,
+       [] { return as_seeds({Loader(small_dataset(), {}, kBlockLoader).checkpoint().to_json()}); }},
+      {"pipeline", run_pipeline, pipeline_seeds},
+  };
+}
+
+}  // namespace stoker::fuzz

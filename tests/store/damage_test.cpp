@@ -1,0 +1,152 @@
+// Damages a file in every way and place, and counts what comes of it.
+
+#include <fstream>
+#include <iostream>
+
+#include "base/bytes.h"
+#include "base/file.h"
+#include "support/files.h"
+#include "support/images.h"
+
+namespace stoker::test {
+namespace {
+
+constexpr std::size_t kPage = 4096;
+
+class Damage : public testing::Test {
+ protected:
+  /// Enough records for a branch page, some within their leaves and some on pages of their own.
+  static Dataset write(const fs::path& path, int salt) {
+    Writer writer(path, {{Field::label(), Field::bytes("blob")}});
+    for (std::int64_t i = 0; i < 60; ++i) {
+      writer.add(
+          {"key-" + std::to_string(i),
+           {{"label", Array::scalar(i)}, {"blob", Bytes(i % 6 == 0 ? 6000 : 300, i + salt)}}});
+    }
+    writer.commit();
+    return Dataset::open(path);
+  }
+
+  void SetUp() override {
+    const Dataset dataset = write(folder / "sound.lmdb", 0);
+    for (std::size_t i = 0; i < dataset.size(); ++i) records.push_back(dataset.get(i));
+    bytes = read_file(dataset.path());
+  }
+  void TearDown() override {
+    if (refused + noticed + harmless == 0) return;
+    std::cout << "faults: " << refused + noticed + harmless << " tried, " << refused
+              << " refused on opening, " << noticed << " gave errors on reading, " << harmless
+              << " harmless\n";
+  }
+
+  /// Whatever is read must be right; whatever is not must be named, and verify must agree.
+  void try_file(const Bytes& damaged) {
+    const fs::path path = folder.write("damaged.lmdb", damaged);
+    int errors = 0;
+    const auto attempt = [&](const auto& read) {
+      try {
+        read();
+      } catch (const DataError& error) {
+        EXPECT_TRUE(std::string_view(error.what()).starts_with(path.native())) << error.what();
+        ++errors;
+      }
+    };
+    std::optional<Dataset> opened;
+    attempt([&] { opened = Dataset::open(path); });
+    refused += errors;
+    if (!opened) return;
+    const Dataset& dataset = *opened;
+    ASSERT_EQ(dataset.size(), records.size());
+    for (std::size_t i = 0; i < records.size(); ++i)
+      attempt([&] { EXPECT_TRUE(dataset.get(i) == records[i]); });
+    const int bad_records = errors;
+    attempt([&] { EXPECT_EQ(dataset.find("key-41"), 41); });
+    attempt([&] { EXPECT_EQ(dataset.record_info(59).label, 59); });
+    const std::size_t faults = dataset.verify([](const std::string& /*fault*/) {});
+    EXPECT_GE(faults, std::max(bad_records, std::min(errors, 1)));
+    ++(faults > 0 ? noticed : harmless);
+  }
+
+  TempFolder folder;
+  std::vector<Record> records;
+  Bytes bytes;
+  int refused = 0;
+  int noticed = 0;
+  int harmless = 0;
+};
+
+TEST_F(Damage, TruncationAtEveryPageIsRefused) {
+  for (std::size_t size = 0; size < bytes.size(); size += kPage / 2)
+    try_file(Bytes(bytes.data(), bytes.data() + size));
+  EXPECT_EQ(noticed + harmless, 0);
+}
+
+TEST_F(Damage, ZeroedRangesGiveRightDataOrAnError) {
+  for (const std::size_t length : {kPage / 8, kPage, 4 * kPage, 16 * kPage}) {
+    for (std::size_t start = 0; start < bytes.size(); start += std::min(length, kPage)) {
+      Bytes damaged = bytes;
+      std::fill_n(&damaged[start], std::min(length, bytes.size() - start), 0);
+      try_file(damaged);
+    }
+  }
+  EXPECT_GT(noticed, harmless);
+}
+
+TEST_F(Damage, FlippedBitsInEveryRegionGiveRightDataOrAnError) {
+  const auto flip = [&](std::size_t bit) {
+    Bytes damaged = bytes;
+    damaged[bit / 8] ^= 1 << bit % 8;
+    try_file(damaged);
+  };
+  Random random{1};
+  for (std::size_t page = 0; page < bytes.size(); page += kPage) {
+    if (page < 2 * kPage) {
+      for (std::size_t byte = 0; byte < 152; ++byte)
+        flip(8 * (page + byte) + random.between(0, 7));  // a meta page
+    }
+    for (int i = 0; i < 8; ++i) {
+      flip(8 * page + random.between(0, 8 * 48 - 1));         // the header and the table of nodes
+      flip(8 * (page + kPage) - random.between(1, 8 * 100));  // the nodes
+      flip(8 * page + random.between(0, 8 * kPage - 1));
+    }
+  }
+  EXPECT_GT(noticed, 300);
+}
+
+TEST_F(Damage, AFileReplacedInUseGivesTheOldDataOrAnError) {
+  const fs::path path = folder / "sound.lmdb";
+  const Dataset in_use = Dataset::open(path);
+  const Bytes other = read_file(write(folder / "other.lmdb", 1).path());
+  fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(1));
+  EXPECT_TRUE(in_use.get(7) == records[7]);  // a touch is no change
+
+  fs::create_hard_link(path, folder / "link.lmdb");
+  fs::rename(folder / "other.lmdb", path);
+  EXPECT_TRUE(in_use.get(7) == records[7]);
+  folder.write("link.lmdb", other);  // as cp does, into the very file
+  EXPECT_THAT([&] { in_use.get(7); },
+              fails_with<DataError>("sound.lmdb", "record 7", "overwritten"));
+}
+
+TEST_F(Damage, InAnotherToolsFileIsBoundedByTheFile) {
+  const Bytes foreign = read_file(fs::path(STOKER_FIXTURES) / "pyarrow-11.lmdb");
+  Random random{2};
+  for (int trial = 0; trial < 600; ++trial) {
+    Bytes damaged = foreign;
+    const std::size_t page =
+        kPage * random.between(0, static_cast<int>(foreign.size() / kPage) - 1);
+    damaged[page + random.between(0, trial % 2 == 0 ? 160 : 4095)] = random.bits();
+    if (trial % 10 == 0) damaged.resize(page);
+    try {
+      const Dataset dataset = Dataset::open(folder.write("damaged.lmdb", damaged),
+                                            {.on_warning = [](const std::string& /*warning*/) {}});
+      ++(dataset.verify([](const std::string& /*fault*/) {}) > 0 ? noticed : harmless);
+    } catch (const DataError&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 60);
+}
+
+}  // namespace
+}  // namespace stoker::test

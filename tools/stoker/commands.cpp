@@ -1,0 +1,56 @@
+// What several commands share.
+
+#include "commands.h"
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <numeric>
+
+namespace stoker::cli {
+
+std::string json_line(std::size_t index, const Record& record, const Schema& schema) {
+  return "{\"index\":" + std::to_string(index) + "," + to_json(record, schema).substr(1);
+}
+
+void for_each_record(const Dataset& dataset,
+                     const std::function<void(std::size_t, const Record&)>& visit) {
+  constexpr std::size_t kAhead = 64;
+  for (std::size_t index = 0; index < dataset.size(); ++index) {
+    if (index % kAhead == 0) {
+      std::vector<std::size_t> coming(std::min(2 * kAhead, dataset.size() - index));
+      std::iota(coming.begin(), coming.end(), index);
+      dataset.prefetch(coming);
+    }
+    visit(index, dataset.get(index));
+  }
+}
+
+Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, std::int64_t height,
+                 Color color) {
+  const std::int64_t channels = images.shape[1];
+  Array pixels(DType::UInt8, {height, width, channels});
+  const auto bytes = pixels.values<std::uint8_t>();
+  for (std::int64_t y = 0; y < height; ++y) {
+    std::copy_n(&images.values<std::uint8_t>()[sample * images.strides[0] + y * images.strides[2]],
+                width * channels, &bytes[y * width * channels]);
+  }
+  for (std::size_t i = 0; color == Color::Bgr && i < bytes.size(); i += 3)
+    std::swap(bytes[i], bytes[i + 2]);
+  return pixels;
+}
+
+std::string pipeline_name(const Arguments& arguments, const Dataset& dataset) {
+  if (!arguments.pipeline.empty()) return arguments.pipeline;
+  if (dataset.schema().find(fields::kImage) == nullptr) return "decode";
+  return dataset.schema().find(fields::kBoxes) != nullptr ? "ssd-train" : "imagenet-train";
+}
+
+void write_file(const std::string& path, std::string_view content) {
+  std::ofstream out(path, std::ios::binary);
+  if (!(out << content).flush())
+    throw Error(path + ": cannot write it (" + std::strerror(errno) +
+                "); check the folder and its free space");
+}
+
+}  // namespace stoker::cli
