@@ -2,9 +2,10 @@
 
 import json
 import os
+import statistics
 import subprocess
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,12 @@ def bench(
         run("stoker", "bench", dataset, "--batch-size", BATCH, "--json", *fixed, *options)
     )
     return figures
+
+
+def alternate(*contenders: Callable[[], float], rounds: int = 7) -> list[float]:
+    """Each one's median over rounds in which they take turns."""
+    rates = [[contender() for contender in contenders] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*rates, strict=True)]
 
 
 def use_cpus(count: int) -> None:

@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 
 from common import BATCH, bench, jpegs_in, pack, print_table, run, use_cpus, write_list
+from contest import Contender, print_rates, run_rounds
 
 BASELINE = "DALI, CPU"
 PEERS = {
@@ -27,40 +28,6 @@ PEERS = {
     "turboloader": "TurboLoader (float32)",
 }
 PACKAGES = ["torch", "torchvision", "pillow", "nvidia-dali-cuda130", "ffcv", "spdl", "turboloader"]
-
-Contender = Callable[[], float]
-
-
-class PeerFailed(Exception):
-    pass
-
-
-def start_peer(name: str, listing: Path, workers: int, cleanup: contextlib.ExitStack) -> Contender:
-    log = listing.with_name(f"{name}.log")
-    command = [
-        sys.executable,
-        "-B",
-        str(Path(__file__).with_name("peers.py")),
-        name,
-        str(listing),
-        str(workers),
-    ]
-    errors = cleanup.enter_context(log.open("w"))
-    process = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True
-    )
-    cleanup.enter_context(process)
-
-    def epoch() -> float:
-        assert process.stdin and process.stdout
-        print(file=process.stdin, flush=True)
-        answer = process.stdout.readline()
-        if not answer:
-            raise PeerFailed(" ".join(log.read_text().strip().splitlines()[-1:]))
-        return float(answer)
-
-    return epoch
-
 
 def own_contenders(listing: Path, workers: int) -> dict[str, Contender]:
     indexed = pack(listing, listing.with_name("indexed.lmdb"))
@@ -103,38 +70,11 @@ def main() -> None:
     arguments = parser.parse_args()
     use_cpus(arguments.workers)
 
-    with contextlib.ExitStack() as cleanup:
-        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        listing = write_list(jpegs_in(arguments.folder), arguments.samples, scratch / "list.txt")
-        contenders = own_contenders(listing, arguments.workers)
-        for name in arguments.peers:
-            peer = start_peer(name, listing, arguments.workers, cleanup)
-            try:
-                peer()  # untimed: it converts its data, compiles and warms up
-                contenders[PEERS[name]] = peer
-            except PeerFailed as failure:
-                print(f"{PEERS[name]} did not run: {failure}\n")
-        os.sync()
-        rates: dict[str, list[float]] = {name: [] for name in contenders}
-        for _ in range(arguments.rounds):
-            for name, epoch in contenders.items():
-                time.sleep(0.3)  # the last one's prefetching ends
-                rates[name].append(epoch())
-
-    rates = dict(sorted(rates.items(), key=lambda item: -statistics.median(item[1])))
-    baseline = statistics.median(rates.get(BASELINE, [float("nan")]))
-    print_table(
-        ["Loader", "images/s", "slowest to fastest round", "against DALI"],
-        (
-            [
-                name,
-                f"{statistics.median(r):,.0f}",
-                f"{min(r):,.0f} to {max(r):,.0f}",
-                f"{statistics.median(r) / baseline:.2f}x",
-            ]
-            for name, r in rates.items()
-        ),
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        listing = write_list(jpegs_in(arguments.folder), arguments.samples, Path(scratch, "list.txt"))
+        peers = {name: PEERS[name] for name in arguments.peers}
+        rates = run_rounds(own_contenders(listing, arguments.workers), peers, listing, arguments.workers, arguments.rounds)
+    print_rates(rates, BASELINE)
     installed = {package.name.lower(): package.version for package in metadata.distributions()}
     print(", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed))
     if arguments.chart:

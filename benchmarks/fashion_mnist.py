@@ -1,12 +1,14 @@
-"""Writes Fashion-MNIST (Zalando Research, MIT licence) out as JPEGs, packs it and trains on it."""
+"""Writes Fashion-MNIST (Zalando Research, MIT licence) out as JPEGs, and trains in each order."""
 
+import argparse
 import gzip
 import json
-import subprocess
+import re
+import statistics
 import tempfile
 from pathlib import Path
 
-from common import BIN, pack
+from common import pack, print_table, run
 from PIL import Image
 
 SOURCE = Path("/usr/share/datasets/fashion-mnist")
@@ -27,15 +29,24 @@ def write_images(split: str, folder: Path) -> Path:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--epochs", type=int, default=1)
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        train, test = (
-            pack(write_images(s, scratch / s), scratch / f"{s}.lmdb") for s in ("train", "t10k")
-        )
+        train, test = (pack(write_images(s, scratch / s), scratch / f"{s}.lmdb", "--shuffle") for s in ("train", "t10k"))
         steps = scratch / "steps.json"
         steps.write_text(json.dumps(PIPELINE))
-        options = f"--pipeline={steps}", f"--val-pipeline={steps}", "--epochs=2", "--batch-size=64"
-        subprocess.run([BIN / "train_classifier", train, "--val", test, *options], check=True)
+        options = [train, f"--val={test}", f"--pipeline={steps}", f"--val-pipeline={steps}", f"--epochs={arguments.epochs}", "--batch-size=64"]
+        options.append(f"--window-mib={train.stat().st_size / (1 << 20) / 16}")  # a sixteenth of it
+
+        def accuracy(order: str, seed: int) -> float:
+            log = run("train_classifier", *options, f"--order={order}", f"--seed={seed}")
+            return float(re.findall(r"val accuracy: ([0-9.]+)", log)[-1])
+
+        scores = {order: [accuracy(order, seed) for seed in range(arguments.seeds)] for order in ("full", "blocks")}
+    print_table(["Order", "Mean accuracy", "By seed"], ([order, f"{statistics.mean(own):.2f}%", own] for order, own in scores.items()))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from typing import Any
 from common import (
     BIN,
     MIB,
+    alternate,
     bench,
     jpegs_in,
     pack,
@@ -25,13 +26,6 @@ from common import (
 )
 from PIL import Image
 
-ROUNDS = 7
-
-
-def alternate(*contenders: Callable[[], float]) -> list[float]:
-    """Each one's median over rounds in which they take turns."""
-    rounds = [[contender() for contender in contenders] for _ in range(ROUNDS)]
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
 def rate(dataset: Path, *options: object, **settings: Any) -> Callable[[], float]:

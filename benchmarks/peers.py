@@ -1,12 +1,13 @@
-"""One peer loader in a process of its own, which compare.py drives.
+"""One peer loader in a process of its own, which contest.py drives.
 
 usage: peers.py NAME LIST_FILE WORKERS
 
-Every peer shuffles, takes a random-resized crop of 224, flips half, and makes batches of 64. For
+Unless it is named for another recipe, a peer shuffles, takes a random-resized crop of 224, flips half, and makes batches of 64. For
 each line of standard input, this runs an epoch and prints its images/s.
 """
 
 import io
+import json
 import os
 import pickle
 import random
@@ -33,6 +34,8 @@ class Job:
     workers: int
     scratch: Path
 
+    consume: Callable[[], None] = lambda: None
+
     def read(self, index: int) -> bytes:
         return Path(self.files[index]).read_bytes()
 
@@ -53,18 +56,30 @@ def open_rgb(data: bytes) -> Image.Image:
     return Image.open(io.BytesIO(data)).convert("RGB")
 
 
-def data_loader(job: Job, decode: Callable[[int], Any]) -> Epoch:
-    steps = v2.Compose([v2.RandomResizedCrop(224), v2.RandomHorizontalFlip(), v2.PILToTensor()])
-    samples = Samples(job, lambda index: steps(decode(index)))
-    loader = torch.utils.data.DataLoader(
-        samples,
+def stock_loader(job: Job, sample: Callable[[int], Any], collate: Any = None) -> Any:
+    return torch.utils.data.DataLoader(
+        Samples(job, sample),
         BATCH,
         shuffle=True,
         num_workers=job.workers,
         persistent_workers=True,
         multiprocessing_context="fork",
+        collate_fn=collate,
     )
-    return lambda: sum(len(images) for images, _ in loader)
+
+
+def data_loader(job: Job, decode: Callable[[int], Any]) -> Epoch:
+    steps = v2.Compose([v2.RandomResizedCrop(224), v2.RandomHorizontalFlip(), v2.PILToTensor()])
+    loader = stock_loader(job, lambda index: steps(decode(index)))
+
+    def epoch() -> int:
+        count = 0
+        for images, _ in loader:
+            count += len(images)
+            job.consume()
+        return count
+
+    return epoch
 
 
 def pytorch_files(job: Job) -> Epoch:
@@ -108,7 +123,10 @@ def dali(job: Job) -> Epoch:
         )
         return fn.flip(fn.resize(crops, size=[224, 224]), horizontal=fn.random.coin_flip()), labels
 
-    pipeline = graph()
+    return dali_epochs(job, graph())
+
+
+def dali_epochs(job: Job, pipeline: Any) -> Epoch:
     pipeline.build()
     return lambda: sum(len(pipeline.run()[0]) for _ in range(len(job.files) // BATCH))
 
@@ -189,6 +207,74 @@ def turboloader(job: Job) -> Epoch:
     return lambda: sum(len(batch[0]) for batch in loader)
 
 
+def decoder(job: Job, tensors: bool) -> Callable[[int], Any]:
+    from torchvision.io import decode_image
+
+    return lambda index: decode_image(job.files[index], "RGB") if tensors else open_rgb(job.read(index))
+
+
+def torchvision_v2(job: Job, tensors: bool) -> Epoch:
+    """imagenet-train-v2. torchvision mixes only floats, so it ends as float32."""
+    decode = decoder(job, tensors)
+    steps = v2.Compose([
+        v2.RandomResizedCrop(176), v2.RandomHorizontalFlip(), v2.TrivialAugmentWide(interpolation=v2.InterpolationMode.BILINEAR),
+        v2.PILToTensor(), v2.ToDtype(torch.float32, scale=True), v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]), v2.RandomErasing(0.1),
+    ])
+    mix = v2.RandomChoice([v2.MixUp(alpha=0.2, num_classes=1000), v2.CutMix(num_classes=1000)])
+
+    def collate(samples: list[Any]) -> Any:
+        images, indices = torch.utils.data.default_collate(samples)
+        return mix(images, indices % 1000)
+
+    loader = stock_loader(job, lambda index: steps(decode(index)), collate)
+    return lambda: sum(len(images) for images, _ in loader)
+
+
+def torchvision_ssd(job: Job, tensors: bool, colour_last: bool = False) -> Epoch:
+    from torchvision import tv_tensors
+
+    coco = json.loads((job.scratch / "coco.json").read_text())
+    boxes: list[list[Any]] = [[] for _ in job.files]
+    for one in coco["annotations"]:
+        x, y, width, height = one["bbox"]
+        boxes[one["image_id"]].append([x, y, x + width, y + height, one["category_id"]])
+    decode = decoder(job, tensors)
+    geometry = [v2.RandomZoomOut([123, 117, 104]), v2.RandomIoUCrop(), v2.RandomHorizontalFlip(), v2.SanitizeBoundingBoxes(), v2.Resize([300, 300])]
+    colour = [v2.RandomPhotometricDistort()]
+    steps = v2.Compose([*(geometry + colour if colour_last else colour + geometry), v2.PILToTensor()])
+
+    def sample(index: int) -> Any:
+        image, rows = decode(index), torch.tensor(boxes[index])
+        own = tv_tensors.BoundingBoxes(rows[:, :4], format="XYXY", canvas_size=v2.functional.get_size(image))
+        return steps(image, {"boxes": own, "labels": rows[:, 4].long()})
+
+    def collate(samples: list[Any]) -> Any:
+        images, targets = zip(*(pair for pair, _ in samples), strict=True)
+        return torch.stack(images), [torch.cat([own["boxes"], own["labels"][:, None]], 1).numpy() for own in targets]
+
+    loader = stock_loader(job, sample, collate)
+    return lambda: sum(len(images) for images, _ in loader)
+
+
+def dali_ssd(job: Job) -> Epoch:
+    """DALI's usual SSD pipeline, which decodes only the crop and has no zoom-out."""
+    from nvidia.dali import fn, pipeline_def, types
+
+    @pipeline_def(batch_size=BATCH, num_threads=job.workers, device_id=None)
+    def graph() -> tuple[Any, Any, Any]:
+        encoded, boxes, labels = fn.readers.coco(
+            file_root="/", annotations_file=str(job.scratch / "coco.json"), ltrb=True, ratio=True, random_shuffle=True)
+        corner, size, boxes, labels = fn.random_bbox_crop(
+            boxes, labels, aspect_ratio=[0.5, 2], thresholds=[0, 0.1, 0.3, 0.5, 0.7, 0.9], scaling=[0.3, 1], bbox_layout="xyXY", num_attempts=40)
+        images = fn.resize(fn.decoders.image_slice(encoded, corner, size, device="cpu", output_type=types.RGB), size=[300, 300])
+        ranges = dict(brightness=[0.875, 1.125], contrast=[0.5, 1.5], saturation=[0.5, 1.5], hue=[-18, 18])
+        images = fn.color_twist(images, **{name: fn.random.uniform(range=ends) for name, ends in ranges.items()})
+        flip = fn.random.coin_flip()
+        return fn.flip(images, horizontal=flip), fn.bb_flip(boxes, ltrb=True, horizontal=flip), labels
+
+    return dali_epochs(job, graph())
+
+
 PEERS: dict[str, Callable[[Job], Epoch]] = {
     "pytorch-files": pytorch_files,
     "pytorch-lmdb": pytorch_lmdb,
@@ -201,6 +287,12 @@ PEERS: dict[str, Callable[[Job], Epoch]] = {
     "ffcv-raw": lambda job: ffcv(job, False, write_mode="raw", max_resolution=500),
     "spdl": spdl,
     "turboloader": turboloader,
+    "v2-pillow": lambda job: torchvision_v2(job, False),
+    "v2-tensors": lambda job: torchvision_v2(job, True),
+    "ssd-pillow": lambda job: torchvision_ssd(job, False),
+    "ssd-tensors": lambda job: torchvision_ssd(job, True),
+    "ssd-colour-last": lambda job: torchvision_ssd(job, True, True),
+    "ssd-dali": dali_ssd,
 }
 
 

@@ -1,31 +1,41 @@
 #!/usr/bin/env bash
-# Builds the benchmarks, installs the peers and runs one of the benchmarks in docs/benchmarks.md.
+# Builds the benchmarks, installs what one of them needs, and runs it. docs/benchmarks.md has each.
 #
-# usage: scripts/bench.sh compare|measure|fidelity|sources|fashion_mnist|stages [ARGUMENT...]
+# usage: scripts/bench.sh NAME [ARGUMENT...]
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-name=${1:?name a benchmark: compare, measure, fidelity, sources, fashion_mnist or stages}
+name=${1:?name a benchmark from docs/benchmarks.md}
 shift
-install_packages libbenchmark-dev libopencv-imgproc-dev
+[[ $name == stages || -f $root/benchmarks/$name.py ]] || { say "There is no benchmark '$name'."; exit 2; }
+install_packages libbenchmark-dev
 configure -DSTOKER_BUILD_BENCHMARKS=ON >&2
-build folder2lmdb stoker train_classifier stages stock_loader >&2
+build folder2lmdb stoker train_classifier train_detector train_tokens stages stock_loader fault_shim >&2
 
+torch=("torch==$torch_version" "torchvision==$torchvision_version")
+# install_peers REQUIREMENTS...: each argument is the packages of one peer.
+install_peers() {
+  venv=peers
+  install_venv peers "${torch[@]}" pillow lmdb matplotlib
+  for peer in "$@"; do
+    # shellcheck disable=SC2086
+    "$cache/peers/bin/python" -m pip install --quiet "${torch[@]}" $peer ||
+      say "$peer does not install here; the table will say so"
+  done
+}
+
+venv=tools
+install_venv tools pillow numpy
 case $name in
   stages) exec "$root/build/bin/stages" "$@" ;;
   fashion_mnist) install_packages dataset-fashion-mnist ;;
   compare)
     # FFCV compiles against the first three; SPDL decodes with FFmpeg.
     install_packages libopencv-dev libturbojpeg0-dev pkg-config python3-dev ffmpeg
-    torch=("torch==$torch_version" torchvision==0.26.0)
-    install_venv peers "${torch[@]}" pillow lmdb matplotlib
-    for peer in nvidia-dali-cuda130 "ffcv numba opencv-python-headless" spdl turboloader; do
-      # shellcheck disable=SC2086 # one peer may need several packages
-      "$cache/peers/bin/python" -m pip install --quiet "${torch[@]}" $peer ||
-        say "$peer does not install here; the table will say so"
-    done
-    exec "$cache/peers/bin/python" -B "$root/benchmarks/compare.py" "$@"
+    install_peers nvidia-dali-cuda130 "ffcv numba opencv-python-headless" spdl turboloader
     ;;
+  recipes) install_peers nvidia-dali-cuda130 ;;
+  waiting | matrix) install_peers ;;
+  from_python) install_peers timm && install_package peers ;;
 esac
-install_venv tools pillow numpy
-exec "$cache/tools/bin/python" -B "$root/benchmarks/$name.py" "$@"
+exec "$cache/$venv/bin/python" -B "$root/benchmarks/$name.py" "$@"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes the JPEG walker and the indexed decoder under AddressSanitizer and UBSan.
+# Fuzzes each of Stoker's own parsers under AddressSanitizer and UBSan.
 #
 # usage: scripts/fuzz.sh [LIBFUZZER_OPTION...]     by default, a quick run with a fixed seed
 # shellcheck source=scripts/setup.sh
@@ -7,8 +7,22 @@ source "$(dirname "$0")/setup.sh"
 cd "$root" || exit
 
 install_packages "${packages[@]}" clang-19 libclang-rt-19-dev
-cmake --preset fuzz >/dev/null
-cmake --build --preset fuzz -j "$jobs"
-(($# > 0)) || set -- -seed=1 -runs=20000
-build-fuzz/bin/jpeg_seeds build-fuzz/corpus
-build-fuzz/bin/jpeg_fuzzer -verbosity=0 -print_final_stats=1 -artifact_prefix=build-fuzz/ "$@" build-fuzz/corpus
+cmake --preset asan >/dev/null
+cmake --build --preset asan -j "$jobs"
+(($# > 0)) || set -- -seed=1 -runs=3000
+
+# fuzz TARGET LIBFUZZER_OPTION...
+fuzz() {
+  local folder=build-asan/fuzz/$1
+  mkdir -p "$folder/corpus"
+  if STOKER_FUZZ_TARGET=$1 build-asan/bin/fuzzer -timeout=30 "-artifact_prefix=$folder/" "${@:2}" \
+    "$folder/corpus" 2>"$folder/log"; then
+    echo "$1: $(tail -n 1 "$folder/log")"
+  else
+    tail -n 60 "$folder/log"
+    return 1
+  fi
+}
+export -f fuzz
+say "Fuzzing"
+build-asan/bin/fuzzer | xargs -P "$jobs" -I TARGET bash -c 'fuzz "$@"' fuzz TARGET "$@"

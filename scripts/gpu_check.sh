@@ -41,7 +41,7 @@ find -L "$(realpath "$folder")" -type f \( -iname '*.jpg' -o -iname '*.jpeg' \) 
 "$bin/folder2lmdb" "$work/list.txt" "$work/train.lmdb"
 last_rate() {
   "$bin/train_classifier" "$work/train.lmdb" --model resnet50 --device cuda --batch-size 64 --epochs 3 "$@" |
-    tee >(cat >&2) | awk '/ips:/ { rate = $NF } END { print rate }'
+    tee >(cat >&2) | awk '/ ips:/ { rate = $NF } END { print rate }'
 }
 ceiling=$(last_rate --model-only)
 fed=$(last_rate --seed 0)

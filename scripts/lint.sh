@@ -5,12 +5,12 @@
 source "$(dirname "$0")/setup.sh"
 cd "$root" || exit
 
-install_packages git clang-format-19 clang-tidy-19 shellcheck libbenchmark-dev libopencv-imgproc-dev
-install_venv tools ruff==0.17.8 mypy==2.5.0 pillow numpy
+install_packages git clang-format-19 clang-tidy-19 shellcheck libbenchmark-dev python3-dev
+install_venv tools ruff==0.17.8 mypy==2.5.0 pillow numpy nanobind
 files() { git ls-files -co --exclude-standard "$@"; }
 
 say "Formatting, shell and Python"
-files '*.cpp' '*.h' '*.cu' | xargs clang-format-19 --dry-run --Werror
+files '*.c' '*.cpp' '*.h' '*.cu' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run | xargs shellcheck -x
 "$cache/tools/bin/ruff" format --check --quiet
 "$cache/tools/bin/ruff" check --quiet
@@ -18,7 +18,8 @@ files '*.sh' .ci/run | xargs shellcheck -x
 
 say "clang-tidy"
 configure
-# A build folder of its own, since Clang cannot read GCC's precompiled headers.
-cmake --preset release -B build-lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DSTOKER_BUILD_BENCHMARKS=ON \
+# A build folder of its own, with every part turned on.
+cmake --preset release -B build-lint -DSTOKER_BUILD_BENCHMARKS=ON -DSTOKER_BUILD_PYTHON=ON \
+  "-DPython_EXECUTABLE=$cache/tools/bin/python" \
   "-D$(grep '^STOKER_TORCH_DIR' build/CMakeCache.txt)" >/dev/null
 python3 scripts/tidy.py build-lint/compile_commands.json "$cache/tidy" "$jobs"

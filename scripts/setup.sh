@@ -7,6 +7,8 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${STOKER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stoker}
 torch_version=2.11.0
+# shellcheck disable=SC2034 # the other scripts use it
+torchvision_version=0.26.0
 packages=(g++ cmake ninja-build python3 python3-venv liblmdb-dev libjpeg-dev libgif-dev libhwy-dev
   libxxhash-dev libopencv-imgcodecs-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev
   libpng-dev libarchive-dev libsimdjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev
@@ -14,6 +16,10 @@ packages=(g++ cmake ninja-build python3 python3-venv liblmdb-dev libjpeg-dev lib
 # A file that includes LibTorch takes up to 3 GiB to compile.
 jobs=$(awk -v cpus="$(nproc)" '/^MemAvailable/ { fit = int($2 / 3145728)
   print (fit < 1 ? 1 : fit < cpus ? fit : cpus) }' /proc/meminfo)
+
+export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+# Builds in different folders, such as pip's, then share their objects.
+export CCACHE_BASEDIR=$root
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -66,6 +72,20 @@ configure() {
   cmake "${options[@]}" | { grep LibTorch || true; }
 }
 
+# install_package VENV: builds the wheel into build/wheel and unpacks it in build/site.
+install_package() {
+  install_packages python3-dev
+  say "Building the Python wheel"
+  rm -rf "$root/build/wheel" "$root/build/site"
+  local werror
+  werror=$(grep '^STOKER_WERROR' "$root/build/CMakeCache.txt")
+  CMAKE_BUILD_PARALLEL_LEVEL=$jobs CMAKE_CXX_COMPILER_LAUNCHER=$(command -v ccache) CMAKE_ARGS=-D$werror \
+    "$cache/$1/bin/python" -m pip wheel --quiet --no-deps -w "$root/build/wheel" \
+    --config-settings "build-dir=$root/build-wheel" "$root"
+  "$cache/$1/bin/python" -m pip install --quiet --no-deps --target "$root/build/site" "$root"/build/wheel/*.whl
+  export PYTHONPATH=$root/build/site
+}
+
 # build [TARGET...]
 build() {
   say "Building in $root/build"
@@ -74,7 +94,7 @@ build() {
 
 if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
   case "$*" in
-    "") configure; build folder2lmdb stoker train_classifier ;;
+    "") configure; build folder2lmdb stoker train_classifier train_detector train_tokens ;;
     --no-torch) configure -DSTOKER_WITH_TORCH=OFF; build folder2lmdb stoker ;;
     *) say "usage: scripts/setup.sh [--no-torch]"; exit 2 ;;
   esac

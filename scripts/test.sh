@@ -7,11 +7,20 @@
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
+install_packages ccache lmdb-utils
 configure "$@"
-install_venv tools pytest pillow numpy lmdb msgpack pycocotools
 build
+
+# The Python tests compare with torchvision where the wheel of torch is already at hand.
+venv=tools
+if grep -q "^STOKER_TORCH_DIR.*=$cache/" "$root/build/CMakeCache.txt"; then
+  venv=torch-$torch_version
+  install_venv "$venv" "torch==$torch_version" "torchvision==$torchvision_version"
+fi
+install_venv "$venv" pytest pillow numpy lmdb msgpack pycocotools
+install_package "$venv"
 
 say "Testing the library"
 ctest --test-dir "$root/build" -j "$jobs" --output-on-failure --no-tests=error
-say "Testing the programs"
-"$cache/tools/bin/python" -B -m pytest -q -rs -p no:cacheprovider "$root/tests/cli"
+say "Testing the programs and the Python package"
+PYTHONDONTWRITEBYTECODE=1 "$cache/$venv/bin/python" -m pytest -q -rs -p no:cacheprovider "$root/tests/python"

@@ -39,9 +39,9 @@ def _absolute(path: Path) -> str:
 class Dataset:
     """Stoker's own files, or another tool's LMDB, in place of ImageFolder or ImageFolderLMDB.
 
-    `dataset[i]` is `(transform(image), target_transform(target))`. The image is Pillow's, upright and
-    in RGB. The target is the label; without one, it is the only other field, or a dict of several. A
-    record without an image is a dict of its fields, through `transform`.
+    `dataset[i]` is `(transform(image), target_transform(target))`. The image is Pillow's, upright
+    and in RGB. The target is the label; without one, it is the only other field, or a dict of
+    several. A record without an image is a dict of its fields, through `transform`.
 
     `path` may also be a folder or pattern of parts, or a list of paths and datasets to join.
     """

@@ -17,7 +17,7 @@ def as_tensor(parts: tuple[Any, str, list[int], list[int]]) -> Any:
         return memory.view(dtype).as_strided(shape, strides)
     if name == "bfloat16":
         return torch.from_numpy(memory.view(np.int16)).view(dtype)
-    return torch.from_numpy(memory)
+    return torch.from_numpy(memory.view(name))  # NumPy has two 64-bit types, and torch takes one
 
 
 def cuda_device(device: Any) -> Any:

@@ -86,10 +86,10 @@ def _converted(field: Field, value: Any) -> Any:
 
 
 class Writer:
-    """Writes one dataset. Nothing appears under `path` until commit(), or the end of a `with` block.
+    """Writes one dataset, which appears under `path` on commit(), or at the end of a `with`.
 
-    The first record settles the fields that `fields` does not declare. An image is a file's bytes or
-    its path, which are kept as they are, or pixels, which are stored as PNG.
+    The first record settles the fields that `fields` does not declare. An image is a file's bytes
+    or its path, which are kept as they are, or pixels, which are stored as PNG.
     """
 
     def __init__(
@@ -135,7 +135,7 @@ class Writer:
         return self._core
 
     def add(self, key: str | None = None, **values: Any) -> None:
-        """Adds a record, whose key is by default its number. After a DataError, writing can go on."""
+        """Adds a record; the key is by default its number. After a DataError, writing can go on."""
         key = str(self._size) if key is None else key
         values = {name: value for name, value in values.items() if value is not None}
         core = self._opened(values)

@@ -1,5 +1,5 @@
-// Plain loops, which the compiler vectorises for each target. They use only exactly rounded float
-// operations, so every target gives the same bytes.
+// The operations on single pixels are written in vectors; the filters are plain loops, which the
+// compiler vectorises. None fuses a product with a sum, so every target gives the same bytes.
 
 #include "augment/color.h"
 
@@ -21,20 +21,51 @@ namespace {
 
 using Byte = std::uint8_t;
 
-HWY_INLINE float lesser(float a, float b) { return a < b ? a : b; }
-HWY_INLINE float greater(float a, float b) { return a > b ? a : b; }
+using DBytes = hn::Rebind<Byte, DF32>;
+
 HWY_INLINE Byte to_byte(float value) {
-  return static_cast<Byte>(static_cast<int>(lesser(greater(value, 0), 255)));
-}
-HWY_INLINE int gray_of(float red, float green, float blue) {
-  return static_cast<int>(red * 0.2989F + green * 0.587F + blue * 0.114F);
+  return static_cast<Byte>(static_cast<int>(value < 0 ? 0 : value > 255 ? 255 : value));
 }
 
-/// `k` is the channel's distance along the hue circle, in sixths, from 0 to 18.
-HWY_INLINE Byte hue_channel(float k, float value, float chroma) {
-  k -= k >= 12 ? 12.0F : k >= 6 ? 6.0F : 0.0F;
-  const float level = value - chroma * lesser(greater(lesser(k, 4 - k), 0), 1);
-  return static_cast<Byte>(static_cast<int>(level * (255.999F / 255)));
+HWY_INLINE VF32 all(float value) { return hn::Set(DF32(), value); }
+HWY_INLINE VF32 load_floats(const Byte* from) {
+  return hn::ConvertTo(DF32(), hn::PromoteTo(DI32(), hn::LoadU(DBytes(), from)));
+}
+/// Cuts off the fraction, and saturates.
+HWY_INLINE void store_bytes(VF32 values, Byte* to) {
+  hn::StoreU(hn::DemoteTo(DBytes(), hn::ConvertTo(DI32(), values)), DBytes(), to);
+}
+
+/// Calls `change(vectors)` on the three planes' values, and stores what it leaves.
+template <class Change>
+HWY_INLINE void change_planes(Byte* a, Byte* b, Byte* c, std::size_t count, const Change& change) {
+  const auto step = [&](Byte* x, Byte* y, Byte* z) HWY_ATTR {
+    VF32 v[3] = {load_floats(x), load_floats(y), load_floats(z)};
+    change(v);
+    store_bytes(v[0], x);
+    store_bytes(v[1], y);
+    store_bytes(v[2], z);
+  };
+  std::size_t i = 0;
+  for (; i + kFloatLanes <= count; i += kFloatLanes) step(a + i, b + i, c + i);
+  Byte tails[3][kFloatLanes] = {};
+  Byte* const planes[3] = {a + i, b + i, c + i};
+  for (int p = 0; p < 3; ++p) std::memcpy(tails[p], planes[p], count - i);
+  step(tails[0], tails[1], tails[2]);
+  for (int p = 0; p < 3; ++p) std::memcpy(planes[p], tails[p], count - i);
+}
+
+/// Rounded down.
+HWY_INLINE VF32 gray_of(const VF32 (&v)[3]) {
+  const VF32 sum = hn::Add(hn::Add(hn::Mul(v[0], all(0.2989F)), hn::Mul(v[1], all(0.587F))), hn::Mul(v[2], all(0.114F)));
+  return hn::Floor(sum);
+}
+
+/// A channel is full within a sixth of a turn from its own hue, and falls over the next sixth.
+HWY_INLINE VF32 hue_channel(VF32 hue, float own, VF32 lowest, VF32 chroma) {
+  const VF32 apart = hn::Abs(hn::Sub(hue, all(own)));
+  const VF32 share = hn::Sub(all(2), hn::Min(apart, hn::Sub(all(6), apart)));
+  return hn::Mul(hn::Add(lowest, hn::Mul(chroma, hn::Min(hn::Max(share, all(0)), all(1)))), all(255.999F / 255));
 }
 
 void add_weighted(const float* HWY_RESTRICT from, float weight, float* HWY_RESTRICT sums,
@@ -50,47 +81,45 @@ int mirrored(int at, int length) {
 
 }  // namespace
 
-void scale_bytes(Byte* HWY_RESTRICT values, std::size_t count, float factor, float offset) {
-  for (std::size_t i = 0; i < count; ++i) values[i] = to_byte(values[i] * factor + offset);
+void scale_bytes(Byte* values, std::size_t count, float factor, float offset) {
+  const std::size_t third = count / 3;
+  change_planes(values, values + third, values + 2 * third, third, [&](VF32(&v)[3]) HWY_ATTR {
+    for (VF32& one : v) one = hn::Add(hn::Mul(one, all(factor)), all(offset));
+  });
+  for (std::size_t i = 3 * third; i < count; ++i) values[i] = to_byte(static_cast<float>(values[i]) * factor + offset);
 }
 
-std::uint64_t sum_gray(const Byte* red, const Byte* green, const Byte* blue, std::size_t count) {
+std::uint64_t sum_gray(Byte* red, Byte* green, Byte* blue, std::size_t count) {
+  constexpr std::size_t kExact = 1 << 16;  // a float holds such a sum exactly
   std::uint64_t total = 0;
-  for (std::size_t start = 0; start < count; start += 1 << 16) {
-    int sum = 0;
-    const std::size_t end = HWY_MIN(start + (1 << 16), count);
-    for (std::size_t i = start; i < end; ++i) sum += gray_of(red[i], green[i], blue[i]);
-    total += sum;
+  for (std::size_t i = 0; i < count; i += kExact) {
+    VF32 sums = all(0);
+    change_planes(red + i, green + i, blue + i, HWY_MIN(kExact, count - i), [&](const VF32(&v)[3]) HWY_ATTR { sums = hn::Add(sums, gray_of(v)); });
+    total += static_cast<std::uint64_t>(hn::GetLane(hn::SumOfLanes(DF32(), sums)));
   }
   return total;
 }
 
-void blend_with_gray(Byte* HWY_RESTRICT red, Byte* HWY_RESTRICT green, Byte* HWY_RESTRICT blue,
-                     std::size_t count, float factor, float rest) {
-  for (std::size_t i = 0; i < count; ++i) {
-    const float gray = static_cast<float>(gray_of(red[i], green[i], blue[i])) * rest;
-    red[i] = to_byte(red[i] * factor + gray);
-    green[i] = to_byte(green[i] * factor + gray);
-    blue[i] = to_byte(blue[i] * factor + gray);
-  }
+void blend_with_gray(Byte* red, Byte* green, Byte* blue, std::size_t count, float factor, float rest) {
+  change_planes(red, green, blue, count, [&](VF32(&v)[3]) HWY_ATTR {
+    const VF32 gray = hn::Mul(gray_of(v), all(rest));
+    for (VF32& one : v) one = hn::Add(hn::Mul(one, all(factor)), gray);
+  });
 }
 
-/// `sixths` is from 0 to 6.
-void turn_hue(Byte* HWY_RESTRICT red, Byte* HWY_RESTRICT green, Byte* HWY_RESTRICT blue,
-              std::size_t count, float sixths) {
-  for (std::size_t i = 0; i < count; ++i) {
-    const float r = red[i];
-    const float g = green[i];
-    const float b = blue[i];
-    const float value = greater(r, greater(g, b));
-    const float chroma = value - lesser(r, lesser(g, b));
-    const float lean = value == r ? g - b : value == g ? b - r : r - g;
-    const float sector = value == r ? 0.0F : value == g ? 2.0F : 4.0F;
-    const float hue = sector + lean / greater(chroma, 1) + sixths;
-    red[i] = hue_channel(hue + 5, value, chroma);
-    green[i] = hue_channel(hue + 3, value, chroma);
-    blue[i] = hue_channel(hue + 1, value, chroma);
-  }
+void turn_hue(Byte* red, Byte* green, Byte* blue, std::size_t count, float sixths) {
+  change_planes(red, green, blue, count, [&](VF32(&v)[3]) HWY_ATTR {
+    const VF32 highest = hn::Max(v[0], hn::Max(v[1], v[2]));
+    const VF32 lowest = hn::Min(v[0], hn::Min(v[1], v[2]));
+    const VF32 chroma = hn::Sub(highest, lowest);
+    const auto by_sector = [&](VF32 reddish, VF32 greenish, VF32 bluish) HWY_ATTR {
+      return hn::IfThenElse(hn::Eq(highest, v[0]), reddish, hn::IfThenElse(hn::Eq(highest, v[1]), greenish, bluish));
+    };
+    const VF32 lean = by_sector(hn::Sub(v[1], v[2]), hn::Sub(v[2], v[0]), hn::Sub(v[0], v[1]));
+    VF32 hue = hn::Add(by_sector(all(sixths), all(sixths + 2), all(sixths + 4)), hn::Div(lean, hn::Max(chroma, all(1))));
+    hue = hn::Sub(hue, hn::Mul(hn::Floor(hn::Mul(hue, all(1.0F / 6))), all(6)));
+    for (int c = 0; c < 3; ++c) v[c] = hue_channel(hue, 2.0F * static_cast<float>(c), lowest, chroma);
+  });
 }
 
 void sharpen_plane(const Byte* from, Byte* to, int width, int height, float rest) {
@@ -132,12 +161,10 @@ void blur_plane(const Byte* from, Byte* to, int width, int height, const float* 
   }
 }
 
-void mix_bytes(const Byte* HWY_RESTRICT first, const Byte* HWY_RESTRICT second,
-               Byte* HWY_RESTRICT out, std::size_t count, float share) {
-  for (std::size_t i = 0; i < count; ++i) {
-    const float between = static_cast<float>(first[i] - second[i]) * share + 0.5F;
-    out[i] = static_cast<Byte>(static_cast<int>(static_cast<float>(second[i]) + between));
-  }
+void mix_bytes(const Byte* HWY_RESTRICT first, const Byte* HWY_RESTRICT second, Byte* HWY_RESTRICT out,
+               std::size_t count, float share) {
+  const auto own = static_cast<std::uint32_t>(std::lround(share * 65536));
+  for (std::size_t i = 0; i < count; ++i) out[i] = (first[i] * own + second[i] * (65536 - own) + 32768) >> 16;
 }
 
 }  // namespace stoker::HWY_NAMESPACE

@@ -1,7 +1,7 @@
 // Vector types and operations that the kernels share. Highway compiles this once per target.
 //
 // Kernels think in blocks of 128 bits, and a vector holds one or two. So every target does the same
-// integer arithmetic and gives the same pixels.
+// arithmetic, in integers or exactly rounded floats, and gives the same pixels.
 
 #if defined(STOKER_BASE_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef STOKER_BASE_SIMD_INL_H
@@ -25,12 +25,15 @@ using DI16 = hn::Repartition<std::int16_t, DU8>;
 using DU32 = hn::Repartition<std::uint32_t, DU8>;
 using DI32 = hn::Repartition<std::int32_t, DU8>;
 using DU64 = hn::Repartition<std::uint64_t, DU8>;
+using DF32 = hn::Repartition<float, DU8>;
+using VF32 = hn::Vec<DF32>;
 using VU8 = hn::Vec<DU8>;
 using VU16 = hn::Vec<DU16>;
 using VI16 = hn::Vec<DI16>;
 using VI32 = hn::Vec<DI32>;
 
 constexpr int kVectorBytes = static_cast<int>(hn::MaxLanes(DU8()));
+constexpr int kFloatLanes = kVectorBytes / 4;
 constexpr int kVectorBlocks = kVectorBytes / 16;
 
 /// Interleaves the lower (upper) halves of each block, in units of D's lane type.

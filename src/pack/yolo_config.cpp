@@ -1,5 +1,6 @@
 #include "pack/yolo_config.h"
 
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -151,6 +152,8 @@ YoloConfig read_yolo_config(const Request& request) {
     try {
       config = at_place([&] { return path.string(); },
                         [&] { return parse_config(path, text, request); });
+    } catch (const YAML::DeepRecursion&) {
+      throw DataError(path.string() + ": it is nested past the limit of 32 levels; simplify it");
     } catch (const YAML::Exception& error) {
       throw DataError(
           cat(path.string(), ":", error.mark.line + 1, ": ", error.msg, "; correct the YAML"));

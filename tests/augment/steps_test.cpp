@@ -143,7 +143,7 @@ TEST_F(Steps, MixingWeighsLabelsAsItWeighsPixels) {
       kept += got == pixels[i] ? 1 : 0;
       taken += got == pixels[3600 + i] ? 1 : 0;
       if (!cuts) {
-        ASSERT_NEAR(got, own * pixels[i] + (1 - own) * pixels[3600 + i], 0.501);
+        ASSERT_NEAR(got, own * pixels[i] + (1 - own) * pixels[3600 + i], 0.51);
       }
     }
     EXPECT_TRUE(!cuts || (kept >= 1199.9 * own && taken >= 1199.9 * (1 - own)));

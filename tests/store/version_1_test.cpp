@@ -55,7 +55,7 @@ TEST(Version1, CheckpointsGoOnInTheSameOrder) {
     EXPECT_EQ(indices, line);
   }
   EXPECT_EQ(dataset.split({0.4}, 3)[0].get(0).key + dataset.split({0.4}, 3)[0].get(1).key,
-            "@SPLIT@");
+            "folder/0é.jpgfolder/1é.jpg");
 }
 
 TEST(Version1, LargeOrdersStay) {
@@ -64,8 +64,8 @@ TEST(Version1, LargeOrdersStay) {
                  {.batch_size = 3, .shuffle = true, .seed = 5, .order = order, .ranks = {3, 8}})
         .batch(2, 40000);
   };
-  EXPECT_THAT(batch({}), testing::ElementsAre(0));
-  EXPECT_THAT(batch({.blocks = {{0, 64, 150}}}), testing::ElementsAre(1));
+  EXPECT_THAT(batch({}), testing::ElementsAre(718116, 830065, 1072982));
+  EXPECT_THAT(batch({.blocks = {{0, 64, 150}}}), testing::ElementsAre(40175, 619532, 651464));
 }
 
 TEST(Version1, ANewerVersionIsRefusedClearly) {

@@ -32,6 +32,7 @@ int bench(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
   LoaderOptions options = order_options(arguments, dataset);
   options.workers = arguments.workers;
+  options.prefetch = arguments.prefetch;
   options.epochs = arguments.epochs;
   if (!arguments.dtype.empty()) options.dtype = parse_dtype(arguments.dtype);
   options.layout = arguments.channels_last ? Layout::ChannelsLast : Layout::ChannelsFirst;

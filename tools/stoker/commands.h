@@ -18,6 +18,7 @@ struct Arguments {
   int batch_size = 64;
   int epochs = 1;
   int count = 16;
+  std::optional<int> prefetch;
   std::string trace;
   std::string html;
   std::optional<double> step_ms;

@@ -100,6 +100,7 @@ int main(int argc, char** argv) {
   sub->add_option("--epochs", arguments.epochs, "Passes over the dataset")
       ->capture_default_str()
       ->check(at_least(1));
+  sub->add_option("--prefetch", arguments.prefetch, "Batches in the making")->check(at_least(1));
   sub->add_option("--dtype", arguments.dtype, "uint8, float32, float16 or bfloat16");
   sub->add_flag("--channels-last", arguments.channels_last, "Interleave each pixel's channels");
   sub->add_flag("--cold", arguments.cold, "First drop this dataset from the page cache");

@@ -1,8 +1,7 @@
 import json
 
 import numpy as np
-import pytest
-from conftest import BIN, dump, json_lines, run, save_pictures
+from conftest import dump, json_lines, run, save_pictures
 from PIL import Image
 
 
@@ -58,13 +57,38 @@ def test_exported_boxes_lie_on_their_pixels(tmp_path, out):
         assert np.allclose(bright.getbbox(), line["boxes"][0], atol=1.5)
 
 
-def test_the_example_learns_the_drawn_shapes(tmp_path):
-    if not (BIN / "train_classifier").exists():
-        pytest.skip("it was built without LibTorch")
-    run("draw_shapes", tmp_path)
-    for split in ("train", "val"):
-        run("folder2lmdb", "-f", tmp_path, "-s", split)
-    options = "--val", tmp_path / "val.lmdb", "--size", 32, "--epochs", 5
-    log = run("train_classifier", tmp_path / "train.lmdb", *options).stdout
-    assert "data wait" in log
-    assert float(log.split("val accuracy:")[-1].strip(" %\n")) > 80
+def test_order_prints_each_ranks_batches(source, out):
+    (source / "list.txt").write_text("cat/1.jpg 0\ncat/1.jpg 0\ncat/1.jpg 0\ndog/1.jpg 1\n" * 2 + "dog/1.jpg 1")
+    run("folder2lmdb", source / "list.txt", out)
+
+    def order(options):
+        return run("stoker", "order", out, "--batch-size", *options.split()).stdout
+
+    assert order("2 --order sequential --rank 1 --world-size 2") == "1 3\n5 7\n\n"
+    assert order("2 --order sequential --start 4 --tail pad") == "4 5\n6 7\n8 0\n"
+    for kind in ("full", "blocks --lanes 2"):
+        assert sorted(order(f"4 --order {kind} --epoch 3").split()) == list("012345678")
+    drawn = order("1000 --balance --samples 1000").split()
+    assert 430 < sum(index in "378" for index in drawn) < 570
+    (source / "indices.txt").write_text("8\r\n2 2\n")
+    assert order(f"5 --order sequential --indices {source / 'indices.txt'}") == "8 2 2\n"
+    assert "rank" in run("stoker", "order", out, "--rank", 1, status=2).stderr
+
+
+def test_show_draws_boxes_on_a_sheet(tmp_path, out):
+    Image.new("L", (160, 160), 90).save(tmp_path / "a.png")
+    (tmp_path / "list.txt").write_text("a.png 40 60 120 140 cat\n" * 2)
+    run("folder2lmdb", tmp_path / "list.txt", out, "--columns", "x1,y1,x2,y2,label")
+    run("stoker", "show", out, tmp_path / "sheet.png")
+    sheet = Image.open(tmp_path / "sheet.png")
+    colored = sheet.convert("HSV").getchannel("S").crop((0, 0, sheet.width // 2, sheet.height))
+    assert colored.getbbox() == (4 + 80, 20 + 120, 4 + 240, 20 + 280)
+
+
+def test_the_trace_is_a_list_of_chrome_events(source, out, tmp_path):
+    run("folder2lmdb", source, out)
+    run("stoker", "bench", out, "--batch-size", 1, "--workers", 2, "--trace", tmp_path / "t.json")
+    spans = [event for event in json.loads((tmp_path / "t.json").read_text()) if event["ph"] == "X"]
+    assert sum(span["name"] == "wait" for span in spans) == 3
+    assert sum(span["args"]["decode_us"] > 0 for span in spans if span["name"] == "samples") == 3
+    assert all(span["ts"] >= 0 and span["dur"] >= 0 for span in spans)

@@ -1,7 +1,8 @@
-"""Tests of the built programs, against Pillow and py-lmdb."""
+"""Tests of the built programs and of the Python package."""
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -26,6 +27,18 @@ def run(program, *arguments, status=0, **options):
     )
     assert done.returncode == status, done.stderr
     return done
+
+
+def shimmed(path, **settings):
+    """The environment for tests/support/fault_shim.c."""
+    variables = {f"SHIM_{name.upper()}": str(value) for name, value in settings.items()}
+    shim = BIN.parent / "tests" / "libfault_shim.so"
+    return {**os.environ, **variables, "SHIM_PATH": str(path), "LD_PRELOAD": str(shim)}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def json_lines(text):
@@ -58,6 +71,16 @@ def data():
 @pytest.fixture
 def source(tmp_path):
     return save_pictures(tmp_path / "pets" / "train", "cat/1.jpg", "cat/2.png", "dog/1.jpg")
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A folder with the drawn set, and train.lmdb and val.lmdb of it."""
+    folder = tmp_path_factory.mktemp("shapes")
+    run("draw_shapes", folder)
+    for split in ("train", "val"):
+        run("folder2lmdb", "-f", folder, "-s", split)
+    return folder
 
 
 @pytest.fixture

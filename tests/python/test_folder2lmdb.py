@@ -1,3 +1,4 @@
+import os
 import resource
 import signal
 import subprocess
@@ -39,7 +40,7 @@ def test_only_force_overwrites(source, out):
 
 @pytest.mark.parametrize(
     "options",
-    ["--workers -1", "--on-error maybe", "--quality 0", "--format x", "--columns a,b", "--nope"],
+    ["--workers -1", "--on-error maybe", "--quality 0", "--format x", "--columns a,b", "--shard 2/2", "--shard 1", "--nope"],
 )
 def test_bad_usage_exits_with_2(source, out, options):
     assert run("folder2lmdb", source, out, *options.split(), status=2).stderr
@@ -63,10 +64,30 @@ def test_an_interrupted_run_leaves_no_dataset(source, out, stop):
         packer.send_signal(stop)
     assert packer.returncode != 0
     assert not out.exists()
-    assert partial.exists() == (stop == signal.SIGKILL)
+    assert partial.exists()
     run("folder2lmdb", source, out)
     assert len(dump(out)) == 3
-    assert not partial.exists()
+    assert list(out.parent.glob("out.lmdb*")) == [out]
+
+
+def test_shards_take_their_number_from_the_launcher(source, out, tmp_path):
+    run("folder2lmdb", source, out)
+    for rank in "10":
+        environment = {**os.environ, "RANK": rank, "WORLD_SIZE": "2"}
+        run("folder2lmdb", source, f"{tmp_path}/parts/", "--shard", "env", env=environment)
+    assert dump(tmp_path / "parts") == dump(out)
+
+
+def test_every_source_shuffles_and_shards(data, tmp_path):
+    sources = ["voc", "coco/annotations/instances_train2017.json", "webdataset", "lmdb/caffe-raw", "yolo"]
+    for number, name in enumerate(sources):
+        whole, parts = tmp_path / f"{number}.lmdb", tmp_path / str(number)
+        run("folder2lmdb", data / name, whole)
+        for shard in range(2):
+            run("folder2lmdb", data / name, f"{parts}/", "--shuffle", "--shard", f"{shard}/2")
+        wanted, got = ([{**record, "index": 0} for record in dump(path)] for path in (whole, parts))
+        assert got != wanted
+        assert sorted(got, key=str) == sorted(wanted, key=str)
 
 
 def test_a_failed_write_is_reported(source, out):

@@ -1,0 +1,106 @@
+"""Uses Stoker from outside the checkout, with the CMake code of docs/building.md."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from conftest import BIN, ROOT
+
+slow = pytest.mark.skipif(not os.environ.get("STOKER_TEST_SLOW"), reason="it builds all again; set STOKER_TEST_SLOW")
+OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+FIND, FETCH = re.findall(r"```cmake\n(.*?)```", (ROOT / "docs/building.md").read_text(), re.S)
+PROGRAM = """
+#include <stoker/HEADER>
+#include <iostream>
+int main(int, char** argv) {
+  stoker::pack(argv[1], "a.lmdb");
+  std::size_t count = 0;
+  LOADER loader(stoker::Dataset::open("a.lmdb"), stoker::presets::ssd_eval().with(stoker::steps::Grayscale{}), {.batch_size = 2});
+  for (auto& batch : loader) count += batch.size();
+  try { stoker::Dataset::open("absent"); } catch (const stoker::DataError&) { std::cout << count << " samples"; }
+}
+"""
+SCRIPT = """
+import sys, stoker
+stoker.pack(sys.argv[1], "a.lmdb")
+print([(type(images).__name__, len(images)) for images, _ in stoker.Loader("a.lmdb", "imagenet-train", 2)])
+"""
+
+
+def call(*command, cwd):
+    done = subprocess.run([*map(str, command)], cwd=cwd, env=OUTSIDE, capture_output=True, text=True, timeout=1800)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def build_and_run(folder, lists, source, *options, torch=False):
+    if not torch:
+        lists = lists.replace(" COMPONENTS torch", "").replace("stoker::torch", "stoker::core")
+    (folder / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.22)\nproject(mine CXX)\n{lists}")
+    names = ("torch.h", "stoker::TorchLoader") if torch else ("stoker.h", "stoker::Loader")
+    (folder / "train.cpp").write_text(PROGRAM.replace("HEADER", names[0]).replace("LOADER", names[1]))
+    call("cmake", "-GNinja", "-B", "build", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", *options, cwd=folder)
+    call("cmake", "--build", "build", "-j", 2, "--target", "train", cwd=folder)
+    assert call("build/train", source, cwd=folder) == "3 samples"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    call("cmake", "--install", BIN.parent, "--prefix", folder / "first", cwd=folder)
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.mark.parametrize("torch", [False, True])
+def test_the_cmake_package(prefix, source, tmp_path, torch):
+    if torch and not (BIN / "train_classifier").exists():
+        pytest.skip("it was built without LibTorch")
+    build_and_run(tmp_path, FIND, source, f"-DCMAKE_PREFIX_PATH={prefix}", torch=torch)
+
+
+def test_only_the_public_api_is_exported(prefix):
+    assert call(prefix / "bin/stoker", "--version", cwd=prefix).startswith("stoker 0.")
+    symbols = call("nm", "-DC", "--defined-only", next(prefix.glob("lib*/**/libstoker.so")), cwd=prefix)
+    public = set(re.findall(r"\w+", "".join(path.read_text() for path in prefix.glob("include/stoker/*.h"))))
+    names = set(re.findall(r"stoker::(?:\w+::)?(\w+)", symbols))
+    assert "open" in names and names <= public - {"Impl"}
+
+
+def use_the_package(folder, requirement, source):
+    call(sys.executable, "-m", "venv", "venv", cwd=folder)
+    call("venv/bin/pip", "install", "--quiet", requirement, cwd=folder)
+    assert call("venv/bin/python", "-c", SCRIPT, source, cwd=folder) == "[('ndarray', 2), ('ndarray', 1)]\n"
+    call("venv/bin/folder2lmdb", source, "b.lmdb", cwd=folder)
+    assert "all sound" in call("venv/bin/stoker", "verify", "b.lmdb", cwd=folder)
+
+
+def test_the_wheel_in_a_clean_environment_without_torch(source, tmp_path):
+    wheels = list(BIN.parent.glob("wheel/*.whl"))
+    if not wheels:
+        pytest.skip("there is no wheel; scripts/test.sh builds it")
+    use_the_package(tmp_path, wheels[0], source)
+
+
+@slow
+def test_pip_install_from_git(source, tmp_path):
+    use_the_package(tmp_path, f"git+file://{ROOT}", source)
+
+
+@slow
+def test_fetch_content_builds_no_tests_and_leaves_the_parents_flags(source, tmp_path):
+    build_and_run(tmp_path, FETCH, source, f"-DSTOKER_URL=file://{ROOT}", "-DSTOKER_WITH_TORCH=OFF")
+    commands = (tmp_path / "build/compile_commands.json").read_text()
+    assert "_test" not in commands.replace(str(tmp_path), "")
+    (own,) = re.findall(r'"command": .*train\.cpp"', commands)
+    assert not re.findall(r" -[WOfD]\S*", own)
+
+
+@slow
+def test_cpack_makes_a_deb_and_a_tarball(tmp_path):
+    call("cpack", "--config", BIN.parent / "CPackConfig.cmake", "-B", tmp_path, cwd=tmp_path)
+    (deb,) = tmp_path.glob("*.deb")
+    assert "liblmdb0" in call("dpkg-deb", "--field", deb, "Depends", cwd=tmp_path)
+    assert "usr/bin/folder2lmdb" in call("dpkg-deb", "--contents", deb, cwd=tmp_path)
+    assert "stokerConfig.cmake" in call("tar", "tf", next(tmp_path.glob("*.tar.gz")), cwd=tmp_path)

@@ -1,0 +1,120 @@
+"""Inputs past each limit, under a cap on memory and on CPU time."""
+
+import bz2
+import io
+import pickle
+import resource
+import struct
+import tarfile
+import zlib
+
+import lmdb
+import pytest
+from conftest import picture, run
+
+
+def encoded(format, **options):
+    file = io.BytesIO()
+    picture().save(file, format, **options)
+    return file.getvalue()
+
+
+def image_folder(folder, name, content):
+    (folder / name).write_bytes(content)
+    return folder
+
+
+def jpeg_pixels(folder):
+    file = encoded("JPEG", progressive=True)
+    at = file.index(b"\xff\xc2") + 5
+    return image_folder(folder, "a.jpg", file[:at] + struct.pack(">HH", 65000, 65000) + file[at + 4 :])
+
+
+def png_pixels(folder):
+    file = encoded("PNG")
+    header = b"IHDR" + struct.pack(">II", 100000, 100000) + file[24:29]
+    return image_folder(folder, "a.png", file[:12] + header + struct.pack(">I", zlib.crc32(header)) + file[33:])
+
+
+def gif_pixels(folder):
+    file = encoded("GIF")
+    return image_folder(folder, "a.gif", file[:6] + b"\xff" * 4 + file[10:])
+
+
+def scans(folder):
+    file = encoded("JPEG", progressive=True)
+    first = file.index(b"\xff\xda")
+    return image_folder(folder, "a.jpg", file[:first] + file[first : file.index(b"\xff\xc4", first)] * 2000 + b"\xff\xd9")
+
+
+def record_size(folder):
+    with (folder / "a.jpg").open("wb") as file:
+        file.write(encoded("JPEG"))
+        file.truncate(3 << 30)
+    return folder
+
+
+def text_file(name, text):
+    def write(folder):
+        (folder / name).write_text(text())
+        return folder / name
+
+    write.__name__ = name
+    return write
+
+
+def yaml_aliases():
+    levels = "".join(f"l{i}: &l{i} [{f'*l{i - 1},' * 9}*l{i - 1}]\n" for i in range(1, 12))
+    return f"l0: &l0 cat\n{levels}names: *l11\ntrain: .\n"
+
+
+def pickle_nesting(folder):
+    with lmdb.open(str(folder / "deep.lmdb"), subdir=False, lock=False) as env, env.begin(write=True) as txn:
+        txn.put(b"0", b"\x80\x04N" + b"\x85" * 100000 + b".")
+        txn.put(b"__keys__", pickle.dumps([b"0"]))
+    return folder / "deep.lmdb"
+
+
+def archive_expansion(folder):
+    member = tarfile.TarInfo("0.txt")
+    member.size = 1 << 30
+    (folder / "a.tar.bz2").write_bytes(bz2.compress(member.tobuf()) + bz2.compress(bytes(1 << 22)) * 257)
+    return folder / "a.tar.bz2"
+
+
+def files_in_a_sample(folder):
+    with tarfile.open(folder / "a.tar", "w") as archive:
+        for number in range(5000):
+            archive.addfile(tarfile.TarInfo(f"frame.{number}.txt"))
+    return folder / "a.tar"
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (jpeg_pixels, "past the limit"),
+        (png_pixels, "past the limit"),
+        (gif_pixels, "past the limit"),
+        (scans, "scans"),
+        (record_size, "2 GiB"),
+        (text_file("long.txt", lambda: "a" * (70 << 20)), "64 MiB"),
+        (text_file("long.csv", lambda: 'image,label\n"' + "a\n" * (40 << 20)), "never closed"),
+        (text_file("deep.jsonl", lambda: '{"a":' + "[" * 100000 + "]" * 100000 + "}\n"), "nested"),
+        (text_file("deep.yaml", lambda: "train: .\nnames: " + "[" * 100000 + "]" * 100000), "nested"),
+        (text_file("loop.yaml", lambda: "train: .\nnames: &a [*a]\n"), "aliases"),
+        (text_file("aliases.yaml", yaml_aliases), "aliases"),
+        (pickle_nesting, "nested"),
+        (archive_expansion, "expands"),
+        (files_in_a_sample, "files in a sample"),
+    ],
+)
+def test_the_refusal_is_quick_and_clear(tmp_path, out, make, words):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    (tmp_path / "source").mkdir()
+    source = make(tmp_path / "source")
+    message = run("folder2lmdb", source, out, "--workers", 2, status=1, preexec_fn=cap).stderr
+    assert words in message and str(source) in message
+    assert not out.exists()

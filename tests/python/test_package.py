@@ -1,0 +1,237 @@
+import contextlib
+import gc
+import json
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from conftest import json_lines, picture, run, shimmed
+from PIL import Image
+
+import stoker
+
+SMALL = [stoker.step("random_resized_crop", width=48, height=48), stoker.step("normalize")]
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def val(shapes):
+    return shapes / "val.lmdb"
+
+
+def test_python_gets_the_bytes_that_cpp_gets(val, tmp_path):
+    run("stoker", "export", val, tmp_path, "--pipeline", "imagenet-train", "--seed", 3)
+    lines = json_lines((tmp_path / "metadata.jsonl").read_text())
+    loader = stoker.Loader(val, "imagenet-train", 7, seed=3, dtype=np.uint8, tensors="numpy")
+    batches = list(loader)
+    del loader
+    assert np.concatenate([labels for _, labels in batches]).tolist() == [line["label"] for line in lines]
+    for line, image in zip(lines, np.concatenate([batch.images for batch in batches]), strict=True):
+        assert np.array_equal(image.transpose(1, 2, 0), Image.open(tmp_path / line["file_name"]))
+
+
+def test_torch_tensors_come_in_every_dtype_and_layout(val, torch):
+    wanted, labels = next(iter(stoker.Loader(val, SMALL, 4)))
+    assert (wanted.dtype, labels.dtype) == (torch.float32, torch.int64)
+    for dtype in (torch.float16, torch.bfloat16):
+        got = next(iter(stoker.Loader(val, SMALL, 4, dtype=dtype, layout="channels_last")))[0]
+        assert got.is_contiguous(memory_format=torch.channels_last)
+        assert torch.equal(got, wanted.to(dtype))
+
+
+class ModelGpu:
+    """Stands in for torch.cuda, and notes what happens on which stream."""
+
+    def __init__(self, torch, patch):
+        self.log, self.blocks, self.current = [], [], self.Stream("main", self)
+        empty = torch.empty
+
+        def pinned(size, dtype, pin_memory):
+            self.blocks.append(empty(size, dtype=dtype))
+            return self.blocks[-1]
+
+        def upload(tensor, target, non_blocking=False, to=torch.Tensor.to):
+            if isinstance(target, torch.dtype):
+                return to(tensor, target)
+            if tensor.dim() == 4:
+                self.log.append(("copy", self.current.name, tensor.is_pinned(), non_blocking))
+            return tensor.clone()
+
+        def mark(tensor, stream):
+            self.log += [("use", stream.name)] * (tensor.dim() == 4)
+
+        cuda = dict(is_available=lambda: True, device_count=lambda: 1, current_device=lambda: 0, stream=self.stream,
+                    Stream=lambda *_, **__: self.Stream("side", self), current_stream=lambda _: self.current, device=lambda _: contextlib.nullcontext())
+        for name, value in cuda.items():
+            patch.setattr(torch.cuda, name, value)
+        patch.setattr(torch, "empty", pinned)
+        methods = dict(to=upload, record_stream=mark, pin_memory=lambda tensor: tensor,
+                       is_pinned=lambda tensor: any(tensor.data_ptr() == block.data_ptr() for block in self.blocks))
+        for name, value in methods.items():
+            patch.setattr(torch.Tensor, name, value)
+
+    class Stream:
+        def __init__(self, name, gpu):
+            self.name, self.gpu = name, gpu
+
+        def record_event(self):
+            return self.name
+
+        def wait_event(self, event):
+            self.gpu.log.append(("wait", self.name, event))
+
+    @contextlib.contextmanager
+    def stream(self, stream):
+        before, self.current = self.current, stream
+        yield
+        self.current = before
+
+
+def check_gpu_loader(val, torch):
+    on_cpu = stoker.Loader(val, SMALL, 4, shuffle=True)
+    on_gpu = stoker.Loader(val, SMALL, 4, shuffle=True, device="cuda")
+    for got, wanted in zip(on_gpu, on_cpu, strict=True):
+        assert torch.equal(got.images.cpu(), wanted.images)
+        assert torch.equal(got.labels.cpu(), wanted.labels)
+        assert on_gpu.state_dict() == on_cpu.state_dict()
+
+
+def test_the_way_to_a_gpu_on_a_model_of_one(val, torch, monkeypatch):
+    gpu = ModelGpu(torch, monkeypatch)
+    check_gpu_loader(val, torch)
+    assert [entry[:2] for entry in gpu.log[:3]] == [("copy", "side"), ("wait", "main"), ("use", "main")]
+    copies = [entry for entry in gpu.log if entry[0] == "copy"]
+    assert copies.count(("copy", "side", True, True)) >= len(copies) - 8 > 10  # straight from supplied blocks
+    assert gpu.log.count(("wait", "main", "side")) == gpu.log.count(("use", "main")) == len(copies)
+
+
+def test_a_real_gpu_gets_the_same_batches(val, torch):
+    if not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        check_gpu_loader(val, torch)
+
+
+def test_a_state_dict_resumes_and_len_counts_batches(val):
+    def make(**options):
+        return stoker.Loader(val, SMALL, 8, shuffle=True, tensors="numpy", **options)
+
+    first, second = make(seed=2), make()
+    batches = iter(first)
+    next(batches)
+    second.load_state_dict(json.loads(json.dumps(first.state_dict())))
+    rest = list(second)
+    assert len(rest) == len(first) - 1 == len(make(iterations=range(3, len(first) + 2)))
+    assert all(np.array_equal(a.images, b.images) for a, b in zip(batches, rest, strict=True))
+    assert next(iter(second)).epoch == 1
+
+
+def test_mistakes_are_named(val, tmp_path):
+    for options, words in [({"tail": "cut"}, "exact, drop, pad"), ({"batch_size": -1}, "batch_size"), ({"dtype": "int8"}, "float32"),
+                           ({"indices": []}, "empty"), ({"pipeline": [stoker.step("resise")]}, "resize"), ({"pipeline": [print]}, "DataLoader")]:
+        with pytest.raises(stoker.UsageError, match=words):
+            stoker.Loader(val, **options)
+    with pytest.raises(stoker.DataError, match="absent"):
+        stoker.Dataset(os.fsdecode(os.fsencode(tmp_path) + b"/absent-\xff.lmdb"))
+
+
+def test_a_skipped_record_is_a_python_warning(source, out):
+    stoker.pack(source, out)
+    content = bytearray(out.read_bytes())
+    content[content.index(b"dog/1.jpg") + 500] ^= 1
+    out.write_bytes(content)
+    loader = stoker.Loader(out, batch_size=3, on_error="skip", tensors="numpy")
+    with pytest.warns(UserWarning, match="dog/1.jpg"):
+        assert [batch.indices for batch in loader] == [[0, 1]]
+    assert loader.stats().skipped == [2]
+
+
+def test_other_threads_run_and_ctrl_c_works_while_it_waits(val):
+    script = f"""
+import os, signal, stoker, threading
+loader = stoker.Loader({str(val)!r}, batch_size=10**5, samples=10**5, workers=1, tensors="numpy")
+threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    next(iter(loader))
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], env=shimmed(val, read_us=5000), text=True, timeout=120) == "stopped\n"
+
+
+def test_ctrl_c_stops_a_pack(source, out):
+    (source / "list.txt").write_text("cat/1.jpg 0\n" * 1_000_000)
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        stoker.pack(source / "list.txt", out)
+    assert not out.exists()
+
+
+def test_a_loader_refuses_to_work_after_a_fork(val):
+    loaders = [stoker.Loader(val, tensors="numpy")]
+
+    def child():
+        with pytest.raises(stoker.UsageError, match="fork"):
+            next(iter(loaders.pop()))
+        gc.collect()
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_the_dataset_replaces_image_folder_in_a_stock_loader(shapes, torch, context, tmp_path):
+    torchvision = pytest.importorskip("torchvision")
+    transform = torchvision.transforms.PILToTensor()
+    folder = torchvision.datasets.ImageFolder(shapes / "val", transform, float)
+    stoker.pack(shapes / "val", tmp_path / "old.lmdb", layout="pickle")
+    ours = stoker.Dataset(shapes / "val.lmdb", transform, float)
+    assert (ours.classes, ours.targets) == (folder.classes, folder.targets)
+    both = torch.utils.data.ConcatDataset([ours, stoker.Dataset(tmp_path / "old.lmdb", transform, float)])
+    loader = torch.utils.data.DataLoader(both, None, num_workers=1, multiprocessing_context=context)
+    for (image, label), wanted in zip(loader, [*folder, *folder], strict=True):
+        assert torch.equal(image, wanted[0]) and label == wanted[1]
+
+
+def test_derived_datasets_survive_pickling(val):
+    whole = stoker.Dataset([val, val])
+    part = whole.split([0.5, 0.25], seed=1)[1].subset([3, -1])
+    again = pickle.loads(pickle.dumps(part))
+    assert [again.record(i) for i in range(2)] == [part.record(i) for i in range(2)]
+    assert len(list(again)) == 2
+
+
+def test_a_writer_takes_python_values_and_a_loader_names_them(out):
+    mask = np.zeros((48, 64), bool)
+    mask[2:9, 3:7] = True
+    with stoker.Writer(out, [stoker.Field("note", "text", optional=True)], classes=["a", "b"]) as writer:
+        writer.add("x", image=picture(), boxes=[[3, 2, 7, 9]], box_labels=[1], masks=[mask], ids=[5, 6], note="é")
+        with pytest.raises(stoker.DataError, match="box_labels"):
+            writer.add(image=picture(), boxes=[], box_labels=[0.5], masks=[], ids=[1])
+        writer.add(image=np.asarray(picture()), boxes=[], box_labels=[], masks=[], ids=[7])
+    image, target = stoker.Dataset(out)[0]
+    assert np.array_equal(image, picture()) and np.array_equal(target["masks"][0], mask)
+    pipeline = stoker.Pipeline().with_steps(stoker.step("format_masks"))
+    (batch,) = stoker.Loader(out, pipeline, 2, tensors="numpy")
+    assert batch.labels is None and batch["note"] == ["é", ""]
+    assert batch["box_labels"].tolist() == [[1], [-1]] and batch["ids_mask"].tolist() == [[True, True], [True, False]]
+    assert np.array_equal(batch["masks"][0, 0], mask)
+
+
+def test_a_failed_with_block_writes_nothing(out):
+    with pytest.raises(ZeroDivisionError), stoker.Writer(out) as writer:
+        writer.add(label=1)
+        writer.add(label=1 // 0)
+    assert not list(out.parent.iterdir())
