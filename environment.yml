@@ -22,7 +22,6 @@ dependencies:
   - simdjson
   - pugixml
   - yaml-cpp
-  - protozero
   - msgpack-cxx
   - libutf8proc
   - nlohmann_json

@@ -30,7 +30,20 @@ def make_records(scratch: Path, gib: float) -> Path:
 
 
 def epoch_command(dataset: Path, *options: object) -> list[str]:
-    return [*map(str, [BIN / "stoker", "bench", dataset, "--pipeline=decode", "--tail=exact", "--json", *options])]
+    return [
+        *map(
+            str,
+            [
+                BIN / "stoker",
+                "bench",
+                dataset,
+                "--pipeline=decode",
+                "--tail=exact",
+                "--json",
+                *options,
+            ],
+        )
+    ]
 
 
 def requests(dataset: Path, ranks: int, *options: object) -> Iterator[tuple[int, int]]:
@@ -40,11 +53,17 @@ def requests(dataset: Path, ranks: int, *options: object) -> Iterator[tuple[int,
     rank asks for between two of its reads of a whole record goes to the disk's queue together.
     """
     log = dataset.with_name("calls.log")
-    shim = {"LD_PRELOAD": str(BIN.parent / "tests/libfault_shim.so"), "SHIM_LOG": str(log), "SHIM_PATH": str(dataset)}
+    shim = {
+        "LD_PRELOAD": str(BIN.parent / "tests/libfault_shim.so"),
+        "SHIM_LOG": str(log),
+        "SHIM_PATH": str(dataset),
+    }
     turns = []
     for rank in range(ranks):
         log.unlink(missing_ok=True)
-        command = epoch_command(dataset, f"--rank={rank}", f"--world-size={ranks}", "--workers=2", *options)
+        command = epoch_command(
+            dataset, f"--rank={rank}", f"--world-size={ranks}", "--workers=2", *options
+        )
         subprocess.run(command, env={**os.environ, **shim}, stdout=subprocess.DEVNULL, check=True)
         records = 0
         for number, line in enumerate(log.read_text().splitlines()):
@@ -73,13 +92,21 @@ def share_of_sequential(dataset: Path, calls: Iterator[tuple[int, int]]) -> floa
 def bytes_read_within(limit: int, dataset: Path, *options: object) -> float:
     """Over the file's size, from a cold start, with a page cache of `limit` bytes."""
     version_1 = Path("/sys/fs/cgroup/memory")
-    root, setting = (version_1, "memory.limit_in_bytes") if version_1.is_dir() else (version_1.parent, "memory.max")
+    root, setting = (
+        (version_1, "memory.limit_in_bytes")
+        if version_1.is_dir()
+        else (version_1.parent, "memory.max")
+    )
     group = root / f"stoker-blocks-{os.getpid()}"
     group.mkdir()
     try:
         (group / setting).write_text(str(limit))
         command = epoch_command(dataset, "--cold", *options)
-        figures = json.loads(subprocess.check_output(command, preexec_fn=lambda: (group / "cgroup.procs").write_text("0")))
+        figures = json.loads(
+            subprocess.check_output(
+                command, preexec_fn=lambda: (group / "cgroup.procs").write_text("0")
+            )
+        )
     finally:
         group.rmdir()
     return float(figures["disk_bytes_per_sample"] * figures["samples"] / dataset.stat().st_size)
@@ -87,14 +114,20 @@ def bytes_read_within(limit: int, dataset: Path, *options: object) -> float:
 
 def classes_per_batch(dataset: Path, *options: object) -> str:
     labels = [json.loads(line)["label"] for line in run("stoker", "dump", dataset).splitlines()]
-    batches: Sequence[str] = run("stoker", "order", dataset, "--batch-size=256", "--tail=drop", *options).splitlines()
-    return f"{statistics.mean(len({labels[int(i)] for i in batch.split()}) for batch in batches):.0f}"
+    batches: Sequence[str] = run(
+        "stoker", "order", dataset, "--batch-size=256", "--tail=drop", *options
+    ).splitlines()
+    return (
+        f"{statistics.mean(len({labels[int(i)] for i in batch.split()}) for batch in batches):.0f}"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gib", type=float, default=8, help="the size of the dataset to make")
-    parser.add_argument("--limit-cache", action="store_true", help="as root: run in a new cgroup of 1.5 GiB")
+    parser.add_argument(
+        "--limit-cache", action="store_true", help="as root: run in a new cgroup of 1.5 GiB"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=BIN.parent) as name:
         scratch = Path(name)
@@ -102,23 +135,40 @@ def main() -> None:
         cases = [("blocks", 1), ("blocks", 8), ("full", 1)]
         print_table(
             ["Order", "Ranks", "Share of the model disk's sequential rate"],
-            ([order, ranks, f"{share_of_sequential(large, requests(large, ranks, f'--order={order}')):.0%}"] for order, ranks in cases),
+            (
+                [
+                    order,
+                    ranks,
+                    f"{share_of_sequential(large, requests(large, ranks, f'--order={order}')):.0%}",
+                ]
+                for order, ranks in cases
+            ),
         )
         if arguments.limit_cache:
             share = bytes_read_within(1536 * MIB, large, "--order=blocks")
         else:
-            figures = json.loads(subprocess.check_output(epoch_command(large, "--cold", "--order=blocks")))
+            figures = json.loads(
+                subprocess.check_output(epoch_command(large, "--cold", "--order=blocks"))
+            )
             share = figures["disk_bytes_per_sample"] * figures["samples"] / large.stat().st_size
         print(f"Bytes read from the real disk, over the file's size: {share:.3f}x\n")
 
         # ImageNet's shape: 1,280 records a class, and blocks of 150.
-        (scratch / "rows.csv").write_text("label\n" + "".join(f"{n // 1280}\n" for n in range(1_280_000)))
+        (scratch / "rows.csv").write_text(
+            "label\n" + "".join(f"{n // 1280}\n" for n in range(1_280_000))
+        )
         as_sorted = pack(scratch / "rows.csv", scratch / "sorted.lmdb", "--format=table")
         mixed = pack(as_sorted, scratch / "mixed.lmdb", "--shuffle")
         blocks = "--order=blocks", "--block-records=150"
         print_table(
             ["Classes in a batch of 256: full shuffle", "blocks, sorted", "blocks, --shuffle"],
-            [[classes_per_batch(as_sorted), classes_per_batch(as_sorted, *blocks), classes_per_batch(mixed, *blocks)]],
+            [
+                [
+                    classes_per_batch(as_sorted),
+                    classes_per_batch(as_sorted, *blocks),
+                    classes_per_batch(mixed, *blocks),
+                ]
+            ],
         )
 
 

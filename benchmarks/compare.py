@@ -1,18 +1,12 @@
 """Stoker beside other loaders, on the same JPEGs and the same cores, in alternating rounds."""
 
 import argparse
-import contextlib
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
-from common import BATCH, bench, jpegs_in, pack, print_table, run, use_cpus, write_list
+from common import BATCH, bench, jpegs_in, pack, run, use_cpus, write_list
 from contest import Contender, print_rates, run_rounds
 
 BASELINE = "DALI, CPU"
@@ -28,6 +22,7 @@ PEERS = {
     "turboloader": "TurboLoader (float32)",
 }
 PACKAGES = ["torch", "torchvision", "pillow", "nvidia-dali-cuda130", "ffcv", "spdl", "turboloader"]
+
 
 def own_contenders(listing: Path, workers: int) -> dict[str, Contender]:
     indexed = pack(listing, listing.with_name("indexed.lmdb"))
@@ -71,9 +66,17 @@ def main() -> None:
     use_cpus(arguments.workers)
 
     with tempfile.TemporaryDirectory() as scratch:
-        listing = write_list(jpegs_in(arguments.folder), arguments.samples, Path(scratch, "list.txt"))
+        listing = write_list(
+            jpegs_in(arguments.folder), arguments.samples, Path(scratch, "list.txt")
+        )
         peers = {name: PEERS[name] for name in arguments.peers}
-        rates = run_rounds(own_contenders(listing, arguments.workers), peers, listing, arguments.workers, arguments.rounds)
+        rates = run_rounds(
+            own_contenders(listing, arguments.workers),
+            peers,
+            listing,
+            arguments.workers,
+            arguments.rounds,
+        )
     print_rates(rates, BASELINE)
     installed = {package.name.lower(): package.version for package in metadata.distributions()}
     print(", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed))

@@ -73,5 +73,13 @@ def print_rates(rates: dict[str, list[float]], baseline: str) -> None:
     unit = statistics.median(rates.get(baseline, [float("nan")]))
     print_table(
         ["Loader", "images/s", "Slowest to fastest round", f"Against {baseline}"],
-        ([name, f"{statistics.median(r):,.0f}", f"{min(r):,.0f} to {max(r):,.0f}", f"{statistics.median(r) / unit:.2f}x"] for name, r in rates.items()),
+        (
+            [
+                name,
+                f"{statistics.median(r):,.0f}",
+                f"{min(r):,.0f} to {max(r):,.0f}",
+                f"{statistics.median(r) / unit:.2f}x",
+            ]
+            for name, r in rates.items()
+        ),
     )

@@ -35,18 +35,34 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        train, test = (pack(write_images(s, scratch / s), scratch / f"{s}.lmdb", "--shuffle") for s in ("train", "t10k"))
+        train, test = (
+            pack(write_images(s, scratch / s), scratch / f"{s}.lmdb", "--shuffle")
+            for s in ("train", "t10k")
+        )
         steps = scratch / "steps.json"
         steps.write_text(json.dumps(PIPELINE))
-        options = [train, f"--val={test}", f"--pipeline={steps}", f"--val-pipeline={steps}", f"--epochs={arguments.epochs}", "--batch-size=64"]
+        options = [
+            train,
+            f"--val={test}",
+            f"--pipeline={steps}",
+            f"--val-pipeline={steps}",
+            f"--epochs={arguments.epochs}",
+            "--batch-size=64",
+        ]
         options.append(f"--window-mib={train.stat().st_size / (1 << 20) / 16}")  # a sixteenth of it
 
         def accuracy(order: str, seed: int) -> float:
             log = run("train_classifier", *options, f"--order={order}", f"--seed={seed}")
             return float(re.findall(r"val accuracy: ([0-9.]+)", log)[-1])
 
-        scores = {order: [accuracy(order, seed) for seed in range(arguments.seeds)] for order in ("full", "blocks")}
-    print_table(["Order", "Mean accuracy", "By seed"], ([order, f"{statistics.mean(own):.2f}%", own] for order, own in scores.items()))
+        scores = {
+            order: [accuracy(order, seed) for seed in range(arguments.seeds)]
+            for order in ("full", "blocks")
+        }
+    print_table(
+        ["Order", "Mean accuracy", "By seed"],
+        ([order, f"{statistics.mean(own):.2f}%", own] for order, own in scores.items()),
+    )
 
 
 if __name__ == "__main__":

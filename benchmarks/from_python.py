@@ -15,7 +15,9 @@ import stoker
 def python_rate(dataset: Path, workers: int, busy: float = 0) -> float:
     """With `busy`, the loop runs Python code for so many seconds after each batch."""
     start = time.perf_counter()
-    loader = stoker.Loader(dataset, "imagenet-train", BATCH, shuffle=True, workers=workers, epochs=1, dtype="uint8")
+    loader = stoker.Loader(
+        dataset, "imagenet-train", BATCH, shuffle=True, workers=workers, epochs=1, dtype="uint8"
+    )
     count = 0
     for images, _ in loader:
         count += len(images)
@@ -30,11 +32,16 @@ def rates(files: list[Path], scratch: Path) -> None:
     os.sync()
     busy = 0.8 * BATCH / python_rate(dataset, 1)
     two, python_two, one, python_busy = alternate(
-        lambda: bench(dataset)["images_per_second"], lambda: python_rate(dataset, 2),
-        lambda: bench(dataset, workers=1)["images_per_second"], lambda: python_rate(dataset, 1, busy),
+        lambda: bench(dataset)["images_per_second"],
+        lambda: python_rate(dataset, 2),
+        lambda: bench(dataset, workers=1)["images_per_second"],
+        lambda: python_rate(dataset, 1, busy),
     )
     rows = [("2 workers", two, python_two), ("1 worker, the loop busy in Python", one, python_busy)]
-    print_table(["images/s", "C++", "Python", "Share"], ([name, f"{a:,.0f}", f"{b:,.0f}", f"{b / a:.0%}"] for name, a, b in rows))
+    print_table(
+        ["images/s", "C++", "Python", "Share"],
+        ([name, f"{a:,.0f}", f"{b:,.0f}", f"{b / a:.0%}"] for name, a, b in rows),
+    )
 
 
 def agreement(folder: Path, scratch: Path) -> None:
@@ -47,7 +54,12 @@ def agreement(folder: Path, scratch: Path) -> None:
     ours = stoker.Loader(pack(folder, scratch / "b.lmdb"), "imagenet-eval", 20)
     with torch.inference_mode():
         a, b = (
-            torch.cat([model(images.contiguous(memory_format=torch.channels_last)).argmax(1) for images, _ in loader])
+            torch.cat(
+                [
+                    model(images.contiguous(memory_format=torch.channels_last)).argmax(1)
+                    for images, _ in loader
+                ]
+            )
             for loader in (ours, theirs)
         )
     print(f"ResNet-50's top-1 predictions agree on {int((a == b).sum())} of {len(a)} images")

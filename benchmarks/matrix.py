@@ -1,7 +1,7 @@
 """Trains each cell of a matrix through torchrun, and keeps a log per run for tables.py.
 
-Several nodes are several torchrun agents on this machine. On a cluster, run the same command on each
-node with --node-rank, --master-addr and --master-port.
+Several nodes are several torchrun agents on this machine. On a cluster, run the same command on
+each node with --node-rank, --master-addr and --master-port.
 """
 
 import argparse
@@ -34,7 +34,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--nodes", nargs="+", type=int, default=[1])
     parser.add_argument("--processes", nargs="+", type=int, default=[1, 2], help="per node")
     parser.add_argument("--batch-sizes", nargs="+", type=int, default=[32])
-    parser.add_argument("--precisions", nargs="+", choices=["fp32", "bf16", "fp16"], default=["fp32"])
+    parser.add_argument(
+        "--precisions", nargs="+", choices=["fp32", "bf16", "fp16"], default=["fp32"]
+    )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--warm-up", type=int, default=10, help="steps that are not counted")
     parser.add_argument("--steps", type=int, default=30, help="steps that are")
@@ -80,10 +82,24 @@ def stop(agent: "subprocess.Popen[bytes]") -> None:
 def run_cell(cell: dict[str, Any], log: Path, arguments: argparse.Namespace) -> str:
     """Returns "ok", "failed" or "timeout"."""
     port = arguments.master_port or free_port()
-    launch = [sys.executable, "-m", "torch.distributed.run", "--no-python", f"--nnodes={cell['nodes']}", f"--nproc-per-node={cell['processes']}",
-              f"--master-addr={arguments.master_addr}", f"--master-port={port}"]
-    program = [BIN / f"train_{cell['model']}", getattr(arguments, cell["model"]), f"--batch-size={cell['batch_size']}",
-               f"--precision={cell['precision']}", f"--iterations={arguments.warm_up + arguments.steps}", f"--log-every={max(arguments.warm_up, 1)}"]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--no-python",
+        f"--nnodes={cell['nodes']}",
+        f"--nproc-per-node={cell['processes']}",
+        f"--master-addr={arguments.master_addr}",
+        f"--master-port={port}",
+    ]
+    program = [
+        BIN / f"train_{cell['model']}",
+        getattr(arguments, cell["model"]),
+        f"--batch-size={cell['batch_size']}",
+        f"--precision={cell['precision']}",
+        f"--iterations={arguments.warm_up + arguments.steps}",
+        f"--log-every={max(arguments.warm_up, 1)}",
+    ]
     program += [f"--model={arguments.network}"] if cell["model"] == "classifier" else []
     nodes = range(cell["nodes"]) if arguments.node_rank is None else [arguments.node_rank]
     # torchrun sets this only for several ranks, which would favour a single one.
@@ -92,7 +108,14 @@ def run_cell(cell: dict[str, Any], log: Path, arguments: argparse.Namespace) -> 
     with log.open("a") as out, contextlib.ExitStack() as cleanup:
         agents = []
         for node in nodes:
-            agents.append(subprocess.Popen([*launch, f"--node-rank={node}", *program], stdout=out, stderr=out, env=environment))
+            agents.append(
+                subprocess.Popen(
+                    [*launch, f"--node-rank={node}", *program],
+                    stdout=out,
+                    stderr=out,
+                    env=environment,
+                )
+            )
             cleanup.callback(stop, agents[-1])
         deadline = time.monotonic() + arguments.timeout
         while time.monotonic() < deadline:
@@ -110,14 +133,23 @@ def main() -> int:
     if "tokens" in arguments.models and not arguments.tokens:
         (own := arguments.logs / f"node-{arguments.node_rank or 0}").mkdir(exist_ok=True)
         arguments.tokens = make_tokens(own)
-    axes = dict(model=arguments.models, batch_size=arguments.batch_sizes, precision=arguments.precisions, nodes=arguments.nodes, processes=arguments.processes)
+    axes = dict(
+        model=arguments.models,
+        batch_size=arguments.batch_sizes,
+        precision=arguments.precisions,
+        nodes=arguments.nodes,
+        processes=arguments.processes,
+    )
     failures = 0
     for repeat, *values in itertools.product(range(arguments.repeats), *axes.values()):
         cell = dict(zip(axes, values, strict=True))
         if (arguments.node_rank or 0) >= cell["nodes"]:
             continue
         name = "{model}-b{batch_size}-{precision}-{nodes}x{processes}".format(**cell)
-        log = arguments.logs / f"{name}-{repeat}.{f'node{arguments.node_rank}' if arguments.node_rank else 'log'}"
+        log = (
+            arguments.logs
+            / f"{name}-{repeat}.{f'node{arguments.node_rank}' if arguments.node_rank else 'log'}"
+        )
         result = run_cell(cell, log, arguments)
         with log.open("a") as out:
             print(f"\nresult: {result}", file=out)

@@ -4,7 +4,6 @@ import argparse
 import os
 import random
 import shutil
-import statistics
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -25,7 +24,6 @@ from common import (
     write_list,
 )
 from PIL import Image
-
 
 
 def rate(dataset: Path, *options: object, **settings: Any) -> Callable[[], float]:

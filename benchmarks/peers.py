@@ -2,8 +2,9 @@
 
 usage: peers.py NAME LIST_FILE WORKERS
 
-Unless it is named for another recipe, a peer shuffles, takes a random-resized crop of 224, flips half, and makes batches of 64. For
-each line of standard input, this runs an epoch and prints its images/s.
+Unless it is named for another recipe, a peer shuffles, takes a random-resized crop of 224, flips
+half, and makes batches of 64. For each line of standard input, this runs an epoch and prints its
+images/s.
 """
 
 import io
@@ -210,16 +211,25 @@ def turboloader(job: Job) -> Epoch:
 def decoder(job: Job, tensors: bool) -> Callable[[int], Any]:
     from torchvision.io import decode_image
 
-    return lambda index: decode_image(job.files[index], "RGB") if tensors else open_rgb(job.read(index))
+    return lambda index: (
+        decode_image(job.files[index], "RGB") if tensors else open_rgb(job.read(index))
+    )
 
 
 def torchvision_v2(job: Job, tensors: bool) -> Epoch:
     """imagenet-train-v2. torchvision mixes only floats, so it ends as float32."""
     decode = decoder(job, tensors)
-    steps = v2.Compose([
-        v2.RandomResizedCrop(176), v2.RandomHorizontalFlip(), v2.TrivialAugmentWide(interpolation=v2.InterpolationMode.BILINEAR),
-        v2.PILToTensor(), v2.ToDtype(torch.float32, scale=True), v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]), v2.RandomErasing(0.1),
-    ])
+    steps = v2.Compose(
+        [
+            v2.RandomResizedCrop(176),
+            v2.RandomHorizontalFlip(),
+            v2.TrivialAugmentWide(interpolation=v2.InterpolationMode.BILINEAR),
+            v2.PILToTensor(),
+            v2.ToDtype(torch.float32, scale=True),
+            v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
+            v2.RandomErasing(0.1),
+        ]
+    )
     mix = v2.RandomChoice([v2.MixUp(alpha=0.2, num_classes=1000), v2.CutMix(num_classes=1000)])
 
     def collate(samples: list[Any]) -> Any:
@@ -239,38 +249,74 @@ def torchvision_ssd(job: Job, tensors: bool, colour_last: bool = False) -> Epoch
         x, y, width, height = one["bbox"]
         boxes[one["image_id"]].append([x, y, x + width, y + height, one["category_id"]])
     decode = decoder(job, tensors)
-    geometry = [v2.RandomZoomOut([123, 117, 104]), v2.RandomIoUCrop(), v2.RandomHorizontalFlip(), v2.SanitizeBoundingBoxes(), v2.Resize([300, 300])]
+    geometry = [
+        v2.RandomZoomOut([123, 117, 104]),
+        v2.RandomIoUCrop(),
+        v2.RandomHorizontalFlip(),
+        v2.SanitizeBoundingBoxes(),
+        v2.Resize([300, 300]),
+    ]
     colour = [v2.RandomPhotometricDistort()]
-    steps = v2.Compose([*(geometry + colour if colour_last else colour + geometry), v2.PILToTensor()])
+    steps = v2.Compose(
+        [*(geometry + colour if colour_last else colour + geometry), v2.PILToTensor()]
+    )
 
     def sample(index: int) -> Any:
         image, rows = decode(index), torch.tensor(boxes[index])
-        own = tv_tensors.BoundingBoxes(rows[:, :4], format="XYXY", canvas_size=v2.functional.get_size(image))
+        own = tv_tensors.BoundingBoxes(
+            rows[:, :4], format="XYXY", canvas_size=v2.functional.get_size(image)
+        )
         return steps(image, {"boxes": own, "labels": rows[:, 4].long()})
 
     def collate(samples: list[Any]) -> Any:
         images, targets = zip(*(pair for pair, _ in samples), strict=True)
-        return torch.stack(images), [torch.cat([own["boxes"], own["labels"][:, None]], 1).numpy() for own in targets]
+        return torch.stack(images), [
+            torch.cat([own["boxes"], own["labels"][:, None]], 1).numpy() for own in targets
+        ]
 
     loader = stock_loader(job, sample, collate)
     return lambda: sum(len(images) for images, _ in loader)
 
 
-def dali_ssd(job: Job) -> Epoch:
+def dali_ssd(job: Job, colour: bool) -> Epoch:
     """DALI's usual SSD pipeline, which decodes only the crop and has no zoom-out."""
     from nvidia.dali import fn, pipeline_def, types
 
     @pipeline_def(batch_size=BATCH, num_threads=job.workers, device_id=None)
     def graph() -> tuple[Any, Any, Any]:
         encoded, boxes, labels = fn.readers.coco(
-            file_root="/", annotations_file=str(job.scratch / "coco.json"), ltrb=True, ratio=True, random_shuffle=True)
+            file_root="/",
+            annotations_file=str(job.scratch / "coco.json"),
+            ltrb=True,
+            ratio=True,
+            random_shuffle=True,
+        )
         corner, size, boxes, labels = fn.random_bbox_crop(
-            boxes, labels, aspect_ratio=[0.5, 2], thresholds=[0, 0.1, 0.3, 0.5, 0.7, 0.9], scaling=[0.3, 1], bbox_layout="xyXY", num_attempts=40)
-        images = fn.resize(fn.decoders.image_slice(encoded, corner, size, device="cpu", output_type=types.RGB), size=[300, 300])
-        ranges = dict(brightness=[0.875, 1.125], contrast=[0.5, 1.5], saturation=[0.5, 1.5], hue=[-18, 18])
-        images = fn.color_twist(images, **{name: fn.random.uniform(range=ends) for name, ends in ranges.items()})
+            boxes,
+            labels,
+            aspect_ratio=[0.5, 2],
+            thresholds=[0, 0.1, 0.3, 0.5, 0.7, 0.9],
+            scaling=[0.3, 1],
+            bbox_layout="xyXY",
+            num_attempts=40,
+        )
+        images = fn.resize(
+            fn.decoders.image_slice(encoded, corner, size, device="cpu", output_type=types.RGB),
+            size=[300, 300],
+        )
+        ranges = dict(
+            brightness=[0.875, 1.125], contrast=[0.5, 1.5], saturation=[0.5, 1.5], hue=[-18, 18]
+        )
+        if colour:
+            images = fn.color_twist(
+                images, **{name: fn.random.uniform(range=ends) for name, ends in ranges.items()}
+            )
         flip = fn.random.coin_flip()
-        return fn.flip(images, horizontal=flip), fn.bb_flip(boxes, ltrb=True, horizontal=flip), labels
+        return (
+            fn.flip(images, horizontal=flip),
+            fn.bb_flip(boxes, ltrb=True, horizontal=flip),
+            labels,
+        )
 
     return dali_epochs(job, graph())
 
@@ -292,7 +338,8 @@ PEERS: dict[str, Callable[[Job], Epoch]] = {
     "ssd-pillow": lambda job: torchvision_ssd(job, False),
     "ssd-tensors": lambda job: torchvision_ssd(job, True),
     "ssd-colour-last": lambda job: torchvision_ssd(job, True, True),
-    "ssd-dali": dali_ssd,
+    "ssd-dali": lambda job: dali_ssd(job, True),
+    "ssd-dali-no-colour": lambda job: dali_ssd(job, False),
 }
 
 

@@ -41,18 +41,40 @@ def main() -> None:
     arguments = parser.parse_args()
     use_cpus(WORKERS)
 
-    def contest(source: Path, listing: Path, preset: str, dtype: str, peers: dict[str, str]) -> None:
+    def contest(
+        source: Path, listing: Path, preset: str, dtype: str, peers: dict[str, str]
+    ) -> None:
         dataset = pack(source, listing.with_name("a.lmdb"))
-        own = {f"Stoker, {preset}": lambda: bench(dataset, pipeline=preset, dtype=dtype, epochs=3)["images_per_second"]}
-        print_rates(run_rounds(own, peers, listing, WORKERS, arguments.rounds), next(iter(peers.values())))
+        own = {
+            f"Stoker, {preset}": lambda: bench(dataset, pipeline=preset, dtype=dtype, epochs=3)[
+                "images_per_second"
+            ]
+        }
+        print_rates(
+            run_rounds(own, peers, listing, WORKERS, arguments.rounds), next(iter(peers.values()))
+        )
 
     tensors = "torchvision v2, tensors"
     with tempfile.TemporaryDirectory() as name:
-        listing = repeat_coco(arguments.annotations, arguments.images, arguments.samples, Path(name))
-        peers = {"ssd-tensors": tensors, "ssd-pillow": "torchvision v2, Pillow", "ssd-colour-last": f"{tensors}, colour last", "ssd-dali": "DALI, CPU"}
+        listing = repeat_coco(
+            arguments.annotations, arguments.images, arguments.samples, Path(name)
+        )
+        peers = {
+            "ssd-tensors": tensors,
+            "ssd-pillow": "torchvision v2, Pillow",
+            "ssd-colour-last": f"{tensors}, colour last",
+            "ssd-dali": "DALI, CPU",
+            "ssd-dali-no-colour": "DALI, CPU, with no colour step",
+        }
         contest(listing.with_name("coco.json"), listing, "ssd-train", "uint8", peers)
         listing = write_list(jpegs_in(arguments.imagenet), arguments.samples, listing)
-        contest(listing, listing, "imagenet-train-v2", "float32", {"v2-tensors": tensors, "v2-pillow": "torchvision v2, Pillow"})
+        contest(
+            listing,
+            listing,
+            "imagenet-train-v2",
+            "float32",
+            {"v2-tensors": tensors, "v2-pillow": "torchvision v2, Pillow"},
+        )
 
 
 if __name__ == "__main__":

@@ -31,7 +31,9 @@ def read_cells(folder: Path) -> list[dict[str, Any]]:
             continue
         given = json.loads(log.splitlines()[0].removeprefix("cell: "))
         key = tuple(given[name] for name in KEY)
-        cell = cells.setdefault(key, {**dict(zip(KEY, key, strict=True)), "runs": [], "failures": []})
+        cell = cells.setdefault(
+            key, {**dict(zip(KEY, key, strict=True)), "runs": [], "failures": []}
+        )
         result = (re.findall(r"^result: (\w+)", log, re.M) or ["unfinished"])[-1]
         rate = rate_after(given["warm_up"], log)
         if result == "ok" and rate:
@@ -55,10 +57,23 @@ def main() -> None:
         raise SystemExit(f"{folder}: it holds no logs of matrix.py; run that first")
     (folder / "table.json").write_text(json.dumps(cells, indent=1) + "\n")
     print_table(
-        ["Model", "Batch", "Precision", "Nodes", "Processes", "samples/s", "Speed-up", "Failed runs"],
+        [
+            "Model",
+            "Batch",
+            "Precision",
+            "Nodes",
+            "Processes",
+            "samples/s",
+            "Speed-up",
+            "Failed runs",
+        ],
         (
-            [*(cell[name] for name in KEY), f"{cell['samples_per_second']:,.0f}" if cell["runs"] else "-",
-             f"{cell['speed_up']:.2f}x" if cell["speed_up"] else "-", ", ".join(cell["failures"]) or "none"]
+            [
+                *(cell[name] for name in KEY),
+                f"{cell['samples_per_second']:,.0f}" if cell["runs"] else "-",
+                f"{cell['speed_up']:.2f}x" if cell["speed_up"] else "-",
+                ", ".join(cell["failures"]) or "none",
+            ]
             for cell in cells
         ),
     )

@@ -10,7 +10,18 @@ import time
 from functools import partial
 from pathlib import Path
 
-from common import BATCH, BIN, alternate, bench, jpegs_in, pack, print_table, run, use_cpus, write_list
+from common import (
+    BATCH,
+    BIN,
+    alternate,
+    bench,
+    jpegs_in,
+    pack,
+    print_table,
+    run,
+    use_cpus,
+    write_list,
+)
 
 EPOCHS = 4
 
@@ -20,6 +31,7 @@ def peer_waits(listing: Path, step: float) -> list[float]:
     import peers
 
     waits: list[float] = []
+    since = 0.0
 
     def consume() -> None:
         nonlocal since
@@ -41,8 +53,12 @@ def draw_waits(waits: dict[str, list[float]], step: float, path: Path) -> None:
     figure = Figure(figsize=(8, 3.6), layout="tight")
     rows = figure.subplots(len(waits), sharex=True, sharey=True)
     for axes, (name, own) in zip(rows, waits.items(), strict=True):
-        axes.bar(range(1, len(own)), own[1:], width=1, color="#d9480f" if "Stoker" in name else "#868e96")
-        axes.set_title(f"{name}: waits {share_waited(own, step):.1%} of the time", loc="left", fontsize=10)
+        axes.bar(
+            range(1, len(own)), own[1:], width=1, color="#d9480f" if "Stoker" in name else "#868e96"
+        )
+        axes.set_title(
+            f"{name}: waits {share_waited(own, step):.1%} of the time", loc="left", fontsize=10
+        )
         axes.set_ylabel("wait, ms")
         axes.spines[["top", "right"]].set_visible(False)
     rows[-1].set_xlabel(f"training step of {step:.0f} ms, over {EPOCHS} epochs on 2 cores")
@@ -62,9 +78,16 @@ def check_advice(dataset: Path) -> None:
     def rate(workers: int, prefetch: int) -> float:
         return float(bench(dataset, f"--prefetch={prefetch}", workers=workers)["images_per_second"])
 
-    rates = dict(zip(settings, alternate(*(partial(rate, *pair) for pair in settings), rounds=3), strict=True))
+    rates = dict(
+        zip(
+            settings, alternate(*(partial(rate, *pair) for pair in settings), rounds=3), strict=True
+        )
+    )
     best = max(rates, key=rates.__getitem__)
-    print_table(["Workers and prefetch", "Setting", "images/s"], [["advised", advised, f"{rates[advised]:,.0f}"], ["best", best, f"{rates[best]:,.0f}"]])
+    print_table(
+        ["Workers and prefetch", "Setting", "images/s"],
+        [["advised", advised, f"{rates[advised]:,.0f}"], ["best", best, f"{rates[best]:,.0f}"]],
+    )
 
 
 def main() -> None:
@@ -84,11 +107,22 @@ def main() -> None:
             step = 1000 * BATCH / (0.8 * rate)
             # Workers are left on automatic, as a user would leave them.
             options = ["--dtype=uint8", f"--epochs={EPOCHS}", f"--step-ms={step}", "--json", *flags]
-            runs = [json.loads(run("stoker", "bench", dataset, *options))["waits_ms"] for _ in range(5)]
+            runs = [
+                json.loads(run("stoker", "bench", dataset, *options))["waits_ms"] for _ in range(5)
+            ]
             runs.sort(key=partial(share_waited, step=step))
             waits["Stoker"] = runs[2]
-            rows.append([cache, f"{step:.1f} ms", *(f"{share_waited(runs[i], step):.2%}" for i in (2, 4)), f"{runs[2][0]:.0f} ms"])
-        print_table(["Cache", "Step", "Data wait, median run", "Worst of five", "First batch"], rows)
+            rows.append(
+                [
+                    cache,
+                    f"{step:.1f} ms",
+                    *(f"{share_waited(runs[i], step):.2%}" for i in (2, 4)),
+                    f"{runs[2][0]:.0f} ms",
+                ]
+            )
+        print_table(
+            ["Cache", "Step", "Data wait, median run", "Worst of five", "First batch"], rows
+        )
         waits["PyTorch DataLoader with the Python LMDB reader"] = peer_waits(listing, step)
         if arguments.chart:
             draw_waits(waits, step, arguments.chart)

@@ -38,7 +38,13 @@ endif()
 
 stoker_find(utf8proc utf8proc.h LIBRARIES utf8proc PACKAGE libutf8proc-dev)
 stoker_find(yaml yaml-cpp/yaml.h LIBRARIES yaml-cpp PACKAGE libyaml-cpp-dev)
-stoker_find(protozero protozero/pbf_reader.hpp PACKAGE libprotozero-dev)
+find_path(STOKER_protozero_INCLUDE protozero/pbf_reader.hpp)
+if(STOKER_protozero_INCLUDE)
+  stoker_find(protozero protozero/pbf_reader.hpp)
+  target_compile_definitions(stoker_dep::protozero INTERFACE STOKER_WITH_PROTOZERO)
+else()
+  message(STATUS "protozero was not found: Caffe's LMDBs will not open")
+endif()
 stoker_find(msgpack msgpack.hpp PACKAGE libmsgpack-cxx-dev)
 
 stoker_find(hwy hwy/highway.h LIBRARIES hwy PACKAGE libhwy-dev)
@@ -54,11 +60,11 @@ if(STOKER_XXH_DISPATCH AND EXISTS "${STOKER_xxhash_INCLUDE}/xxh_x86dispatch.h")
 endif()
 
 if(STOKER_WITH_OPENCV)
-  stoker_find(imgcodecs opencv2/imgcodecs.hpp SUFFIXES opencv4 LIBRARIES opencv_imgcodecs
+  stoker_find(imgcodecs opencv2/imgcodecs.hpp SUFFIXES opencv4 opencv5 LIBRARIES opencv_imgcodecs
               PACKAGE libopencv-imgcodecs-dev)
-  stoker_find(opencv opencv2/core.hpp SUFFIXES opencv4 LIBRARIES opencv_core
+  stoker_find(opencv opencv2/core.hpp SUFFIXES opencv4 opencv5 LIBRARIES opencv_core
               PACKAGE libopencv-core-dev)
-  stoker_find(imgproc opencv2/imgproc.hpp SUFFIXES opencv4 LIBRARIES opencv_imgproc
+  stoker_find(imgproc opencv2/imgproc.hpp SUFFIXES opencv4 opencv5 LIBRARIES opencv_imgproc
               PACKAGE libopencv-imgproc-dev)
   # The codecs are loaded on first use, by the name that the linker would have recorded.
   execute_process(COMMAND "${CMAKE_OBJDUMP}" -p "${STOKER_opencv_imgcodecs_LIBRARY}"

@@ -10,6 +10,9 @@ function(stoker_configure target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     list(APPEND flags -Wno-restrict)  # GCC 12 sees overlaps in plain std::string concatenation
   endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    list(APPEND flags -Wno-deprecated-declarations)  # it sees them within GCC 12's own stable_sort
+  endif()
   if(STOKER_WERROR)
     list(APPEND flags -Werror)
   endif()

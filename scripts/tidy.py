@@ -50,8 +50,11 @@ def main() -> int:
     database, cache = Path(sys.argv[1]), Path(sys.argv[2])
     cache.mkdir(parents=True, exist_ok=True)
     entries = [
-        entry for entry in json.loads(database.read_text())
-        if Path(entry["file"]).is_relative_to(ROOT) and "nanobind-static" not in entry["command"] and not entry["file"].endswith(".cu")
+        entry
+        for entry in json.loads(database.read_text())
+        if Path(entry["file"]).is_relative_to(ROOT)
+        and "nanobind-static" not in entry["command"]
+        and not entry["file"].endswith(".cu")
     ]
     entries.sort(key=lambda entry: "/torch/" not in entry["command"])  # the slowest first
     with ThreadPoolExecutor(int(sys.argv[3])) as pool:

@@ -1,5 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      base/*.cpp store/*.cpp codec/*.cpp foreign/*.cpp augment/*.cpp load/*.cpp pack/*.cpp doctor/*.cpp)
+if(NOT TARGET stoker_dep::protozero)
+  list(FILTER sources EXCLUDE REGEX "/caffe.cpp$")
+endif()
 add_library(stoker_core STATIC ${sources})
 add_library(stoker::core ALIAS stoker_core)
 stoker_configure(stoker_core)
@@ -10,7 +13,8 @@ target_link_libraries(stoker_core
   PUBLIC Threads::Threads
   PRIVATE JPEG::JPEG GIF::GIF nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::hwy
           stoker_dep::xxhash PNG::PNG LibArchive::LibArchive simdjson::simdjson pugixml::pugixml
-          stoker_dep::yaml stoker_dep::protozero stoker_dep::msgpack stoker_dep::utf8proc
+          stoker_dep::yaml stoker_dep::msgpack stoker_dep::utf8proc
+          $<TARGET_NAME_IF_EXISTS:stoker_dep::protozero>
           $<$<BOOL:${STOKER_WITH_OPENCV}>:stoker_dep::opencv>)
 
 # For the tests and benchmarks that reach behind the public API.

@@ -95,8 +95,6 @@ class Dataset {
   std::size_t verify(const WarningHandler& report = {}) const;
 
   class Impl;
-  /// For Stoker's own use.
-  const Impl& impl() const { return *impl_; }
 
  private:
   explicit Dataset(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}

@@ -26,8 +26,6 @@ class Step {
   Step(const T& step);
 
   class Impl;
-  /// For Stoker's own use.
-  const Impl& impl() const { return *impl_; }
 
  private:
   std::shared_ptr<const Impl> impl_;

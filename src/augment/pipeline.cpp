@@ -14,7 +14,7 @@ void check_order(const std::vector<Step>& list) {
   using namespace steps;
   std::set<std::string_view> seen;
   for (const Step& step : list) {
-    const Step::Impl& impl = step.impl();
+    const Step::Impl& impl = impl_of(step);
     if (!impl.is_setting() || impl.name() == Views::kName) {
       require(!seen.contains(Normalize::kName),
               "normalize must be the last step that works on a sample");
@@ -34,7 +34,7 @@ Pipeline::Pipeline(std::vector<Step> steps, const DecodeOptions& decode)
     : steps_(std::move(steps)), decode_(decode) {
   check_order(steps_);
   for (const Step& step : steps_) {
-    if (const auto* normalize = step.impl().as<steps::Normalize>()) normalization_ = *normalize;
+    if (const auto* normalize = impl_of(step).as<steps::Normalize>()) normalization_ = *normalize;
   }
   if (!normalization_) return;
   const std::size_t channels = decode.color == Color::Gray ? 1 : 3;
@@ -47,10 +47,11 @@ Pipeline::Pipeline(std::vector<Step> steps, const DecodeOptions& decode)
 Pipeline Pipeline::with(const Step& step) const {
   std::vector<Step> list = steps_;
   const auto named = [&](std::string_view name) {
-    return std::ranges::find(list, name, [](const Step& other) { return other.impl().name(); });
+    return std::ranges::find(list, name, [](const Step& other) { return impl_of(other).name(); });
   };
-  const auto same = named(step.impl().name());
-  if (same != list.end() && step.impl().is_setting() && !step.impl().name().ends_with("_column")) {
+  const auto same = named(impl_of(step).name());
+  if (same != list.end() && impl_of(step).is_setting() &&
+      !impl_of(step).name().ends_with("_column")) {
     *same = step;
   } else {
     list.insert(named(steps::Normalize::kName), step);

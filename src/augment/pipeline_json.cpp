@@ -116,8 +116,8 @@ std::vector<Step> read_steps(const Json& list) {
 Json write_steps(const std::vector<Step>& list) {
   Json all = Json::array();
   for (const Step& step : list) {
-    Json object{{"step", step.impl().name()}};
-    step.impl().describe([&](const Parameters& own) {
+    Json object{{"step", impl_of(step).name()}};
+    impl_of(step).describe([&](const Parameters& own) {
       for (const Parameter& parameter : own)
         object[parameter.name] = std::visit(WriteParameter{}, parameter.value);
     });

@@ -7,15 +7,15 @@ namespace {
 void run_steps(std::span<const Step> list, std::uint64_t view, Draft& draft, const Draw& draw) {
   std::uint64_t number = view << 32;
   for (const Step& step : list) {
-    if (step.impl().is_setting()) continue;
+    if (impl_of(step).is_setting()) continue;
     Random random{draw.seed, draw.epoch, draw.position, number++};
-    step.impl().apply(draft, random);
+    impl_of(step).apply(draft, random);
   }
   check_image_size(draft.width(), draft.height());
 }
 
 CommonSize size_after(std::span<const Step> list, CommonSize size) {
-  for (const Step& step : list) size = step.impl().size(size);
+  for (const Step& step : list) size = impl_of(step).size(size);
   return size;
 }
 
@@ -24,8 +24,8 @@ CommonSize size_after(std::span<const Step> list, CommonSize size) {
 Program::Program(Pipeline pipeline, const Schema& schema)
     : pipeline_(std::move(pipeline)), settings_{schema, pipeline_.decode()} {
   for (const Step& step : pipeline_.steps()) {
-    step.impl().configure(settings_);
-    if (views_ == nullptr) views_ = step.impl().as<steps::Views>();
+    impl_of(step).configure(settings_);
+    if (views_ == nullptr) views_ = impl_of(step).as<steps::Views>();
   }
   const CommonSize shared = size_after(pipeline_.steps(), {});
   if (views_ == nullptr) {
@@ -42,7 +42,7 @@ void Program::run(Draft& draft, const Draw& draw) const {
 void Program::run_for_partner(Draft& draft, const Draw& draw) const {
   const auto& all = pipeline_.steps();
   const auto mosaic =
-      std::ranges::find_if(all, [](const Step& step) { return step.impl().as<steps::Mosaic>(); });
+      std::ranges::find_if(all, [](const Step& step) { return impl_of(step).as<steps::Mosaic>(); });
   run_steps({all.begin(), mosaic}, 0, draft, draw);
 }
 

@@ -99,6 +99,8 @@ struct GivesItsSize {
 
 class Step::Impl {
  public:
+  static const Impl& of(const Step& step) { return *step.impl_; }
+
   virtual ~Impl() = default;
   virtual std::string_view name() const = 0;
   virtual void describe(const UseParameters& use) const = 0;
@@ -116,6 +118,8 @@ class Step::Impl {
  private:
   virtual const void* value() const = 0;
 };
+
+inline const Step::Impl& impl_of(const Step& step) { return Step::Impl::of(step); }
 
 /// The step of this name, after `read` has had its parameters. Throws UsageError.
 Step make_step(std::string_view name, const UseParameters& read);

@@ -34,7 +34,7 @@ Images look_at_images(const Dataset& dataset, const Pipeline& pipeline) {
     const Placement placement = fetcher.fetch({&index, 1}).placements[0];
     sources.push_back(std::max(placement.source_width, placement.source_height));
     outputs.push_back(std::max(placement.width, placement.height));
-    dataset.impl().with_record(index, buffer, [&](const RecordView& view) {
+    impl_of(dataset).with_record(index, buffer, [&](const RecordView& view) {
       if (view.seek_index.empty() && image_extension(view.image) == ".jpg")
         images.unindexed += 1.0 / static_cast<double>(count);
     });
@@ -119,7 +119,7 @@ Diagnosis diagnose(const Dataset& dataset, const Pipeline& pipeline, const Docto
     throw DataError(dataset.path().string() + ": it has no records to time; pack some");
   const Recipe checked(dataset, pipeline, {.batch_size = options.batch_size},
                        {});  // before anything is evicted
-  Diagnosis found{inspect_machine(dataset.impl().parts()[0].path)};
+  Diagnosis found{inspect_machine(impl_of(dataset).parts()[0].path)};
   found.machine.memory_bytes = options.memory_bytes.value_or(found.machine.memory_bytes);
   found.fits_in_memory = dataset.info().file_bytes < found.machine.memory_bytes / 10 * 9;
   const Images images = look_at_images(measure(dataset, pipeline, options, found), pipeline);

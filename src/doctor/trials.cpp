@@ -70,10 +70,10 @@ ReadRate time_reads(const Dataset& dataset, std::vector<std::size_t>& indices, d
   for (std::size_t asked = 0; done < indices.size(); ++done) {
     if (done > 0 && (Clock::now() - start > Duration(seconds) || bytes > kEnoughBytes)) break;
     for (; asked < std::min({done + kAhead, 2 * done + 1, indices.size()}); ++asked) {
-      if (asked + kAhead < indices.size()) dataset.impl().prefetch_leaf(indices[asked + kAhead]);
-      dataset.impl().prefetch_record(indices[asked]);
+      if (asked + kAhead < indices.size()) impl_of(dataset).prefetch_leaf(indices[asked + kAhead]);
+      impl_of(dataset).prefetch_record(indices[asked]);
     }
-    dataset.impl().with_record(indices[done], buffer, [&](const RecordView& view) {
+    impl_of(dataset).with_record(indices[done], buffer, [&](const RecordView& view) {
       bytes += static_cast<double>(view.bytes);
     });
   }

@@ -15,8 +15,14 @@ namespace stoker {
 namespace {
 
 /// In the order of detection: those that a key gives away come first.
+#ifdef STOKER_WITH_PROTOZERO
 constexpr std::array kLayouts{open_ocr, open_stylegan2, open_serialized, open_bare_images,
                               open_caffe};
+constexpr const char* kLeftOut = "";
+#else
+constexpr std::array kLayouts{open_ocr, open_stylegan2, open_serialized, open_bare_images};
+constexpr const char* kLeftOut = "; for Caffe and SSD, install protozero and build Stoker again";
+#endif
 
 class ForeignReader final : public Reader {
  public:
@@ -106,7 +112,8 @@ std::unique_ptr<Reader> open_foreign(std::unique_ptr<LmdbTree> tree, const fs::p
       "it is an LMDB file of an unknown layout (its first key is '",
       to_utf8(first_key.substr(0, 60)),
       "'); Stoker reads those of Efficient-PyTorch, Tensorpack, Caffe, SSD, LSUN, OCR, BasicSR and "
-      "stylegan2. Export the samples as files and pack those"));
+      "stylegan2. Export the samples as files and pack those",
+      kLeftOut));
 }
 
 }  // namespace stoker

@@ -25,7 +25,7 @@ template <class Use>
 void BatchBuilder::open(std::size_t index, Workspace::Desk& desk, Effort& effort,
                         const Use& use) const {
   std::optional<Timed> reading(effort.read);
-  recipe_.dataset.impl().with_record(index, desk.record, [&](const RecordView& view) {
+  impl_of(recipe_.dataset).with_record(index, desk.record, [&](const RecordView& view) {
     reading.reset();
     effort.bytes += view.bytes;
     Draft& draft = desk.draft;

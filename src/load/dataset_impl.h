@@ -12,6 +12,8 @@ class Dataset::Impl {
   /// `picks` number the records of all parts together; without them, the dataset is all of those.
   Impl(fs::path path, std::vector<Part> parts, std::optional<std::vector<std::size_t>> picks = {});
 
+  static const Impl& of(const Dataset& dataset) { return *dataset.impl_; }
+
   /// Reads a record into `buffer` and hands its view to `use`. A DataError from either gains the
   /// file's name and the record's number and key.
   template <class Use>
@@ -49,5 +51,7 @@ class Dataset::Impl {
   Schema schema_;
   DatasetInfo info_;
 };
+
+inline const Dataset::Impl& impl_of(const Dataset& dataset) { return Dataset::Impl::of(dataset); }
 
 }  // namespace stoker

@@ -103,7 +103,7 @@ void Order::Impl::use_blocks(const BlockOrder& blocks, const Dataset* dataset) {
   std::uint64_t records = blocks.block_records;
   if (records == 0) {
     demand(dataset != nullptr, "without a dataset, block order needs block_records");
-    const std::uint64_t stored = std::max<std::uint64_t>(dataset->impl().stored_records(), 1);
+    const std::uint64_t stored = std::max<std::uint64_t>(impl_of(*dataset).stored_records(), 1);
     records = blocks.window_bytes / blocks.lanes /
               std::max<std::uint64_t>(dataset->info().file_bytes / stored, 1);
   }

@@ -23,11 +23,11 @@ ReadAhead::Spot ReadAhead::following(Spot spot) const {
 
 std::size_t ReadAhead::fetch_record(const Cursor& end) {
   for (; leaf_lead_ < kLeafLead && next_leaf_.batch < end; ++leaf_lead_) {
-    dataset_.impl().prefetch_leaf(index_at(next_leaf_));
+    impl_of(dataset_).prefetch_leaf(index_at(next_leaf_));
     next_leaf_ = following(next_leaf_);
   }
   --leaf_lead_;
-  return std::max<std::size_t>(dataset_.impl().prefetch_record(index_at(next_record_)), 4096);
+  return std::max<std::size_t>(impl_of(dataset_).prefetch_record(index_at(next_record_)), 4096);
 }
 
 std::size_t ReadAhead::fetch_piece(const Blocks& blocks) {
@@ -40,7 +40,7 @@ std::size_t ReadAhead::fetch_piece(const Blocks& blocks) {
   if (!added && std::exchange(known->second, name) == name) return 0;
   std::size_t bytes = 0;
   for (std::uint64_t i = 0; i < piece.size; ++i)
-    bytes += dataset_.impl().prefetch_record(piece.first + i);
+    bytes += impl_of(dataset_).prefetch_record(piece.first + i);
   return bytes;
 }
 

@@ -96,7 +96,7 @@ TorchBatch to_torch(Batch batch) {
 torch::Tensor normalize(const torch::Tensor& pixels, const Affine& affine, DType dtype) {
   const auto channels = static_cast<int>(pixels.size(1));
 #ifdef STOKER_CUDA_KERNEL
-  if (pixels.is_cuda()) {
+  if (pixels.is_cuda() && pixels.numel() > 0) {
     torch::Tensor out = torch::empty_strided(pixels.sizes(), pixels.strides(),
                                              pixels.options().dtype(to_torch(dtype)));
     const FloatType type = dtype == DType::Float16    ? FloatType::Float16

@@ -47,16 +47,16 @@ void run_checkpoint(ByteSpan input) {
 bool stays_small(const Pipeline& pipeline) {
   CommonSize size = ImageSize{48, 48};
   for (const Step& step : pipeline.steps()) {
-    const std::string_view name = step.impl().name();
+    const std::string_view name = impl_of(step).name();
     if (name == "views" || name == "pad_to_stride" || name == "mix" ||
         name.ends_with("short_side") || name == "scale_jitter")
       return false;
-    if (const auto* mosaic = step.impl().as<steps::Mosaic>())
+    if (const auto* mosaic = impl_of(step).as<steps::Mosaic>())
       size = ImageSize{mosaic->width, mosaic->height};
-    if (const auto* zoom = step.impl().as<steps::ZoomOut>(); zoom != nullptr && size) {
+    if (const auto* zoom = impl_of(step).as<steps::ZoomOut>(); zoom != nullptr && size) {
       size = ImageSize{static_cast<int>(size->width * zoom->scale[1]),
                        static_cast<int>(size->height * zoom->scale[1])};
-    } else if (const CommonSize next = step.impl().size(size)) {
+    } else if (const CommonSize next = impl_of(step).size(size)) {
       size = next;
     }
     if (!size || size->width > 200 || size->height > 200) return false;

@@ -7,7 +7,18 @@ from conftest import BIN, run, save_pictures, shimmed
 
 
 def diagnose(dataset, *options, **settings):
-    done = run("stoker", "doctor", dataset, "--json", "--seconds", 0.6, "--batch-size", 4, *options, **settings)
+    done = run(
+        "stoker",
+        "doctor",
+        dataset,
+        "--json",
+        "--seconds",
+        0.6,
+        "--batch-size",
+        4,
+        *options,
+        **settings,
+    )
     assert "evicts" in done.stderr
     return json.loads(done.stdout)
 
@@ -36,12 +47,18 @@ def test_a_heavy_pipeline_is_named(dataset, tmp_path):
 def test_a_slow_model_is_named_with_its_gpu(dataset):
     driver = {**os.environ, "LD_LIBRARY_PATH": str(BIN.parent / "tests" / "fake_driver")}
     found = diagnose(dataset, "--step-ms", 60000, "--memory-gib", 0, env=driver)
-    assert (found["bottleneck"], found["settings"]["workers"], found["fits_in_memory"]) == ("model", 1, False)
-    assert found["machine"]["gpus"] == [{"name": "Model <GPU>", "memory_bytes": 800, "used_bytes": 300, "utilization": 37}]
+    assert (found["bottleneck"], found["settings"]["workers"], found["fits_in_memory"]) == (
+        "model",
+        1,
+        False,
+    )
+    assert found["machine"]["gpus"] == [
+        {"name": "Model <GPU>", "memory_bytes": 800, "used_bytes": 300, "utilization": 37}
+    ]
 
 
 def test_a_starved_loader_warns_once_with_the_remedy(dataset):
-    options = "--batch-size 4 --workers 1 --samples 300 --pipeline decode".split()
+    options = ["--batch-size", "4", "--workers", "1", "--samples", "300", "--pipeline", "decode"]
     done = run("stoker", "bench", dataset, *options, env=shimmed(dataset, read_us=5000))
     assert done.stderr.count("starved by random reads") == 1 and "block order" in done.stderr
 

@@ -10,8 +10,15 @@ import pytest
 from conftest import BIN, ROOT, free_port, run
 from PIL import Image
 
-pytestmark = pytest.mark.skipif(not (BIN / "train_classifier").exists(), reason="it was built without LibTorch")
-ON_LOOPBACK = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+pytestmark = pytest.mark.skipif(
+    not (BIN / "train_classifier").exists(), reason="it was built without LibTorch"
+)
+ON_LOOPBACK = {
+    **os.environ,
+    "GLOO_SOCKET_IFNAME": "lo",
+    "OMP_NUM_THREADS": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+}
 
 
 def last(name, log):
@@ -22,7 +29,12 @@ def on_ranks(count, program, *arguments):
     """Rank 0's log. It sets torchrun's variables itself, which is quicker."""
     place = {"WORLD_SIZE": str(count), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
     ranks = [
-        subprocess.Popen([BIN / program, *map(str, arguments)], env={**ON_LOOPBACK, **place, "RANK": str(rank)}, stdout=subprocess.PIPE, text=True)
+        subprocess.Popen(
+            [BIN / program, *map(str, arguments)],
+            env={**ON_LOOPBACK, **place, "RANK": str(rank)},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
         for rank in range(count)
     ]
     try:
@@ -36,9 +48,22 @@ def on_ranks(count, program, *arguments):
 
 def two_nodes(*arguments):
     port = free_port()
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1", f"--master-port={port}", "--no-python"]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nnodes=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+        "--no-python",
+    ]
     return [
-        subprocess.Popen([*launch, f"--node-rank={node}", BIN / "train_classifier", *map(str, arguments)], env=ON_LOOPBACK, stdout=subprocess.PIPE, text=True)
+        subprocess.Popen(
+            [*launch, f"--node-rank={node}", BIN / "train_classifier", *map(str, arguments)],
+            env=ON_LOOPBACK,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
         for node in range(2)
     ]
 
@@ -52,7 +77,18 @@ def test_the_classifier_learns_the_drawn_shapes(shapes):
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_model_only_sweeps_batch_sizes_and_overfits_its_batch(shapes, precision):
-    options = "--model-only --batch-sizes 2,4 --size 8 --iterations 20 --log-every 5 --precision".split()
+    options = [
+        "--model-only",
+        "--batch-sizes",
+        "2,4",
+        "--size",
+        "8",
+        "--iterations",
+        "20",
+        "--log-every",
+        "5",
+        "--precision",
+    ]
     log = run("train_classifier", shapes / "train.lmdb", *options, precision).stdout
     assert log.count("peak memory") == 2
     assert last("ips", log) > 0 and last("loss", log) < 0.5
@@ -60,7 +96,21 @@ def test_model_only_sweeps_batch_sizes_and_overfits_its_batch(shapes, precision)
 
 def test_two_nodes_killed_in_mid_epoch_end_with_the_same_weights(shapes, tmp_path):
     torch = pytest.importorskip("torch")
-    options = [shapes / "train.lmdb", *"--size 16 --batch-size 4 --iterations 300 --log-every 1 --save-every 7".split()]
+    options = [
+        shapes / "train.lmdb",
+        *[
+            "--size",
+            "16",
+            "--batch-size",
+            "4",
+            "--iterations",
+            "300",
+            "--log-every",
+            "1",
+            "--save-every",
+            "7",
+        ],
+    ]
 
     def finish(checkpoint):
         nodes = two_nodes(*options, "--checkpoint", checkpoint)
@@ -70,7 +120,12 @@ def test_two_nodes_killed_in_mid_epoch_end_with_the_same_weights(shapes, tmp_pat
 
     nodes = two_nodes(*options, "--checkpoint", tmp_path / "broken.pt")
     assert any("iteration 17/" in line for line in nodes[0].stdout)
-    ranks = [int(pid) for node in nodes for task in Path(f"/proc/{node.pid}/task").iterdir() for pid in (task / "children").read_text().split()]
+    ranks = [
+        int(pid)
+        for node in nodes
+        for task in Path(f"/proc/{node.pid}/task").iterdir()
+        for pid in (task / "children").read_text().split()
+    ]
     for stop in (signal.SIGSTOP, signal.SIGKILL):
         for rank in ranks:
             os.kill(rank, stop)
@@ -79,7 +134,9 @@ def test_two_nodes_killed_in_mid_epoch_end_with_the_same_weights(shapes, tmp_pat
         assert node.returncode != 0
     assert 14 <= int(re.search(r"from iteration (\d+)", finish(tmp_path / "broken.pt"))[1]) < 300
     finish(tmp_path / "whole.pt")
-    broken, whole = (torch.jit.load(tmp_path / name).model.state_dict() for name in ("broken.pt", "whole.pt"))
+    broken, whole = (
+        torch.jit.load(tmp_path / name).model.state_dict() for name in ("broken.pt", "whole.pt")
+    )
     assert len(whole) > 10 and all(torch.equal(broken[name], whole[name]) for name in whole)
 
 
@@ -93,23 +150,47 @@ def boxes(tmp_path):
         image.save(tmp_path / f"{number}.jpg")
         lines.append(f"{number}.jpg {' '.join(map(str, box))} {number % 2}\n")
     (tmp_path / "list.txt").write_text("".join(lines))
-    run("folder2lmdb", tmp_path / "list.txt", tmp_path / "boxes.lmdb", "--columns", "x1,y1,x2,y2,label")
+    run(
+        "folder2lmdb",
+        tmp_path / "list.txt",
+        tmp_path / "boxes.lmdb",
+        "--columns",
+        "x1,y1,x2,y2,label",
+    )
     return tmp_path / "boxes.lmdb"
 
 
 def test_the_detector_learns_and_scores_the_same_on_any_ranks(boxes, tmp_path):
-    options = [boxes, "--val", boxes, "--config", ROOT / "examples/detector.toml", "--checkpoint", tmp_path / "a.pt"]
-    options += "--size 64 --batch-size 8 --iterations 120 --eval-every 60".split()
+    options = [
+        boxes,
+        "--val",
+        boxes,
+        "--config",
+        ROOT / "examples/detector.toml",
+        "--checkpoint",
+        tmp_path / "a.pt",
+    ]
+    options += ["--size", "64", "--batch-size", "8", "--iterations", "120", "--eval-every", "60"]
     log = on_ranks(1, "train_detector", *options)
     assert log.count("val mAP") == 2 and "iteration 50/120" in log
     assert last("mAP", log) > 0.5
-    assert [last("mAP", on_ranks(count, "train_detector", *options)) for count in (2, 3)] == [last("mAP", log)] * 2
+    assert [last("mAP", on_ranks(count, "train_detector", *options)) for count in (2, 3)] == [
+        last("mAP", log)
+    ] * 2
 
 
 def test_validation_gives_one_score_on_any_ranks(shapes, tmp_path):
-    options = [shapes / "train.lmdb", "--val", shapes / "val.lmdb", "--checkpoint", tmp_path / "a.pt"]
-    options += "--size 16 --batch-size 7 --iterations 20".split()
-    scores = {last("val accuracy", on_ranks(count, "train_classifier", *options)) for count in (1, 2, 3)}
+    options = [
+        shapes / "train.lmdb",
+        "--val",
+        shapes / "val.lmdb",
+        "--checkpoint",
+        tmp_path / "a.pt",
+    ]
+    options += ["--size", "16", "--batch-size", "7", "--iterations", "20"]
+    scores = {
+        last("val accuracy", on_ranks(count, "train_classifier", *options)) for count in (1, 2, 3)
+    }
     assert len(scores) == 1 and 0 < scores.pop() < 100
 
 
@@ -117,27 +198,58 @@ def test_the_token_model_learns_from_records_without_images(tmp_path, out):
     rows = [{"input_ids": [n % 3] * (1 + n % 5) + [9], "label": n % 3} for n in range(90)]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     run("folder2lmdb", tmp_path / "rows.jsonl", out)
-    assert last("val accuracy", run("train_tokens", out, "--val", out, "--epochs", 20).stdout) == 100
+    assert (
+        last("val accuracy", run("train_tokens", out, "--val", out, "--epochs", 20).stdout) == 100
+    )
 
 
 def test_the_python_example_trains_and_resumes_under_torchrun(shapes, tmp_path):
     pytest.importorskip("torchvision")
-    (tmp_path / "steps.json").write_text('[{"step": "resize", "width": 16, "height": 16}, {"step": "normalize"}]')
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    command += [ROOT / "examples/train_ddp.py", shapes / "val.lmdb", "--val", shapes / "val.lmdb", "--checkpoint", tmp_path / "a.pt"]
+    (tmp_path / "steps.json").write_text(
+        '[{"step": "resize", "width": 16, "height": 16}, {"step": "normalize"}]'
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
+    command += [
+        ROOT / "examples/train_ddp.py",
+        shapes / "val.lmdb",
+        "--val",
+        shapes / "val.lmdb",
+        "--checkpoint",
+        tmp_path / "a.pt",
+    ]
     command += [f"--{name}={tmp_path / 'steps.json'}" for name in ("pipeline", "val-pipeline")]
     for epochs in (1, 2):
-        log = subprocess.check_output([*command, f"--epochs={epochs}"], env=ON_LOOPBACK, text=True, timeout=300)
+        log = subprocess.check_output(
+            [*command, f"--epochs={epochs}"], env=ON_LOOPBACK, text=True, timeout=300
+        )
         assert re.findall(r"epoch (\d)", log) == [str(epochs)] and "val accuracy" in log
 
 
 def test_the_matrix_marks_a_run_that_times_out_and_its_table_says_so(shapes, tmp_path):
     pytest.importorskip("torch")
     for model, steps, timeout in (("tokens", 4, 200), ("classifier", 10**9, 1)):
-        options = f"--models {model} --processes 1 --repeats 1 --steps {steps} --timeout {timeout} --batch-sizes 4".split()
-        command = [sys.executable, "-B", ROOT / "benchmarks/matrix.py", tmp_path, "--classifier", shapes / "train.lmdb", *options]
+        options = f"--models {model} --steps {steps} --timeout {timeout}".split()
+        options += ["--processes=1", "--repeats=1", "--batch-sizes=4"]
+        command = [
+            sys.executable,
+            "-B",
+            ROOT / "benchmarks/matrix.py",
+            tmp_path,
+            "--classifier",
+            shapes / "train.lmdb",
+            *options,
+        ]
         subprocess.run(command, env=ON_LOOPBACK, check=False, timeout=300)
-    table = subprocess.check_output([sys.executable, "-B", ROOT / "benchmarks/tables.py", tmp_path], text=True)
+    table = subprocess.check_output(
+        [sys.executable, "-B", ROOT / "benchmarks/tables.py", tmp_path], text=True
+    )
     rows = {row["model"]: row for row in json.loads((tmp_path / "table.json").read_text())}
     assert rows["tokens"]["samples_per_second"] > 0 and rows["tokens"]["speed_up"] == 1
     assert rows["classifier"]["failures"] == ["timeout"] and "timeout" in table

@@ -29,7 +29,11 @@ def calls_of(source, out, *options):
     log.unlink(missing_ok=True)
     run("folder2lmdb", source, out, *options, env=shimmed(out.parent, log=log))
     calls = [line.split()[:2] for line in log.read_text().splitlines()]
-    return [(call, os.path.basename(path)) for call, path in calls if call in ("write", "sync", "rename")]
+    return [
+        (call, os.path.basename(path))
+        for call, path in calls
+        if call in ("write", "sync", "rename")
+    ]
 
 
 @pytest.fixture
@@ -55,7 +59,13 @@ def test_the_output_is_absent_previous_or_complete(photos, out, action, options)
         if "--force" in options:
             out.write_bytes(b"previous")
         command = [BIN / "folder2lmdb", photos, out, *options]
-        done = subprocess.run(command, env=shimmed(out.parent, at=call, do=action), capture_output=True, text=True, timeout=60)
+        done = subprocess.run(
+            command,
+            env=shimmed(out.parent, at=call, do=action),
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
         left = out.read_bytes() if out.exists() else None
         outcomes[{None: "absent", b"previous": "previous", complete: "complete"}[left]] += 1
         assert left is not None or "--force" not in options
@@ -78,7 +88,9 @@ def interrupt(source, out, *options):
     """Kills it at its first sync, when every record is in the file."""
     call = [name for name, _ in calls_of(source, out, *options)].index("sync") + 1
     out.unlink()
-    run("folder2lmdb", source, out, *options, status=-9, env=shimmed(out.parent, at=call, do="kill"))
+    run(
+        "folder2lmdb", source, out, *options, status=-9, env=shimmed(out.parent, at=call, do="kill")
+    )
 
 
 def test_resume_reads_no_image_again_unless_it_changed(photos, out, tmp_path):
@@ -162,7 +174,9 @@ def test_verify_lists_every_damaged_record_and_skip_saves_the_rest(photos, out, 
     faults = run("stoker", "verify", out, status=1).stderr.splitlines()
     assert [fault.split("(")[1].split(")")[0] for fault in faults] == keys[::9]
     run("folder2lmdb", out, tmp_path / "rest.lmdb", "--on-error", "skip")
-    assert [record["key"] for record in dump(tmp_path / "rest.lmdb")] == [key for key in keys if key not in keys[::9]]
+    assert [record["key"] for record in dump(tmp_path / "rest.lmdb")] == [
+        key for key in keys if key not in keys[::9]
+    ]
 
 
 def test_a_compacted_copy_opens(photos, out, tmp_path):

@@ -40,7 +40,16 @@ def test_only_force_overwrites(source, out):
 
 @pytest.mark.parametrize(
     "options",
-    ["--workers -1", "--on-error maybe", "--quality 0", "--format x", "--columns a,b", "--shard 2/2", "--shard 1", "--nope"],
+    [
+        "--workers -1",
+        "--on-error maybe",
+        "--quality 0",
+        "--format x",
+        "--columns a,b",
+        "--shard 2/2",
+        "--shard 1",
+        "--nope",
+    ],
 )
 def test_bad_usage_exits_with_2(source, out, options):
     assert run("folder2lmdb", source, out, *options.split(), status=2).stderr
@@ -79,7 +88,13 @@ def test_shards_take_their_number_from_the_launcher(source, out, tmp_path):
 
 
 def test_every_source_shuffles_and_shards(data, tmp_path):
-    sources = ["voc", "coco/annotations/instances_train2017.json", "webdataset", "lmdb/caffe-raw", "yolo"]
+    sources = [
+        "voc",
+        "coco/annotations/instances_train2017.json",
+        "webdataset",
+        "lmdb/caffe-raw",
+        "yolo",
+    ]
     for number, name in enumerate(sources):
         whole, parts = tmp_path / f"{number}.lmdb", tmp_path / str(number)
         run("folder2lmdb", data / name, whole)

@@ -8,7 +8,9 @@ import sys
 import pytest
 from conftest import BIN, ROOT
 
-slow = pytest.mark.skipif(not os.environ.get("STOKER_TEST_SLOW"), reason="it builds all again; set STOKER_TEST_SLOW")
+slow = pytest.mark.skipif(
+    not os.environ.get("STOKER_TEST_SLOW"), reason="it builds all again; set STOKER_TEST_SLOW"
+)
 OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 FIND, FETCH = re.findall(r"```cmake\n(.*?)```", (ROOT / "docs/building.md").read_text(), re.S)
 PROGRAM = """
@@ -17,20 +19,28 @@ PROGRAM = """
 int main(int, char** argv) {
   stoker::pack(argv[1], "a.lmdb");
   std::size_t count = 0;
-  LOADER loader(stoker::Dataset::open("a.lmdb"), stoker::presets::ssd_eval().with(stoker::steps::Grayscale{}), {.batch_size = 2});
+  auto pipeline = stoker::presets::ssd_eval().with(stoker::steps::Grayscale{});
+  LOADER loader(stoker::Dataset::open("a.lmdb"), pipeline, {.batch_size = 2});
   for (auto& batch : loader) count += batch.size();
-  try { stoker::Dataset::open("absent"); } catch (const stoker::DataError&) { std::cout << count << " samples"; }
+  try {
+    stoker::Dataset::open("absent");
+  } catch (const stoker::DataError&) {
+    std::cout << count << " samples";
+  }
 }
 """
 SCRIPT = """
 import sys, stoker
 stoker.pack(sys.argv[1], "a.lmdb")
-print([(type(images).__name__, len(images)) for images, _ in stoker.Loader("a.lmdb", "imagenet-train", 2)])
+loader = stoker.Loader("a.lmdb", "imagenet-train", 2)
+print([(type(images).__name__, len(images)) for images, _ in loader])
 """
 
 
 def call(*command, cwd):
-    done = subprocess.run([*map(str, command)], cwd=cwd, env=OUTSIDE, capture_output=True, text=True, timeout=1800)
+    done = subprocess.run(
+        [*map(str, command)], cwd=cwd, env=OUTSIDE, capture_output=True, text=True, timeout=1800
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -38,10 +48,22 @@ def call(*command, cwd):
 def build_and_run(folder, lists, source, *options, torch=False):
     if not torch:
         lists = lists.replace(" COMPONENTS torch", "").replace("stoker::torch", "stoker::core")
-    (folder / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.22)\nproject(mine CXX)\n{lists}")
+    (folder / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.22)\nproject(mine CXX)\n{lists}"
+    )
     names = ("torch.h", "stoker::TorchLoader") if torch else ("stoker.h", "stoker::Loader")
-    (folder / "train.cpp").write_text(PROGRAM.replace("HEADER", names[0]).replace("LOADER", names[1]))
-    call("cmake", "-GNinja", "-B", "build", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", *options, cwd=folder)
+    (folder / "train.cpp").write_text(
+        PROGRAM.replace("HEADER", names[0]).replace("LOADER", names[1])
+    )
+    call(
+        "cmake",
+        "-GNinja",
+        "-B",
+        "build",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+        *options,
+        cwd=folder,
+    )
     call("cmake", "--build", "build", "-j", 2, "--target", "train", cwd=folder)
     assert call("build/train", source, cwd=folder) == "3 samples"
 
@@ -62,8 +84,12 @@ def test_the_cmake_package(prefix, source, tmp_path, torch):
 
 def test_only_the_public_api_is_exported(prefix):
     assert call(prefix / "bin/stoker", "--version", cwd=prefix).startswith("stoker 0.")
-    symbols = call("nm", "-DC", "--defined-only", next(prefix.glob("lib*/**/libstoker.so")), cwd=prefix)
-    public = set(re.findall(r"\w+", "".join(path.read_text() for path in prefix.glob("include/stoker/*.h"))))
+    symbols = call(
+        "nm", "-DC", "--defined-only", next(prefix.glob("lib*/**/libstoker.so")), cwd=prefix
+    )
+    public = set(
+        re.findall(r"\w+", "".join(path.read_text() for path in prefix.glob("include/stoker/*.h")))
+    )
     names = set(re.findall(r"stoker::(?:\w+::)?(\w+)", symbols))
     assert "open" in names and names <= public - {"Impl"}
 
@@ -71,7 +97,10 @@ def test_only_the_public_api_is_exported(prefix):
 def use_the_package(folder, requirement, source):
     call(sys.executable, "-m", "venv", "venv", cwd=folder)
     call("venv/bin/pip", "install", "--quiet", requirement, cwd=folder)
-    assert call("venv/bin/python", "-c", SCRIPT, source, cwd=folder) == "[('ndarray', 2), ('ndarray', 1)]\n"
+    assert (
+        call("venv/bin/python", "-c", SCRIPT, source, cwd=folder)
+        == "[('ndarray', 2), ('ndarray', 1)]\n"
+    )
     call("venv/bin/folder2lmdb", source, "b.lmdb", cwd=folder)
     assert "all sound" in call("venv/bin/stoker", "verify", "b.lmdb", cwd=folder)
 

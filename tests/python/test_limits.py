@@ -27,13 +27,17 @@ def image_folder(folder, name, content):
 def jpeg_pixels(folder):
     file = encoded("JPEG", progressive=True)
     at = file.index(b"\xff\xc2") + 5
-    return image_folder(folder, "a.jpg", file[:at] + struct.pack(">HH", 65000, 65000) + file[at + 4 :])
+    return image_folder(
+        folder, "a.jpg", file[:at] + struct.pack(">HH", 65000, 65000) + file[at + 4 :]
+    )
 
 
 def png_pixels(folder):
     file = encoded("PNG")
     header = b"IHDR" + struct.pack(">II", 100000, 100000) + file[24:29]
-    return image_folder(folder, "a.png", file[:12] + header + struct.pack(">I", zlib.crc32(header)) + file[33:])
+    return image_folder(
+        folder, "a.png", file[:12] + header + struct.pack(">I", zlib.crc32(header)) + file[33:]
+    )
 
 
 def gif_pixels(folder):
@@ -44,7 +48,11 @@ def gif_pixels(folder):
 def scans(folder):
     file = encoded("JPEG", progressive=True)
     first = file.index(b"\xff\xda")
-    return image_folder(folder, "a.jpg", file[:first] + file[first : file.index(b"\xff\xc4", first)] * 2000 + b"\xff\xd9")
+    return image_folder(
+        folder,
+        "a.jpg",
+        file[:first] + file[first : file.index(b"\xff\xc4", first)] * 2000 + b"\xff\xd9",
+    )
 
 
 def record_size(folder):
@@ -69,7 +77,10 @@ def yaml_aliases():
 
 
 def pickle_nesting(folder):
-    with lmdb.open(str(folder / "deep.lmdb"), subdir=False, lock=False) as env, env.begin(write=True) as txn:
+    with (
+        lmdb.open(str(folder / "deep.lmdb"), subdir=False, lock=False) as env,
+        env.begin(write=True) as txn,
+    ):
         txn.put(b"0", b"\x80\x04N" + b"\x85" * 100000 + b".")
         txn.put(b"__keys__", pickle.dumps([b"0"]))
     return folder / "deep.lmdb"
@@ -78,7 +89,9 @@ def pickle_nesting(folder):
 def archive_expansion(folder):
     member = tarfile.TarInfo("0.txt")
     member.size = 1 << 30
-    (folder / "a.tar.bz2").write_bytes(bz2.compress(member.tobuf()) + bz2.compress(bytes(1 << 22)) * 257)
+    (folder / "a.tar.bz2").write_bytes(
+        bz2.compress(member.tobuf()) + bz2.compress(bytes(1 << 22)) * 257
+    )
     return folder / "a.tar.bz2"
 
 
@@ -100,7 +113,10 @@ def files_in_a_sample(folder):
         (text_file("long.txt", lambda: "a" * (70 << 20)), "64 MiB"),
         (text_file("long.csv", lambda: 'image,label\n"' + "a\n" * (40 << 20)), "never closed"),
         (text_file("deep.jsonl", lambda: '{"a":' + "[" * 100000 + "]" * 100000 + "}\n"), "nested"),
-        (text_file("deep.yaml", lambda: "train: .\nnames: " + "[" * 100000 + "]" * 100000), "nested"),
+        (
+            text_file("deep.yaml", lambda: "train: .\nnames: " + "[" * 100000 + "]" * 100000),
+            "nested",
+        ),
         (text_file("loop.yaml", lambda: "train: .\nnames: &a [*a]\n"), "aliases"),
         (text_file("aliases.yaml", yaml_aliases), "aliases"),
         (pickle_nesting, "nested"),

@@ -35,7 +35,9 @@ def test_python_gets_the_bytes_that_cpp_gets(val, tmp_path):
     loader = stoker.Loader(val, "imagenet-train", 7, seed=3, dtype=np.uint8, tensors="numpy")
     batches = list(loader)
     del loader
-    assert np.concatenate([labels for _, labels in batches]).tolist() == [line["label"] for line in lines]
+    assert np.concatenate([labels for _, labels in batches]).tolist() == [
+        line["label"] for line in lines
+    ]
     for line, image in zip(lines, np.concatenate([batch.images for batch in batches]), strict=True):
         assert np.array_equal(image.transpose(1, 2, 0), Image.open(tmp_path / line["file_name"]))
 
@@ -70,13 +72,26 @@ class ModelGpu:
         def mark(tensor, stream):
             self.log += [("use", stream.name)] * (tensor.dim() == 4)
 
-        cuda = dict(is_available=lambda: True, device_count=lambda: 1, current_device=lambda: 0, stream=self.stream,
-                    Stream=lambda *_, **__: self.Stream("side", self), current_stream=lambda _: self.current, device=lambda _: contextlib.nullcontext())
+        cuda = dict(
+            is_available=lambda: True,
+            device_count=lambda: 1,
+            current_device=lambda: 0,
+            stream=self.stream,
+            Stream=lambda *_, **__: self.Stream("side", self),
+            current_stream=lambda _: self.current,
+            device=lambda _: contextlib.nullcontext(),
+        )
         for name, value in cuda.items():
             patch.setattr(torch.cuda, name, value)
         patch.setattr(torch, "empty", pinned)
-        methods = dict(to=upload, record_stream=mark, pin_memory=lambda tensor: tensor,
-                       is_pinned=lambda tensor: any(tensor.data_ptr() == block.data_ptr() for block in self.blocks))
+        methods = dict(
+            to=upload,
+            record_stream=mark,
+            pin_memory=lambda tensor: tensor,
+            is_pinned=lambda tensor: any(
+                tensor.data_ptr() == block.data_ptr() for block in self.blocks
+            ),
+        )
         for name, value in methods.items():
             patch.setattr(torch.Tensor, name, value)
 
@@ -109,9 +124,15 @@ def check_gpu_loader(val, torch):
 def test_the_way_to_a_gpu_on_a_model_of_one(val, torch, monkeypatch):
     gpu = ModelGpu(torch, monkeypatch)
     check_gpu_loader(val, torch)
-    assert [entry[:2] for entry in gpu.log[:3]] == [("copy", "side"), ("wait", "main"), ("use", "main")]
+    assert [entry[:2] for entry in gpu.log[:3]] == [
+        ("copy", "side"),
+        ("wait", "main"),
+        ("use", "main"),
+    ]
     copies = [entry for entry in gpu.log if entry[0] == "copy"]
-    assert copies.count(("copy", "side", True, True)) >= len(copies) - 8 > 10  # straight from supplied blocks
+    assert (
+        copies.count(("copy", "side", True, True)) >= len(copies) - 8 > 10
+    )  # straight from supplied blocks
     assert gpu.log.count(("wait", "main", "side")) == gpu.log.count(("use", "main")) == len(copies)
 
 
@@ -137,8 +158,14 @@ def test_a_state_dict_resumes_and_len_counts_batches(val):
 
 
 def test_mistakes_are_named(val, tmp_path):
-    for options, words in [({"tail": "cut"}, "exact, drop, pad"), ({"batch_size": -1}, "batch_size"), ({"dtype": "int8"}, "float32"),
-                           ({"indices": []}, "empty"), ({"pipeline": [stoker.step("resise")]}, "resize"), ({"pipeline": [print]}, "DataLoader")]:
+    for options, words in [
+        ({"tail": "cut"}, "exact, drop, pad"),
+        ({"batch_size": -1}, "batch_size"),
+        ({"dtype": "int8"}, "float32"),
+        ({"indices": []}, "empty"),
+        ({"pipeline": [stoker.step("resise")]}, "resize"),
+        ({"pipeline": [print]}, "DataLoader"),
+    ]:
         with pytest.raises(stoker.UsageError, match=words):
             stoker.Loader(val, **options)
     with pytest.raises(stoker.DataError, match="absent"):
@@ -166,7 +193,12 @@ try:
 except KeyboardInterrupt:
     print("stopped")
 """
-    assert subprocess.check_output([sys.executable, "-c", script], env=shimmed(val, read_us=5000), text=True, timeout=120) == "stopped\n"
+    assert (
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=shimmed(val, read_us=5000), text=True, timeout=120
+        )
+        == "stopped\n"
+    )
 
 
 def test_ctrl_c_stops_a_pack(source, out):
@@ -199,7 +231,9 @@ def test_the_dataset_replaces_image_folder_in_a_stock_loader(shapes, torch, cont
     stoker.pack(shapes / "val", tmp_path / "old.lmdb", layout="pickle")
     ours = stoker.Dataset(shapes / "val.lmdb", transform, float)
     assert (ours.classes, ours.targets) == (folder.classes, folder.targets)
-    both = torch.utils.data.ConcatDataset([ours, stoker.Dataset(tmp_path / "old.lmdb", transform, float)])
+    both = torch.utils.data.ConcatDataset(
+        [ours, stoker.Dataset(tmp_path / "old.lmdb", transform, float)]
+    )
     loader = torch.utils.data.DataLoader(both, None, num_workers=1, multiprocessing_context=context)
     for (image, label), wanted in zip(loader, [*folder, *folder], strict=True):
         assert torch.equal(image, wanted[0]) and label == wanted[1]
@@ -216,8 +250,18 @@ def test_derived_datasets_survive_pickling(val):
 def test_a_writer_takes_python_values_and_a_loader_names_them(out):
     mask = np.zeros((48, 64), bool)
     mask[2:9, 3:7] = True
-    with stoker.Writer(out, [stoker.Field("note", "text", optional=True)], classes=["a", "b"]) as writer:
-        writer.add("x", image=picture(), boxes=[[3, 2, 7, 9]], box_labels=[1], masks=[mask], ids=[5, 6], note="é")
+    with stoker.Writer(
+        out, [stoker.Field("note", "text", optional=True)], classes=["a", "b"]
+    ) as writer:
+        writer.add(
+            "x",
+            image=picture(),
+            boxes=[[3, 2, 7, 9]],
+            box_labels=[1],
+            masks=[mask],
+            ids=[5, 6],
+            note="é",
+        )
         with pytest.raises(stoker.DataError, match="box_labels"):
             writer.add(image=picture(), boxes=[], box_labels=[0.5], masks=[], ids=[1])
         writer.add(image=np.asarray(picture()), boxes=[], box_labels=[], masks=[], ids=[7])
@@ -226,7 +270,10 @@ def test_a_writer_takes_python_values_and_a_loader_names_them(out):
     pipeline = stoker.Pipeline().with_steps(stoker.step("format_masks"))
     (batch,) = stoker.Loader(out, pipeline, 2, tensors="numpy")
     assert batch.labels is None and batch["note"] == ["é", ""]
-    assert batch["box_labels"].tolist() == [[1], [-1]] and batch["ids_mask"].tolist() == [[True, True], [True, False]]
+    assert batch["box_labels"].tolist() == [[1], [-1]] and batch["ids_mask"].tolist() == [
+        [True, True],
+        [True, False],
+    ]
     assert np.array_equal(batch["masks"][0, 0], mask)
 
 

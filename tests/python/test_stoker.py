@@ -58,7 +58,9 @@ def test_exported_boxes_lie_on_their_pixels(tmp_path, out):
 
 
 def test_order_prints_each_ranks_batches(source, out):
-    (source / "list.txt").write_text("cat/1.jpg 0\ncat/1.jpg 0\ncat/1.jpg 0\ndog/1.jpg 1\n" * 2 + "dog/1.jpg 1")
+    (source / "list.txt").write_text(
+        "cat/1.jpg 0\ncat/1.jpg 0\ncat/1.jpg 0\ndog/1.jpg 1\n" * 2 + "dog/1.jpg 1"
+    )
     run("folder2lmdb", source / "list.txt", out)
 
     def order(options):

@@ -32,15 +32,15 @@ struct StepTraits<steps::Views> {
     require(!step.views.empty(), "there must be at least one view");
     for (const auto& view : step.views) {
       for (const Step& inner : view) {
-        if (inner.impl().is_setting() || inner.impl().as<steps::Mosaic>() != nullptr) {
-          throw UsageError(cat(inner.impl().name(), " cannot be part of a view; move it out"));
+        if (impl_of(inner).is_setting() || impl_of(inner).as<steps::Mosaic>() != nullptr) {
+          throw UsageError(cat(impl_of(inner).name(), " cannot be part of a view; move it out"));
         }
       }
     }
   }
   static void configure(const T& step, Settings& settings) {
     for (const auto& view : step.views) {
-      for (const Step& inner : view) inner.impl().configure(settings);
+      for (const Step& inner : view) impl_of(inner).configure(settings);
     }
   }
 };

@@ -56,9 +56,9 @@ class LmdbSource final : public Source {
 
  private:
   Record read(std::size_t index) {
-    if (index + kReadAhead < size_) dataset_.impl().prefetch_record(index + kReadAhead);
-    return dataset_.impl().with_record(index, buffer_,
-                                       [](const RecordView& view) { return view.to_record(true); });
+    if (index + kReadAhead < size_) impl_of(dataset_).prefetch_record(index + kReadAhead);
+    return impl_of(dataset_).with_record(
+        index, buffer_, [](const RecordView& view) { return view.to_record(true); });
   }
 
   void apply_columns(const Request& request) {
