@@ -9,6 +9,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <vector>
 
 #include "stoker/random.h"
@@ -23,11 +24,13 @@ class Step {
   /// Throws UsageError for an impossible value.
   template <class T>
     requires requires { T::kName; }
-  Step(const T& step);
+  Step(const T& step) : Step(typeid(T), &step) {}
 
   class Impl;
 
  private:
+  Step(const std::type_info& type, const void* step);
+
   std::shared_ptr<const Impl> impl_;
 };
 

@@ -69,40 +69,48 @@ class TypedStep final : public Step::Impl {
 
 struct StepEntry {
   std::string_view name;
-  Step (*make)(const UseParameters&);
+  const std::type_info* type;
+  const Step::Impl* (*copy)(const void* step);
+  Step (*read)(const UseParameters&);
 };
 
 template <class... T>
 constexpr std::array<StepEntry, sizeof...(T)> entries_for() {
-  return {{{T::kName, [](const UseParameters& read) {
+  return {{{T::kName, &typeid(T),
+            [](const void* step) -> const Step::Impl* {
+              return new TypedStep<T>(*static_cast<const T*>(step));
+            },
+            [](const UseParameters& read) {
               T step;
               read(StepTraits<T>::parameters(step));
               return Step(step);
             }}...}};
 }
 
+constexpr auto kSteps = [] {
+  using namespace steps;
+  return entries_for<Resize, ResizeShortSide, RandomShortSide, Letterbox, ScaleJitter, Crop,
+                     CenterCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop, IouCrop, BoxCrop,
+                     Pad, ZoomOut, HorizontalFlip, VerticalFlip, RandomAffine, Mosaic, ColorJitter,
+                     PhotometricDistort, Grayscale, GaussianBlur, Solarize, RandAugment,
+                     TrivialAugmentWide, RandomErasing, DropBoxes, Views, Normalize, AngleColumn,
+                     SwapColumn, FormatBoxes, FormatMasks, PadToStride, Mix, Custom>();
+}();
+
 }  // namespace
 
-// The table below makes each step's constructor, and "used" keeps it for other files.
-template <class T>
-  requires requires { T::kName; }
-[[gnu::used]] Step::Step(const T& step) : impl_(new TypedStep<T>(step)) {}
-
-template Step::Step(const steps::Custom&);
+Step::Step(const std::type_info& type, const void* step) {
+  const auto* entry =
+      std::ranges::find_if(kSteps, [&](const StepEntry& one) { return *one.type == type; });
+  require(entry != kSteps.end(), "a step must be one of stoker::steps; for your own, use Custom");
+  impl_.reset(entry->copy(step));
+}
 
 Step make_step(std::string_view name, const UseParameters& read) {
-  using namespace steps;
-  static constexpr auto kSteps =
-      entries_for<Resize, ResizeShortSide, RandomShortSide, Letterbox, ScaleJitter, Crop,
-                  CenterCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop, IouCrop, BoxCrop, Pad,
-                  ZoomOut, HorizontalFlip, VerticalFlip, RandomAffine, Mosaic, ColorJitter,
-                  PhotometricDistort, Grayscale, GaussianBlur, Solarize, RandAugment,
-                  TrivialAugmentWide, RandomErasing, DropBoxes, Views, Normalize, AngleColumn,
-                  SwapColumn, FormatBoxes, FormatMasks, PadToStride, Mix>();
   std::vector<std::string_view> known;
   for (const StepEntry& step : kSteps) {
-    if (step.name == name) return step.make(read);
-    known.push_back(step.name);
+    if (step.name == name) return step.read(read);
+    if (step.name != steps::Custom::kName) known.push_back(step.name);
   }
   throw UsageError(cat("'", name, "' is not a step; the steps are ", join(known)));
 }
