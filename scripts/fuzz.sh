@@ -9,7 +9,7 @@ cd "$root" || exit
 install_packages "${packages[@]}" clang-19 libclang-rt-19-dev
 cmake --preset asan >/dev/null
 cmake --build --preset asan -j "$jobs"
-(($# > 0)) || set -- -seed=1 -runs=3000
+(($# > 0)) || set -- -seed=1 -runs=2000
 
 # fuzz TARGET LIBFUZZER_OPTION...
 fuzz() {

@@ -17,10 +17,10 @@ if grep -q "^STOKER_TORCH_DIR.*=$cache/" "$root/build/CMakeCache.txt"; then
   venv=torch-$torch_version
   install_venv "$venv" "torch==$torch_version" "torchvision==$torchvision_version"
 fi
-install_venv "$venv" pytest pillow numpy lmdb msgpack pycocotools
+install_venv "$venv" pytest pytest-xdist pillow numpy lmdb msgpack pycocotools
 install_package "$venv"
 
 say "Testing the library"
 ctest --test-dir "$root/build" -j "$jobs" --output-on-failure --no-tests=error
 say "Testing the programs and the Python package"
-PYTHONDONTWRITEBYTECODE=1 "$cache/$venv/bin/python" -m pytest -q -rs -p no:cacheprovider "$root/tests/python"
+OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=1 "$cache/$venv/bin/python" -m pytest -q -rs -n "$((jobs < 4 ? jobs : 4))" -p no:cacheprovider "$root/tests/python"
