@@ -79,7 +79,7 @@ install_package() {
   rm -rf "$root/build/wheel" "$root/build/site"
   local werror
   werror=$(grep '^STOKER_WERROR' "$root/build/CMakeCache.txt")
-  CMAKE_BUILD_PARALLEL_LEVEL=$jobs CMAKE_CXX_COMPILER_LAUNCHER=$(command -v ccache) CMAKE_ARGS=-D$werror \
+  CXX=${CXX:-c++} CMAKE_BUILD_PARALLEL_LEVEL=$jobs CMAKE_CXX_COMPILER_LAUNCHER=$(command -v ccache) CMAKE_ARGS=-D$werror \
     "$cache/$1/bin/python" -m pip wheel --quiet --no-deps -w "$root/build/wheel" \
     --config-settings "build-dir=$root/build-wheel" "$root"
   "$cache/$1/bin/python" -m pip install --quiet --no-deps --target "$root/build/site" "$root"/build/wheel/*.whl

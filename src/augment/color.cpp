@@ -57,7 +57,8 @@ HWY_INLINE void change_planes(Byte* a, Byte* b, Byte* c, std::size_t count, cons
 
 /// Rounded down.
 HWY_INLINE VF32 gray_of(const VF32 (&v)[3]) {
-  const VF32 sum = hn::Add(hn::Add(hn::Mul(v[0], all(0.2989F)), hn::Mul(v[1], all(0.587F))), hn::Mul(v[2], all(0.114F)));
+  const VF32 sum = hn::Add(hn::Add(hn::Mul(v[0], all(0.2989F)), hn::Mul(v[1], all(0.587F))),
+                           hn::Mul(v[2], all(0.114F)));
   return hn::Floor(sum);
 }
 
@@ -65,7 +66,8 @@ HWY_INLINE VF32 gray_of(const VF32 (&v)[3]) {
 HWY_INLINE VF32 hue_channel(VF32 hue, float own, VF32 lowest, VF32 chroma) {
   const VF32 apart = hn::Abs(hn::Sub(hue, all(own)));
   const VF32 share = hn::Sub(all(2), hn::Min(apart, hn::Sub(all(6), apart)));
-  return hn::Mul(hn::Add(lowest, hn::Mul(chroma, hn::Min(hn::Max(share, all(0)), all(1)))), all(255.999F / 255));
+  return hn::Mul(hn::Add(lowest, hn::Mul(chroma, hn::Min(hn::Max(share, all(0)), all(1)))),
+                 all(255.999F / 255));
 }
 
 void add_weighted(const float* HWY_RESTRICT from, float weight, float* HWY_RESTRICT sums,
@@ -86,7 +88,8 @@ void scale_bytes(Byte* values, std::size_t count, float factor, float offset) {
   change_planes(values, values + third, values + 2 * third, third, [&](VF32(&v)[3]) HWY_ATTR {
     for (VF32& one : v) one = hn::Add(hn::Mul(one, all(factor)), all(offset));
   });
-  for (std::size_t i = 3 * third; i < count; ++i) values[i] = to_byte(static_cast<float>(values[i]) * factor + offset);
+  for (std::size_t i = 3 * third; i < count; ++i)
+    values[i] = to_byte(static_cast<float>(values[i]) * factor + offset);
 }
 
 std::uint64_t sum_gray(Byte* red, Byte* green, Byte* blue, std::size_t count) {
@@ -94,13 +97,15 @@ std::uint64_t sum_gray(Byte* red, Byte* green, Byte* blue, std::size_t count) {
   std::uint64_t total = 0;
   for (std::size_t i = 0; i < count; i += kExact) {
     VF32 sums = all(0);
-    change_planes(red + i, green + i, blue + i, HWY_MIN(kExact, count - i), [&](const VF32(&v)[3]) HWY_ATTR { sums = hn::Add(sums, gray_of(v)); });
+    change_planes(red + i, green + i, blue + i, HWY_MIN(kExact, count - i),
+                  [&](const VF32(&v)[3]) HWY_ATTR { sums = hn::Add(sums, gray_of(v)); });
     total += static_cast<std::uint64_t>(hn::GetLane(hn::SumOfLanes(DF32(), sums)));
   }
   return total;
 }
 
-void blend_with_gray(Byte* red, Byte* green, Byte* blue, std::size_t count, float factor, float rest) {
+void blend_with_gray(Byte* red, Byte* green, Byte* blue, std::size_t count, float factor,
+                     float rest) {
   change_planes(red, green, blue, count, [&](VF32(&v)[3]) HWY_ATTR {
     const VF32 gray = hn::Mul(gray_of(v), all(rest));
     for (VF32& one : v) one = hn::Add(hn::Mul(one, all(factor)), gray);
@@ -113,12 +118,15 @@ void turn_hue(Byte* red, Byte* green, Byte* blue, std::size_t count, float sixth
     const VF32 lowest = hn::Min(v[0], hn::Min(v[1], v[2]));
     const VF32 chroma = hn::Sub(highest, lowest);
     const auto by_sector = [&](VF32 reddish, VF32 greenish, VF32 bluish) HWY_ATTR {
-      return hn::IfThenElse(hn::Eq(highest, v[0]), reddish, hn::IfThenElse(hn::Eq(highest, v[1]), greenish, bluish));
+      return hn::IfThenElse(hn::Eq(highest, v[0]), reddish,
+                            hn::IfThenElse(hn::Eq(highest, v[1]), greenish, bluish));
     };
     const VF32 lean = by_sector(hn::Sub(v[1], v[2]), hn::Sub(v[2], v[0]), hn::Sub(v[0], v[1]));
-    VF32 hue = hn::Add(by_sector(all(sixths), all(sixths + 2), all(sixths + 4)), hn::Div(lean, hn::Max(chroma, all(1))));
+    VF32 hue = hn::Add(by_sector(all(sixths), all(sixths + 2), all(sixths + 4)),
+                       hn::Div(lean, hn::Max(chroma, all(1))));
     hue = hn::Sub(hue, hn::Mul(hn::Floor(hn::Mul(hue, all(1.0F / 6))), all(6)));
-    for (int c = 0; c < 3; ++c) v[c] = hue_channel(hue, 2.0F * static_cast<float>(c), lowest, chroma);
+    for (int c = 0; c < 3; ++c)
+      v[c] = hue_channel(hue, 2.0F * static_cast<float>(c), lowest, chroma);
   });
 }
 
@@ -161,10 +169,11 @@ void blur_plane(const Byte* from, Byte* to, int width, int height, const float* 
   }
 }
 
-void mix_bytes(const Byte* HWY_RESTRICT first, const Byte* HWY_RESTRICT second, Byte* HWY_RESTRICT out,
-               std::size_t count, float share) {
+void mix_bytes(const Byte* HWY_RESTRICT first, const Byte* HWY_RESTRICT second,
+               Byte* HWY_RESTRICT out, std::size_t count, float share) {
   const auto own = static_cast<std::uint32_t>(std::lround(share * 65536));
-  for (std::size_t i = 0; i < count; ++i) out[i] = (first[i] * own + second[i] * (65536 - own) + 32768) >> 16;
+  for (std::size_t i = 0; i < count; ++i)
+    out[i] = (first[i] * own + second[i] * (65536 - own) + 32768) >> 16;
 }
 
 }  // namespace stoker::HWY_NAMESPACE

@@ -57,7 +57,8 @@ Array decode_with_opencv(ByteSpan file, bool may_scale) {
     image = imdecode({file.data(), static_cast<int>(file.size())}, cv::IMREAD_UNCHANGED);
   } catch (const cv::Exception& error) {
     if (error.err.find("CV_IO_MAX_IMAGE") != std::string::npos) {
-      throw DataError("the image is past the limit of 2^30 pixels, or 2^20 a side; shrink or tile it");
+      throw DataError(
+          "the image is past the limit of 2^30 pixels, or 2^20 a side; shrink or tile it");
     }
     cause = trim(error.err);
   }

@@ -151,8 +151,10 @@ Diagnosis diagnose(const Dataset& dataset, const Pipeline& pipeline, const Docto
   found.workers = std::ranges::find_if(found.sweep, [&](const Trial& trial) {
                     return trial.images_per_second >= enough;
                   })->workers;
-  if (found.bottleneck == Bottleneck::Storage)
-    found.workers = std::max(found.workers, warm.workers);
+  // More threads than CPUs help only while they wait for reads.
+  found.workers = found.bottleneck == Bottleneck::Storage
+                      ? std::max(found.workers, warm.workers)
+                      : std::min(found.workers, found.machine.cpus);
   found.prefetch = queue_depth({.batch_size = options.batch_size, .workers = found.workers}) *
                    (found.fits_in_memory ? 1 : 2);
   if (found.bottleneck == Bottleneck::Model) {

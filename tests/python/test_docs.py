@@ -40,7 +40,7 @@ def test_every_sample_is_of_a_language_that_is_tested():
 
 def test_every_link_and_every_step_is_there():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        for target, anchor in re.findall(r"\w\]\(([^)# ]*)#?([^)]*)\)", page.read_text()):
             linked = page.parent / target if target else page
             assert linked.exists(), (page, target)
             if anchor:

@@ -4,10 +4,8 @@ import json
 import multiprocessing
 import os
 import pickle
-import signal
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
@@ -183,29 +181,27 @@ def test_a_skipped_record_is_a_python_warning(source, out):
     assert loader.stats().skipped == [2]
 
 
-def test_other_threads_run_and_ctrl_c_works_while_it_waits(val):
-    script = f"""
-import os, signal, stoker, threading
-loader = stoker.Loader({str(val)!r}, batch_size=10**5, samples=10**5, workers=1, tensors="numpy")
-threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+INTERRUPTED = """
+import os, signal, stoker, sys, threading
+threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
-    next(iter(loader))
+    {}
 except KeyboardInterrupt:
     print("stopped")
 """
-    assert (
-        subprocess.check_output(
-            [sys.executable, "-c", script], env=shimmed(val, read_us=5000), text=True, timeout=120
-        )
-        == "stopped\n"
-    )
 
 
-def test_ctrl_c_stops_a_pack(source, out):
-    (source / "list.txt").write_text("cat/1.jpg 0\n" * 1_000_000)
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        stoker.pack(source / "list.txt", out)
+@pytest.mark.parametrize(
+    "work",
+    [
+        "list(stoker.Loader(sys.argv[1] + '/val.lmdb', batch_size=10**4, samples=10**4, tensors='numpy'))",
+        "stoker.pack(sys.argv[1] + '/train', sys.argv[2])",
+    ],
+)
+def test_other_threads_run_and_ctrl_c_works_while_it_waits(shapes, out, work):
+    command = [sys.executable, "-c", INTERRUPTED.format(work), shapes, out]
+    slow = shimmed(shapes, read_us=50_000)
+    assert subprocess.check_output(command, env=slow, text=True, timeout=60) == "stopped\n"
     assert not out.exists()
 
 

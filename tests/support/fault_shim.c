@@ -56,13 +56,19 @@ static int fails(const char* call, const char* path) {
   return 1;
 }
 
-ssize_t write(int fd, const void* data, size_t size) { return fails("write", path_of(fd)) ? -1 : REAL(write)(fd, data, size); }
-ssize_t writev(int fd, const struct iovec* parts, int count) { return fails("write", path_of(fd)) ? -1 : REAL(writev)(fd, parts, count); }
+ssize_t write(int fd, const void* data, size_t size) {
+  return fails("write", path_of(fd)) ? -1 : REAL(write)(fd, data, size);
+}
+ssize_t writev(int fd, const struct iovec* parts, int count) {
+  return fails("write", path_of(fd)) ? -1 : REAL(writev)(fd, parts, count);
+}
 ssize_t pwrite(int fd, const void* data, size_t size, off_t offset) {
   return fails("write", path_of(fd)) ? -1 : REAL(pwrite)(fd, data, size, offset);
 }
 int fsync(int fd) { return fails("sync", path_of(fd)) ? -1 : REAL(fsync)(fd); }
-int rename(const char* from, const char* to) { return fails("rename", to) ? -1 : REAL(rename)(from, to); }
+int rename(const char* from, const char* to) {
+  return fails("rename", to) ? -1 : REAL(rename)(from, to);
+}
 int renameat2(int from_folder, const char* from, int to_folder, const char* to, unsigned flags) {
   return fails("rename", to) ? -1 : REAL(renameat2)(from_folder, from, to_folder, to, flags);
 }

@@ -13,11 +13,12 @@ template <class T>
 std::vector<T> numbers_in(const std::string& path) {
   std::ifstream in(path);
   if (!in) throw DataError(path + ": cannot open it; check the path");
+  if (in.peek() == 0xEF) in.ignore(3);  // UTF-8's byte order mark
   std::vector<T> numbers;
   for (T number{}; (in >> std::ws).peek() != EOF; numbers.push_back(number)) {
     if (in.peek() == '-' || !(in >> number)) {
       throw DataError(path + ": entry " + std::to_string(numbers.size() + 1) +
-                      " is not a plain number from 0 up; write one per line");
+                      " is not a plain number from 0 up; write one per line, in UTF-8");
     }
   }
   if (numbers.empty()) throw DataError(path + ": it holds no numbers; write one per line");
