@@ -18,6 +18,7 @@ dependencies:
   - xxhash
   - giflib
   - libpng
+  - zlib
   - libarchive
   - simdjson
   - pugixml

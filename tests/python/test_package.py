@@ -194,7 +194,7 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize(
     "work",
     [
-        "list(stoker.Loader(sys.argv[1] + '/val.lmdb', batch_size=10**4, samples=10**4, tensors='numpy'))",
+        "list(stoker.Loader(sys.argv[1] + '/val.lmdb', [], 9999, samples=9999, tensors='numpy'))",
         "stoker.pack(sys.argv[1] + '/train', sys.argv[2])",
     ],
 )
