@@ -21,9 +21,9 @@ target_compile_options(example_training PRIVATE -O0)
 
 # LibTorch holds Gloo and NCCL, but its wheel lacks Gloo's headers. c10d's own name Gloo's types only
 # through pointers, so those of any version serve.
-find_path(STOKER_GLOO_INCLUDE gloo/algorithm.h HINTS "${STOKER_TORCH_DIR}/include")
-if(STOKER_GLOO_INCLUDE)
-  target_include_directories(example_training SYSTEM PRIVATE "${STOKER_GLOO_INCLUDE}")
+stoker_find_optional(gloo gloo/algorithm.h "${STOKER_TORCH_DIR}/include")
+if(TARGET stoker_dep::gloo)
+  target_link_libraries(example_training PRIVATE stoker_dep::gloo)
   target_compile_definitions(example_training PRIVATE USE_C10D_GLOO)
 endif()
 if(STOKER_CUDA_KERNEL)

@@ -13,6 +13,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-19"
+# These two would double the minutes that each file with LibTorch's headers takes.
+WITH_LIBTORCH = "--checks=-readability-identifier-naming,-performance-unnecessary-value-param"
 
 
 def fingerprint(entry: dict[str, str]) -> str:
@@ -27,6 +29,10 @@ def fingerprint(entry: dict[str, str]) -> str:
     return hashlib.sha256("\0".join(texts).replace(str(ROOT), "").encode()).hexdigest()
 
 
+def uses_libtorch(entry: dict[str, str]) -> bool:
+    return "/torch/csrc/" in entry["command"]
+
+
 def passes(entry: dict[str, str], database: Path, cache: Path) -> bool:
     stamp = cache / fingerprint(entry)
     if stamp.exists():
@@ -38,6 +44,7 @@ def passes(entry: dict[str, str], database: Path, cache: Path) -> bool:
         f"--config-file={ROOT / '.clang-tidy'}",
         entry["file"],
     ]
+    command += [WITH_LIBTORCH] if uses_libtorch(entry) else []
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout, done.stderr, flush=True)
@@ -56,7 +63,7 @@ def main() -> int:
         and "nanobind-static" not in entry["command"]
         and not entry["file"].endswith(".cu")
     ]
-    entries.sort(key=lambda entry: "/torch/" not in entry["command"])  # the slowest first
+    entries.sort(key=uses_libtorch, reverse=True)  # the slowest first
     with ThreadPoolExecutor(int(sys.argv[3])) as pool:
         results = list(pool.map(lambda entry: passes(entry, database, cache), entries))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")

@@ -45,11 +45,11 @@ torch::Tensor stack(const std::vector<Example>& examples, torch::Tensor Example:
 /// visits.
 class detail::StockSource {
  public:
-  StockSource(const Dataset& dataset, Pipeline pipeline, const FetchOptions& options,
+  StockSource(Dataset dataset, Pipeline pipeline, const FetchOptions& options,
               torch::Device pin_for)
-      : dataset_(dataset),
-        fetcher_(dataset, std::move(pipeline), options, host_allocator(pin_for)),
-        visits_(dataset.size()) {}
+      : dataset_(std::move(dataset)),
+        fetcher_(dataset_, std::move(pipeline), options, host_allocator(pin_for)),
+        visits_(dataset_.size()) {}
 
   const Dataset& dataset() const { return dataset_; }
   TorchBatch fetch(std::span<const std::size_t> indices) {
