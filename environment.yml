@@ -19,6 +19,7 @@ dependencies:
   - giflib
   - libpng
   - zlib
+  - libiconv
   - libarchive
   - simdjson
   - pugixml

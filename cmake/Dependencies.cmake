@@ -1,6 +1,7 @@
 # The core's libraries. scripts/setup.sh installs them.
 
 find_package(Threads REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(GIF REQUIRED)
 find_package(PNG REQUIRED)

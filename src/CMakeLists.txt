@@ -11,7 +11,7 @@ target_include_directories(stoker_core PUBLIC "${stoker_SOURCE_DIR}/include" PRI
 target_compile_definitions(stoker_core PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stoker_core
   PUBLIC Threads::Threads
-  PRIVATE JPEG::JPEG GIF::GIF nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::hwy
+  PRIVATE Iconv::Iconv JPEG::JPEG GIF::GIF nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::hwy
           stoker_dep::xxhash PNG::PNG LibArchive::LibArchive simdjson::simdjson pugixml::pugixml
           stoker_dep::yaml stoker_dep::msgpack stoker_dep::utf8proc
           $<TARGET_NAME_IF_EXISTS:stoker_dep::protozero>
