@@ -68,7 +68,7 @@ def bench(
     return figures
 
 
-def alternate(*contenders: Callable[[], float], rounds: int = 7) -> list[float]:
+def alternate(*contenders: Callable[[], float], rounds: int = 5) -> list[float]:
     """Each one's median over rounds in which they take turns."""
     rates = [[contender() for contender in contenders] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*rates, strict=True)]

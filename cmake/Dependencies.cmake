@@ -1,5 +1,10 @@
 # The core's libraries. scripts/setup.sh installs them.
 
+# With conda's compiler, conda's headers must come before any that the system also has.
+if(DEFINED ENV{CONDA_PREFIX} AND CMAKE_CXX_COMPILER MATCHES "-conda-")
+  list(APPEND CMAKE_PREFIX_PATH "$ENV{CONDA_PREFIX}")
+endif()
+
 find_package(Threads REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(JPEG REQUIRED)
