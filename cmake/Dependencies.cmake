@@ -1,7 +1,8 @@
 # The core's libraries. scripts/setup.sh installs them.
 
 # With conda's compiler, conda's headers must come before any that the system also has.
-if(DEFINED ENV{CONDA_PREFIX} AND CMAKE_CXX_COMPILER MATCHES "-conda-")
+string(FIND "${CMAKE_CXX_COMPILER}" "$ENV{CONDA_PREFIX}/bin/" conda_compiler_at)
+if(DEFINED ENV{CONDA_PREFIX} AND conda_compiler_at EQUAL 0)
   list(APPEND CMAKE_PREFIX_PATH "$ENV{CONDA_PREFIX}")
 endif()
 

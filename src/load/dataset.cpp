@@ -205,8 +205,9 @@ std::vector<RecordInfo> Dataset::catalogue() const {
   // In stored order, so that each piece of a catalogue is read once.
   std::vector<std::size_t> indices(size());
   std::iota(indices.begin(), indices.end(), 0);
-  if (const auto& picks = impl_->picks_)
-    std::ranges::sort(indices, {}, [&](std::size_t i) { return (*picks)[i]; });
+  if (const auto& picks = impl_->picks_) {
+    std::ranges::sort(indices, {}, [stored = picks->data()](std::size_t i) { return stored[i]; });
+  }
   std::vector<RecordInfo> all(size());
   std::vector<RecordInfo> piece;
   std::pair<const Part*, std::size_t> start{};

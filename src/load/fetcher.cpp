@@ -7,6 +7,7 @@ struct Fetcher::Impl : Recipe {
   using Recipe::Recipe;
 };
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): as a Loader takes it
 Fetcher::Fetcher(Dataset dataset, Pipeline pipeline, const FetchOptions& options,
                  Allocator allocator)
     : impl_(std::make_shared<const Impl>(

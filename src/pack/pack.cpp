@@ -145,10 +145,9 @@ class Packer {
   /// Sets the file aside as an interrupted pack's, and copies its records into a new one.
   void write_shuffled() {
     constexpr std::size_t kAhead = 64;
-    const std::string name = file_->temporary_path();
+    const auto place = [path = file_->temporary_path()] { return path.string(); };
     file_->commit();
-    const auto first =
-        at_place([&] { return name; }, [&] { return std::make_unique<LmdbTree>(name); });
+    const auto first = at_place(place, [&] { return std::make_unique<LmdbTree>(place()); });
     journal_.flush();
     file_->keep();
     sink_.reset();
@@ -158,16 +157,14 @@ class Packer {
     std::ranges::sort(places_);
     progress_ = {0, places_.size(), 0};
     for (std::size_t i = 0; i < places_.size(); ++i) {
-      sink_->add(at_place([&] { return name; },
-                          [&] {
-                            if (i + kAhead < places_.size())
-                              first->prefetch_value(native::NumberKey(places_[i + kAhead].second));
-                            Bytes value =
-                                first->get(native::NumberKey(places_[i].second)).value_or(Bytes());
-                            check_seal(value, places_[i].second);
-                            progress_.bytes += value.size();
-                            return value;
-                          }));
+      sink_->add(at_place(place, [&] {
+        if (i + kAhead < places_.size())
+          first->prefetch_value(native::NumberKey(places_[i + kAhead].second));
+        Bytes value = first->get(native::NumberKey(places_[i].second)).value_or(Bytes());
+        check_seal(value, places_[i].second);
+        progress_.bytes += value.size();
+        return value;
+      }));
       advance();
     }
   }
