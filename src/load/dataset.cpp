@@ -186,10 +186,10 @@ std::optional<std::size_t> Dataset::find(std::string_view key) const {
       from = *found + 1;
     }
   }
-  if (!impl_->picks_) return std::nullopt;
-  const auto& picks = *impl_->picks_;
-  const auto first = std::ranges::find_first_of(picks, stored);
-  return first == picks.end() ? std::nullopt : std::optional<std::size_t>(first - picks.begin());
+  const auto& picks = impl_->picks_;
+  if (!picks) return std::nullopt;
+  const auto first = std::ranges::find_first_of(*picks, stored);
+  return first == picks->end() ? std::nullopt : std::optional<std::size_t>(first - picks->begin());
 }
 
 RecordInfo Dataset::record_info(std::size_t index) const {
@@ -205,9 +205,8 @@ std::vector<RecordInfo> Dataset::catalogue() const {
   // In stored order, so that each piece of a catalogue is read once.
   std::vector<std::size_t> indices(size());
   std::iota(indices.begin(), indices.end(), 0);
-  if (const auto& picks = impl_->picks_) {
-    std::ranges::sort(indices, {}, [stored = picks->data()](std::size_t i) { return stored[i]; });
-  }
+  if (const auto& picks = impl_->picks_)
+    std::ranges::sort(indices, {}, [&](std::size_t i) { return (*picks)[i]; });
   std::vector<RecordInfo> all(size());
   std::vector<RecordInfo> piece;
   std::pair<const Part*, std::size_t> start{};

@@ -60,8 +60,9 @@ TEST_F(Parts, AShardOfAChangedSourceDoesNotFit) {
 TEST_F(Parts, ClassesAreJoinedByName) {
   const std::string first = labelled("1.lmdb", {"cat", "dog"});
   const std::string second = labelled("2.lmdb", {"ant", "dog"});
-  for (const fs::path& path : {output.path(), fs::path(first + "," + second),
-                               output.write("all.txt", "1.lmdb\r\n\r\n2.lmdb\r\n")}) {
+  const fs::path with_commas = first + "," + second;
+  for (const fs::path& path :
+       {output.path(), with_commas, output.write("all.txt", "1.lmdb\r\n\r\n2.lmdb\r\n")}) {
     const Dataset both = Dataset::open(path);
     EXPECT_THAT(both.schema().classes, ElementsAre("cat", "dog", "ant"));
     EXPECT_THAT(Loader(both, {}, {.batch_size = 4}).begin()->labels.values<std::int64_t>(),
