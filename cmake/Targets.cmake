@@ -36,9 +36,8 @@ function(stoker_group_sources target)
     file(STRINGS "${source}" kernel REGEX "hwy/foreach_target.h")
     if(NOT kernel)
       set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
-    elseif(STOKER_SANITIZE AND NOT source MATCHES "jpeg_lanes")
-      # The rest compiles several times faster unoptimised, but these would crawl. The lanes, once
-      # unrolled and instrumented, would take minutes to compile.
+    elseif(STOKER_SANITIZE)
+      # The rest compiles several times faster unoptimised, but these would crawl.
       set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS -O1)
     endif()
   endforeach()

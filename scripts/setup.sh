@@ -19,7 +19,7 @@ jobs=$(awk -v cpus="$(nproc)" '/^MemAvailable/ { fit = int($2 / 3145728)
 
 export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 # Builds in different folders, such as pip's, then share their objects.
-export CCACHE_BASEDIR=$root
+export CCACHE_BASEDIR=$root CCACHE_SLOPPINESS=locale
 
 say() { printf '==> %s\n' "$*" >&2; }
 

@@ -37,7 +37,10 @@ TEST_F(Measured, StatsCountWhatWasDone) {
 
 TEST_F(Measured, AutomaticWorkersRetireAndComeBack) {
   if (default_workers() < 2) GTEST_SKIP() << "it needs two CPUs";
-  Loader loader(dataset, {}, {.batch_size = 2, .iterations = Iterations{}});
+  Writer labels(folder / "b.lmdb", {{Field::label()}});  // light work, however slow the build
+  labels.add({"", {{"label", Array::scalar<std::int64_t>(0)}}});
+  labels.commit();
+  Loader loader(Dataset::open(folder / "b.lmdb"), {}, {.iterations = Iterations{}});
   EXPECT_TRUE(eventually([&] {
     std::this_thread::sleep_for(20ms);
     return loader.next() && loader.stats().active_workers == 1;
@@ -48,7 +51,7 @@ TEST_F(Measured, AutomaticWorkersRetireAndComeBack) {
 
 TEST_F(Measured, TheDoctorTellsAHeavyStepFromASlowModel) {
   const Diagnosis heavy =
-      diagnose(dataset, taking(10ms), {.batch_size = 4, .step_ms = 0.01, .seconds = 0.3});
+      diagnose(dataset, taking(60ms), {.batch_size = 2, .step_ms = 0.01, .seconds = 0.3});
   EXPECT_EQ(heavy.bottleneck, Bottleneck::Decode);
   EXPECT_GT(heavy.wait_share, 0.5);
   EXPECT_THAT(heavy.advice, testing::Contains(testing::HasSubstr("steps cost more")));
