@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from common import BIN, MIB, pack, print_table, run
+from common import BIN, pack, print_table, run
 
 SEEK = 0.008
 RATE = 150e6
@@ -89,29 +89,6 @@ def share_of_sequential(dataset: Path, calls: Iterator[tuple[int, int]]) -> floa
     return cached.count(1) * PAGE / RATE / seconds
 
 
-def bytes_read_within(limit: int, dataset: Path, *options: object) -> float:
-    """Over the file's size, from a cold start, with a page cache of `limit` bytes."""
-    version_1 = Path("/sys/fs/cgroup/memory")
-    root, setting = (
-        (version_1, "memory.limit_in_bytes")
-        if version_1.is_dir()
-        else (version_1.parent, "memory.max")
-    )
-    group = root / f"stoker-blocks-{os.getpid()}"
-    group.mkdir()
-    try:
-        (group / setting).write_text(str(limit))
-        command = epoch_command(dataset, "--cold", *options)
-        figures = json.loads(
-            subprocess.check_output(
-                command, preexec_fn=lambda: (group / "cgroup.procs").write_text("0")
-            )
-        )
-    finally:
-        group.rmdir()
-    return float(figures["disk_bytes_per_sample"] * figures["samples"] / dataset.stat().st_size)
-
-
 def classes_per_batch(dataset: Path, *options: object) -> str:
     labels = [json.loads(line)["label"] for line in run("stoker", "dump", dataset).splitlines()]
     batches: Sequence[str] = run(
@@ -124,10 +101,7 @@ def classes_per_batch(dataset: Path, *options: object) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gib", type=float, default=8, help="the size of the dataset to make")
-    parser.add_argument(
-        "--limit-cache", action="store_true", help="as root: run in a new cgroup of 1.5 GiB"
-    )
+    parser.add_argument("--gib", type=float, default=6, help="the size of the dataset to make")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=BIN.parent) as name:
         scratch = Path(name)
@@ -144,13 +118,9 @@ def main() -> None:
                 for order, ranks in cases
             ),
         )
-        if arguments.limit_cache:
-            share = bytes_read_within(1536 * MIB, large, "--order=blocks")
-        else:
-            figures = json.loads(
-                subprocess.check_output(epoch_command(large, "--cold", "--order=blocks"))
-            )
-            share = figures["disk_bytes_per_sample"] * figures["samples"] / large.stat().st_size
+        command = epoch_command(large, "--cold", "--order=blocks")
+        figures = json.loads(subprocess.check_output(command))
+        share = figures["disk_bytes_per_sample"] * figures["samples"] / large.stat().st_size
         print(f"Bytes read from the real disk, over the file's size: {share:.3f}x\n")
 
         # ImageNet's shape: 1,280 records a class, and blocks of 150.

@@ -45,6 +45,10 @@ class ProgressBar {
   ~ProgressBar() { clear(); }
 
   void update(const PackProgress& progress) {
+    if (progress.done == 1) {  // after the survey, and again for a shuffle's second pass
+      clock_ = {};
+      shown_at_ = 0;
+    }
     const double now = clock_.seconds();
     if (now - shown_at_ < (terminal_ ? 0.1 : 10)) return;
     shown_at_ = now;
