@@ -128,7 +128,7 @@ class Run {
             .seed = options_.seed,
             .ranks = group_.ranks(),
             .workers = options_.workers,
-            .layout = stoker::Layout::ChannelsLast,
+            .memory_format = stoker::MemoryFormat::ChannelsLast,
             .device = device_};
   }
 

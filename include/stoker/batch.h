@@ -22,7 +22,7 @@ namespace stoker {
 using Allocator = std::function<std::shared_ptr<void>(std::size_t bytes)>;
 
 /// How a batch of images lies in memory. Its shape is [N, C, H, W] either way, as in PyTorch.
-enum class Layout : std::uint8_t { ChannelsFirst, ChannelsLast };
+enum class MemoryFormat : std::uint8_t { ChannelsFirst, ChannelsLast };
 
 /// A dense view of memory from an Allocator, which it keeps alive. Copies share the memory.
 struct Tensor {

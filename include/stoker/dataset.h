@@ -94,7 +94,7 @@ class Dataset {
   /// faults, each of which goes to `report`.
   std::size_t verify(const WarningHandler& report = {}) const;
 
-  class Impl;
+  class Impl;  ///< Not part of the API.
 
  private:
   explicit Dataset(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}

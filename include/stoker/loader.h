@@ -71,7 +71,7 @@ struct LoaderOptions {
   /// UInt8, Float32, Float16 or BFloat16. Unset: Float32 if the pipeline normalises, else UInt8.
   /// Floats lie in [0, 1] unless normalised; UInt8 is never normalised.
   std::optional<DType> dtype{};
-  Layout layout = Layout::ChannelsFirst;
+  MemoryFormat memory_format = MemoryFormat::ChannelsFirst;
   /// Fill Batch::records.
   bool keep_records = false;
   /// A GPU needs make_loader() from stoker/torch.h.
@@ -184,7 +184,7 @@ class Loader {
 struct FetchOptions {
   std::uint64_t seed = 0;
   std::optional<DType> dtype{};
-  Layout layout = Layout::ChannelsFirst;
+  MemoryFormat memory_format = MemoryFormat::ChannelsFirst;
   bool keep_records = false;
 };
 

@@ -89,7 +89,7 @@ class Order {
   std::vector<std::size_t> batch(std::uint64_t epoch, std::uint64_t number,
                                  std::uint64_t start = 0) const;
 
-  class Impl;
+  class Impl;  ///< Not part of the API.
 
  private:
   std::shared_ptr<const Impl> impl_;

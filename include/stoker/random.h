@@ -6,15 +6,24 @@
 #pragma GCC visibility push(default)
 namespace stoker {
 
+namespace detail {
+/// SplitMix64's finaliser: a bijection in which every input bit reaches every output bit.
+constexpr std::uint64_t mix(std::uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
+  x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
+  return x ^ (x >> 31);
+}
+}  // namespace detail
+
 /// A random stream named by a few integers: the same name gives the same stream. The distributions
 /// are written out because the standard library's differ between platforms.
 class Random {
  public:
   Random(std::initializer_list<std::uint64_t> name) {
-    for (const std::uint64_t part : name) state_ = mix(state_ + kStep + part) + kStep;
+    for (const std::uint64_t part : name) state_ = detail::mix(state_ + kStep + part) + kStep;
   }
 
-  std::uint64_t bits() { return mix(state_ += kStep); }
+  std::uint64_t bits() { return detail::mix(state_ += kStep); }
   /// In [0, 1).
   double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
   double uniform(double low, double high) { return low + (high - low) * uniform(); }
@@ -27,13 +36,6 @@ class Random {
   double normal();
   /// `a` and `b` must be positive.
   double beta(double a, double b);
-
-  /// SplitMix64's finaliser: a bijection in which every input bit reaches every output bit.
-  static constexpr std::uint64_t mix(std::uint64_t x) {
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
-    return x ^ (x >> 31);
-  }
 
  private:
   static constexpr std::uint64_t kStep = 0x9E3779B97F4A7C15;

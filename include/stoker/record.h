@@ -61,12 +61,11 @@ struct Record {
   /// The image file's bytes.
   const Bytes& image() const { return get<Bytes>(fields::kImage); }
   std::optional<std::int64_t> label() const;
+  /// One line with the key, the size, the class names and every field but the image.
+  std::string to_json(const Schema& schema) const;
 
   bool operator==(const Record&) const = default;
 };
-
-/// One line of JSON with the key, the size, the class names and every field but the image.
-std::string to_json(const Record& record, const Schema& schema);
 
 }  // namespace stoker
 #pragma GCC visibility pop

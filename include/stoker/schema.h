@@ -85,13 +85,13 @@ struct Schema {
   /// Null if there is no such field.
   const Field* find(std::string_view name) const;
 
+  /// Throws DataError.
+  static Schema from_json(std::string_view json);
+  /// One line, as a dataset stores it.
+  std::string to_json() const;
+
   bool operator==(const Schema&) const = default;
 };
-
-/// The schema as one line of JSON, as a dataset stores it.
-std::string to_json(const Schema& schema);
-/// Its inverse. Throws DataError.
-Schema schema_from_json(std::string_view text);
 
 }  // namespace stoker
 #pragma GCC visibility pop

@@ -26,7 +26,7 @@ class Step {
     requires requires { T::kName; }
   Step(const T& step) : Step(typeid(T), &step) {}
 
-  class Impl;
+  class Impl;  ///< Not part of the API.
 
  private:
   Step(const std::type_info& type, const void* step);

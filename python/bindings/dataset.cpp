@@ -15,7 +15,7 @@ void bind_dataset(nb::module_& module) {
       .def("subset", &Dataset::subset)
       .def("split", &Dataset::split)
       .def("__len__", &Dataset::size)
-      .def("schema", [](const Dataset& dataset) { return to_json(dataset.schema()); })
+      .def("schema", [](const Dataset& dataset) { return dataset.schema().to_json(); })
       .def("fingerprint", [](const Dataset& dataset) { return dataset.info().fingerprint; })
       .def("find",
            [](const Dataset& dataset, const nb::str& key) { return dataset.find(from_text(key)); })

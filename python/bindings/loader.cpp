@@ -41,7 +41,7 @@ LoaderOptions loader_options(const nb::dict& given) {
   read(given, "on_error", options.on_error, {"fail", "skip"});
   read(given, "max_skipped", options.max_skipped);
   options.dtype = parse_dtype(nb::cast<std::string>(given["dtype"]));
-  read(given, "layout", options.layout, {"channels_first", "channels_last"});
+  read(given, "memory_format", options.memory_format, {"channels_first", "channels_last"});
   read(given, "keep_records", options.keep_records);
   read(given, "trace", options.trace);
   return options;

@@ -84,7 +84,7 @@ void bind_writer(nb::module_& module) {
       .def("__init__",
            [](Writer* self, const std::filesystem::path& path, const std::string& schema,
               const nb::dict& options) {
-             new (self) Writer(path, schema_from_json(schema), writer_options(options));
+             new (self) Writer(path, Schema::from_json(schema), writer_options(options));
            })
       .def("add",
            [](Writer& writer, const nb::str& key, const nb::dict& values) {

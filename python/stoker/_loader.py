@@ -33,6 +33,11 @@ def _dtype_name(dtype: Any, steps: list[dict[str, Any]]) -> str:
     return name
 
 
+def _memory_format_name(memory_format: Any) -> str:
+    name = str(memory_format).removeprefix("torch.")
+    return "channels_first" if name == "contiguous_format" else name
+
+
 def _listed(values: Any, convert: Callable[[Any], Any], name: str) -> list[Any] | None:
     if values is None:
         return None
@@ -78,7 +83,7 @@ class Loader:
         on_error: Literal["fail", "skip"] = "fail",
         max_skipped: int | None = None,
         dtype: Any = None,
-        layout: Literal["channels_first", "channels_last"] = "channels_first",
+        memory_format: Any = "channels_first",
         keep_records: bool = False,
         device: Any = "cpu",
         tensors: Literal["torch", "numpy"] | None = None,
@@ -115,7 +120,7 @@ class Loader:
             on_error=on_error,
             max_skipped=max_skipped,
             dtype="uint8" if self._gpu else dtype,
-            layout=layout,
+            memory_format=_memory_format_name(memory_format),
             keep_records=keep_records,
             trace=trace,
             **(asdict(blocks) if blocks else {}),

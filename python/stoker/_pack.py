@@ -30,7 +30,7 @@ def pack(
     masks: Path | None = None,
     split: str | None = None,
     columns: Sequence[str] | None = None,
-    map: Mapping[str, str] | None = None,
+    map: Mapping[str, str | Sequence[str]] | None = None,
     box_format: str | None = None,
     decimal: str | None = None,
     classes: Path | None = None,
@@ -46,8 +46,15 @@ def pack(
     max_side: int = 0,
     quality: int = 0,
 ) -> PackSummary:
-    """Packs a source of any supported format. The options are those of folder2lmdb."""
+    """Packs a source of any supported format. The options are those of folder2lmdb.
+
+    `map={"image": "Foto", "_": ["Notes", "Date"]}` renames one column and drops two.
+    """
     options = dict(locals())
-    options["map"] = [f"{name}={column}" for name, column in (map or {}).items()]
+    options["map"] = [
+        f"{name}={column}"
+        for name, given in (map or {}).items()
+        for column in ([given] if isinstance(given, str) else given)
+    ]
     options["shard"], options["shards"] = shard
     return PackSummary(*_core.pack(source, output, options))

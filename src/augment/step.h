@@ -52,10 +52,6 @@ using CommonSize = std::optional<ImageSize>;
 template <class T>
 struct StepTraits;
 
-inline void require(bool holds, const char* rule) {
-  if (!holds) throw UsageError(rule);
-}
-
 constexpr int kMaxSide = 32768;
 
 inline void require_size(int width, int height) {

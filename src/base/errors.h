@@ -25,6 +25,10 @@ std::string join(const Range& parts) {
   return out;
 }
 
+inline void require(bool holds, const char* rule) {
+  if (!holds) throw UsageError(rule);
+}
+
 /// Runs `work`; a DataError from it gains the prefix "PLACE: ". `place` is called only then.
 template <class Place, class Work>
 decltype(auto) at_place(const Place& place, const Work& work) {

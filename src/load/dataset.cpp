@@ -241,6 +241,7 @@ std::size_t Dataset::verify(const WarningHandler& report) const {
   }
 
   RecordBuffer buffer;
+  buffer.confirm = true;
   Decoder decoder;
   const auto check_view = [&](const RecordView& view) {
     check_record(view.to_record(true), schema());

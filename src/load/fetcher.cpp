@@ -14,7 +14,7 @@ Fetcher::Fetcher(Dataset dataset, Pipeline pipeline, const FetchOptions& options
           std::move(dataset), std::move(pipeline),
           LoaderOptions{.seed = options.seed,
                         .dtype = options.dtype,
-                        .layout = options.layout,
+                        .memory_format = options.memory_format,
                         .keep_records = options.keep_records},
           allocator ? std::move(allocator) : recycling_allocator(0))) {}
 

@@ -16,10 +16,6 @@ namespace {
 
 constexpr std::uint64_t kMaxPositions = std::uint64_t{1} << 48;
 
-void demand(bool holds, const char* rule) {
-  if (!holds) throw UsageError(rule);
-}
-
 template <class T>
 std::uint64_t hash_of(const std::vector<T>& values) {
   return hash({reinterpret_cast<const std::uint8_t*>(values.data()), values.size() * sizeof(T)});
@@ -59,12 +55,12 @@ Order::Impl::Impl(std::uint64_t records, const Dataset* dataset, const LoaderOpt
       length_(options.order.samples != 0 && choices_ != 0 ? options.order.samples : choices_),
       dataset_hash_(dataset != nullptr ? dataset->info().fingerprint : records) {
   const OrderOptions& order = options.order;
-  demand(options.batch_size >= 1 && options.batch_size <= std::uint64_t{1} << 31,
-         "batch_size must be from 1 to 2,147,483,648");
-  demand(options.ranks.rank >= 0 && options.ranks.rank < options.ranks.world_size,
-         "rank must be from 0 to world_size - 1");
-  demand(order.repeats >= 1, "repeats must be at least 1");
-  demand(length_ <= kMaxPositions, "an epoch holds at most 2^48 samples");
+  require(options.batch_size >= 1 && options.batch_size <= std::uint64_t{1} << 31,
+          "batch_size must be from 1 to 2,147,483,648");
+  require(options.ranks.rank >= 0 && options.ranks.rank < options.ranks.world_size,
+          "rank must be from 0 to world_size - 1");
+  require(order.repeats >= 1, "repeats must be at least 1");
+  require(length_ <= kMaxPositions, "an epoch holds at most 2^48 samples");
   for (const std::size_t index : indices_) {
     if (index >= records)
       throw UsageError(cat("the indices name record ", index, " among only ", records));
@@ -72,10 +68,11 @@ Order::Impl::Impl(std::uint64_t records, const Dataset* dataset, const LoaderOpt
   if (!order.weights.empty()) use_weights(order.weights);
   if (order.aspect_buckets != 0) use_buckets(order.aspect_buckets, dataset);
   if (order.blocks) {
-    demand(indices_.empty() && order.weights.empty() && order.samples == 0 && repeats_ == 1 &&
-               order.aspect_buckets == 0,
-           "block order takes no indices, weights, samples, repeats or buckets; use a subset, or a "
-           "full shuffle");
+    require(
+        indices_.empty() && order.weights.empty() && order.samples == 0 && repeats_ == 1 &&
+            order.aspect_buckets == 0,
+        "block order takes no indices, weights, samples, repeats or buckets; use a subset, or a "
+        "full shuffle");
     use_blocks(*order.blocks, dataset);
   }
   order_hash_ = Random{shuffled_ ? 1U : 0U,
@@ -93,16 +90,16 @@ void Order::Impl::use_weights(const std::vector<double>& weights) {
     throw UsageError(cat("there are ", weights.size(), " weights for ", choices_, " records"));
   weight_sums_.resize(weights.size());
   std::partial_sum(weights.begin(), weights.end(), weight_sums_.begin());
-  demand(std::ranges::all_of(weights, [](double weight) { return weight >= 0; }) &&
-             std::isnormal(weight_sums_.back()),
-         "weights must be finite, none negative and not all 0");
+  require(std::ranges::all_of(weights, [](double weight) { return weight >= 0; }) &&
+              std::isnormal(weight_sums_.back()),
+          "weights must be finite, none negative and not all 0");
 }
 
 void Order::Impl::use_blocks(const BlockOrder& blocks, const Dataset* dataset) {
-  demand(blocks.lanes >= 1 && blocks.lanes <= 1 << 20, "lanes must be from 1 to 1,048,576");
+  require(blocks.lanes >= 1 && blocks.lanes <= 1 << 20, "lanes must be from 1 to 1,048,576");
   std::uint64_t records = blocks.block_records;
   if (records == 0) {
-    demand(dataset != nullptr, "without a dataset, block order needs block_records");
+    require(dataset != nullptr, "without a dataset, block order needs block_records");
     const std::uint64_t stored = std::max<std::uint64_t>(impl_of(*dataset).stored_records(), 1);
     records = blocks.window_bytes / blocks.lanes /
               std::max<std::uint64_t>(dataset->info().file_bytes / stored, 1);
@@ -113,9 +110,9 @@ void Order::Impl::use_blocks(const BlockOrder& blocks, const Dataset* dataset) {
 }
 
 void Order::Impl::use_buckets(int buckets, const Dataset* dataset) {
-  demand(buckets >= 2 && buckets <= 256, "aspect_buckets must be 0, or from 2 to 256");
-  demand(dataset != nullptr && dataset->schema().find(fields::kImage) != nullptr,
-         "aspect_buckets needs a dataset of images");
+  require(buckets >= 2 && buckets <= 256, "aspect_buckets must be 0, or from 2 to 256");
+  require(dataset != nullptr && dataset->schema().find(fields::kImage) != nullptr,
+          "aspect_buckets needs a dataset of images");
   for (const RecordInfo& record : dataset->catalogue()) {
     const double share =
         (std::log2(std::max(record.width, 1) / std::max(1.0 * record.height, 1.0)) + 1) / 2;

@@ -25,8 +25,8 @@ std::uint64_t Permutation::operator()(std::uint64_t position) const {
     std::uint64_t low = position & mask(low_bits_);
     std::uint64_t high = position >> low_bits_;
     for (std::size_t round = 0; round < keys_.size(); round += 2) {
-      low = (low + Random::mix(high ^ keys_[round])) & mask(low_bits_);
-      high = (high + Random::mix(low ^ keys_[round + 1])) & mask(high_bits_);
+      low = (low + detail::mix(high ^ keys_[round])) & mask(low_bits_);
+      high = (high + detail::mix(low ^ keys_[round + 1])) & mask(high_bits_);
     }
     position = high << low_bits_ | low;
   } while (position >= size_);

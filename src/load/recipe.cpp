@@ -31,7 +31,7 @@ Recipe::Recipe(Dataset source, const Pipeline& pipeline, const LoaderOptions& op
       seed(options.seed),
       dtype(output_dtype(pipeline, options.dtype)),
       affine(affine_of(pipeline)),
-      interleaved(options.layout == Layout::ChannelsLast),
+      interleaved(options.memory_format == MemoryFormat::ChannelsLast),
       keep_records(options.keep_records),
       skips(options.on_error == OnError::Skip),
       has_images(settings().schema.find(fields::kImage) != nullptr),

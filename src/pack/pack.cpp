@@ -68,7 +68,7 @@ class Packer {
 
   void start_journal() {
     const std::string settings =
-        cat(version(), to_json(summary_.schema), writing_.index, writing_.baseline, ' ',
+        cat(version(), summary_.schema.to_json(), writing_.index, writing_.baseline, ' ',
             writing_.max_side, ' ', writing_.quality);
     const bool expected = options_.resume && journal_.has_old();
     if (!journal_.start(hash(bytes_of(settings)), options_.resume) && expected) {

@@ -113,7 +113,7 @@ void RowMapper::see(const Row& row) {
       column = &columns_.emplace_back(Column{cell.name, usual_name(without_prefix(cell.name))});
     column->guess.see(*cell.value);
     if (cell.value->is(Kind::List) && !cell.value->items.empty())
-      column->lengths += Random::mix(Random::mix(rows_) + cell.value->items.size());
+      column->lengths += detail::mix(detail::mix(rows_) + cell.value->items.size());
     see_value(*cell.value, *column);
   }
 }

@@ -35,7 +35,7 @@ Selection::Selection(const SourceFormat& format, const Request& request)
   if (options.shuffle) shuffle_.emplace(total_, Random{stream::kPack});
   begin_ = total_ * options.shard.rank / shards;
   end_ = total_ * (options.shard.rank + 1) / shards;
-  shard_set_ = Random{hash(bytes_of(to_json(schema()))), source_->fingerprint(), total_, shards,
+  shard_set_ = Random{hash(bytes_of(schema().to_json())), source_->fingerprint(), total_, shards,
                       options.shuffle ? 1U : 0U}
                    .bits();
 }

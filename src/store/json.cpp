@@ -83,9 +83,9 @@ Json class_name(const Schema& schema, std::int64_t label) {
 
 }  // namespace
 
-std::string to_json(const Schema& schema) {
-  Json json{{"fields", Json::array()}, {"classes", schema.classes}};
-  for (const Field& field : schema.fields) {
+std::string Schema::to_json() const {
+  Json json{{"fields", Json::array()}, {"classes", classes}};
+  for (const Field& field : fields) {
     Json entry{{"name", field.name}, {"type", kTypeNames.at(static_cast<int>(field.type))}};
     if (field.type == FieldType::Array) {
       entry["dtype"] = name_of(field.dtype);
@@ -95,21 +95,21 @@ std::string to_json(const Schema& schema) {
     if (field.optional) entry["optional"] = true;
     json["fields"].push_back(entry);
   }
-  if (!schema.class_ids.empty()) json["class_ids"] = schema.class_ids;
-  if (!schema.keypoint_names.empty()) json["keypoint_names"] = schema.keypoint_names;
-  if (!schema.keypoint_flip.empty()) json["keypoint_flip"] = schema.keypoint_flip;
+  if (!class_ids.empty()) json["class_ids"] = class_ids;
+  if (!keypoint_names.empty()) json["keypoint_names"] = keypoint_names;
+  if (!keypoint_flip.empty()) json["keypoint_flip"] = keypoint_flip;
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Schema schema_from_json(std::string_view text) {
+Schema Schema::from_json(std::string_view json) {
   try {
-    const Json json = Json::parse(text);
+    const Json parsed = Json::parse(json);
     Schema schema;
-    for (const Json& field : json.at("fields")) schema.fields.push_back(parse_field(field));
-    schema.classes = json.value("classes", schema.classes);
-    schema.class_ids = json.value("class_ids", schema.class_ids);
-    schema.keypoint_names = json.value("keypoint_names", schema.keypoint_names);
-    schema.keypoint_flip = json.value("keypoint_flip", schema.keypoint_flip);
+    for (const Json& field : parsed.at("fields")) schema.fields.push_back(parse_field(field));
+    schema.classes = parsed.value("classes", schema.classes);
+    schema.class_ids = parsed.value("class_ids", schema.class_ids);
+    schema.keypoint_names = parsed.value("keypoint_names", schema.keypoint_names);
+    schema.keypoint_flip = parsed.value("keypoint_flip", schema.keypoint_flip);
     check_schema(schema);
     return schema;
   } catch (const Json::exception& error) {
@@ -119,22 +119,22 @@ Schema schema_from_json(std::string_view text) {
   }
 }
 
-std::string to_json(const Record& record, const Schema& schema) {
-  Json json{{"key", to_utf8(record.key)}};
-  if (record.width > 0) {
-    json["width"] = record.width;
-    json["height"] = record.height;
+std::string Record::to_json(const Schema& schema) const {
+  Json json{{"key", to_utf8(key)}};
+  if (width > 0) {
+    json["width"] = width;
+    json["height"] = height;
   }
   for (const Field& field : schema.fields) {
-    const auto found = record.fields.find(field.name);
-    if (field.type == FieldType::Image || found == record.fields.end()) continue;
+    const auto found = fields.find(field.name);
+    if (field.type == FieldType::Image || found == fields.end()) continue;
     json[field.name] = std::visit(ValueToJson{}, found->second);
     if (schema.classes.empty()) continue;
-    if (field.name == fields::kLabel) {
-      json["class"] = class_name(schema, record.get<Array>(field.name).integer());
-    } else if (field.name == fields::kBoxLabels) {
+    if (field.name == stoker::fields::kLabel) {
+      json["class"] = class_name(schema, get<Array>(field.name).integer());
+    } else if (field.name == stoker::fields::kBoxLabels) {
       Json& names = json["box_classes"] = Json::array();
-      for (const std::int64_t label : record.get<Array>(field.name).values<std::int64_t>()) {
+      for (const std::int64_t label : get<Array>(field.name).values<std::int64_t>()) {
         names.push_back(class_name(schema, label));
       }
     }

@@ -37,15 +37,19 @@ inline std::string table_key(std::string_view prefix, std::uint64_t number) {
   return std::string(prefix).append(NumberKey(number));
 }
 
-/// The checksum seed of any value that is not a record.
-inline std::uint64_t table_seed(std::string_view key) { return hash(bytes_of(key)); }
+/// The checksum seed of any value that is not a record. The fingerprint ties a table to its
+/// dataset; for the completion record, which holds the fingerprint, it is 0.
+inline std::uint64_t table_seed(std::string_view key, std::uint64_t fingerprint) {
+  return hash(bytes_of(key), fingerprint);
+}
 
 struct CatalogueEntry {
   std::int64_t label;
   std::uint32_t width;
   std::uint32_t height;
   std::uint32_t bytes;
-  std::uint32_t reserved;
+  /// The low half of the record's checksum, which ties the record to this dataset.
+  std::uint32_t checksum;
 };
 static_assert(sizeof(CatalogueEntry) == 24);
 

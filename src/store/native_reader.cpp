@@ -28,7 +28,7 @@ NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree)
         "it is an LMDB file, but not a finished Stoker dataset; pack its source with "
         "folder2lmdb");
   }
-  const Bytes& last = completion_ = table(native::kCompletionKey);
+  const Bytes last = table(native::kCompletionKey);
   const auto version = ByteReader(last).read<std::uint32_t>();
   if (version != native::kFormatVersion) {
     throw DataError(cat("it has format version ", version, " and this Stoker reads version ",
@@ -36,7 +36,6 @@ NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree)
   }
   const auto completion = ByteReader(last).read<native::Completion>();
   size_ = completion.records;
-  schema_ = schema_from_json(text_of(table(native::kSchemaKey)));
   info_ = {"stoker",
            static_cast<int>(version),
            file().size(),
@@ -46,25 +45,17 @@ NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree)
            static_cast<int>(completion.shard),
            static_cast<int>(completion.shards)};
   shard_set_ = completion.shard_set;
+  schema_ = Schema::from_json(text_of(table(native::kSchemaKey)));
   if (size_ > file().size() || info_.shard < 0 || info_.shard >= info_.shards) {
     throw DataError("its completion record is impossible; pack the dataset again");
   }
-}
-
-void NativeReader::check_unchanged() const {
-  const std::uint64_t now = file().stamp();
-  if (now == stamp_) return;
-  if (!tree_->find(native::kCompletionKey) || table(native::kCompletionKey) != completion_) {
-    throw DataError("the file was overwritten while in use; open it again");
-  }
-  stamp_ = now;
 }
 
 Bytes NativeReader::table(std::string_view key) const {
   const auto read = [&] {
     auto value = tree_->get(key);
     if (!value) throw DataError(kMissing);
-    check_seal(*value, native::table_seed(key));
+    check_seal(*value, native::table_seed(key, info_.fingerprint));
     return Bytes(value->begin() + kChecksumBytes, value->end());
   };
   return at_place([&] { return cat("table '", key.substr(0, key.find('/')), "'"); }, read);
@@ -73,7 +64,6 @@ Bytes NativeReader::table(std::string_view key) const {
 void NativeReader::read(std::size_t index, RecordBuffer& buffer) const {
   buffer.view.key = {};
   const auto found = tree_->get(native::NumberKey(index), buffer.storage);
-  check_unchanged();
   if (!found) throw DataError(kMissing);
   const ByteSpan value = *found;
   try {
@@ -82,7 +72,29 @@ void NativeReader::read(std::size_t index, RecordBuffer& buffer) const {
     buffer.view.key = surviving_key(index, value);
     throw;
   }
+  // A dataset copied over this one has sound records too. A mere touch must not end a run.
+  if (buffer.confirm || file().stamp() != stamp_) confirm(index, value, buffer);
   buffer.view.parse(value, schema_);
+}
+
+void NativeReader::confirm(std::size_t index, ByteSpan value, RecordBuffer& buffer) const {
+  constexpr const char* kOverwritten = "the file was overwritten while in use; open it again";
+  const std::pair name(info_.fingerprint, index / native::kChunk);
+  try {
+    if (buffer.catalogue_name != name)
+      buffer.catalogue = table(native::table_key(native::kCataloguePrefix, name.second));
+    buffer.catalogue_name = name;
+  } catch (const DataError&) {
+    if (file().stamp() != stamp_) throw DataError(kOverwritten);
+    return;  // a damaged catalogue, which verify_tables() reports, must not cost sound records
+  }
+  ByteReader in(buffer.catalogue);
+  in.take(index % native::kChunk * sizeof(native::CatalogueEntry));
+  if (in.read<native::CatalogueEntry>().checksum == load<std::uint32_t>(value.data())) return;
+  throw DataError(file().stamp() != stamp_
+                      ? kOverwritten
+                      : "it belongs to another dataset, as after an unfinished copy over this "
+                        "file; copy or pack the dataset again");
 }
 
 std::string_view NativeReader::surviving_key(std::size_t index, ByteSpan damaged) const {
@@ -120,7 +132,6 @@ std::optional<std::size_t> NativeReader::find(std::string_view key, std::size_t 
 
 std::vector<RecordInfo> NativeReader::catalogue(std::size_t first) const {
   const Bytes chunk = table(native::table_key(native::kCataloguePrefix, first / native::kChunk));
-  check_unchanged();
   ByteReader in(chunk);
   in.take(first % native::kChunk * sizeof(native::CatalogueEntry));
   std::vector<RecordInfo> entries;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 
 #include "store/lmdb_tree.h"
@@ -29,12 +28,11 @@ class NativeReader final : public Reader {
   /// The records whose keys have this key's hash, in order.
   std::vector<std::size_t> candidates(std::string_view key) const;
   std::string_view surviving_key(std::size_t index, ByteSpan damaged) const;
-  /// Another dataset copied over this one would have sound records too.
-  void check_unchanged() const;
+  /// Throws unless the catalogue lists this record.
+  void confirm(std::size_t index, ByteSpan value, RecordBuffer& buffer) const;
 
   std::unique_ptr<LmdbTree> tree_;
-  mutable std::atomic<std::uint64_t> stamp_;
-  Bytes completion_;
+  std::uint64_t stamp_;
 };
 
 }  // namespace stoker

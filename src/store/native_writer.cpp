@@ -9,7 +9,7 @@ namespace stoker {
 NativeWriter::NativeWriter(LmdbAppender& file, Schema schema)
     : schema_(std::move(schema)), lmdb_(file) {
   check_schema(schema_);
-  completion_.fingerprint = hash(bytes_of(to_json(schema_)));
+  completion_.fingerprint = hash(bytes_of(schema_.to_json()));
 }
 
 void NativeWriter::add(Bytes value) {
@@ -20,7 +20,8 @@ void NativeWriter::add(Bytes value) {
 
   catalogue_.push_back({view_.label, static_cast<std::uint32_t>(view_.width),
                         static_cast<std::uint32_t>(view_.height),
-                        static_cast<std::uint32_t>(value.size()), 0});
+                        static_cast<std::uint32_t>(value.size()),
+                        load<std::uint32_t>(value.data())});
   keys_.push_back({hash(bytes_of(view_.key)), index});
   completion_.fingerprint = hash(ByteSpan(value).first(kChecksumBytes), completion_.fingerprint);
   completion_.indexed += view_.seek_index.empty() ? 0 : 1;
@@ -34,7 +35,7 @@ void NativeWriter::mark_as_shard(const Ranks& shard, std::uint64_t set) {
 }
 
 void NativeWriter::put_table(std::string_view key, Bytes& value) {
-  seal(value, native::table_seed(key));
+  seal(value, native::table_seed(key, key == native::kCompletionKey ? 0 : completion_.fingerprint));
   lmdb_.put(key, value);
   value.resize(kChecksumBytes);
 }
@@ -55,7 +56,7 @@ std::uint64_t NativeWriter::finish() {
     }
     put_table(native::table_key(native::kKeysPrefix, bucket), value);
   }
-  append_bytes(value, bytes_of(to_json(schema_)));
+  append_bytes(value, bytes_of(schema_.to_json()));
   put_table(native::kSchemaKey, value);
 
   append(value, completion_);

@@ -15,6 +15,12 @@ struct RecordBuffer {
   /// Another tool's record, in Stoker's encoding.
   Bytes converted;
   RecordView view;
+
+  /// Check each record against the catalogue, which shows one that is sound but another dataset's.
+  bool confirm = false;
+  /// The piece of a catalogue last used for that, and its dataset's fingerprint and its number.
+  Bytes catalogue;
+  std::optional<std::pair<std::uint64_t, std::size_t>> catalogue_name;
 };
 
 /// Reads one file. Thread-safe. Errors leave out the file's name and the record's number.

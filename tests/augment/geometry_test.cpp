@@ -129,9 +129,10 @@ TEST(Geometry, AnnotationsStayOnTheirPixels) {
   };
   for (const auto& [upright, list] : recipes) {
     const Pipeline pipeline(list);
-    Loader loader(
-        dataset, pipeline,
-        {.iterations = Iterations{0, 24}, .layout = Layout::ChannelsLast, .keep_records = true});
+    Loader loader(dataset, pipeline,
+                  {.iterations = Iterations{0, 24},
+                   .memory_format = MemoryFormat::ChannelsLast,
+                   .keep_records = true});
     int boxes = 0;
     for (const Batch& batch : loader) {
       SCOPED_TRACE(pipeline.to_json() + " on " + batch.records[0].key + " in epoch " +
@@ -164,9 +165,10 @@ TEST(Geometry, FoldedStepsGiveWhatTheyGiveOneAtATime) {
   const Custom pause{[](Sample& /*sample*/) {}};
   const Step zoom = ZoomOut{{1, 4}, {200, 30, 90}, 1};
   const Step crop = RandomResizedCrop{40, 30};
-  for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
+  for (const MemoryFormat memory_format :
+       {MemoryFormat::ChannelsFirst, MemoryFormat::ChannelsLast}) {
     for (const Color color : {Color::Rgb, Color::Bgr, Color::Gray}) {
-      const LoaderOptions options{.iterations = Iterations{0, 20}, .layout = layout};
+      const LoaderOptions options{.iterations = Iterations{0, 20}, .memory_format = memory_format};
       Loader apart(dataset, Pipeline({zoom, pause, crop}, {color}), options);
       Loader folded(dataset, Pipeline({zoom, HorizontalFlip{0}, crop}, {color}), options);
       for (const Batch& batch : folded) {

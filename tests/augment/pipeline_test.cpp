@@ -133,7 +133,7 @@ TEST(Annotations, FollowACropAResizeAndAFlip) {
   clip_points(record);
   swap_keypoints(schema, record);
   EXPECT_EQ(
-      to_json(record, schema),
+      record.to_json(schema),
       R"({"key":"","width":4,"height":2,"boxes":[[2.0,0.0,4.0,1.0]],)"
       R"("keypoints":[[[0.0,0.0,0.0],[3.0,1.0,2.0]]],"masks":[{"size":[2,4],"counts":[4,1,1,1,1]}],)"
       R"("segmentation":[{"size":[2,4],"counts":[4,4],"values":[9,7]}]})");

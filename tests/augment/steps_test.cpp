@@ -232,7 +232,7 @@ TEST_F(Steps, GiveTheSamePixelsOnEveryTargetAndInEveryColourOrder) {
   const Contents wanted = contents(photos_through(list));
   on_every_target([&] { EXPECT_TRUE(contents(photos_through(list)) == wanted); });
   const Batch bgr = *Loader(photos, Pipeline(list, {Color::Bgr}),
-                            {.batch_size = 4, .layout = Layout::ChannelsLast})
+                            {.batch_size = 4, .memory_format = MemoryFormat::ChannelsLast})
                          .begin();
   for (std::size_t i = 0; i < 37 * 29; ++i)
     ASSERT_EQ(bgr.images.values<std::uint8_t>()[3 * i + 2], wanted.second[i]);

@@ -30,7 +30,7 @@ TEST(LegacyArrow, ReadsEveryRelease) {
 TEST(LegacyArrow, ReadsDictionariesArraysAndBuffers) {
   const Dataset dataset = Dataset::open(kData / "pyarrow-11-arrays.lmdb");
   EXPECT_EQ(
-      to_json(dataset.get(1), dataset.schema()),
+      dataset.get(1).to_json(dataset.schema()),
       R"({"key":"1","width":8,"height":6,"label":1,"points":[[1.0,2.0],[3.0,4.0],[5.0,6.0]],"name":"é","ok":true,"blob":{"hex":"6162"}})");
 }
 

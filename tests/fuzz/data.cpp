@@ -26,7 +26,7 @@ void run_record(ByteSpan input) {
   view.parse(input, schema);
   const Record record = view.to_record(true);
   check_record(record, schema);
-  to_json(record, schema);
+  record.to_json(schema);
 }
 
 void run_database(ByteSpan input) {

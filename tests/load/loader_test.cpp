@@ -149,8 +149,10 @@ TEST_F(Loading, ImpossibleOptionsAreRefused) {
 }
 
 TEST_F(Loading, ImagesOfDifferentSizesArePadded) {
-  for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
-    Loader loader(dataset, {}, {.batch_size = 2, .dtype = DType::Float32, .layout = layout});
+  for (const MemoryFormat memory_format :
+       {MemoryFormat::ChannelsFirst, MemoryFormat::ChannelsLast}) {
+    Loader loader(dataset, {},
+                  {.batch_size = 2, .dtype = DType::Float32, .memory_format = memory_format});
     const Tensor images = loader.begin()->images;
     ASSERT_EQ(images.shape, (Shape{2, 3, 70, 53}));
     const Array second = decode_image(dataset.get(1).image());

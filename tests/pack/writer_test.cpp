@@ -117,7 +117,7 @@ TEST_F(Writing, ShrinksImagesWithTheirAnnotations) {
   const Record record = write(detection_schema(), detection_record(), {.max_side = 20}).get(0);
   EXPECT_EQ(decode_image(record.image()).shape(), (Shape{10, 20, 3}));
   EXPECT_EQ(
-      to_json(record, detection_schema()),
+      record.to_json(detection_schema()),
       R"({"key":"a.jpg","width":20,"height":10,"boxes":[[2.0,1.0,10.0,5.0]],"box_labels":[1],)"
       R"("box_classes":["dog"],"keypoints":[[[4.0,3.0,2.0]]],)"
       R"("masks":[{"size":[10,20],"counts":[50,50,100]}]})");

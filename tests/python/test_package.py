@@ -44,7 +44,9 @@ def test_torch_tensors_come_in_every_dtype_and_layout(val, torch):
     wanted, labels = next(iter(stoker.Loader(val, SMALL, 4)))
     assert (wanted.dtype, labels.dtype) == (torch.float32, torch.int64)
     for dtype in (torch.float16, torch.bfloat16):
-        got = next(iter(stoker.Loader(val, SMALL, 4, dtype=dtype, layout="channels_last")))[0]
+        got = next(
+            iter(stoker.Loader(val, SMALL, 4, dtype=dtype, memory_format=torch.channels_last))
+        )[0]
         assert got.is_contiguous(memory_format=torch.channels_last)
         assert torch.equal(got, wanted.to(dtype))
 

@@ -128,6 +128,46 @@ TEST_F(Damage, AFileReplacedInUseGivesTheOldDataOrAnError) {
               fails_with<DataError>("sound.lmdb", "record 7", "overwritten"));
 }
 
+TEST_F(Damage, AnUnfinishedCopyOverAFileGivesNoRecordOfTheNewOne) {
+  const Bytes other = read_file(write(folder / "other.lmdb", 1).path());
+  ASSERT_EQ(other.size(), bytes.size());
+  for (std::size_t copied = kPage; copied < other.size(); copied += kPage) {
+    const fs::path path = folder.write("in-use.lmdb", bytes);
+    fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(1));
+    const Dataset in_use = Dataset::open(path);
+    std::fstream(path, std::ios::in | std::ios::out | std::ios::binary)
+        << text_of(ByteSpan(other).first(copied));  // as dd conv=notrunc does
+    std::size_t errors = 0;
+    for (std::size_t i = 0; i < records.size(); ++i) {
+      try {
+        EXPECT_TRUE(in_use.get(i) == records[i]) << copied;
+      } catch (const DataError&) {
+        ++errors;
+      }
+    }
+    ++(errors > 0 ? noticed : harmless);
+  }
+  EXPECT_GT(noticed, 5 * harmless);
+}
+
+TEST_F(Damage, AMixOfTwoDatasetsIsFoundAndItsOwnRecordsAreSaved) {
+  const Bytes other = read_file(write(folder / "other.lmdb", 1).path());
+  Bytes mixed = bytes;
+  std::copy_n(other.begin(), other.size() / 2 / kPage * kPage, mixed.begin());
+  const fs::path path = folder.write("mixed.lmdb", mixed);
+  std::string report;
+  const std::size_t faults =
+      Dataset::open(path).verify([&](const std::string& fault) { report += fault; });
+  EXPECT_THAT(report, testing::HasSubstr("record 0: it belongs to another dataset"));
+
+  pack(path, folder / "saved.lmdb",
+       {.on_error = OnError::Skip, .on_warning = [](const std::string& /*warning*/) {}});
+  const Dataset saved = Dataset::open(folder / "saved.lmdb");
+  EXPECT_EQ(saved.size() + faults, records.size());
+  for (std::size_t i = 0; i < saved.size(); ++i)
+    EXPECT_TRUE(saved.get(i) == records.at(saved.record_info(i).label));
+}
+
 TEST_F(Damage, InAnotherToolsFileIsBoundedByTheFile) {
   const Bytes foreign = read_file(fs::path(STOKER_FIXTURES) / "pyarrow-11.lmdb");
   Random random{2};

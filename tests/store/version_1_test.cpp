@@ -17,13 +17,14 @@ TEST(Version1, DatabasesGiveTheirRecords) {
     SCOPED_TRACE(name);
     const Dataset dataset = Dataset::open(kVersion1 / name);
     EXPECT_EQ(dataset.info().indexed, name == std::string("plain.lmdb") ? 0 : 5);
-    std::string lines = to_json(dataset.schema()) + "\n";
+    std::string lines = dataset.schema().to_json() + "\n";
     for (std::size_t i = 0; i < dataset.size(); ++i) {
       const Record record = dataset.get(i);
-      lines += to_json(record, dataset.schema()) + "\n";
+      lines += record.to_json(dataset.schema()) + "\n";
       EXPECT_EQ(dataset.find(record.key), i);
       EXPECT_EQ(dataset.record_info(i).width, record.width);
-      const Batch batch = Fetcher(dataset, {}, {.layout = Layout::ChannelsLast}).fetch({&i, 1});
+      const Batch batch =
+          Fetcher(dataset, {}, {.memory_format = MemoryFormat::ChannelsLast}).fetch({&i, 1});
       EXPECT_TRUE(std::ranges::equal(batch.images.values<std::uint8_t>(),
                                      decode_image(record.image()).bytes()));
       lines += std::to_string(hash(record.image())) + "\n";
@@ -74,7 +75,7 @@ TEST(Version1, ANewerVersionIsRefusedClearly) {
       LmdbTree(kVersion1 / "plain.lmdb").find(native::kCompletionKey).value_or(Extent{});
   Bytes completion(&file[place.offset], &file[place.offset] + place.size);
   completion.at(kChecksumBytes) = 2;
-  seal(completion, native::table_seed(native::kCompletionKey));
+  seal(completion, native::table_seed(native::kCompletionKey, 0));
   std::ranges::copy(completion, &file[place.offset]);
   const TempFolder folder;
   EXPECT_THAT([&] { Dataset::open(folder.write("new.lmdb", file)); },

@@ -32,7 +32,7 @@ class Packing : public testing::Test {
     for (std::size_t i = 0; i < dataset.size(); ++i) {
       Record record = dataset.get(i);
       record.width = 0;
-      const std::string json = to_json(record, dataset.schema());
+      const std::string json = record.to_json(dataset.schema());
       text += json.substr(1, json.size() - 2) + "\n";
     }
     std::erase(text, '"');

@@ -61,7 +61,7 @@ TEST_F(Torch, EveryDtypeAndLayoutAgreesWithLibTorchsArithmetic) {
   EXPECT_TRUE(floats.allclose((pixels / 255.0 - mean) / deviation, 0, 1e-6));
   for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16}) {
     const torch::Tensor got =
-        images({.batch_size = 40, .dtype = dtype, .layout = Layout::ChannelsLast})[0];
+        images({.batch_size = 40, .dtype = dtype, .memory_format = MemoryFormat::ChannelsLast})[0];
     EXPECT_TRUE(got.is_contiguous(torch::MemoryFormat::ChannelsLast));
     EXPECT_TRUE(got.equal(floats.to(to_torch(dtype))));
     EXPECT_TRUE(
@@ -70,10 +70,12 @@ TEST_F(Torch, EveryDtypeAndLayoutAgreesWithLibTorchsArithmetic) {
 }
 
 TEST_F(Torch, PinnedStackStacksInEitherLayout) {
-  for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
-    const auto batch =
-        TorchDataset(dataset, pipeline, {.layout = layout}).map(PinnedStack()).get_batch({0, 1, 2});
-    const torch::Tensor wanted = images({.batch_size = 3, .layout = layout})[0];
+  for (const MemoryFormat memory_format :
+       {MemoryFormat::ChannelsFirst, MemoryFormat::ChannelsLast}) {
+    const auto batch = TorchDataset(dataset, pipeline, {.memory_format = memory_format})
+                           .map(PinnedStack())
+                           .get_batch({0, 1, 2});
+    const torch::Tensor wanted = images({.batch_size = 3, .memory_format = memory_format})[0];
     EXPECT_TRUE(batch.data.equal(wanted));
     EXPECT_EQ(batch.data.strides(), wanted.strides());
     EXPECT_TRUE(batch.target.equal(torch::arange(3)));
@@ -163,8 +165,10 @@ class Gpu : public Torch {
 
 TEST_F(Gpu, BatchesEqualTheCpusInEveryDtypeAndLayout) {
   for (const DType dtype : {DType::UInt8, DType::Float32, DType::Float16, DType::BFloat16}) {
-    for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
-      LoaderOptions options{.batch_size = 7, .shuffle = true, .dtype = dtype, .layout = layout};
+    for (const MemoryFormat memory_format :
+         {MemoryFormat::ChannelsFirst, MemoryFormat::ChannelsLast}) {
+      LoaderOptions options{
+          .batch_size = 7, .shuffle = true, .dtype = dtype, .memory_format = memory_format};
       const auto wanted = images(options);
       options.device = torch::kCUDA;
       const auto got = images(options);

@@ -35,7 +35,8 @@ int bench(const Arguments& arguments) {
   options.prefetch = arguments.prefetch;
   options.epochs = arguments.epochs;
   if (!arguments.dtype.empty()) options.dtype = parse_dtype(arguments.dtype);
-  options.layout = arguments.channels_last ? Layout::ChannelsLast : Layout::ChannelsFirst;
+  options.memory_format =
+      arguments.channels_last ? MemoryFormat::ChannelsLast : MemoryFormat::ChannelsFirst;
   options.trace = arguments.trace;
   Loader loader(dataset, Pipeline::open(pipeline_name(arguments, dataset)), options);
 

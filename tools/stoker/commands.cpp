@@ -10,7 +10,7 @@
 namespace stoker::cli {
 
 std::string json_line(std::size_t index, const Record& record, const Schema& schema) {
-  return "{\"index\":" + std::to_string(index) + "," + to_json(record, schema).substr(1);
+  return "{\"index\":" + std::to_string(index) + "," + record.to_json(schema).substr(1);
 }
 
 void for_each_record(const Dataset& dataset,

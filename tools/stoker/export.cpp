@@ -61,7 +61,7 @@ int export_files(const Arguments& arguments) {
                    .workers = arguments.workers,
                    .epochs = 1,
                    .dtype = DType::UInt8,
-                   .layout = Layout::ChannelsLast,
+                   .memory_format = MemoryFormat::ChannelsLast,
                    .keep_records = true});
     export_pixels(dataset, loader, pipeline.decode().color, folder);
   }

@@ -55,7 +55,7 @@ ExportFolder::ExportFolder(fs::path root, const Schema& schema) : root_(std::mov
   metadata_.open(root_ / kMetadata);
   if (!metadata_) fail_writing(root_ / kMetadata);
   // With the types and the whole class list, packing the folder gives the same records again.
-  if (!(std::ofstream(root_ / kSchema) << to_json(schema) << std::flush))
+  if (!(std::ofstream(root_ / kSchema) << schema.to_json() << std::flush))
     fail_writing(root_ / kSchema);
 }
 

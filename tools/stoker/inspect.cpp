@@ -27,7 +27,7 @@ int info(const Arguments& arguments) {
               {"shards", facts.shards},
               {"indexed", facts.indexed},
               {"fingerprint", fingerprint.str()}};
-    json.update(Json::parse(to_json(schema)));
+    json.update(Json::parse(schema.to_json()));
     std::cout << one_line(json) << '\n';
     return 0;
   }

@@ -137,7 +137,7 @@ int show(const Arguments& arguments) {
                  .workers = arguments.workers,
                  .epochs = 1,
                  .dtype = DType::UInt8,
-                 .layout = Layout::ChannelsLast,
+                 .memory_format = MemoryFormat::ChannelsLast,
                  .keep_records = true});
   const int columns =
       count <= 16 ? std::min(count, 4) : static_cast<int>(std::ceil(std::sqrt(count)));

@@ -23,7 +23,7 @@ class ExportSource final : public Source {
       : folder_(folder_of(request)), rows_(open_json_rows({folder_ / kMetadata, request.options})) {
     const std::string text = read_text(folder_ / kSchema);
     schema_ = at_place([&] { return (folder_ / kSchema).string(); },
-                       [&] { return schema_from_json(text); });
+                       [&] { return Schema::from_json(text); });
     rows_->for_each([&](const RawRow& /*raw*/) { ++size_; });
   }
 

@@ -19,6 +19,7 @@ class LmdbSource final : public Source {
   explicit LmdbSource(const Request& request)
       : dataset_(Dataset::open(request.path, {request.options.split, request.options.on_warning})),
         classes_(request) {
+    buffer_.confirm = true;
     size_ = dataset_.size();
     schema_ = dataset_.schema();
     if (!request.options.columns.empty()) {
