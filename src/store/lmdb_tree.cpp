@@ -30,6 +30,7 @@ struct Meta {
   std::uint32_t page_size() const { return at<std::uint32_t>(40); }
   std::uint16_t flags() const { return at<std::uint16_t>(92); }
   std::uint16_t depth() const { return at<std::uint16_t>(94); }
+  std::uint64_t overflow_pages() const { return at<std::uint64_t>(112); }
   std::uint64_t entries() const { return at<std::uint64_t>(120); }
   std::uint64_t root() const { return at<std::uint64_t>(128); }
   std::uint64_t last_page() const { return at<std::uint64_t>(136); }
@@ -143,6 +144,8 @@ LmdbTree::LmdbTree(const fs::path& path) : file_(path) {
   page_size_ = meta.page_size();
   depth_ = meta.depth();
   entries_ = meta.entries();
+  // The allowance is for tables that stand beside many small records.
+  values_in_leaves_ = meta.overflow_pages() < entries_ / 64;
   root_page_ = meta.root();
   last_page_ = meta.last_page();
   if (depth_ > kMaxTreeDepth || last_page_ > UINT64_MAX / kMaxPageSize) fail_damaged(0);
@@ -229,13 +232,17 @@ std::optional<Bytes> LmdbTree::get(std::string_view key) const {
 }
 
 std::size_t LmdbTree::prefetch_value(std::string_view key) const {
+  if (values_in_leaves_ && depth_ > 0) {
+    file_.prefetch(leaf_for(key) * page_size_, page_size_);
+    return file_.size() / entries_;
+  }
   const auto extent = find(key);
   if (extent && !extent->in_leaf) file_.prefetch(extent->offset, extent->size);
   return extent ? extent->size : 0;
 }
 
 void LmdbTree::prefetch_leaf(std::string_view key) const {
-  if (depth_ > 0) file_.prefetch(leaf_for(key) * page_size_, page_size_);
+  if (!values_in_leaves_ && depth_ > 0) file_.prefetch(leaf_for(key) * page_size_, page_size_);
 }
 
 void LmdbTree::verify() const {

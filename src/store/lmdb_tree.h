@@ -45,9 +45,10 @@ class LmdbTree {
   /// Walks every page, and throws at the first fault.
   void verify() const;
 
-  /// Read-ahead takes two steps, since the key's leaf page says where its value lies.
+  /// Read-ahead takes two steps, since the key's leaf page says where its value lies. In a file
+  /// whose values nearly all lie in their leaves, the second asks for the leaf and is the only one.
   void prefetch_leaf(std::string_view key) const;
-  /// Returns the value's size.
+  /// Returns the value's size; in such a file, the mean.
   std::size_t prefetch_value(std::string_view key) const;
 
  private:
@@ -65,6 +66,7 @@ class LmdbTree {
   std::uint32_t page_size_ = 0;
   int depth_ = 0;
   std::uint64_t entries_ = 0;
+  bool values_in_leaves_ = false;
   std::uint64_t root_page_ = 0;
   std::uint64_t last_page_ = 0;
   /// Branch pages stay in memory once read: about one for 200 leaves.

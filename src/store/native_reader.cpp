@@ -28,7 +28,7 @@ NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree)
         "it is an LMDB file, but not a finished Stoker dataset; pack its source with "
         "folder2lmdb");
   }
-  const Bytes last = table(native::kCompletionKey);
+  const Bytes last = table(native::kCompletionKey);  // while the fingerprint is still 0
   const auto version = ByteReader(last).read<std::uint32_t>();
   if (version != native::kFormatVersion) {
     throw DataError(cat("it has format version ", version, " and this Stoker reads version ",

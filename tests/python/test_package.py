@@ -172,6 +172,13 @@ def test_mistakes_are_named(val, tmp_path):
         stoker.Dataset(os.fsdecode(os.fsencode(tmp_path) + b"/absent-\xff.lmdb"))
 
 
+def test_pack_renames_a_column_and_drops_several(source, out):
+    (source / "a.csv").write_text("Foto,Art,Notes,Date\ncat/1.jpg,cat,old,May\n")
+    names = {"image": "Foto", "label": "Art", "_": ["Notes", "Date"]}
+    stoker.pack(source / "a.csv", out, map=names)
+    assert stoker.Dataset(out).fields == ["image", "label"]
+
+
 def test_a_skipped_record_is_a_python_warning(source, out):
     stoker.pack(source, out)
     content = bytearray(out.read_bytes())

@@ -48,6 +48,7 @@ def test_every_format_and_orientation(tmp_path):
         ("b.bmp", "P"),
         ("a.ppm", "RGB"),
         ("a.pgm", "L"),
+        ("a.jp2", "RGB"),
         ("a.jpg", "CMYK"),
         ("a.png", "LA"),
     ]:
@@ -56,10 +57,10 @@ def test_every_format_and_orientation(tmp_path):
     image.putalpha(90)
     image.save(folder / "alpha.png")
     image.save(folder / "alpha.webp")
-    assert compare_with_pillow(folder, tmp_path) == (42, "")
+    assert compare_with_pillow(folder, tmp_path) == (43, "")
 
 
-@pytest.mark.parametrize("extension", ["png", "gif", "webp", "bmp", "tif", "ppm"])
+@pytest.mark.parametrize("extension", ["png", "gif", "webp", "bmp", "tif", "ppm", "jp2"])
 def test_a_cut_image_of_any_format_is_refused(tmp_path, out, extension):
     path = tmp_path / f"cut.{extension}"
     picture().save(path)
