@@ -140,9 +140,9 @@ std::pair<std::string, Bytes>* image_in(TarSample& sample) {
 void add_cells(const std::string& name, std::string_view content, Arena& arena, Row& row) {
   if (name == "json") {
     const Object& json = parse_json(content, arena);
-    const Row cells = json.is(Kind::Dict) ? row_of(json) : Row{{name, &json}};
+    if (!json.is(Kind::Dict)) return row.push_back({name, &json});
     // The sample already has its key.
-    std::ranges::copy_if(cells, std::back_inserter(row),
+    std::ranges::copy_if(row_of(json), std::back_inserter(row),
                          [](const Cell& cell) { return cell.name != "key"; });
   } else if (name == "cls" || name == "cls2" || name == "class" || name == "label") {
     const auto number = parse_integer(trim(content));
