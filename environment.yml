@@ -10,6 +10,8 @@ dependencies:
   - c-compiler
   - cmake
   - ninja
+  - python
+  - pip
   - libtorch
   - libopencv
   - libjpeg-turbo>=3
