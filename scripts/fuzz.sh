@@ -7,15 +7,19 @@ source "$(dirname "$0")/setup.sh"
 cd "$root" || exit
 
 install_packages "${packages[@]}" clang-19 libclang-rt-19-dev
-cmake --preset asan >/dev/null
-cmake --build --preset asan -j "$jobs"
-(($# > 0)) || set -- -seed=1 -runs=2000
+export preset=fuzz
+if (($# == 0)); then
+  preset=asan
+  set -- -seed=1 -runs=2000
+fi
+cmake --preset "$preset" >/dev/null
+cmake --build --preset "$preset" -j "$jobs"
 
 # fuzz TARGET LIBFUZZER_OPTION...
 fuzz() {
-  local folder=build-asan/fuzz/$1
+  local folder=build-$preset/fuzz/$1
   mkdir -p "$folder/corpus"
-  if STOKER_FUZZ_TARGET=$1 build-asan/bin/fuzzer -timeout=30 "-artifact_prefix=$folder/" "${@:2}" \
+  if STOKER_FUZZ_TARGET=$1 "build-$preset/bin/fuzzer" -timeout=30 "-artifact_prefix=$folder/" "${@:2}" \
     "$folder/corpus" 2>"$folder/log"; then
     echo "$1: $(tail -n 1 "$folder/log")"
   else
@@ -25,4 +29,4 @@ fuzz() {
 }
 export -f fuzz
 say "Fuzzing"
-build-asan/bin/fuzzer | xargs -P "$jobs" -I TARGET bash -c 'fuzz "$@"' fuzz TARGET "$@"
+"build-$preset/bin/fuzzer" | xargs -P "$jobs" -I TARGET bash -c 'fuzz "$@"' fuzz TARGET "$@"

@@ -74,6 +74,17 @@ std::vector<Target> data_targets() {
                             read_file(kFixtures / "pyarrow-11-arrays.lmdb")};
        }},
       {"pickle", run_serializer<parse_pickle>, pickle_seeds},
+      {"msgpack", run_serializer<parse_msgpack>,
+       [] {
+         return as_seeds({"\x92\xC4\x02hi\x07",
+                          "\x84\xC4\x02nd\xC3\xC4\x04type\xA3|u1\xC4\x05shape\x91\x02\xC4\x04"
+                          "data\xC4\x02hi"});
+       }},
+      {"npy", run_serializer<parse_npy>,
+       [] {
+         return as_seeds(
+             {"\x93NUMPY\x01\0\x3A\0{'descr': '<i2', 'fortran_order': False, 'shape': (1, 2)}\nabcd"s});
+       }},
       {"arrow", run_serializer<parse_legacy_arrow>,
        [] {
          return std::vector{stored_value("pyarrow-0.10.0.lmdb", "1"),

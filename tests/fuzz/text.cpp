@@ -1,31 +1,65 @@
-// The text formats: lists, CSV, checkpoints and pipelines.
+// The text formats: lists, tables, annotation files, checkpoints and pipelines.
 
 #include <cstdlib>
 
 #include "augment/program.h"
 #include "base/bytes.h"
+#include "pack/frame.h"
 #include "pack/source.h"
+#include "store/schema_rules.h"
 #include "support/files.h"
 #include "targets.h"
 
 namespace stoker::fuzz {
 namespace {
 
-void read_source(ByteSpan input, PackOptions options) {
+/// What a packer's thread does with an item, as if its image were 40x30.
+void finish(Item& item, const Schema& schema) {
+  const std::int64_t declared = std::int64_t{item.declared_width} * item.declared_height;
+  if (!item.problem.empty() || !item.mask.empty() || declared > 1 << 16) return;
+  item.record.width = 40;
+  item.record.height = 30;
+  std::vector<std::string> warnings;
+  finish_annotations(item, 6, warnings);
+  for (const Field& field : schema.fields) {
+    if (field.type != FieldType::Image) check_field_of(item.record, field, schema);
+  }
+}
+
+void read_source(ByteSpan input, PackOptions options, const std::string& name = "rows.txt") {
   static const test::TempFolder folder;
   // The names in a source are looked up, and must not lead out of the folder.
   if (text_of(input).find_first_of("/\\") != std::string_view::npos) return;
   options.on_warning = [](const std::string& /*warning*/) {};
-  const Request request{folder.write("source/rows.txt", input), options};
+  const Request request{folder.write("source/" + name, input), options};
   folder.write("source/a.jpg", "");
   const auto source = choose_format(request).open(request);
-  for (Item item; source->next(item); item = {}) {
-  }
+  for (Item item; source->next(item); item = {})
+    item.guard([&] { finish(item, source->schema()); });
 }
 
 void run_list(ByteSpan input) {
   read_source(input, {.format = "list"});
   read_source(input, {.format = "list", .columns = {"x1", "y1", "x2", "y2", "label", "pose"}});
+}
+
+void run_faces(ByteSpan input) {
+  read_source(input, {.format = text_of(input).starts_with('#') ? "retinaface" : "wider"});
+}
+
+std::vector<Bytes> coco_seeds() {
+  const auto with = [](const std::string& size, const std::string& annotation) {
+    return R"({"images": [{"id": 1, "file_name": "a.jpg", )" + size +
+           R"(}], "categories": [{"id": 2, "name": "b", "keypoints": ["left", "right"]}],
+               "annotations": [{"image_id": 1, "category_id": 2, "bbox": [1, 2, 9, 8], )" +
+           annotation + "}]}";
+  };
+  return as_seeds(
+      {with(R"("width": 40, "height": 30)", R"("segmentation": [[1, 2, 9, 3, 5, 8.5]])"),
+       with(R"("width": 3, "height": 4)",
+            R"("segmentation": {"size": [4, 3], "counts": "543"}, "iscrowd": 1)"),
+       with(R"("width": 8, "height": 6)", R"("segmentation": {"size": [6, 8], "counts": [8, 40]})"),
+       with(R"("width": 80, "height": 60)", R"("keypoints": [3, 4, 2, 0, 0, 0], "caption": "c")")});
 }
 
 const Dataset& small_dataset() {
@@ -107,6 +141,20 @@ std::vector<Target> text_targets() {
          return as_seeds({"file,label,note\na.jpg,cat,\"x,\"\"y\"\"\"\n",
                           "Title\n\n;image;xmin;ymin;xmax;ymax;class\n0;a;1,5;2;3;4;7\n",
                           "ids\tlabel\n[1, 2]\t0\n"});
+       }},
+      {"jsonl", [](ByteSpan input) { read_source(input, {.format = "table"}, "rows.jsonl"); },
+       [] {
+         return as_seeds(
+             {R"({"image": "a.jpg", "label": "cat", "boxes": [[1, 2, 3, 4]]})",
+              R"({"file_name": "a.jpg", "objects": {"bbox": [[1, 2, 3, 4]], "category": [1]}})",
+              "{\"ids\": [[1, 2], [3, 4]], \"tags\": [\"a\"]}\n{\"ids\": [], \"x\": 0.5}\n"});
+       }},
+      {"coco", [](ByteSpan input) { read_source(input, {.format = "coco"}, "rows.json"); },
+       coco_seeds},
+      {"faces", run_faces,
+       [] {
+         return as_seeds({"a.jpg\n1\n1 2 3 4 0 0 0 0 0 0\na.jpg\n0\n0 0 0 0 0 0 0 0 0 0\n",
+                          "# a.jpg\n1 2 3 4 1 1 0 2 2 0 3 3 1 4 4 0 -1 -1 -1 0.5\n1 2 3 4\n"});
        }},
       {"checkpoint", run_checkpoint,
        [] { return as_seeds({Loader(small_dataset(), {}, kBlockLoader).checkpoint().to_json()}); }},

@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "codec/image_format.h"
+#include "foreign/serializers.h"
 #include "pack/image_files.h"
 #include "pack/image_locator.h"
 #include "pack/row_mapper.h"
@@ -43,29 +44,6 @@ std::vector<fs::path> shards_of(const Request& request) {
     shards.emplace_back(path.substr(0, open) + padded(i, ends[0].size()) + path.substr(close + 1));
   }
   return shards;
-}
-
-/// A NumPy .npy file. Its header is a Python dictionary, as text.
-const Object& parse_npy(std::string_view file, Arena& arena) {
-  ByteReader in(bytes_of(file));
-  const ByteSpan magic = in.take(8);
-  const std::string_view header =
-      text_of(in.take(magic[6] == 1 ? in.read<std::uint16_t>() : in.read<std::uint32_t>()));
-  const auto between = [&](std::string_view key, std::string_view marks) {
-    const std::size_t at = header.find(key);
-    const std::size_t open =
-        at == std::string_view::npos ? at : header.find(marks[0], at + key.size());
-    if (open == std::string_view::npos)
-      throw DataError("its .npy header is malformed; save it again");
-    return header.substr(open + 1, header.find(marks[1], open + 1) - open - 1);
-  };
-  if (header.find("'fortran_order': True") != std::string_view::npos) {
-    throw DataError("its array is in Fortran order; save it with numpy.ascontiguousarray");
-  }
-  std::vector<const Object*> shape;
-  for (const std::string_view length : words(between("'shape'", "()"), ", L"))
-    shape.push_back(&arena.add_integer(parse_integer(length).value_or(-1)));
-  return arena.add_array(between("'descr'", "''"), shape, text_of(in.rest()));
 }
 
 constexpr std::size_t kMaxFilesPerSample = 4096;
@@ -150,7 +128,7 @@ void add_cells(const std::string& name, std::string_view content, Arena& arena, 
         {name == "cls2" ? name : "label",
          number ? &arena.add_integer(*number) : &arena.add_string(Kind::Text, trim(content))});
   } else if (name.ends_with("npy")) {
-    row.push_back({name.substr(0, name.rfind('.')), &parse_npy(content, arena)});
+    row.push_back({name.substr(0, name.rfind('.')), &parse_npy(bytes_of(content), arena)});
   } else {
     const bool text = name.ends_with("txt") || name.ends_with("text") || name.ends_with("json") ||
                       name == "caption";
