@@ -11,6 +11,8 @@ export preset=fuzz
 if (($# == 0)); then
   preset=asan
   set -- -seed=1 -runs=2000
+else
+  install_packages llvm-19 # for names in stack traces
 fi
 cmake --preset "$preset" >/dev/null
 cmake --build --preset "$preset" -j "$jobs"

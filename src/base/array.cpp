@@ -28,6 +28,23 @@ constexpr std::array<DTypeFacts, 13> kDTypes{{{"bool", 1},
                                               {"float32", 4},
                                               {"float64", 8}}};
 
+/// No bytes bound the lengths of an array without elements, yet text lists its empty rows and a
+/// batch is padded to its shape.
+void check_empty_shape(const Shape& shape) {
+  constexpr double kMaxRows = 1 << 20;
+  constexpr double kMaxPadding = 1 << 30;
+  double product = 1;
+  double rows = 0;
+  for (const std::int64_t length : shape) {
+    if (length == 0 && rows == 0) rows = product;
+    if (length != 0) product *= static_cast<double>(length);
+  }
+  if (rows > kMaxRows || product > kMaxPadding) {
+    throw UsageError(cat("the shape [", join(shape),
+                         "] is past the limit for an array with no elements; make it smaller"));
+  }
+}
+
 std::size_t byte_count(DType dtype, const Shape& shape) {
   std::size_t bytes = size_of(dtype);
   for (const std::int64_t length : shape) {
@@ -35,6 +52,7 @@ std::size_t byte_count(DType dtype, const Shape& shape) {
       throw UsageError(cat("[", join(shape), "] is not a possible shape for an array"));
     }
   }
+  if (bytes == 0) check_empty_shape(shape);
   return bytes;
 }
 

@@ -9,6 +9,7 @@
 #include "pack/selection.h"
 #include "stoker/stoker.h"
 #include "store/native_writer.h"
+#include "store/schema_rules.h"
 
 namespace stoker {
 namespace {
@@ -34,6 +35,7 @@ class Packer {
       Selection items(format, request_);
       summary_.format = format.name;
       summary_.schema = items.schema();
+      check_schema_of_source();
       start_journal();
       // A shuffle writes in the source's order first, since not every source can be read in
       // another.
@@ -66,6 +68,15 @@ class Packer {
     if (summary_.records == 0 && !journal_.has_old()) journal_.remove();
   }
 
+  /// The source made the schema, so a fault in it is the data's and not the caller's.
+  void check_schema_of_source() const {
+    try {
+      check_schema(summary_.schema);
+    } catch (const UsageError& error) {
+      throw DataError(cat(request_.path.string(), ": ", error.what()));
+    }
+  }
+
   void start_journal() {
     const std::string settings =
         cat(version(), summary_.schema.to_json(), writing_.index, writing_.baseline, ' ',
@@ -89,7 +100,13 @@ class Packer {
     for (int i = 0; i < std::max(workers, 1); ++i)
       preparers.emplace_back(summary_.schema, writing_);
     OrderedPool<PackTask> pool(workers, kWaitingBytes, [&](PackTask& task, std::size_t thread) {
-      task.run(summary_.schema, preparers[thread], journal_);
+      try {
+        task.run(summary_.schema, preparers[thread], journal_);
+      } catch (const std::bad_alloc&) {
+        // Not a DataError, so that no sound record is skipped for it.
+        throw Error(task.place() +
+                    ": there is not enough memory for it; use fewer workers, or shrink it");
+      }
       return task.encoded.size();
     });
     progress_.total = items.size();

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t kMaxFields = 65535;
 constexpr std::size_t kMaxRank = 16;
+constexpr std::int64_t kMaxKeypoints = 65535;
 
 /// The only form that a field with a built-in name may have.
 std::optional<Field> built_in(std::string_view name, const Shape& shape) {
@@ -43,6 +44,8 @@ void check_field(const Field& field, const Schema& schema) {
       std::ranges::any_of(field.shape, [](auto length) { return length < -1; })) {
     fail("has an impossible shape");
   }
+  if (field.name == fields::kKeypoints && field.shape[1] > kMaxKeypoints)
+    fail("is past the limit of 65,535 points a box; store them as an array");
   if (!field.per_box) return;
   if (schema.find(fields::kBoxes) == nullptr)
     fail("is per box, so the schema needs Field::boxes()");

@@ -100,6 +100,13 @@ TEST(Half, RoundsToNearestEven) {
   EXPECT_EQ(to_float16(1e6F), 0x7C00);
 }
 
+TEST(Array, WithNoElementsCannotClaimAnySize) {
+  EXPECT_EQ(Array(DType::UInt8, {0, 3000, 4000}).size(), 0);
+  EXPECT_EQ(Array(DType::UInt8, {5000, 0}).size(), 0);
+  EXPECT_THROW(Array(DType::UInt8, {1 << 24, 0}, {}), UsageError);
+  EXPECT_THROW(Array(DType::UInt8, {0, 1 << 20, 1 << 20}), UsageError);
+}
+
 TEST(Array, RefusesTheWrongTypeOrShape) {
   const Array array = Array::of(std::vector<std::int16_t>{1, -2});
   EXPECT_EQ(array.integer(1), -2);

@@ -2,6 +2,7 @@
 
 import bz2
 import io
+import json
 import pickle
 import resource
 import struct
@@ -9,6 +10,7 @@ import tarfile
 import zlib
 
 import lmdb
+import numpy as np
 import pytest
 from conftest import picture, run
 
@@ -45,6 +47,11 @@ def gif_pixels(folder):
     return image_folder(folder, "a.gif", file[:6] + b"\xff" * 4 + file[10:])
 
 
+def gif_within_the_limit_but_not_the_memory(folder):
+    file = encoded("GIF")
+    return image_folder(folder, "a.gif", file[:6] + struct.pack("<HH", 32000, 32000) + file[10:])
+
+
 def scans(folder):
     file = encoded("JPEG", progressive=True)
     first = file.index(b"\xff\xda")
@@ -76,14 +83,27 @@ def yaml_aliases():
     return f"l0: &l0 cat\n{levels}names: *l11\ntrain: .\n"
 
 
-def pickle_nesting(folder):
+def keypoints():
+    box = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 1, 1], "keypoints": [0] * 210000}
+    return json.dumps({"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": [box]})
+
+
+def pickled(folder, value):
     with (
-        lmdb.open(str(folder / "deep.lmdb"), subdir=False, lock=False) as env,
+        lmdb.open(str(folder / "old.lmdb"), subdir=False, lock=False) as env,
         env.begin(write=True) as txn,
     ):
-        txn.put(b"0", b"\x80\x04N" + b"\x85" * 100000 + b".")
+        txn.put(b"0", value)
         txn.put(b"__keys__", pickle.dumps([b"0"]))
-    return folder / "deep.lmdb"
+    return folder / "old.lmdb"
+
+
+def pickle_nesting(folder):
+    return pickled(folder, b"\x80\x04N" + b"\x85" * 100000 + b".")
+
+
+def empty_rows(folder):
+    return pickled(folder, pickle.dumps((encoded("JPEG"), np.zeros((1 << 31, 0)))))
 
 
 def archive_expansion(folder):
@@ -108,6 +128,7 @@ def files_in_a_sample(folder):
         (jpeg_pixels, "past the limit"),
         (png_pixels, "past the limit"),
         (gif_pixels, "past the limit"),
+        (gif_within_the_limit_but_not_the_memory, "a.gif: there is not enough memory"),
         (scans, "scans"),
         (record_size, "2 GiB"),
         (text_file("long.txt", lambda: "a" * (70 << 20)), "64 MiB"),
@@ -119,7 +140,9 @@ def files_in_a_sample(folder):
         ),
         (text_file("loop.yaml", lambda: "train: .\nnames: &a [*a]\n"), "aliases"),
         (text_file("aliases.yaml", yaml_aliases), "aliases"),
+        (text_file("points.json", keypoints), "65,535 points"),
         (pickle_nesting, "nested"),
+        (empty_rows, "past the limit"),
         (archive_expansion, "expands"),
         (files_in_a_sample, "files in a sample"),
     ],
