@@ -84,9 +84,14 @@ def check_advice(dataset: Path) -> None:
         )
     )
     best = max(rates, key=rates.__getitem__)
+    # The best of twenty is also the luckiest, so the two are timed again.
+    again = alternate(partial(rate, *advised), partial(rate, *best), rounds=15)
     print_table(
-        ["Workers and prefetch", "Setting", "images/s"],
-        [["advised", advised, f"{rates[advised]:,.0f}"], ["best", best, f"{rates[best]:,.0f}"]],
+        ["Workers and prefetch", "Setting", "images/s in the sweep", "timed again"],
+        [
+            [name, pair, f"{rates[pair]:,.0f}", f"{second:,.0f}"]
+            for name, pair, second in zip(("advised", "best"), (advised, best), again, strict=True)
+        ],
     )
 
 

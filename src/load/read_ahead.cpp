@@ -38,6 +38,8 @@ std::size_t ReadAhead::fetch_piece(const Blocks& blocks) {
   const Cursor name{epoch, piece.first};
   const auto [known, added] = pieces_.try_emplace(position % blocks.lanes(), name);
   if (!added && std::exchange(known->second, name) == name) return 0;
+  // All leaves first: one in mid-piece would take the disk's head away and back.
+  for (std::uint64_t i = 0; i < piece.size; ++i) impl_of(dataset_).prefetch_leaf(piece.first + i);
   std::size_t bytes = 0;
   for (std::uint64_t i = 0; i < piece.size; ++i)
     bytes += impl_of(dataset_).prefetch_record(piece.first + i);
