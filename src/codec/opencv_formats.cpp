@@ -28,7 +28,7 @@ Function* codec_function(const char* name) {
     return opened;
   }();
   void* function = dlsym(library, name);
-  if (function == nullptr) throw Error(cat(dlerror(), "; build Stoker against OpenCV 4"));
+  if (function == nullptr) throw Error(cat(dlerror(), "; build Stoker against OpenCV 4 or 5"));
   return reinterpret_cast<Function*>(function);
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -12,7 +13,8 @@ slow = pytest.mark.skipif(
     not os.environ.get("STOKER_TEST_SLOW"), reason="it builds all again; set STOKER_TEST_SLOW"
 )
 OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-FIND, FETCH = re.findall(r"```cmake\n(.*?)```", (ROOT / "docs/building.md").read_text(), re.S)
+MANUAL = (ROOT / "docs/building.md").read_text()
+FIND, FETCH = re.findall(r"```cmake\n(.*?)```", MANUAL, re.S)
 PROGRAM = """
 #include <stoker/HEADER>
 #include <iostream>
@@ -35,6 +37,7 @@ stoker.pack(sys.argv[1], "a.lmdb")
 loader = stoker.Loader("a.lmdb", "imagenet-train", 2)
 print([(type(images).__name__, len(images)) for images, _ in loader])
 """
+BATCHES = "[('ndarray', 2), ('ndarray', 1)]\n"
 
 
 def call(*command, cwd):
@@ -97,10 +100,7 @@ def test_only_the_public_api_is_exported(prefix):
 def use_the_package(folder, requirement, source):
     call(sys.executable, "-m", "venv", "venv", cwd=folder)
     call("venv/bin/pip", "install", "--quiet", requirement, cwd=folder)
-    assert (
-        call("venv/bin/python", "-c", SCRIPT, source, cwd=folder)
-        == "[('ndarray', 2), ('ndarray', 1)]\n"
-    )
+    assert call("venv/bin/python", "-c", SCRIPT, source, cwd=folder) == BATCHES
     call("venv/bin/folder2lmdb", source, "b.lmdb", cwd=folder)
     assert "all sound" in call("venv/bin/stoker", "verify", "b.lmdb", cwd=folder)
 
@@ -124,6 +124,21 @@ def test_fetch_content_builds_no_tests_and_leaves_the_parents_flags(source, tmp_
     assert "_test" not in commands.replace(str(tmp_path), "")
     (own,) = re.findall(r'"command": .*train\.cpp"', commands)
     assert not re.findall(r" -[WOfD]\S*", own)
+
+
+@slow
+def test_the_manuals_commands_build_it_from_conda_forge(source, tmp_path):
+    if not shutil.which("micromamba"):
+        pytest.skip("micromamba is not installed")
+    commands = re.search(r"^conda env create.*?\n(.*?)```", MANUAL, re.S | re.M)[1]
+    call("git", "clone", "--quiet", ROOT, "clone", cwd=tmp_path)
+    clone, prefix = tmp_path / "clone", tmp_path / "env"
+    call("micromamba", "create", "-y", "-p", prefix, "-f", "environment.yml", cwd=clone)
+    inside = ("micromamba", "run", "-p", prefix)
+    call(*inside, "bash", "-ec", commands, cwd=clone)
+    call(*inside, "ctest", "--preset", "release", "-j", 2, cwd=clone)
+    assert call(*inside, "python", "-c", SCRIPT, source, cwd=tmp_path) == BATCHES
+    assert f"{prefix}/lib/libjpeg" in call("ldd", clone / "build/bin/folder2lmdb", cwd=tmp_path)
 
 
 @slow

@@ -1,7 +1,7 @@
 import json
 
 import numpy as np
-from conftest import dump, json_lines, run, save_pictures
+from conftest import dump, json_lines, run, save_pictures, shimmed
 from PIL import Image
 
 
@@ -94,3 +94,34 @@ def test_the_trace_is_a_list_of_chrome_events(source, out, tmp_path):
     assert sum(span["name"] == "wait" for span in spans) == 3
     assert sum(span["args"]["decode_us"] > 0 for span in spans if span["name"] == "samples") == 3
     assert all(span["ts"] >= 0 and span["dur"] >= 0 for span in spans)
+
+
+def calls_of_an_epoch(dataset, *options):
+    """Each read and read-ahead as (name, offset, length), after those of opening."""
+    log = dataset.with_name("calls.log")
+    run("stoker", "bench", dataset, "--workers", 0, *options, env=shimmed(dataset, log=log))
+    calls = [line.split() for line in log.read_text().splitlines()]
+    calls = [(call[0], int(call[-2]), int(call[-1])) for call in calls]
+    return calls[[name for name, *_ in calls].index("prefetch") :]
+
+
+def test_a_small_record_is_asked_for_ahead_and_read_once(tmp_path, out):
+    (tmp_path / "rows.csv").write_text("label\n" + "1\n" * 5000)
+    run("folder2lmdb", tmp_path / "rows.csv", out, "--format", "table")
+    asked, reads = set(), 0
+    for name, offset, _ in calls_of_an_epoch(out):
+        if name == "prefetch":
+            asked.add(offset)
+        else:
+            assert offset in asked
+            reads += 1
+    assert reads == 5000
+
+
+def test_a_blocks_leaf_pages_are_asked_for_before_its_records(tmp_path, out):
+    (tmp_path / "rows.csv").write_text("text\n" + f"{'a' * 5000}\n" * 400)
+    run("folder2lmdb", tmp_path / "rows.csv", out, "--format", "table")
+    calls = calls_of_an_epoch(out, "--order", "blocks", "--lanes", 1, "--block-records", 400)
+    first_record = next(i for i, (*_, length) in enumerate(calls) if length > 4096)
+    leaves = {offset for _, offset, length in calls if length == 4096}
+    assert len(leaves) > 1 and leaves == {offset for _, offset, _ in calls[:first_record]}
