@@ -72,16 +72,16 @@ int File::descriptor(Descriptor& temporary) const {
   return temporary.get();
 }
 
-std::uint64_t File::stamp() const {
+File::Stamp File::stamp() const {
   struct stat status{};
   if ((fd_.get() >= 0 ? ::fstat(fd_.get(), &status) : ::stat(path_.c_str(), &status)) != 0) {
     throw DataError(
         cat("cannot reach it (", system_message(errno), "); check the disk or the mount"));
   }
-  return Random{static_cast<std::uint64_t>(status.st_size),
-                static_cast<std::uint64_t>(status.st_mtim.tv_sec),
-                static_cast<std::uint64_t>(status.st_mtim.tv_nsec), status.st_ino}
-      .bits();
+  return {
+      Random{static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim), status.st_ino}
+          .bits(),
+      nanoseconds(status.st_ctim)};
 }
 
 void File::read(std::uint64_t offset, std::span<std::uint8_t> out) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <filesystem>
 #include <span>
 #include <utility>
@@ -10,6 +11,10 @@
 namespace stoker {
 
 namespace fs = std::filesystem;
+
+inline std::uint64_t nanoseconds(const timespec& time) {
+  return static_cast<std::uint64_t>(time.tv_sec) * 1000000000 + time.tv_nsec;
+}
 
 /// Owns a file descriptor; -1 is none.
 class Descriptor {
@@ -39,8 +44,15 @@ class File {
   /// For a file that stays open long and is read at random places. Once a quarter of the process's
   /// descriptors are held so, further files give theirs up and open again for each use.
   void ration_descriptor();
-  /// Changes whenever the file is written, touched or replaced.
-  std::uint64_t stamp() const;
+
+  struct Stamp {
+    /// Changes when the file is written, touched or replaced, unless its time is set back.
+    std::uint64_t content;
+    /// Changes then too, but also with its permissions and its links.
+    std::uint64_t status;
+    bool operator==(const Stamp&) const = default;
+  };
+  Stamp stamp() const;
 
   /// The size when it was opened.
   std::uint64_t size() const { return size_; }

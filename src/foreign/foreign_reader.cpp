@@ -43,7 +43,7 @@ class ForeignReader final : public Reader {
     if (!value) throw DataError("it is listed but missing from the file; write the database again");
     Record record{std::string(keys_[index])};
     layout_->decode(index, *value, record);
-    if (file().stamp() != stamp_)
+    if (file().stamp().content != stamp_)
       throw DataError("the file was changed while in use; open it again");
     check_record(record, schema_);
     buffer.converted = encode_record(record, schema_, {});
@@ -79,7 +79,7 @@ class ForeignReader final : public Reader {
   std::unique_ptr<LmdbTree> tree_;
   std::unique_ptr<ForeignLayout> layout_;
   const KeyList& keys_;
-  std::uint64_t stamp_ = tree_->file().stamp();
+  std::uint64_t stamp_ = tree_->file().stamp().content;
   mutable std::once_flag sorted_once_;
   mutable std::vector<std::size_t> sorted_;
 };

@@ -27,9 +27,6 @@ std::uint64_t image_stamp(const Item& item) {
   if (item.image.empty()) return item.record.has(fields::kImage) ? hash(item.record.image()) : 0;
   struct stat status{};
   if (::stat(item.image.c_str(), &status) != 0) return 0;  // reading it reports that
-  const auto nanoseconds = [](const timespec& time) {
-    return static_cast<std::uint64_t>(time.tv_sec) * 1000000000 + time.tv_nsec;
-  };
   return Random{static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim),
                 nanoseconds(status.st_ctim), status.st_ino}
       .bits();

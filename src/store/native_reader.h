@@ -32,7 +32,7 @@ class NativeReader final : public Reader {
   void confirm(std::size_t index, ByteSpan value, RecordBuffer& buffer) const;
 
   std::unique_ptr<LmdbTree> tree_;
-  std::uint64_t stamp_;
+  File::Stamp stamp_;
 };
 
 }  // namespace stoker

@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <iostream>
+#include <thread>
 
 #include "base/bytes.h"
 #include "base/file.h"
@@ -133,10 +134,12 @@ TEST_F(Damage, AnUnfinishedCopyOverAFileGivesNoRecordOfTheNewOne) {
   ASSERT_EQ(other.size(), bytes.size());
   for (std::size_t copied = kPage; copied < other.size(); copied += kPage) {
     const fs::path path = folder.write("in-use.lmdb", bytes);
-    fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(1));
+    const auto written = fs::last_write_time(path);
     const Dataset in_use = Dataset::open(path);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));  // a file's times move in ticks
     std::fstream(path, std::ios::in | std::ios::out | std::ios::binary)
         << text_of(ByteSpan(other).first(copied));  // as dd conv=notrunc does
+    fs::last_write_time(path, written);
     std::size_t errors = 0;
     for (std::size_t i = 0; i < records.size(); ++i) {
       try {
