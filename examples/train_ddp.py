@@ -37,7 +37,7 @@ def accuracy(model: Any, loader: stoker.Loader, device: Any) -> float:
     right = torch.zeros((), dtype=torch.int64, device=device)
     with torch.no_grad():
         for images, labels in loader:
-            if len(labels) > 0:  # a rank's last batch may be empty
+            if len(labels) > 0:  # with a batch size of 1, a rank's last batch may be empty
                 right += (model(images).argmax(1) == labels).sum()
     distributed.all_reduce(right)
     return int(right) / len(loader.dataset)

@@ -11,13 +11,14 @@ install_packages ccache lmdb-utils
 configure "$@"
 build
 
-# The Python tests compare with torchvision where the wheel of torch is already at hand.
+# The Python tests use torchvision and the training frameworks where the wheel of torch is already at hand.
 venv=tools
 if grep -q "^STOKER_TORCH_DIR.*=$cache/" "$root/build/CMakeCache.txt"; then
   venv=torch-$torch_version
-  install_venv "$venv" "torch==$torch_version" "torchvision==$torchvision_version"
+  install_venv "$venv" "torch==$torch_version" "torchvision==$torchvision_version" \
+    lightning==2.6.6 accelerate==1.16.0 transformers==5.27.1
 fi
-install_venv "$venv" pytest pytest-xdist pillow numpy lmdb msgpack pycocotools
+install_venv "$venv" pytest pytest-xdist pillow numpy lmdb msgpack pycocotools libclang==18.1.1
 install_package "$venv"
 
 say "Testing the library"

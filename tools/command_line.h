@@ -6,6 +6,7 @@
 #include <iostream>
 #include <limits>
 #include <string>
+#include <typeinfo>
 
 #include "stoker/stoker.h"
 
@@ -18,11 +19,14 @@ constexpr int kBadUsage = 2;
 template <class Run>
 int run_program(CLI::App& app, int argc, char** argv, const Run& run) {
   const auto report = [&](const char* message, int status) {
-    std::cerr << app.get_name() << ": error: " << message << '\n';
+    std::cerr << app.get_name() << ": error: " << detail::printable(message) << '\n';
     return status;
   };
   try {
     app.set_version_flag("--version", app.get_name() + " " + std::string(version()));
+    app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
+      return detail::printable(error.what()) + "\nRun with --help for more information.\n";
+    });
     app.parse(argc, argv);
     const int status = run();
     return std::cout.flush() ? status : report("cannot write to standard output", kFailed);
@@ -30,8 +34,9 @@ int run_program(CLI::App& app, int argc, char** argv, const Run& run) {
     return app.exit(error) == 0 ? 0 : kBadUsage;
   } catch (const UsageError& error) {
     return report(error.what(), kBadUsage);
-  } catch (const std::bad_alloc&) {
-    return report("out of memory", kFailed);
+  } catch (const std::bad_alloc& error) {
+    const bool names_a_record = typeid(error) != typeid(std::bad_alloc);
+    return report(names_a_record ? error.what() : "out of memory", kFailed);
   } catch (const std::exception& error) {
     return report(error.what(), kFailed);
   }

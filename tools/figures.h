@@ -8,6 +8,7 @@
 #include <fstream>
 #include <string>
 
+#include "stoker/error.h"
 #include "stoker/schema.h"
 
 namespace stoker::cli {
@@ -40,7 +41,7 @@ inline std::string describe_fields(const Schema& schema) {
     }
     text += field.shape.empty() ? ")" : "])";
   }
-  return text;
+  return detail::printable(text);
 }
 
 /// One of the sizes in /proc/self/status, in bytes.

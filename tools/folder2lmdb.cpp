@@ -149,8 +149,9 @@ Ranks parse_shard(const std::string& text) {
 }
 
 void print_summary(const PackSummary& summary, double seconds) {
-  std::cout << "Packed " << summary.records << " records into " << summary.output.string() << " ("
-            << byte_size(summary.file_bytes) << ") in " << fixed(seconds, 1) << " s\n"
+  std::cout << "Packed " << summary.records << " records into "
+            << detail::printable(summary.output.string()) << " (" << byte_size(summary.file_bytes)
+            << ") in " << fixed(seconds, 1) << " s\n"
             << "  format   " << summary.format << '\n'
             << "  fields   " << describe_fields(summary.schema) << '\n';
   const auto count = [](const char* name, std::size_t value) {

@@ -84,6 +84,8 @@ class Dataset {
   RecordInfo record_info(std::size_t index) const;
   /// The same for every record, far faster.
   std::vector<RecordInfo> catalogue() const;
+  /// Every record's label, or -1. In another tool's file it reads as little of each as it can.
+  std::vector<std::int64_t> labels() const;
 
   /// Asks the kernel to start reading these records, and returns without waiting for them.
   void prefetch(std::span<const std::size_t> indices) const;

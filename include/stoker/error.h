@@ -4,15 +4,24 @@
 #include <functional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 #pragma GCC visibility push(default)
 namespace stoker {
 
+namespace detail {
+/// The text with each control character written as an escape, so that a terminal shows it as text.
+std::string printable(std::string_view text);
+}  // namespace detail
+
 /// The base of every exception that Stoker throws. Thrown as such when the system fails us: a full
-/// disk, a missing permission. A message names the file, the cause and the remedy.
+/// disk, a missing permission. A message names the file, the cause and the remedy. It is one line,
+/// with any control character of a name written as an escape. Running out of memory throws
+/// std::bad_alloc instead, whose message names the record.
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Error(const std::string& message) : std::runtime_error(detail::printable(message)) {}
+  explicit Error(const char* message) : std::runtime_error(detail::printable(message)) {}
 };
 
 /// An input is missing, damaged or not understood.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -76,9 +77,11 @@ struct LoaderOptions {
   bool keep_records = false;
   /// A GPU needs make_loader() from stoker/torch.h.
   Device device{};
-  /// A file for a trace of the workers and the caller's waits, which Perfetto opens.
+  /// A file for a trace of the workers and the caller's waits, which Perfetto opens. It never
+  /// replaces a dataset.
   std::filesystem::path trace{};
-  /// Called on the caller's thread.
+  /// Called on the caller's thread, and free to use the loader. If it throws, the exception leaves
+  /// next(), and the batch is delivered by the call after that.
   WarningHandler on_warning{};
 };
 
@@ -106,7 +109,8 @@ struct LoaderStats {
 };
 
 /// The CPUs that this process may use, by affinity and cgroup quota, divided among the ranks that
-/// torchrun, Slurm or Open MPI started on this node. At least 1.
+/// share them under torchrun, Slurm or MPI. A rank that is bound to its own keeps them all. At
+/// least 1.
 int default_workers();
 
 /// The iterator of a range-for loop over any loader.
@@ -116,28 +120,37 @@ class BatchIterator {
   using value_type = Item;
   using difference_type = std::ptrdiff_t;
 
-  explicit BatchIterator(Source& source) : source_(&source), item_(source.next()) {}
+  /// Takes its items from `source.next()`.
+  explicit BatchIterator(Source& source) : BatchIterator([&source] { return source.next(); }) {}
+  /// Takes its items from `next`, until that gives none.
+  explicit BatchIterator(std::function<std::optional<Item>()> next)
+      : next_(std::move(next)), item_(next_()) {}
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): as for any iterator, not at the end
   Item& operator*() const { return *item_; }
   Item* operator->() const { return &**this; }
   BatchIterator& operator++() {
     item_.reset();  // first, so that its memory can be reused
-    item_ = source_->next();
+    item_ = next_();
     return *this;
   }
   void operator++(int) { ++*this; }
   bool operator==(std::default_sentinel_t /*end*/) const { return !item_; }
 
  private:
-  Source* source_;
+  std::function<std::optional<Item>()> next_;
   mutable std::optional<Item> item_;
 };
+
+namespace detail {
+class Loop;
+}
 
 /// Delivers a dataset as batches, in order, from a pool of threads that works ahead, also across
 /// epochs. The batches depend on the seed and the epoch, never on the number of workers.
 ///
-/// Each range-for loop is the next epoch, also after a `break`. Use a Loader from one thread at a
-/// time, and not in a forked child. It may be destroyed at any point.
+/// Each range-for loop is the next epoch, also after a `break`. Each has its own place, so a peek
+/// or a pass inside a running loop leaves that loop's batches and its checkpoint alone. A Loader is
+/// thread-safe, but cannot be used in a forked child. It may be destroyed at any point.
 class Loader {
  public:
   /// Starts the workers. Without an allocator, batches come from a pool that recycles them.
@@ -156,17 +169,20 @@ class Loader {
   /// Waits for the epoch's next batch; empty at its end. If a sample of that batch failed, its
   /// error is thrown here, with the record's key, and the next call goes on with the next batch.
   std::optional<Batch> next();
-  /// Whether next() would return at once, after waiting at most this long for that.
+  /// Whether next() would return at once, after waiting at most this long for that. It begins no
+  /// epoch and takes no batch.
   bool ready(std::chrono::milliseconds patience = {});
 
   /// Batches per epoch, or from the start to the maximum of LoaderOptions::iterations.
   std::size_t size() const;
   /// The epoch last begun, set or restored; at first 0.
   std::uint64_t epoch() const;
-  /// Abandons the epoch in progress and makes the next loop this one.
+  /// Abandons the epoch in progress and makes the next loop this one. Just after restoring a
+  /// checkpoint of this epoch, it keeps that place. Throws UsageError above 2^64 - 2^32.
   void set_epoch(std::uint64_t epoch);
 
-  /// Counts the batches delivered, not those made ahead.
+  /// Counts the batches that the running loop has delivered, not those made ahead. A batch that
+  /// failed counts once the caller asks for the next.
   Checkpoint checkpoint() const;
   /// Makes the next loop go on from the checkpoint, with its seed and its blocks. The batch size
   /// and the world size may differ. Throws UsageError if it is of another dataset or order.
@@ -176,6 +192,7 @@ class Loader {
   LoaderStats stats() const;
 
  private:
+  friend class detail::Loop;
   class Impl;
   std::unique_ptr<Impl> impl_;
 };

@@ -21,7 +21,8 @@ struct Ranks {
   int rank = 0;
   int world_size = 1;
 
-  /// From the variables of torchrun, Open MPI or Slurm's srun; the default without them.
+  /// From the variables of torchrun, Open MPI, MPICH, Intel MPI or Slurm's srun. Without them it
+  /// is the default.
   static Ranks from_environment();
   /// This process's number on its node by the same variables, which is its GPU; 0 without them.
   static int local_rank();
@@ -33,6 +34,9 @@ enum class Tail : std::uint8_t {
   Exact,  ///< deliver a short batch, which on several ranks may be empty
   Drop,   ///< leave them out
   Pad,    ///< fill the batch with samples from the start of the epoch
+  /// As Exact, but a rank whose last batch would be empty takes a sample from the batch before it.
+  /// That needs a batch size above 1, and more than one batch.
+  Even,
 };
 
 /// A shuffle for slow storage. The dataset is cut into blocks of neighbouring records. Each lane

@@ -35,11 +35,14 @@ class Pipeline {
   const DecodeOptions& decode() const { return decode_; }
   /// The closing Normalize step, if there is one, with a value for each channel.
   const std::optional<steps::Normalize>& normalization() const { return normalization_; }
+  /// What looked like a mistake in its JSON description. A loader passes these on as warnings.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   std::vector<Step> steps_;
   DecodeOptions decode_;
   std::optional<steps::Normalize> normalization_;
+  std::vector<std::string> warnings_;
 };
 
 namespace presets {

@@ -9,6 +9,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <typeinfo>
 #include <vector>
 
@@ -45,6 +46,17 @@ struct Sample {
   Random random;
 };
 
+namespace detail {
+void warn_of_default_height(std::string_view step, int width, int height);
+
+/// A step's height where the caller leaves it out. It warns if the caller has given a width.
+constexpr int default_height(std::string_view step, int width, int usual_width, int usual_height) {
+  if (!std::is_constant_evaluated() && width != usual_width)
+    warn_of_default_height(step, width, usual_height);
+  return usual_height;
+}
+}  // namespace detail
+
 namespace steps {
 
 /// The lowest and the highest value of a uniform draw. Equal ends fix it.
@@ -62,7 +74,7 @@ enum class BoxFormat : std::uint8_t { Xyxy, Xywh, Cxcywh };
 struct Resize {
   static constexpr std::string_view kName = "resize";
   int width = 224;
-  int height = 224;
+  int height = detail::default_height(kName, width, 224, 224);
 };
 
 /// Resizes the shorter side to `size` and keeps the shape.
@@ -84,7 +96,7 @@ struct RandomShortSide {
 struct Letterbox {
   static constexpr std::string_view kName = "letterbox";
   int width = 640;
-  int height = 640;
+  int height = detail::default_height(kName, width, 640, 640);
   Fill fill{114, 114, 114};
   /// Otherwise the picture lies at the top left.
   bool center = true;
@@ -94,7 +106,7 @@ struct Letterbox {
 struct ScaleJitter {
   static constexpr std::string_view kName = "scale_jitter";
   int width = 1024;
-  int height = 1024;
+  int height = detail::default_height(kName, width, 1024, 1024);
   Range scale{0.1, 2.0};
 };
 
@@ -104,7 +116,7 @@ struct Crop {
   int x = 0;
   int y = 0;
   int width = 224;
-  int height = 224;
+  int height = detail::default_height(kName, width, 224, 224);
   Fill fill{};
 };
 
@@ -112,7 +124,7 @@ struct Crop {
 struct CenterCrop {
   static constexpr std::string_view kName = "center_crop";
   int width = 224;
-  int height = 224;
+  int height = detail::default_height(kName, width, 224, 224);
   Fill fill{};
 };
 
@@ -120,7 +132,7 @@ struct CenterCrop {
 struct RandomCrop {
   static constexpr std::string_view kName = "random_crop";
   int width = 224;
-  int height = 224;
+  int height = detail::default_height(kName, width, 224, 224);
   int padding = 0;
   Fill fill{};
 };
@@ -130,7 +142,7 @@ struct RandomCrop {
 struct FixedSizeCrop {
   static constexpr std::string_view kName = "fixed_size_crop";
   int width = 1024;
-  int height = 1024;
+  int height = detail::default_height(kName, width, 1024, 1024);
   Fill fill{};
 };
 
@@ -138,7 +150,7 @@ struct FixedSizeCrop {
 struct RandomResizedCrop {
   static constexpr std::string_view kName = "random_resized_crop";
   int width = 224;
-  int height = 224;
+  int height = detail::default_height(kName, width, 224, 224);
   /// The crop's share of the area.
   Range scale{0.08, 1.0};
   /// The crop's width over its height.
@@ -161,7 +173,7 @@ struct IouCrop {
 struct BoxCrop {
   static constexpr std::string_view kName = "box_crop";
   int width = 192;
-  int height = 256;
+  int height = detail::default_height(kName, width, 192, 256);
   /// The crop's size over the box's, once that is widened to the output's shape.
   Range scale{1.25, 1.25};
   /// How far the centre may move, as a share of the box's size.
@@ -216,11 +228,12 @@ struct RandomAffine {
 
 /// Puts this sample and three random others around a random point. Each has been through the steps
 /// before this one, and is resized to fit a quarter of the canvas. Labels and other fields of the
-/// whole record stay this sample's.
+/// whole record stay this sample's. A sample that `probability` passes over is fitted to the canvas
+/// alone, as by Letterbox.
 struct Mosaic {
   static constexpr std::string_view kName = "mosaic";
   int width = 640;
-  int height = 640;
+  int height = detail::default_height(kName, width, 640, 640);
   /// Where the four meet, as a share of each side.
   Range center{0.25, 0.75};
   Fill fill{114, 114, 114};
@@ -397,8 +410,9 @@ struct PadToStride {
   int stride = 32;
 };
 
-/// MixUp or CutMix, one drawn for each batch, which mixes each sample with the one before it. The
-/// labels become float32 [N, classes], as cross-entropy takes them. All images must have one size.
+/// MixUp or CutMix, one drawn for each batch, which mixes each sample with the nearest before it
+/// that is not a copy of the same record. The labels become float32 [N, classes], as cross-entropy
+/// takes them. All images must have one size.
 struct Mix {
   static constexpr std::string_view kName = "mix";
   /// 0 leaves that one out.

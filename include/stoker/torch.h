@@ -78,7 +78,12 @@ torch::serialize::InputArchive& operator>>(torch::serialize::InputArchive& archi
 
 namespace detail {
 class StockSource;
-}
+
+template <class Transform>
+constexpr bool kIsNormalize = false;
+template <class Target>
+constexpr bool kIsNormalize<torch::data::transforms::Normalize<Target>> = true;
+}  // namespace detail
 
 /// A dataset for torch::data::make_data_loader(): [C, H, W] images and int64 labels (-1 where there
 /// is none). Copies share their state, and may be used from many threads.
@@ -94,7 +99,17 @@ class TorchDataset : public torch::data::datasets::Dataset<TorchDataset> {
   std::vector<torch::data::Example<>> get_batch(c10::ArrayRef<std::size_t> indices) override;
   std::optional<std::size_t> size() const override;
 
+  /// As for any dataset. It warns of a Normalize<> that is meant for pixels from 0 to 1 where this
+  /// dataset gives uint8, as it does unless the pipeline normalises or the options name a dtype.
+  template <class Transform>
+  torch::data::datasets::MapDataset<TorchDataset, Transform> map(Transform transform) {
+    if constexpr (detail::kIsNormalize<Transform>) check_scale(transform.mean, transform.stddev);
+    return torch::data::datasets::map(*this, std::move(transform));
+  }
+
  private:
+  void check_scale(const torch::Tensor& mean, const torch::Tensor& stddev) const;
+
   std::shared_ptr<detail::StockSource> source_;
 };
 

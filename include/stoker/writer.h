@@ -25,12 +25,16 @@ struct WriterOptions {
   int quality = 0;
 };
 
-/// Writes one dataset, from one thread at a time. Nothing appears under `path` until commit();
-/// destroying the Writer before then removes all that it wrote.
+/// Writes one dataset. Nothing appears under `path` until commit(); destroying the Writer before
+/// then removes all that it wrote. Threads may share it, and take turns. A forked child cannot use
+/// it.
 class Writer {
  public:
   /// Throws UsageError for an impossible schema, and Error if `path` exists or is being written.
   Writer(const std::filesystem::path& path, Schema schema, const WriterOptions& options = {});
+  /// The same, with a handler for the warnings of add() and commit().
+  Writer(const std::filesystem::path& path, Schema schema, const WriterOptions& options,
+         WarningHandler on_warning);
   Writer(Writer&&) noexcept;
   Writer& operator=(Writer&&) noexcept;
   ~Writer();

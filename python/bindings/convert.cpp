@@ -88,8 +88,8 @@ nb::dict to_python(Record record) {
 }
 
 void warn_in_python(const std::string& message) {
-  const nb::gil_scoped_acquire gil;
-  nb::module_::import_("warnings").attr("warn")(to_text(message), nb::handle(PyExc_UserWarning), 2);
+  const WithGil gil;
+  call_python(nb::module_::import_("stoker._warnings").attr("warn"), to_text(message));
 }
 
 }  // namespace stoker::python

@@ -11,6 +11,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "gil.h"
+#include "stoker/detail.h"
 #include "stoker/stoker.h"
 
 namespace stoker::python {

@@ -1,4 +1,5 @@
-#include <unistd.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 
 #include "convert.h"
 #include "supply.h"
@@ -28,7 +29,7 @@ LoaderOptions loader_options(const nb::dict& given) {
   read(given, "rank", options.ranks.rank);
   read(given, "world_size", options.ranks.world_size);
   if (!given["tail"].is_none())
-    read(given, "tail", options.tail.emplace(), {"exact", "drop", "pad"});
+    read(given, "tail", options.tail.emplace(), {"exact", "drop", "pad", "even"});
   read(given, "workers", options.workers);
   read(given, "prefetch", options.prefetch);
   read(given, "read_ahead_bytes", options.read_ahead_bytes);
@@ -53,38 +54,25 @@ class PythonLoader {
   PythonLoader(const Dataset& dataset, const Pipeline& pipeline, const nb::dict& options,
                nb::object allocate)
       : allocate_(std::move(allocate)),
-        loader_(
-            dataset, pipeline, loader_options(options),
-            allocate_.is_none() ? Allocator()
-                                : [this](std::size_t bytes) { return supply_.allocate(bytes); }) {}
-
-  /// Runs `use` on the loader without the GIL, one thread at a time.
-  template <class Use>
-  auto call(const Use& use) {
-    const nb::gil_scoped_release free;
-    std::unique_lock lock(mutex_, std::defer_lock);
-    if (getpid() == process_) lock.lock();  // in a forked child, the loader refuses by itself
-    return use(loader_);
+        loader_(std::make_unique<Loader>(without_gil([&, read = loader_options(options)] {
+          const Allocator supplied = [this](std::size_t bytes) { return supply_.allocate(bytes); };
+          return Loader(dataset, pipeline, read, allocate_.is_none() ? Allocator() : supplied);
+        }))) {}
+  PythonLoader(const PythonLoader&) = delete;
+  PythonLoader& operator=(const PythonLoader&) = delete;
+  /// The workers stop before their memory goes, and Python's other threads run meanwhile.
+  ~PythonLoader() {
+    without_gil([&] { loader_.reset(); });
   }
 
-  nb::object next() {
-    const auto ready = [](Loader& loader) {
-      return loader.workers() == 0 || loader.ready(std::chrono::milliseconds(50));
-    };
-    while (!call(ready)) {
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    }
-    restock();
-    std::optional<Batch> batch = call([](Loader& loader) { return loader.next(); });
-    return batch ? batch_to_python(*batch) : nb::none();
-  }
+  Loader& loader() { return *loader_; }
 
- private:
+  /// Replaces the blocks that the workers have taken.
   void restock() {
     const Supply::News news = supply_.news();
     for (void* data : news.released) blocks_.erase(data);
     for (const std::size_t bytes : news.wanted) {
-      const nb::object block = allocate_(bytes);
+      const nb::object block = call_python(allocate_, nb::int_(bytes));
       void* data = PyLong_AsVoidPtr(block.attr("data_ptr")().ptr());
       if (data == nullptr) throw UsageError("a block of memory has no address");
       blocks_[data] = block;
@@ -92,6 +80,20 @@ class PythonLoader {
     }
   }
 
+  nb::object batch_to_python(const Batch& batch) const {
+    nb::list views;
+    nb::dict fields;
+    nb::list records;
+    for (const Tensor& view : batch.views) views.append(tensor_to_python(view));
+    for (const auto& [name, tensor] : batch.fields)
+      fields[to_text(name)] = tensor_to_python(tensor);
+    for (const Record& record : batch.records) records.append(to_python(record));
+    return nb::make_tuple(tensor_to_python(batch.images), tensor_to_python(batch.labels), views,
+                          fields, batch.texts, batch.epoch, batch.indices, batch.placements,
+                          records);
+  }
+
+ private:
   /// (memory, dtype, shape, strides), where the memory is a supplied block or a NumPy array.
   nb::object tensor_to_python(const Tensor& tensor) const {
     if (!tensor.data) return nb::none();
@@ -100,27 +102,76 @@ class PythonLoader {
                           name_of(tensor.dtype), tensor.shape, tensor.strides);
   }
 
-  nb::object batch_to_python(Batch& batch) const {
-    nb::list views;
-    nb::dict fields;
-    nb::list records;
-    for (const Tensor& view : batch.views) views.append(tensor_to_python(view));
-    for (const auto& [name, tensor] : batch.fields)
-      fields[to_text(name)] = tensor_to_python(tensor);
-    for (Record& record : batch.records) records.append(to_python(std::move(record)));
-    return nb::make_tuple(tensor_to_python(batch.images), tensor_to_python(batch.labels), views,
-                          fields, batch.texts, batch.epoch, batch.indices, batch.placements,
-                          records);
-  }
-
-  const pid_t process_ = getpid();
-  std::mutex mutex_;
   nb::object allocate_;
   std::map<void*, nb::object> blocks_;
   Supply supply_;
-  /// Last, so that the workers stop before their memory goes.
-  Loader loader_;
+  std::unique_ptr<Loader> loader_;
 };
+
+/// A loader's iterator. It is written in C++ so that no Python code, and so no KeyboardInterrupt,
+/// comes between counting a batch and returning it.
+class PythonLoop {
+ public:
+  /// `prepare` takes a batch's parts. `deliver` takes what that returns, and gives the batch for
+  /// the caller, or None to pass over it. With `ahead`, a batch is prepared as soon as it is
+  /// decoded.
+  PythonLoop(PythonLoader& source, nb::object prepare, nb::object deliver, bool ahead)
+      : owner_(nb::find(source)),
+        source_(source),
+        loop_(source.loader()),
+        prepare_(std::move(prepare)),
+        deliver_(std::move(deliver)),
+        works_ahead_(ahead) {}
+
+  nb::object next() {
+    while (const std::shared_ptr<const Batch> batch = wait_for_batch()) {
+      const Prepared ahead = std::exchange(ahead_, {});
+      nb::object delivered =
+          call_python(deliver_, ahead.source == batch ? ahead.value : prepare(batch).value);
+      if (const auto following = works_ahead_ ? loop_.following() : nullptr)
+        ahead_ = prepare(following);
+      check_signals();
+      if (loop_.accept(*batch) && !delivered.is_none()) return delivered;
+    }
+    throw nb::stop_iteration();
+  }
+
+ private:
+  struct Prepared {
+    std::shared_ptr<const Batch> source;
+    nb::object value;
+  };
+
+  static void check_signals() {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
+
+  std::shared_ptr<const Batch> wait_for_batch() {
+    while (!without_gil([&] { return loop_.wait(std::chrono::milliseconds(50)); })) check_signals();
+    source_.restock();
+    return without_gil([&] { return loop_.due(); });
+  }
+
+  Prepared prepare(const std::shared_ptr<const Batch>& batch) const {
+    return {batch, call_python(prepare_, source_.batch_to_python(*batch))};
+  }
+
+  /// First, so that the loader outlives the batches that the rest hold.
+  nb::object owner_;
+  PythonLoader& source_;
+  detail::Loop loop_;
+  nb::object prepare_;
+  nb::object deliver_;
+  bool works_ahead_;
+  Prepared ahead_;
+};
+
+auto members_of(Placement& placement) {
+  return std::tie(placement.source_width, placement.source_height, placement.width,
+                  placement.height, placement.transform, placement.region, placement.flipped);
+}
+using PlacementState = std::tuple<int, int, int, int, std::array<double, 6>,
+                                  std::optional<std::array<double, 4>>, bool>;
 
 }  // namespace
 
@@ -133,7 +184,11 @@ void bind_loader(nb::module_& module) {
       .def_ro("transform", &Placement::transform)
       .def_ro("region", &Placement::region)
       .def_ro("flipped", &Placement::flipped)
-      .def("to_source", &Placement::to_source, nb::arg("box"));
+      .def("to_source", &Placement::to_source, nb::arg("box"))
+      .def("__getstate__", [](Placement& self) { return PlacementState(members_of(self)); })
+      .def("__setstate__", [](Placement& self, const PlacementState& state) {
+        members_of(*new (&self) Placement) = state;
+      });
   nb::class_<LoaderStats>(module, "LoaderStats", "What a loader has done so far.")
       .def_ro("batches", &LoaderStats::batches)
       .def_ro("samples", &LoaderStats::samples)
@@ -152,30 +207,26 @@ void bind_loader(nb::module_& module) {
   nb::class_<Self>(module, "Loader")
       .def(nb::init<const Dataset&, const Pipeline&, const nb::dict&, nb::object>(), nb::arg(),
            nb::arg(), nb::arg(), nb::arg().none())
-      .def("next", &Self::next)
-      .def("ready",
-           [](Self& self) { return self.call([](Loader& loader) { return loader.ready(); }); })
-      .def("start_epoch",
-           [](Self& self) { self.call([](Loader& loader) { loader.start_epoch(); }); })
-      .def("set_epoch",
-           [](Self& self, std::uint64_t epoch) {
-             self.call([&](Loader& loader) { loader.set_epoch(epoch); });
-           })
-      .def("epoch",
-           [](Self& self) { return self.call([](Loader& loader) { return loader.epoch(); }); })
-      .def("size",
-           [](Self& self) { return self.call([](Loader& loader) { return loader.size(); }); })
-      .def("workers",
-           [](Self& self) { return self.call([](Loader& loader) { return loader.workers(); }); })
-      .def("stats",
-           [](Self& self) { return self.call([](Loader& loader) { return loader.stats(); }); })
-      .def("checkpoint",
-           [](Self& self) {
-             return self.call([](Loader& loader) { return loader.checkpoint().to_json(); });
-           })
+      .def("set_epoch", [](Self& self, std::uint64_t epoch) { self.loader().set_epoch(epoch); })
+      .def("epoch", [](Self& self) { return self.loader().epoch(); })
+      .def("size", [](Self& self) { return self.loader().size(); })
+      .def("workers", [](Self& self) { return self.loader().workers(); })
+      .def("stats", [](Self& self) { return self.loader().stats(); })
+      .def(
+          "checkpoint", [](Self& self) { return self.loader().checkpoint().to_json(); },
+          nb::call_guard<WithoutGil>())
       .def("restore", [](Self& self, const std::string& json) {
-        self.call([&](Loader& loader) { loader.restore(Checkpoint::from_json(json)); });
+        self.loader().restore(Checkpoint::from_json(json));
       });
+  nb::class_<PythonLoop>(module, "Loop", "One loop over a loader.")
+      .def(nb::init<PythonLoader&, nb::object, nb::object, bool>())
+      .def("__iter__", [](nb::handle self) { return self; })
+      .def("__next__", &PythonLoop::next);
+  module.def("launcher_ranks", [] {
+    const Ranks ranks = Ranks::from_environment();
+    return std::pair(ranks.rank, ranks.world_size);
+  });
+  module.def("check_output", detail::check_output);
 }
 
 }  // namespace stoker::python

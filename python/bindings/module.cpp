@@ -28,13 +28,21 @@ nb::handle bind_error(nb::module_& module, const std::string& name, nb::handle b
   return type;
 }
 
+/// Warns where the user made the pipeline, so that its loaders need not.
+Pipeline after_warnings(const Pipeline& pipeline) {
+  for (const std::string& warning : pipeline.warnings()) warn_in_python(warning);
+  return Pipeline(pipeline.steps(), pipeline.decode());
+}
+
 void bind_pipeline(nb::module_& module) {
   nb::class_<Pipeline>(module, "Pipeline")
-      .def_static("open", &Pipeline::open)
-      .def_static("from_json", &Pipeline::from_json)
+      .def_static("open",
+                  [](const std::string& name) { return after_warnings(Pipeline::open(name)); })
+      .def_static("from_json",
+                  [](std::string_view json) { return after_warnings(Pipeline::from_json(json)); })
       .def("to_json", &Pipeline::to_json)
       .def("with_step", [](const Pipeline& pipeline, const std::string& json) {
-        return pipeline.with(Pipeline::from_json("[" + json + "]").steps().at(0));
+        return pipeline.with(after_warnings(Pipeline::from_json("[" + json + "]")).steps().at(0));
       });
   module.def("presets", presets::names);
   module.def("decode_image", [](const nb::bytes& file, const nb::dict& options) {
@@ -42,10 +50,7 @@ void bind_pipeline(nb::module_& module) {
     read(options, "color", decode.color, {"rgb", "bgr", "gray"});
     read(options, "apply_exif", decode.apply_exif);
     const ByteSpan bytes(static_cast<const std::uint8_t*>(file.data()), file.size());
-    return to_numpy([&] {
-      const nb::gil_scoped_release free;
-      return decode_image(bytes, decode);
-    }());
+    return to_numpy(without_gil([&] { return decode_image(bytes, decode); }));
   });
 }
 
@@ -61,6 +66,9 @@ NB_MODULE(_core, module) {
   bind_error<DataError>(module, "DataError", error);
   bind_error<UsageError>(module, "UsageError", nb::make_tuple(error, nb::handle(PyExc_ValueError)));
   module.def("version", version);
+  module.def("printable", [](const nb::str& text) {
+    return to_text(stoker::detail::printable(from_text(text)));
+  });
   bind_pipeline(module);
   bind_dataset(module);
   bind_loader(module);

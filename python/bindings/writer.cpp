@@ -57,14 +57,11 @@ nb::tuple pack_from_python(const std::filesystem::path& source, const std::files
   options.on_progress = [looked = Clock::now()](const PackProgress& /*progress*/) mutable {
     if (Clock::now() - looked < std::chrono::milliseconds(100)) return;
     looked = Clock::now();
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     if (PyErr_CheckSignals() != 0) throw Interrupted("interrupted");
   };
   try {
-    const PackSummary summary = [&] {
-      const nb::gil_scoped_release free;
-      return pack(source, output, options);
-    }();
+    const PackSummary summary = without_gil([&] { return pack(source, output, options); });
     return nb::make_tuple(summary.output, summary.format, summary.records, summary.skipped,
                           summary.resumed, summary.indexed, summary.boxes, summary.file_bytes);
   } catch (const Interrupted&) {
@@ -76,6 +73,7 @@ nb::tuple pack_from_python(const std::filesystem::path& source, const std::files
 
 void bind_writer(nb::module_& module) {
   module.def("pack", pack_from_python);
+  module.def("is_box_column_name", detail::is_box_column_name);
   module.def("encode_png", [](nb::handle pixels) {
     const Bytes file = encode_png(from_numpy(pixels));
     return nb::bytes(file.data(), file.size());
@@ -84,18 +82,19 @@ void bind_writer(nb::module_& module) {
       .def("__init__",
            [](Writer* self, const std::filesystem::path& path, const std::string& schema,
               const nb::dict& options) {
-             new (self) Writer(path, Schema::from_json(schema), writer_options(options));
+             new (self)
+                 Writer(path, Schema::from_json(schema), writer_options(options), warn_in_python);
            })
       .def("add",
            [](Writer& writer, const nb::str& key, const nb::dict& values) {
              Record record{from_text(key)};
              for (const auto& [name, value] : values)
                record.fields[from_text(name)] = value_from_python(from_text(name), value);
-             writer.add(std::move(record));
+             without_gil([&] { writer.add(std::move(record)); });
            })
       // A traceback may keep the object itself for long.
       .def("abandon", [](Writer& writer) { const Writer gone = std::move(writer); })
-      .def("commit", &Writer::commit, nb::call_guard<nb::gil_scoped_release>());
+      .def("commit", &Writer::commit, nb::call_guard<WithoutGil>());
 }
 
 }  // namespace stoker::python

@@ -1,13 +1,13 @@
 """What a Loader delivers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, KeysView
 from dataclasses import dataclass, replace
 from typing import Any
 
 from stoker import _core
 
 
-@dataclass
+@dataclass(repr=False)
 class Batch:
     """Unpacks as `images, labels`, and gives the other fields by name: `batch["boxes"]`.
 
@@ -27,14 +27,47 @@ class Batch:
     def __iter__(self) -> Iterator[Any]:
         return iter((self.images, self.labels))
 
+    def __len__(self) -> int:
+        """2, as for a DataLoader's pair. The number of samples is `len(batch.indices)`."""
+        return 2
+
     def __getitem__(self, name: int | str) -> Any:
         if isinstance(name, int):
             return (self.images, self.labels)[name]
+        if name not in self:
+            raise KeyError(f"the batch has no {name!r}; it has {', '.join(self.keys())}")
+        return self._named()[name]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self._named()
+
+    def keys(self) -> KeysView[str]:
+        """The names that `batch[name]` takes: "image", "label" and the other fields."""
+        return self._named().keys()
+
+    def to(self, device: Any = None, dtype: Any = None, non_blocking: bool = False) -> "Batch":
+        """A batch of torch tensors on that device. A dtype applies to the images alone."""
+        from stoker import _torch
+
+        return _torch.moved(self, device, dtype, non_blocking)
+
+    def __repr__(self) -> str:
+        entries = [f"{name}: {_described(value)}" for name, value in self._named().items()]
+        entries += [f"{len(self.views)} views"] if self.views else []
+        head = f"stoker.Batch of {len(self.indices)} samples from epoch {self.epoch}"
+        return _core.printable(f"<{head}; {', '.join(entries)}>")
+
+    def _named(self) -> dict[str, Any]:
         named = {"image": self.images, "label": self.labels, **self.fields, **self.texts}
-        if named.get(name) is None:
-            there = ", ".join(key for key, value in named.items() if value is not None)
-            raise KeyError(f"the batch has no {name!r}; it has {there}")
-        return named[name]
+        return {name: value for name, value in named.items() if value is not None}
+
+
+def _described(value: Any) -> str:
+    if not hasattr(value, "shape"):
+        return type(value).__name__
+    device = str(getattr(value, "device", "cpu"))
+    place = "" if device == "cpu" else f" on {device}"
+    return f"{str(value.dtype).removeprefix('torch.')} {list(value.shape)}{place}"
 
 
 def convert_tensors(

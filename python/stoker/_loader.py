@@ -1,18 +1,32 @@
 """The loader."""
 
-import importlib.util
 import json
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
 from stoker import _core
-from stoker._batch import Batch, convert_tensors
-from stoker._dataset import Dataset, Path
+from stoker._batch import Batch
+from stoker._dataset import Dataset, Path, chosen_indices
+from stoker._engine import NOT_SAID, Engine
 from stoker._pipeline import Pipeline, Step
+from stoker._warnings import warn
+
+# What a DataLoader or a dataset has, and the option that does the same here.
+_COUNTERPARTS = {
+    "num_workers": "workers",
+    "drop_last": "tail",
+    "pin_memory": "device",
+    "prefetch_factor": "prefetch",
+    "sampler": "indices, weights or distributed",
+    "batch_sampler": "indices, weights or distributed",
+    "collate_fn": "pipeline",
+    "transform": "pipeline",
+}
 
 
 @dataclass(frozen=True)
@@ -38,12 +52,36 @@ def _memory_format_name(memory_format: Any) -> str:
     return "channels_first" if name == "contiguous_format" else name
 
 
-def _listed(values: Any, convert: Callable[[Any], Any], name: str) -> list[Any] | None:
-    if values is None:
+def _indices(given: Any, records: int) -> list[int] | None:
+    indices = None if given is None else chosen_indices(given, records, "indices")
+    if indices == []:
+        raise _core.UsageError("indices is empty or selects nothing; leave it out for every record")
+    return indices
+
+
+def _weights(given: Any) -> list[float] | None:
+    if given is None:
         return None
-    if len(values) == 0:
-        raise _core.UsageError(f"{name} is empty; leave it out for every record")
-    return [convert(value) for value in (values.tolist() if hasattr(values, "tolist") else values)]
+    if len(given) == 0:
+        raise _core.UsageError("weights is empty; leave it out for every record")
+    return [float(value) for value in (given.tolist() if hasattr(given, "tolist") else given)]
+
+
+def _is_same(value: Any, other: Any) -> bool:
+    return value is other or (isinstance(value, Integral | str) and value == other)
+
+
+class Sampler:
+    """Takes the `loader.sampler.set_epoch(epoch)` of Lightning and of scripts for a DataLoader."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def set_epoch(self, epoch: int) -> None:
+        """As Loader.set_epoch, but a loader with `iterations` just goes on where it stopped."""
+        self._engine.run_by_trainer = True
+        if not self._engine.counts_iterations:
+            self._engine.set_epoch(epoch)
 
 
 class Loader:
@@ -51,11 +89,17 @@ class Loader:
 
     Each loop over it is the next epoch. The options are those of the C++ LoaderOptions, and these:
 
+    indices: record numbers, or a boolean mask.
     iterations: a range of batch numbers to run across epochs, or how many from 0.
     distributed: True, or a process group, takes the rank and the world size from torch.distributed.
+        True may be given before the group exists. False says that each process takes all samples.
     device: for a GPU, batches are decoded into pinned memory and are ready on the current stream.
     tensors: "torch" or "numpy"; by default torch if it is installed.
     """
+
+    sampler: Sampler
+    # Lightning reads this of whatever has a sampler.
+    batch_sampler = None
 
     def __init__(
         self,
@@ -71,10 +115,10 @@ class Loader:
         samples: int = 0,
         repeats: int = 1,
         aspect_buckets: int = 0,
-        distributed: Any = False,
+        distributed: Any = NOT_SAID,
         rank: int = 0,
         world_size: int = 1,
-        tail: Literal["exact", "drop", "pad"] | None = None,
+        tail: Literal["exact", "drop", "pad", "even"] | None = None,
         workers: int | None = None,
         prefetch: int | None = None,
         read_ahead_bytes: int | None = None,
@@ -89,24 +133,23 @@ class Loader:
         tensors: Literal["torch", "numpy"] | None = None,
         trace: Path | None = None,
     ) -> None:
+        given = {name: value for name, value in locals().items() if name != "self"}
+        self._given: dict[str, Any] = {}
         self.dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
         if self.dataset.transform or self.dataset.target_transform:
             raise _core.UsageError("a Loader runs no Python transform; give it a pipeline instead")
+        self.dataset._require_as_stored("a Loader", "use this dataset in a DataLoader")
         self.pipeline = Pipeline(pipeline)
         self.batch_size = batch_size
-        if distributed is not False:
-            from stoker import _torch
-
-            rank, world_size = _torch.ranks_of(distributed)
-        dtype = _dtype_name(dtype, self.pipeline.steps)
-        self._choose_tensors(tensors, device, dtype)
+        if trace is not None and isinstance(pipeline, str | os.PathLike):
+            _core.check_output(trace, [pipeline])
 
         options: dict[str, Any] = dict(
             batch_size=batch_size,
             shuffle=shuffle,
             seed=seed,
-            indices=_listed(indices, operator.index, "indices"),
-            weights=_listed(weights, float, "weights"),
+            indices=_indices(indices, len(self.dataset)),
+            weights=_weights(weights),
             samples=samples,
             repeats=repeats,
             aspect_buckets=aspect_buckets,
@@ -119,7 +162,7 @@ class Loader:
             epochs=epochs,
             on_error=on_error,
             max_skipped=max_skipped,
-            dtype="uint8" if self._gpu else dtype,
+            dtype=_dtype_name(dtype, self.pipeline.steps),
             memory_format=_memory_format_name(memory_format),
             keep_records=keep_records,
             trace=trace,
@@ -130,85 +173,63 @@ class Loader:
             if run.step != 1:
                 raise _core.UsageError("iterations must be a range in steps of 1")
             options.update(start=run.start, max=run.stop)
-        self._counts_iterations = iterations is not None
-        allocate = self._gpu.allocate if self._gpu else None
-        self._core = _core.Loader(self.dataset._core, self.pipeline._core, options, allocate)
-        # A batch whose upload has begun, or its error, and the checkpoint from before it.
-        self._ahead: tuple[Any, str] | None = None
+        self._engine = Engine(self.dataset, self.pipeline, options, distributed, device, tensors)
+        vars(self).setdefault("sampler", Sampler(self._engine))
+        self._given = given
 
-    def _choose_tensors(self, tensors: str | None, device: Any, dtype: str) -> None:
-        self._gpu: Any = None
-        self._wrap: Callable[[Any], Any] = operator.itemgetter(0)
-        tensors = tensors or ("torch" if importlib.util.find_spec("torch") else "numpy")
-        if tensors == "torch":
-            from stoker import _torch
+    def __setattr__(self, name: str, value: Any) -> None:
+        given = vars(self).get("_given")
+        if given and not _is_same(value, vars(self).get(name, given.get(name))):
+            self._check_assignment(name, value)
+        super().__setattr__(name, value)
 
-            self._wrap = _torch.as_tensor
-            if gpu := _torch.cuda_device(device):
-                self._gpu = _torch.Uploader(gpu, self.pipeline.steps, dtype)
-        elif tensors != "numpy":
-            raise _core.UsageError(f"tensors cannot be {tensors!r}; it is torch or numpy")
-        elif str(device) != "cpu" or dtype == "bfloat16":
-            raise _core.UsageError("a GPU and bfloat16 need torch tensors; install PyTorch")
+    def _check_assignment(self, name: str, value: Any) -> None:
+        advice = (
+            f"a Loader's {name} cannot be changed; make a new Loader with the "
+            f"{_COUNTERPARTS.get(name, name)} that you want, and give it this one's state_dict() "
+            "or epoch"
+        )
+        if name in ("batch_size", "dataset", "pipeline") and not _is_same(value, self._given[name]):
+            raise _core.UsageError(advice)
+        # A subclass may have its own use for these names.
+        if type(self) is Loader and (name in self._given or name in _COUNTERPARTS):
+            warn(f"this assignment has no effect: {advice}")
 
     def __len__(self) -> int:
-        return self._core.size()
+        return self._engine.size()
 
     def __iter__(self) -> Iterator[Batch]:
-        if not self._counts_iterations:
-            self._ahead = None
-        self._core.start_epoch()
-        return iter(self._next_on_gpu if self._gpu else self._next, None)
-
-    def _next(self) -> Batch | None:
-        parts = self._core.next()
-        return None if parts is None else convert_tensors(Batch(*parts), self._wrap, self._wrap)
-
-    def _upload_next(self) -> Any:
-        batch = self._next()
-        return None if batch is None else self._gpu.start(batch)
-
-    def _next_on_gpu(self) -> Batch | None:
-        upload = self._ahead[0] if self._ahead else self._upload_next()
-        self._ahead = None
-        if isinstance(upload, Exception):
-            raise upload
-        if upload is None:
-            return None
-        batch: Batch = self._gpu.finish(*upload)
-        if self._core.ready():  # then its copy overlaps with the caller's work on this one
-            before = self._core.checkpoint()
-            try:
-                self._ahead = self._upload_next(), before
-            except Exception as error:
-                self._ahead = error, before
-        return batch
+        self.dataset._require_stored_targets("a Loader", "use this dataset in a DataLoader")
+        if self.dataset.transform or self.dataset.target_transform:
+            warn("a Loader does not run its dataset's transform; make one with another pipeline")
+        return self._engine.loop()
 
     @property
     def epoch(self) -> int:
         """The epoch last begun, set or restored."""
-        return self._core.epoch()
+        return self._engine.core().epoch()
 
     def set_epoch(self, epoch: int) -> None:
-        """Abandons the epoch in progress and makes the next loop this one."""
-        self._core.set_epoch(epoch)
-        self._ahead = None
+        """Abandons the epoch in progress and makes the next loop this one.
+
+        Just after load_state_dict() into this very epoch, it keeps that place.
+        """
+        self._engine.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """How far it has delivered, in plain values. It is the same on all ranks."""
-        return dict(json.loads(self._ahead[1] if self._ahead else self._core.checkpoint()))
+        return dict(json.loads(self._engine.core().checkpoint()))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next loop go on from there, also on another batch size or world size."""
-        self._core.restore(json.dumps(dict(state)))
-        self._ahead = None
+        self._engine.restore(json.dumps(dict(state)))
 
     @property
     def workers(self) -> int:
-        return self._core.workers()
+        return self._engine.core().workers()
 
     def stats(self) -> _core.LoaderStats:
-        return self._core.stats()
+        return self._engine.core().stats()
 
-    def __reduce__(self) -> Any:
-        raise _core.UsageError("a Loader cannot be pickled or copied; save its state_dict()")
+    def __copy__(self) -> "Loader":
+        raise _core.UsageError("a Loader cannot be copied; make another, and load its state_dict()")

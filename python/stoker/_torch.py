@@ -32,12 +32,16 @@ def cuda_device(device: Any) -> Any:
     return torch.device("cuda", torch.cuda.current_device()) if device.index is None else device
 
 
-def ranks_of(group: Any) -> tuple[int, int]:
-    """`group` is a process group, or True for the default one."""
-    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
-        raise _core.UsageError("distributed needs torch.distributed.init_process_group() first")
-    group = None if group is True else group
-    return torch.distributed.get_rank(group), torch.distributed.get_world_size(group)
+def moved(batch: Batch, device: Any, dtype: Any, non_blocking: bool) -> Batch:
+    if isinstance(device, torch.dtype):
+        device, dtype = None, device
+
+    def move(tensor: Any, dtype: Any = None) -> Any:
+        if isinstance(tensor, np.ndarray):
+            tensor = torch.from_numpy(tensor.view(tensor.dtype.name))
+        return tensor.to(device=device, dtype=dtype, non_blocking=non_blocking)
+
+    return convert_tensors(batch, lambda images: move(images, dtype), move)
 
 
 def normalize(pixels: Any, scale: Any, bias: Any, dtype: Any) -> Any:
@@ -79,8 +83,9 @@ class Uploader:
         with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
             return convert_tensors(batch, copy_images, copy), self._stream.record_event()
 
-    def finish(self, batch: Batch, done: Any) -> Batch:
-        """Makes the batch safe to use on the stream that is current now."""
+    def finish(self, started: tuple[Batch, Any]) -> Batch:
+        """Makes what start() gave safe to use on the stream that is current now."""
+        batch, done = started
         current = torch.cuda.current_stream(self._device)
         current.wait_event(done)
 

@@ -3,15 +3,18 @@
 import json
 import os
 import pathlib
+import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from PIL import Image
 
 from stoker import _core
 from stoker._dataset import Path
+from stoker._pillow import pixels_of
 
 
 @dataclass(frozen=True)
@@ -36,20 +39,40 @@ _BUILT_IN = (
 )
 
 
-def _field_for(name: str, value: Any) -> Field:
+def _is_box_column(name: str, record: dict[str, Any]) -> bool:
+    """Whether it has a name such as "iscrowd", and a value for each of the record's boxes."""
+    if "boxes" not in record or not _core.is_box_column_name(name):
+        return False
+    return list(np.shape(record[name])) == list(np.shape(record["boxes"])[:1])
+
+
+def _empty_box_column(name: str) -> Field:
+    """For a first record without boxes, whose empty list has no type to go by."""
+    if name.lower() == "pose":
+        return Field(name, "text_list", per_box=True)
+    dtype = "float64" if name.lower().startswith("area") else "int64"
+    return Field(name, dtype=dtype, shape=(-1,), per_box=True)
+
+
+def _field_for(name: str, record: dict[str, Any]) -> Field:
+    value = record[name]
     for field in _BUILT_IN:
         if field.name == name:
             return field
     if isinstance(value, str | bytes):
         return Field(name, "text" if isinstance(value, str) else "bytes")
     array = np.asarray(value)
-    if array.ndim > 0 and array.size == 0:
+    per_box = _is_box_column(name, record)
+    if per_box and array.size == 0 and not hasattr(value, "dtype"):
+        return _empty_box_column(name)
+    if not per_box and array.ndim > 0 and array.size == 0:
         raise _core.UsageError(f"the first record's {name!r} is empty; declare it in fields")
     if name == "keypoints":
         return Field(name, dtype="float32", shape=(-1, *array.shape[1:]), per_box=True)
     if array.dtype.kind == "U":
-        return Field(name, "text_list")
-    return Field(name, dtype=array.dtype.name, shape=(-1, *array.shape[1:])[: array.ndim])
+        return Field(name, "text_list", per_box=per_box)
+    shape = (-1, *array.shape[1:])[: array.ndim]
+    return Field(name, dtype=array.dtype.name, shape=shape, per_box=per_box)
 
 
 def _image_file(value: Any) -> bytes:
@@ -57,7 +80,7 @@ def _image_file(value: Any) -> bytes:
         return bytes(value)
     if isinstance(value, str | os.PathLike):
         return pathlib.Path(value).read_bytes()
-    pixels = np.asarray(value.convert("RGB") if isinstance(value, Image.Image) else value)
+    pixels = pixels_of(value) if isinstance(value, Image.Image) else np.asarray(value)
     return _core.encode_png(np.atleast_3d(pixels))
 
 
@@ -89,7 +112,8 @@ class Writer:
     """Writes one dataset, which appears under `path` on commit(), or at the end of a `with`.
 
     The first record settles the fields that `fields` does not declare. An image is a file's bytes
-    or its path, which are kept as they are, or pixels, which are stored as PNG.
+    or its path, which are kept as they are, or pixels, which are stored as PNG. Threads may
+    share a Writer; a forked child cannot use it.
     """
 
     def __init__(
@@ -119,15 +143,25 @@ class Writer:
         self._core: _core.Writer | None = None
         self._closed = False
         self._size = 0
+        self._process = os.getpid()
+        self._lock = threading.RLock()
+
+    def _refuse(self, why: str) -> NoReturn:
+        raise _core.UsageError(_core.printable(f"{self._path}: {why}"))
+
+    def _turn(self) -> AbstractContextManager[bool]:
+        if os.getpid() != self._process:
+            self._refuse(
+                "a Writer cannot be used after a fork, since its records would be lost; "
+                "add them in the process that made it, or write one part in each process"
+            )
+        return self._lock
 
     def _opened(self, first: dict[str, Any]) -> _core.Writer:
         if self._closed:
-            raise _core.UsageError(f"{self._path}: it was already committed, or abandoned")
+            self._refuse("it was already committed, or abandoned")
         if self._core is None:
-            found = {
-                name: self._fields.get(name) or _field_for(name, value)
-                for name, value in first.items()
-            }
+            found = {name: self._fields.get(name) or _field_for(name, first) for name in first}
             fields = {**found, **self._fields}
             schema = {"fields": [asdict(field) for field in fields.values()], **self._names}
             self._core = _core.Writer(self._path, json.dumps(schema), self._options)
@@ -136,23 +170,26 @@ class Writer:
 
     def add(self, key: str | None = None, **values: Any) -> None:
         """Adds a record; the key is by default its number. After a DataError, writing can go on."""
-        key = str(self._size) if key is None else key
         values = {name: value for name, value in values.items() if value is not None}
-        core = self._opened(values)
-        for name, value in values.items():
-            try:
-                if name not in self._fields:
-                    raise ValueError("the first record lacks it; declare it in fields, as optional")
-                values[name] = _converted(self._fields[name], value)
-            except (TypeError, ValueError, OSError) as error:
-                raise _core.DataError(f"record {key!r}: field {name!r}: {error}") from error
-        core.add(key, values)
-        self._size += 1
+        with self._turn():
+            key = str(self._size) if key is None else key
+            core = self._opened(values)
+            core.add(key, {name: self._value(key, name, value) for name, value in values.items()})
+            self._size += 1
+
+    def _value(self, key: str, name: str, value: Any) -> Any:
+        try:
+            if name not in self._fields:
+                raise ValueError("the first record lacks it; declare it in fields, as optional")
+            return _converted(self._fields[name], value)
+        except (TypeError, ValueError, OSError) as error:
+            raise _core.DataError(f"record {key!r}: field {name!r}: {error}") from error
 
     def commit(self) -> None:
         """Syncs the file and gives it its name."""
-        self._opened({}).commit()
-        self._core, self._closed = None, True
+        with self._turn():
+            self._opened({}).commit()
+            self._core, self._closed = None, True
 
     def __len__(self) -> int:
         return self._size
@@ -161,8 +198,13 @@ class Writer:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
-        if failure is None and not self._closed:
-            self.commit()
-        if self._core is not None:
-            self._core.abandon()
-        self._core, self._closed = None, True
+        if failure is not None and os.getpid() != self._process:
+            return  # a forked child is leaving, and the file is still its parent's
+        with self._turn():
+            try:
+                if failure is None and not self._closed:
+                    self.commit()
+            finally:
+                if self._core is not None:
+                    self._core.abandon()
+                self._core, self._closed = None, True

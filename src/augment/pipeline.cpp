@@ -56,7 +56,9 @@ Pipeline Pipeline::with(const Step& step) const {
   } else {
     list.insert(named(steps::Normalize::kName), step);
   }
-  return Pipeline(std::move(list), decode_);
+  Pipeline extended(std::move(list), decode_);
+  extended.warnings_ = warnings_;
+  return extended;
 }
 
 Pipeline Pipeline::open(const std::string& preset_or_path) {

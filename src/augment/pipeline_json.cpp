@@ -11,13 +11,16 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kColors{"rgb", "bgr", "gray"};
 
-std::vector<Step> read_steps(const Json& list);
+using Warnings = std::vector<std::string>;
+
+std::vector<Step> read_steps(const Json& list, Warnings& warnings);
 Json write_steps(const std::vector<Step>& list);
 
 /// Each overload returns whether the JSON has the right form, which `kind` then words.
 struct ReadParameter {
   const Json& json;
   std::string& kind;
+  Warnings& warnings;
 
   bool is(bool fits, const std::string& words) const {
     kind = words;
@@ -49,7 +52,7 @@ struct ReadParameter {
     return is(found != choice.names.end(), "one of " + join(choice.names));
   }
   bool operator()(std::vector<Step>* value) const {
-    *value = read_steps(json);
+    *value = read_steps(json, warnings);
     return true;
   }
   template <class T>
@@ -65,7 +68,7 @@ struct ReadParameter {
   }
   bool each(auto& values) const {
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (!ReadParameter{json[i], kind}(&values[i]))
+      if (!ReadParameter{json[i], kind, warnings}(&values[i]))
         return is(false, "a list, with each entry " + kind);
     }
     return true;
@@ -84,12 +87,12 @@ struct WriteParameter {
 
 /// `others` are keys that the caller reads.
 void read_parameters(const Json& object, const Parameters& parameters, std::string_view owner,
-                     std::vector<std::string_view> others) {
+                     std::vector<std::string_view> others, Warnings& warnings) {
   for (const Parameter& parameter : parameters) {
     others.emplace_back(parameter.name);
     std::string kind;
     if (object.contains(parameter.name) &&
-        !std::visit(ReadParameter{object[parameter.name], kind}, parameter.value)) {
+        !std::visit(ReadParameter{object[parameter.name], kind, warnings}, parameter.value)) {
       throw UsageError(cat(owner, ": '", parameter.name, "' must be ", kind));
     }
   }
@@ -100,15 +103,27 @@ void read_parameters(const Json& object, const Parameters& parameters, std::stri
   }
 }
 
-std::vector<Step> read_steps(const Json& list) {
+void check_both_sides(const Json& object, const Parameters& parameters, std::string_view step,
+                      Warnings& warnings) {
+  for (const auto& [given, other] : {std::pair{"width", "height"}, {"height", "width"}}) {
+    const auto kept = std::ranges::find(parameters, std::string_view(other), &Parameter::name);
+    if (kept == parameters.end() || !object.contains(given) || object.contains(other)) continue;
+    warnings.push_back(one_side_warning(step, cat(given, " of ", object[given].dump()), other,
+                                        *std::get<int*>(kept->value)));
+  }
+}
+
+std::vector<Step> read_steps(const Json& list, Warnings& warnings) {
   require(list.is_array(), "the steps must be a list");
   std::vector<Step> all;
   for (const Json& object : list) {
     require(object.contains("step") && object["step"].is_string(),
             R"(each step must be an object such as {"step": "horizontal_flip"})");
     const auto name = object["step"].get<std::string>();
-    all.push_back(make_step(
-        name, [&](const Parameters& own) { read_parameters(object, own, name, {"step"}); }));
+    all.push_back(make_step(name, [&](const Parameters& own) {
+      read_parameters(object, own, name, {"step"}, warnings);
+      check_both_sides(object, own, name, warnings);
+    }));
   }
   return all;
 }
@@ -126,11 +141,8 @@ Json write_steps(const std::vector<Step>& list) {
   return all;
 }
 
-}  // namespace
-
-Pipeline Pipeline::from_json(std::string_view json) {
-  const Json root = parse_small_json<UsageError>(json, "the pipeline");
-  if (root.is_array()) return Pipeline(read_steps(root));
+Pipeline read_pipeline(const Json& root, Warnings& warnings) {
+  if (root.is_array()) return Pipeline(read_steps(root, warnings));
   require(root.is_object(), "a pipeline must be a list of steps, or an object");
 
   DecodeOptions decode;
@@ -139,9 +151,9 @@ Pipeline Pipeline::from_json(std::string_view json) {
                   {{"preset", &preset},
                    {"color", Choice(decode.color, kColors)},
                    {"apply_exif", &decode.apply_exif}},
-                  "a pipeline", {"steps"});
+                  "a pipeline", {"steps"}, warnings);
   require(root.contains("steps") || !preset.empty(), "a pipeline needs 'steps' or a 'preset'");
-  std::vector<Step> listed = read_steps(root.value("steps", Json::array()));
+  std::vector<Step> listed = read_steps(root.value("steps", Json::array()), warnings);
   if (preset.empty()) return Pipeline(std::move(listed), decode);
   std::optional<Pipeline> extended = find_preset(preset);
   if (!extended)
@@ -149,6 +161,15 @@ Pipeline Pipeline::from_json(std::string_view json) {
         cat("'", preset, "' is not a preset; the presets are ", join(presets::names())));
   for (const Step& step : listed) extended = extended->with(step);
   return Pipeline(extended->steps(), decode);
+}
+
+}  // namespace
+
+Pipeline Pipeline::from_json(std::string_view json) {
+  Warnings warnings;
+  Pipeline pipeline = read_pipeline(parse_small_json<UsageError>(json, "the pipeline"), warnings);
+  pipeline.warnings_ = std::move(warnings);
+  return pipeline;
 }
 
 std::string Pipeline::to_json() const {

@@ -106,6 +106,16 @@ Step::Step(const std::type_info& type, const void* step) {
   impl_.reset(entry->copy(step));
 }
 
+std::string one_side_warning(std::string_view step, std::string_view given, std::string_view other,
+                             int kept) {
+  return cat(step, ": it has a ", given, " but no ", other, ", so its ", other, " stays ", kept,
+             "; give both");
+}
+
+void detail::warn_of_default_height(std::string_view step, int width, int height) {
+  warn({}, one_side_warning(step, cat("width of ", width), "height", height));
+}
+
 Step make_step(std::string_view name, const UseParameters& read) {
   std::vector<std::string_view> known;
   for (const StepEntry& step : kSteps) {

@@ -117,6 +117,10 @@ class Step::Impl {
 
 inline const Step::Impl& impl_of(const Step& step) { return Step::Impl::of(step); }
 
+/// The warning for a step that was given one side of its size, and keeps the other's default.
+std::string one_side_warning(std::string_view step, std::string_view given, std::string_view other,
+                             int kept);
+
 /// The step of this name, after `read` has had its parameters. Throws UsageError.
 Step make_step(std::string_view name, const UseParameters& read);
 

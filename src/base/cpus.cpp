@@ -1,15 +1,15 @@
 #include "base/cpus.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cstdlib>
 #include <fstream>
 #include <string>
 
 #include "base/file.h"
+#include "base/launcher.h"
 #include "base/scratch.h"
 #include "base/text.h"
 
@@ -85,6 +85,44 @@ std::optional<T> tightest_limit(const fs::path& root, std::string_view controlle
   return tightest;
 }
 
+/// The number of CPUs in a list such as "0-11,48-59".
+int cpus_in_list(std::string_view list) {
+  std::int64_t count = 0;
+  for (const std::string_view range : words(trim(list), ",")) {
+    const auto ends = split(range, '-');
+    count += parse_integer(ends.back()).value_or(0) - parse_integer(ends.front()).value_or(0) + 1;
+  }
+  return static_cast<int>(count);
+}
+
+/// One line of a process's status, without its name. Empty if it cannot be read.
+std::string status_of(const fs::path& process, std::string_view name) {
+  for (const std::string& line : lines_of(process / "status")) {
+    if (line.starts_with(name)) return std::string(trim(line.substr(name.size())));
+  }
+  return {};
+}
+
+bool has_variable(const fs::path& process, std::string_view name) {
+  std::ifstream environment(process / "environ");
+  for (std::string entry; std::getline(environment, entry, '\0');) {
+    if (entry.starts_with(name) && entry[name.size()] == '=') return true;
+  }
+  return false;
+}
+
+/// The CPUs that the launcher had to give to its ranks. It is the nearest ancestor that was not
+/// started with `variable`, since a wrapper script in between has the rank's own CPUs. 0: unknown.
+int cpus_of_launcher(const fs::path& root, std::string_view variable) {
+  fs::path process = root / "proc/self";
+  do {
+    const std::string parent = status_of(process, "PPid:");
+    if (parent.empty()) return 0;
+    process = root / "proc" / parent;
+  } while (has_variable(process, variable));
+  return cpus_in_list(status_of(process, "Cpus_allowed_list:"));
+}
+
 }  // namespace
 
 std::optional<int> cgroup_cpu_quota(const fs::path& root) {
@@ -95,24 +133,25 @@ std::optional<std::uint64_t> cgroup_memory_limit(const fs::path& root) {
   return tightest_limit(root, "memory", memory_limit_in);
 }
 
-int usable_cpus() {
-  std::array<cpu_set_t, 8> mask{};  // one set holds only 1,024 CPUs
-  const bool known = sched_getaffinity(0, sizeof mask, mask.data()) == 0;
-  const int allowed = known ? CPU_COUNT_S(sizeof mask, mask.data()) : 1;
-  return std::min(allowed, cgroup_cpu_quota("/").value_or(allowed));
+int cpus_of_rank(int allowed, const fs::path& root) {
+  const LocalRanks ranks = local_ranks();
+  int cpus = allowed;
+  if (ranks.count > 1) {
+    // Bound or not, the ranks together have what their launcher had. A launcher that is itself held
+    // to fewer CPUs than one rank, or cannot be seen, has the whole machine to give.
+    int of_all_ranks = cpus_of_launcher(root, ranks.variable);
+    if (of_all_ranks < allowed)
+      of_all_ranks = std::max(static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)), allowed);
+    cpus = std::min(allowed, std::max(of_all_ranks / ranks.count, ranks.cpus_each.value_or(0)));
+  }
+  if (const auto quota = cgroup_cpu_quota(root)) cpus = std::min(cpus, *quota / ranks.count);
+  return std::max(cpus, 1);
 }
 
-int local_ranks() {
-  for (const char* name :
-       {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"}) {
-    const char* value = std::getenv(name);
-    if (value == nullptr) continue;
-    const std::string_view text = value;  // Slurm writes "4(x2)"
-    int count = 0;
-    std::from_chars(text.data(), text.data() + text.size(), count);
-    if (count > 0) return count;
-  }
-  return 1;
+int cpus_of_this_rank() {
+  std::array<cpu_set_t, 8> mask{};  // one set holds only 1,024 CPUs
+  const bool known = sched_getaffinity(0, sizeof mask, mask.data()) == 0;
+  return cpus_of_rank(known ? CPU_COUNT_S(sizeof mask, mask.data()) : 1, "/");
 }
 
 }  // namespace stoker

@@ -6,8 +6,12 @@
 
 namespace stoker {
 
-/// The smaller of the affinity mask's size and the cgroup's quota.
-int usable_cpus();
+/// The CPUs that fall to this process: those of its affinity mask, divided among the ranks that
+/// share them, and at most its part of the cgroup's quota. At least 1.
+int cpus_of_this_rank();
+
+/// The same for a process that may run on `allowed` CPUs. `root` stands for "/".
+int cpus_of_rank(int allowed, const std::filesystem::path& root);
 
 /// The tightest CPU quota on this process's cgroup (v1 or v2) and its visible ancestors, rounded
 /// up. `root` stands for "/".
@@ -15,8 +19,5 @@ std::optional<int> cgroup_cpu_quota(const std::filesystem::path& root);
 
 /// The same for its memory, in bytes.
 std::optional<std::uint64_t> cgroup_memory_limit(const std::filesystem::path& root);
-
-/// How many ranks the launcher started on this node; 1 without a launcher.
-int local_ranks();
 
 }  // namespace stoker

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <iostream>
+#include <new>
 #include <sstream>
 #include <string>
 #include <utility>
@@ -39,9 +41,28 @@ decltype(auto) at_place(const Place& place, const Work& work) {
   }
 }
 
+/// A std::bad_alloc that says what the memory was for. It is no DataError, so that no sound record
+/// is skipped for it.
+class OutOfMemory final : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(const std::string& place)
+      : text_(place + ": there is not enough memory for it; use fewer workers, or shrink it") {}
+  const char* what() const noexcept override { return text_.what(); }
+
+ private:
+  /// An exception copies its text without allocating.
+  Error text_;
+};
+
 /// The system's words for an errno value.
 std::string system_message(int code);
 
-void warn(const WarningHandler& handler, const std::string& message);
+inline void warn(const WarningHandler& handler, const std::string& message) {
+  if (handler) {
+    handler(detail::printable(message));
+  } else {
+    std::cerr << "warning: " + detail::printable(message) + "\n";
+  }
+}
 
 }  // namespace stoker

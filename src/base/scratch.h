@@ -6,7 +6,7 @@
 
 namespace stoker {
 
-/// Working memory that is reused from sample to sample and only grows.
+/// Working memory that is reused from sample to sample. It grows, and shrinks only when trimmed.
 template <class T>
 class Scratch {
  public:
@@ -14,10 +14,15 @@ class Scratch {
   T* get(std::size_t count) {
     const std::size_t lines = (count * sizeof(T) + sizeof(Line) - 1) / sizeof(Line);
     if (lines > lines_.size()) {
-      lines_ = {};
+      trim(0);
       lines_.resize(lines + lines / 8);
     }
     return reinterpret_cast<T*>(lines_.data());
+  }
+
+  /// Frees the memory if there is more than this of it.
+  void trim(std::size_t most_bytes) {
+    if (lines_.size() * sizeof(Line) > most_bytes) lines_ = std::vector<Line>();
   }
 
  private:

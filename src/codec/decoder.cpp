@@ -18,14 +18,16 @@ void check_pixels(const Array& pixels) {
 }
 
 ImageShape read_shape(ByteSpan file) {
-  thread_local Decoder decoder;
-  return decoder.open(file);
+  thread_local Decoder for_jpegs;
+  if (identify(file) == ImageFormat::Jpeg) return for_jpegs.open(file);
+  return Decoder().open(file);  // so that the thread does not keep the pixels
 }
 
 const ImageShape& Decoder::open(ByteSpan file, ByteSpan seek_index) {
   file_ = file;
   jpeg_.reset();
   index_.reset();
+  if (pixels_.size() > 0) pixels_ = {};
   switch (identify(file)) {
     case ImageFormat::Jpeg:
       jpeg_ = parse_jpeg_header(file);

@@ -19,6 +19,7 @@ namespace {
 // The handlers throw through libjpeg's frames, which hold nothing that jpeg_destroy() does not
 // free. 64-bit Linux gives C code unwind tables.
 [[noreturn]] void throw_error(j_common_ptr info) {
+  if (info->err->msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
   char message[JMSG_LENGTH_MAX];
   info->err->format_message(info, message);
   if (info->is_decompressor == 0) throw DataError(cat("cannot encode a JPEG: ", message));

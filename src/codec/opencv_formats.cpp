@@ -52,10 +52,12 @@ Array decode_with_opencv(ByteSpan file, bool may_scale) {
   static auto* const imdecode =
       codec_function<cv::Mat(cv::InputArray, int)>("_ZN2cv8imdecodeERKNS_11_InputArrayEi");
   cv::Mat image;
+  Bytes narrowed;  // ours, so that a lack of memory for it is a std::bad_alloc
   std::string cause = "it is truncated, corrupt or of an unsupported kind";
   try {
     image = imdecode({file.data(), static_cast<int>(file.size())}, cv::IMREAD_UNCHANGED);
   } catch (const cv::Exception& error) {
+    if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
     if (error.err.find("CV_IO_MAX_IMAGE") != std::string::npos) {
       throw DataError(
           "the image is past the limit of 2^30 pixels, or 2^20 a side; shrink or tile it");
@@ -68,7 +70,12 @@ Array decode_with_opencv(ByteSpan file, bool may_scale) {
   }
   if (image.depth() == CV_16U && !may_scale)
     throw DataError("its samples have 16 bits; convert it to PNG");
-  if (image.depth() == CV_16U) image.convertTo(image, CV_8U, 1.0 / 257);
+  if (image.depth() == CV_16U) {
+    narrowed.resize(image.total() * image.channels());
+    cv::Mat bytes(image.size(), CV_8UC(image.channels()), narrowed.data());
+    image.convertTo(bytes, CV_8U, 1.0 / 257);
+    image = bytes;
+  }
   if (image.depth() != CV_8U) {
     throw DataError("the image's samples are signed or floating-point; convert it to 8 or 16 bits");
   }

@@ -29,7 +29,7 @@ class ForeignReader final : public Reader {
   ForeignReader(std::unique_ptr<LmdbTree> tree, std::unique_ptr<ForeignLayout> layout)
       : tree_(std::move(tree)), layout_(std::move(layout)), keys_(layout_->keys) {
     size_ = keys_.size();
-    schema_ = layout_->schema;
+    schema_ = std::make_shared<const Schema>(layout_->schema);
     info_ = {layout_->name, 0, file().size(), 0, file().size()};
     for (std::size_t i = 0; i < size_; ++i)
       info_.fingerprint = hash(bytes_of(keys_[i]), info_.fingerprint);
@@ -45,9 +45,9 @@ class ForeignReader final : public Reader {
     layout_->decode(index, *value, record);
     if (file().stamp().content != stamp_)
       throw DataError("the file was changed while in use; open it again");
-    check_record(record, schema_);
-    buffer.converted = encode_record(record, schema_, {});
-    buffer.view.parse(buffer.converted, schema_);
+    check_record(record, *schema_);
+    buffer.converted = encode_record(record, *schema_, {});
+    buffer.view.parse(buffer.converted, *schema_);
   }
 
   std::optional<std::size_t> find(std::string_view key, std::size_t from) const override {
@@ -64,6 +64,23 @@ class ForeignReader final : public Reader {
 
   std::vector<RecordInfo> catalogue(std::size_t /*first*/) const override { return {}; }
 
+  std::vector<std::int64_t> labels(std::span<const std::size_t> numbers) const override {
+    // One walk finds all values, where a look-up for each would read a page for each.
+    std::vector<Extent> extents(size_);
+    tree_->for_each([&](std::string_view key, Extent value) {
+      if (const auto number = find(key, 0)) extents[*number] = value;
+      return true;
+    });
+    constexpr std::size_t kAhead = 64;
+    std::vector<std::int64_t> labels;
+    RecordBuffer buffer;
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      if (i + kAhead < numbers.size()) prefetch_ends(extents[numbers[i + kAhead]]);
+      labels.push_back(label_of(numbers[i], extents[numbers[i]], buffer));
+    }
+    return labels;
+  }
+
   void prefetch_leaf(std::size_t index) const override {
     tree_->prefetch_leaf(keys_[index]);
     if (const std::string key = layout_->companion_key(index); !key.empty())
@@ -76,6 +93,44 @@ class ForeignReader final : public Reader {
   void verify_tables() const override { tree_->verify(); }
 
  private:
+  /// How much of each end of a value is tried, before all of it is read for its label.
+  static constexpr std::array<std::size_t, 2> kEndBytes{256, 2048};
+
+  void prefetch_ends(const Extent& value) const {
+    const std::size_t bytes = std::min<std::size_t>(kEndBytes.back(), value.size);
+    file().prefetch(value.offset, bytes);
+    file().prefetch(value.offset + value.size - bytes, bytes);
+  }
+
+  std::int64_t label_of(std::size_t number, const Extent& value, RecordBuffer& buffer) const {
+    for (const std::size_t bytes : kEndBytes) {
+      if (const auto label = label_in_ends(number, value, bytes)) return *label;
+    }
+    at_place([&] { return cat("record ", number, " (", keys_[number], ")"); },
+             [&] { read(number, buffer); });
+    return buffer.view.label;
+  }
+
+  /// Decodes a value from its two ends, with zeros in between. If all but its image is smaller than
+  /// one end, then the zeros lie within the image, and the label is the true one.
+  std::optional<std::int64_t> label_in_ends(std::size_t number, const Extent& value,
+                                            std::size_t bytes) const {
+    constexpr std::size_t kAddedHeader = 32;  // to_pnm() puts one before raw pixels
+    if (value.size <= 2 * bytes) return std::nullopt;
+    Bytes partial(value.size);
+    Record record;
+    try {
+      file().read(value.offset, std::span(partial).first(bytes));
+      file().read(value.offset + value.size - bytes, std::span(partial).last(bytes));
+      layout_->decode(number, partial, record);
+    } catch (const DataError&) {
+      return std::nullopt;  // the whole value may well be sound
+    }
+    if (!record.has(fields::kImage) || record.image().size() + bytes < value.size + kAddedHeader)
+      return std::nullopt;
+    return record.label().value_or(-1);
+  }
+
   std::unique_ptr<LmdbTree> tree_;
   std::unique_ptr<ForeignLayout> layout_;
   const KeyList& keys_;

@@ -184,7 +184,7 @@ class Serialized final : public ForeignLayout {
         });
   }
 
-  Field field_for(const Survey& part, std::size_t records, const Database& database) const {
+  Field field_for(const Survey& part, std::size_t records, const Database& database) {
     if (part.images * 2 >= records && schema.find(fields::kImage) == nullptr) return Field::image();
     Field field = part.guess.field("", records);
     const std::string given = lower(part.name);
@@ -200,11 +200,12 @@ class Serialized final : public ForeignLayout {
     if (part.number_strings && !integers) field = Field::array("", DType::Float64, {-1});
     if (!field.shape.empty()) field.shape[0] = -1;
     field.name =
-        free_name(part.name, schema, [&](const std::string& message) { database.warn(message); });
+        free_name(part.name, names_, [&](const std::string& message) { database.warn(message); });
     return field;
   }
 
   std::map<std::string, Field> fields_;
+  std::set<std::string> names_;
 };
 
 }  // namespace

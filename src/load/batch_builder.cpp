@@ -22,14 +22,18 @@ bool has_geometry(const Record& record) {
 }  // namespace
 
 template <class Use>
-void BatchBuilder::open(std::size_t index, Workspace::Desk& desk, Effort& effort,
+void BatchBuilder::open(std::size_t index, Workspace::Desk& desk, Workspace& workspace,
                         const Use& use) const {
-  std::optional<Timed> reading(effort.read);
+  std::optional<Timed> reading(workspace.effort.read);
   impl_of(recipe_.dataset).with_record(index, desk.record, [&](const RecordView& view) {
     reading.reset();
-    effort.bytes += view.bytes;
+    workspace.effort.bytes += view.bytes;
+    workspace.note_size(view.bytes);
     Draft& draft = desk.draft;
-    if (recipe_.has_images) draft.open(view.image, view.seek_index, recipe_.settings());
+    if (recipe_.has_images) {
+      draft.open(view.image, view.seek_index, recipe_.settings());
+      workspace.note_size(draft.output(false).bytes());
+    }
     if (recipe_.needs_records) {
       Record& record = draft.record() = view.to_record(false, recipe_.needs_masks);
       if (recipe_.has_images) {
@@ -63,10 +67,10 @@ class BatchBuilder::OtherSamples final : public Partners {
     for (int attempt = 1;; ++attempt) {
       const std::size_t index = recipe.order.index(builder_.epoch_, random.bits());
       try {
-        builder_.open(index, workspace_.other, workspace_.effort,
+        builder_.open(index, workspace_.other, workspace_,
                       [&](const RecordView& /*view*/, Draft& draft) {
                         recipe.program.run_for_partner(
-                            draft, {recipe.seed, builder_.epoch_, random.bits()});
+                            draft, {recipe.order.seed(), builder_.epoch_, random.bits()});
                         prepare(draft);
                       });
         return workspace_.other.draft;
@@ -105,18 +109,21 @@ void BatchBuilder::add(std::size_t slot, std::size_t index, std::uint64_t positi
       own.skipped.push_back({own.index, error.what()});
       if (!recipe_.order.shuffled()) break;
       own.index = recipe_.order.index(
-          epoch_, Random{recipe_.seed, epoch_, position, attempt, stream::kReplacement}.bits());
+          epoch_,
+          Random{recipe_.order.seed(), epoch_, position, attempt, stream::kReplacement}.bits());
     }
   }
   for (Workspace::Desk* desk : {&workspace.own, &workspace.other})
     workspace.effort.decode += desk->draft.renderer().take_decode_time();
+  workspace.end_sample();
 }
 
 void BatchBuilder::fill(std::size_t slot, Workspace& workspace) {
   Slot& own = slots_[slot];
-  open(own.index, workspace.own, workspace.effort, [&](const RecordView& view, Draft& draft) {
+  open(own.index, workspace.own, workspace, [&](const RecordView& view, Draft& draft) {
+    own.key = view.key;
     const Program& program = recipe_.program;
-    const Draw draw{recipe_.seed, epoch_, own.position};
+    const Draw draw{recipe_.order.seed(), epoch_, own.position};
     OtherSamples others(*this, own, workspace);
     draft.partners = &others;
     if (recipe_.has_images) program.run(draft, draw);
@@ -155,6 +162,8 @@ void BatchBuilder::draw_view(std::size_t slot, std::size_t view, Draft& draft,
   Slot& own = slots_[slot];
   own.memory.resize(views_.size());
   own.waiting.resize(views_.size());
+  own.memory[view].trim(std::max<std::size_t>(4 * canvas.bytes(), 1 << 20));
+  workspace.note_size(canvas.bytes());
   draft.finish(own.waiting[view] = canvas.in(own.memory[view]));
 }
 
@@ -176,6 +185,7 @@ void BatchBuilder::deliver(std::size_t slot, std::size_t view, Canvas canvas, Wo
                            const Draw& draw) {
   auto* out = static_cast<std::uint8_t*>(images(view, canvas).data.get()) +
               slot * canvas.bytes() * size_of(recipe_.dtype);
+  workspace.note_size(canvas.bytes());
   canvas.data = recipe_.dtype == DType::UInt8 ? out : workspace.pixels.get(canvas.bytes());
   draw(canvas);
   if (recipe_.dtype == DType::UInt8) return;
@@ -183,12 +193,26 @@ void BatchBuilder::deliver(std::size_t slot, std::size_t view, Canvas canvas, Wo
   to_float(canvas, recipe_.affine, recipe_.dtype, out);
 }
 
+std::vector<std::size_t> BatchBuilder::mix_partners(const std::vector<std::size_t>& filled) const {
+  // The copies of a repeated sample stand side by side, so the partner comes from before them all.
+  const std::size_t count = filled.size();
+  const std::size_t distance = recipe_.order.copies_in_a_row();
+  std::vector<std::size_t> partners(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t tried = 0; tried < count; ++tried) {
+      partners[i] = (i + count - (distance + tried) % count) % count;
+      if (slots_[filled[partners[i]]].index != slots_[filled[i]].index) break;
+    }
+  }
+  return partners;
+}
+
 void BatchBuilder::finish_view(std::size_t view, const std::vector<std::size_t>& filled,
                                Workspace& workspace, Batch& batch) {
   const Settings& settings = recipe_.settings();
   const bool direct = is_direct(view);
   const auto waiting = [&](std::size_t i) -> const Canvas& {
-    return slots_[filled[i % filled.size()]].waiting[view];
+    return slots_[filled[i]].waiting[view];
   };
   ImageSize size = recipe_.program.size_of_view(view).value_or(ImageSize{1, 1});
   for (std::size_t i = 0; !direct && i < filled.size(); ++i) {
@@ -201,10 +225,12 @@ void BatchBuilder::finish_view(std::size_t view, const std::vector<std::size_t>&
   tensor.shape[0] = std::ssize(filled);
 
   std::optional<Mixer> mixer;
+  std::vector<std::size_t> partners;
   if (settings.mix) {
+    partners = mix_partners(filled);
     const std::uint64_t position = slots_.empty() ? 0 : slots_[0].position;
     mixer.emplace(*settings.mix, largest.width, largest.height,
-                  Random{recipe_.seed, epoch_, position, stream::kMix});
+                  Random{recipe_.order.seed(), epoch_, position, stream::kMix});
   }
   for (std::size_t i = 0; i < filled.size(); ++i) {
     if (direct) {
@@ -214,8 +240,8 @@ void BatchBuilder::finish_view(std::size_t view, const std::vector<std::size_t>&
       continue;
     }
     deliver(i, view, largest, workspace, [&](const Canvas& to) {
-      const Canvas& other = waiting(i + filled.size() - 1);
       if (mixer) {
+        const Canvas& other = waiting(partners[i]);
         require(waiting(i).bytes() == to.bytes() && other.bytes() == to.bytes(),
                 "mix: the images of a batch differ in size; resize them first");
         return mixer->mix(waiting(i), other, to);
@@ -228,10 +254,30 @@ void BatchBuilder::finish_view(std::size_t view, const std::vector<std::size_t>&
   const Tensor hard = std::exchange(
       batch.labels,
       allocate_tensor(recipe_.allocator, DType::Float32, {std::ssize(filled), recipe_.classes}));
-  mixer->mix_labels(hard.values<std::int64_t>(), recipe_.classes, batch.labels.values<float>());
+  mixer->mix_labels(hard.values<std::int64_t>(), partners, recipe_.classes,
+                    batch.labels.values<float>());
 }
 
 Batch BatchBuilder::finish(Workspace& workspace) {
+  Batch batch;
+  try {
+    batch = assemble(workspace);
+  } catch (const std::bad_alloc&) {
+    if (slots_.empty()) throw;
+    // The batch is padded to the size of this one.
+    const Slot& largest = *std::ranges::max_element(slots_, {}, [](const Slot& slot) {
+      return std::int64_t{slot.placement.width} * slot.placement.height;
+    });
+    throw OutOfMemory(cat(impl_of(recipe_.dataset).place_of(largest.index), " (", largest.key,
+                          "), the largest in a batch of ", slots_.size()));
+  }
+  for (Slot& slot : slots_) {
+    for (Scratch<std::uint8_t>& memory : slot.memory) memory.trim(kLargeSampleBytes);
+  }
+  return batch;
+}
+
+Batch BatchBuilder::assemble(Workspace& workspace) {
   Batch batch;
   batch.epoch = epoch_;
   std::vector<std::size_t> filled;

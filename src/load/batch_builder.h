@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <mutex>
 #include <vector>
 
@@ -16,8 +17,12 @@ struct Effort {
   std::uint64_t bytes = 0;
 };
 
+/// Memory for a sample beyond this size is kept only while such samples go on coming.
+constexpr std::size_t kLargeSampleBytes = std::size_t{48} << 20;
+
 /// What one thread reuses from sample to sample.
-struct Workspace {
+class Workspace {
+ public:
   struct Desk {
     RecordBuffer record;
     Draft draft;
@@ -27,6 +32,28 @@ struct Workspace {
   Desk other;
   Scratch<std::uint8_t> pixels;
   Effort effort;
+
+  /// Notes a record or a picture of this size in the present sample.
+  void note_size(std::size_t bytes) {
+    present_ = std::max(present_, bytes);
+    largest_ = std::max(largest_, bytes);
+  }
+  /// Frees the memory of a large sample if the one just made was far smaller.
+  void end_sample() {
+    if (is_large() && present_ < largest_ / 4) release();
+    present_ = 0;
+  }
+  bool is_large() const { return largest_ > kLargeSampleBytes; }
+  void release() {
+    own = {};
+    other = {};
+    pixels = {};
+    largest_ = 0;
+  }
+
+ private:
+  std::size_t present_ = 0;
+  std::size_t largest_ = 0;
 };
 
 struct Skipped {
@@ -52,6 +79,7 @@ class BatchBuilder {
   class OtherSamples;
   struct Slot {
     std::size_t index = 0;
+    std::string key;
     std::uint64_t position = 0;
     bool filled = false;
     std::int64_t label = -1;
@@ -65,7 +93,7 @@ class BatchBuilder {
 
   /// Reads a record and opens its image, if it has one, then calls `use`.
   template <class Use>
-  void open(std::size_t index, Workspace::Desk& desk, Effort& effort, const Use& use) const;
+  void open(std::size_t index, Workspace::Desk& desk, Workspace& workspace, const Use& use) const;
   void fill(std::size_t slot, Workspace& workspace);
   void draw_view(std::size_t slot, std::size_t view, Draft& draft, Workspace& workspace);
   bool is_direct(std::size_t view) const;
@@ -75,6 +103,9 @@ class BatchBuilder {
   template <class Draw>
   void deliver(std::size_t slot, std::size_t view, Canvas canvas, Workspace& workspace,
                const Draw& draw);
+  Batch assemble(Workspace& workspace);
+  /// For each of the filled slots, the place among them of the one to mix it with.
+  std::vector<std::size_t> mix_partners(const std::vector<std::size_t>& filled) const;
   void finish_view(std::size_t view, const std::vector<std::size_t>& filled, Workspace& workspace,
                    Batch& batch);
 

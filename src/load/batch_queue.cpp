@@ -27,15 +27,52 @@ std::size_t queue_depth(const LoaderOptions& options) {
       3, divide_up(4 * workers, std::max<std::size_t>(options.batch_size, 1))));
 }
 
-BatchQueue::BatchQueue(const Recipe& recipe, const LoaderOptions& options, Meter& meter)
-    : recipe_(recipe),
-      workers_(worker_count(options)),
+struct BatchQueue::Worker {
+  /// Workers count from 1; 0 is the caller.
+  std::size_t number = 0;
+  std::size_t chunk = 1;
+  Workspace workspace{};
+};
+
+/// One batch on its way. The mutex guards all but the builder and the read-ahead.
+struct BatchQueue::Job {
+  Job(std::shared_ptr<const Recipe> recipe, std::shared_ptr<ReadAhead> read_ahead)
+      : recipe(std::move(recipe)), read_ahead(std::move(read_ahead)), builder(*this->recipe) {}
+
+  bool open() const { return claimed < size || !started; }
+
+  std::shared_ptr<const Recipe> recipe;
+  std::shared_ptr<ReadAhead> read_ahead;
+  BatchBuilder builder;
+  Cursor cursor;
+  /// Where its line stops.
+  Cursor end;
+  std::size_t size = 0;
+  std::size_t claimed = 0;
+  std::size_t done = 0;
+  bool started = false;
+  bool ready = false;
+  std::shared_ptr<Result> result;
+  std::size_t error_slot = 0;
+};
+
+struct BatchQueue::Line {
+  std::shared_ptr<const Recipe> recipe;
+  std::shared_ptr<ReadAhead> read_ahead;
+  /// In the order of delivery.
+  std::deque<std::shared_ptr<Job>> jobs{};
+  std::shared_ptr<Job> spare{};
+  Cursor next{};
+  Cursor end{};
+};
+
+BatchQueue::BatchQueue(const LoaderOptions& options)
+    : workers_(worker_count(options)),
       adapts_(!options.workers),
       depth_(queue_depth(options)),
-      read_ahead_(recipe.dataset, recipe.order, options.read_ahead_bytes),
-      meter_(meter),
+      read_ahead_bytes_(options.read_ahead_bytes),
+      meter_(options),
       allowed_(workers_) {
-  if (workers_ == 0) own_worker_ = std::make_unique<Worker>();
   try {
     for (std::size_t i = 1; i <= workers_; ++i) threads_.emplace_back([this, i] { work(i); });
   } catch (...) {
@@ -44,35 +81,56 @@ BatchQueue::BatchQueue(const Recipe& recipe, const LoaderOptions& options, Meter
   }
 }
 
-void BatchQueue::seek(const Cursor& cursor, const Cursor& end) {
+std::shared_ptr<BatchQueue::Line> BatchQueue::add_line(std::shared_ptr<const Recipe> recipe) {
+  auto read_ahead = std::make_shared<ReadAhead>(recipe->dataset, recipe->order, read_ahead_bytes_);
+  auto line = std::make_shared<Line>(Line{std::move(recipe), std::move(read_ahead)});
   const std::lock_guard lock(mutex_);
-  while (!queue_.empty() && queue_.front()->cursor != cursor) {
-    queue_.pop_front();  // a worker that is still in it keeps it alive
-  }
-  if (queue_.empty() && std::exchange(next_, cursor) != cursor) read_ahead_.reset();
-  end_ = end;
-  schedule();
+  std::erase_if(lines_, [](const std::weak_ptr<Line>& old) { return old.expired(); });
+  lines_.insert(lines_.begin(), line);
+  return line;
 }
 
-void BatchQueue::schedule() {
-  while (queue_.size() < depth_ && next_ < end_ && recipe_.order.batches(0) > 0) {
-    auto job = spare_ ? std::exchange(spare_, nullptr) : std::make_shared<Job>(recipe_);
-    job->cursor = next_;
-    job->size = recipe_.order.batch_size(next_);
+void BatchQueue::seek(Line& line, const Cursor& cursor, const Cursor& end) {
+  const std::lock_guard lock(mutex_);
+  while (!line.jobs.empty() && line.jobs.front()->cursor != cursor) {
+    line.jobs.pop_front();  // a worker that is still in it keeps it alive
+    line_changed_.notify_all();
+  }
+  if (line.jobs.empty() && line.next != cursor) {
+    line.next = cursor;
+    line.read_ahead->reset();
+  }
+  line.end = end;
+  schedule(line);
+}
+
+void BatchQueue::schedule(Line& line) {
+  const Order::Impl& order = line.recipe->order;
+  while (line.jobs.size() < depth_ && line.next < line.end && order.batches(0) > 0) {
+    std::shared_ptr<Job> job = std::exchange(line.spare, nullptr);
+    if (!job) job = std::make_shared<Job>(line.recipe, line.read_ahead);
+    job->cursor = line.next;
+    job->end = line.end;
+    job->size = order.batch_size(line.next);
     job->claimed = job->done = 0;
     job->started = job->ready = false;
-    job->builder.begin(next_.epoch, job->size);
-    queue_.push_back(job);
-    next_ = recipe_.order.after(next_);
+    job->result = std::make_shared<Result>();
+    job->builder.begin(line.next.epoch, job->size);
+    line.jobs.push_back(job);
+    line.next = order.after(line.next);
     work_waiting_.notify_one();
   }
 }
 
-void BatchQueue::note_demand() {
-  const auto ready =
-      static_cast<std::size_t>(std::ranges::count_if(queue_, [](auto& job) { return job->ready; }));
-  meter_.asked(ready);
-  if (!adapts_) return;
+void BatchQueue::demand(const Line& line) {
+  const std::lock_guard lock(mutex_);
+  const auto place = std::ranges::find(
+      lines_, &line, [](const std::weak_ptr<Line>& one) { return one.lock().get(); });
+  std::rotate(lines_.begin(), place, place + 1);
+
+  const auto ready = static_cast<std::size_t>(
+      std::ranges::count_if(line.jobs, [](auto& job) { return job->ready; }));
+  if (!meter_.asked(ready) || !adapts_) return;
   // With nothing in reserve, all work. Spare threads are retired one batch at a time.
   allowed_ = ready < std::min<std::size_t>(depth_, 2)
                  ? workers_
@@ -80,28 +138,43 @@ void BatchQueue::note_demand() {
   work_waiting_.notify_one();
 }
 
-bool BatchQueue::wait(std::chrono::milliseconds patience) {
+bool BatchQueue::wait(const Line& line, std::optional<Clock::time_point> deadline) {
   std::unique_lock lock(mutex_);
-  const auto ready = [&] { return queue_.front()->ready; };
-  if (patience.count() <= 0 || workers_ == 0) return ready();
-  note_demand();
-  return batch_ready_.wait_until(lock, std::chrono::system_clock::now() + patience, ready);
+  while (!line.jobs.empty() && !line.jobs.front()->ready) {
+    if (deadline && Clock::now() >= *deadline) return false;
+    if (workers_ == 0 && line.jobs.front()->open()) {
+      const std::shared_ptr<Job> job = line.jobs.front();
+      run_on_caller(*job, lock);
+    } else if (deadline) {
+      line_changed_.wait_until(lock, std::chrono::system_clock::now() + (*deadline - Clock::now()));
+    } else {
+      line_changed_.wait(lock);
+    }
+  }
+  return true;
 }
 
-BatchQueue::Result BatchQueue::take() {
-  std::unique_lock lock(mutex_);
-  note_demand();
-  const std::shared_ptr<Job> job = queue_.front();
-  while (workers_ == 0 && !job->ready) run_chunk(*job, *own_worker_, lock);
-  batch_ready_.wait(lock, [&] { return job->ready; });
+void BatchQueue::run_on_caller(Job& job, std::unique_lock<std::mutex>& lock) {
+  std::shared_ptr<Worker> worker = std::exchange(callers_worker_, nullptr);
+  if (!worker) worker = std::make_shared<Worker>();  // another calling thread may have it
+  run_chunk(job, *worker, lock);
+  callers_worker_ = std::move(worker);
+}
 
-  Result result = std::exchange(job->result, {});
-  meter_.delivered(result.batch.size());
-  result.starved = meter_.newly_starved_by_reads();
-  queue_.pop_front();
-  spare_ = job;
-  schedule();
-  return result;
+std::shared_ptr<BatchQueue::Result> BatchQueue::look(const Line& line, std::size_t number) const {
+  const std::lock_guard lock(mutex_);
+  if (number >= line.jobs.size() || !line.jobs[number]->ready) return nullptr;
+  return line.jobs[number]->result;
+}
+
+void BatchQueue::pop(Line& line) {
+  const std::lock_guard lock(mutex_);
+  line.spare = line.jobs.front();
+  line.jobs.pop_front();
+  meter_.delivered(line.spare->result->batch.size());
+  line.spare->result.reset();
+  schedule(line);
+  line_changed_.notify_all();
 }
 
 LoaderStats BatchQueue::stats() const {
@@ -111,22 +184,37 @@ LoaderStats BatchQueue::stats() const {
   return stats;
 }
 
+bool BatchQueue::newly_starved_by_reads() {
+  const std::lock_guard lock(mutex_);
+  return meter_.newly_starved_by_reads();
+}
+
+std::shared_ptr<BatchQueue::Job> BatchQueue::open_job() const {
+  for (const std::weak_ptr<Line>& known : lines_) {
+    const std::shared_ptr<Line> line = known.lock();
+    if (!line) continue;
+    const auto open = std::ranges::find_if(line->jobs, [](auto& job) { return job->open(); });
+    if (open != line->jobs.end()) return *open;
+  }
+  return nullptr;
+}
+
 void BatchQueue::work(std::size_t number) {
   pthread_setname_np(pthread_self(), "stoker-worker");
-  const auto worker = std::make_unique<Worker>();
-  worker->number = number;
+  Worker worker{number};
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    const auto open = std::ranges::find_if(queue_, [](auto& job) { return job->open(); });
-    if (open == queue_.end() || running_ >= allowed_) {
+    if (const std::shared_ptr<Job> job = running_ < allowed_ ? open_job() : nullptr) {
+      ++running_;
+      run_chunk(*job, worker, lock);
+      --running_;
+    } else if (worker.workspace.is_large()) {
+      lock.unlock();
+      worker.workspace.release();
+      lock.lock();
+    } else {
       work_waiting_.wait(lock);
-      continue;
     }
-    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the queue may drop it
-    const std::shared_ptr<Job> job = *open;
-    ++running_;
-    run_chunk(*job, *worker, lock);
-    --running_;
   }
 }
 
@@ -136,8 +224,9 @@ void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex
   const std::size_t end = job.claimed = std::min(begin + worker.chunk, job.size);
   job.started = true;
   // Each worker wakes the next, so that only as many wake as find work.
-  if (queue_.back()->open() && running_ < allowed_) work_waiting_.notify_one();
-  const Cursor last = end_;
+  if (running_ < allowed_ && open_job()) work_waiting_.notify_one();
+  const Order::Impl& order = job.recipe->order;
+  Result& result = *job.result;
   Effort& effort = worker.workspace.effort;
   std::size_t slot = begin;
   const auto unlocked = [&](const char* name, const auto& step) {
@@ -151,19 +240,18 @@ void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex
     }
     lock.lock();
     meter_.worked(worker.number, name, start, std::exchange(effort, {}));
-    if (error && (!job.result.error || slot < job.error_slot)) {
-      job.result.error = error;
+    if (error && (!result.error || slot < job.error_slot)) {
+      result.error = error;
       job.error_slot = slot;
     }
   };
   unlocked("samples", [&](Clock::time_point start) {
     if (begin == end) return;
-    read_ahead_.advance({job.cursor, begin}, end - begin, last);
+    job.read_ahead->advance({job.cursor, begin}, end - begin, job.end);
     effort.read += Clock::now() - start;
     for (; slot < end; ++slot) {
-      const std::uint64_t position = recipe_.order.position(job.cursor, slot);
-      job.builder.add(slot, recipe_.order.index(job.cursor.epoch, position), position,
-                      worker.workspace);
+      const std::uint64_t position = order.position(job.cursor, slot);
+      job.builder.add(slot, order.index(job.cursor.epoch, position), position, worker.workspace);
     }
     const double fits =
         kChunkTime / Duration(Clock::now() - start) * static_cast<double>(end - begin);
@@ -171,15 +259,15 @@ void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex
   });
   job.done += end - begin;
   if (job.done < job.size) return;
-  if (!job.result.error) {
+  if (!result.error) {
     unlocked("collate", [&](Clock::time_point start) {
-      job.result.batch = job.builder.finish(worker.workspace);
-      job.result.skipped = job.builder.skipped();
+      result.batch = job.builder.finish(worker.workspace);
+      result.skipped = job.builder.skipped();
       effort.copy = Clock::now() - start;
     });
   }
   job.ready = true;
-  batch_ready_.notify_one();
+  line_changed_.notify_all();
 }
 
 void BatchQueue::stop() {

@@ -1,5 +1,9 @@
 #pragma once
 
+// The worker pool. Each loop over a loader has a Line: the batches that follow its cursor, a few of
+// them in the making. Workers share the oldest unfinished batch of the line that was asked for
+// last, so the batch that the caller needs next is always the first to be ready.
+
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -10,8 +14,7 @@
 
 namespace stoker {
 
-/// The worker pool: makes the batches that follow a cursor, a few ahead, and hands them over in
-/// order. One thread at a time calls it.
+/// Makes batches ahead, and hands them over in order. Thread-safe.
 class BatchQueue {
  public:
   struct Result {
@@ -19,72 +22,61 @@ class BatchQueue {
     /// That of the first sample to fail, so that it too is the same for any number of workers.
     std::exception_ptr error;
     std::vector<Skipped> skipped;
-    /// As Meter::newly_starved_by_reads().
-    bool starved = false;
   };
+  struct Line;
 
-  /// `recipe` and `meter` must outlive it. It makes nothing until seek().
-  BatchQueue(const Recipe& recipe, const LoaderOptions& options, Meter& meter);
+  /// Starts the workers. Throws UsageError for impossible options.
+  explicit BatchQueue(const LoaderOptions& options);
   BatchQueue(const BatchQueue&) = delete;
   BatchQueue& operator=(const BatchQueue&) = delete;
   ~BatchQueue() { stop(); }
 
-  /// The next batch is the one at `cursor`, and none is made from `end` on.
-  void seek(const Cursor& cursor, const Cursor& end);
-  /// Both need a batch to be due.
-  bool wait(std::chrono::milliseconds patience);
-  Result take();
+  /// A line that makes nothing until seek(). Its work ends when the last pointer to it goes.
+  std::shared_ptr<Line> add_line(std::shared_ptr<const Recipe> recipe);
+  /// Makes the batch at `cursor` the line's first, and prepares none from `end` on.
+  void seek(Line& line, const Cursor& cursor, const Cursor& end);
+  /// Says that the caller now wants the line's first batch.
+  void demand(const Line& line);
+  /// Waits until the line's first batch is ready or the line is empty, and returns false if the
+  /// deadline comes first. Without workers, the caller makes the batch in this time.
+  bool wait(const Line& line, std::optional<Clock::time_point> deadline);
+  /// The line's batch of this number, from 0, or null if that is not ready.
+  std::shared_ptr<Result> look(const Line& line, std::size_t number) const;
+  /// Removes the line's first batch, which must be ready.
+  void pop(Line& line);
 
   std::size_t workers() const { return workers_; }
   LoaderStats stats() const;
+  /// As Meter::newly_starved_by_reads().
+  bool newly_starved_by_reads();
 
  private:
-  struct Worker {
-    std::size_t number = 0;
-    std::size_t chunk = 1;
-    Workspace workspace{};
-  };
-  /// One batch on its way. The mutex guards all but the builder.
-  struct Job {
-    explicit Job(const Recipe& recipe) : builder(recipe) {}
-    BatchBuilder builder;
-    Cursor cursor;
-    std::size_t size = 0;
-    std::size_t claimed = 0;
-    std::size_t done = 0;
-    bool started = false;
-    bool ready = false;
-    Result result;
-    std::size_t error_slot = 0;
-
-    bool open() const { return claimed < size || !started; }
-  };
+  struct Worker;
+  struct Job;
 
   // These need the lock.
-  void schedule();
-  void note_demand();
+  void schedule(Line& line);
+  std::shared_ptr<Job> open_job() const;
   void run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex>& lock);
+  void run_on_caller(Job& job, std::unique_lock<std::mutex>& lock);
 
   void work(std::size_t number);
   void stop();
 
-  const Recipe& recipe_;
   const std::size_t workers_;
   const bool adapts_;
   const std::size_t depth_;
-  ReadAhead read_ahead_;
-  std::unique_ptr<Worker> own_worker_;
+  const std::size_t read_ahead_bytes_;
   std::vector<std::thread> threads_;
 
   mutable std::mutex mutex_;
-  Meter& meter_;
+  Meter meter_;
   std::condition_variable work_waiting_;
-  std::condition_variable batch_ready_;
-  /// In the order of delivery.
-  std::deque<std::shared_ptr<Job>> queue_;
-  std::shared_ptr<Job> spare_;
-  Cursor next_;
-  Cursor end_;
+  std::condition_variable line_changed_;
+  /// The one that was asked for last comes first.
+  std::vector<std::weak_ptr<Line>> lines_;
+  /// The caller's working memory between its turns, if there are no workers.
+  std::shared_ptr<Worker> callers_worker_;
   std::size_t running_ = 0;
   std::size_t allowed_;
   bool stopping_ = false;

@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::align_val_t kAlignment{64};
 constexpr std::size_t kSmall = 64 << 10;
+constexpr std::size_t kLarge = 64 << 20;
+constexpr std::uint64_t kPatience = 32;
 
 struct Free {
   void operator()(void* memory) const { ::operator delete(memory, kAlignment); }
@@ -39,9 +41,18 @@ class Pool {
     return ::operator new(bytes, kAlignment);
   }
 
+  /// Counts a request, and frees the large blocks that many requests have had no use for.
+  void age() {
+    const std::lock_guard lock(mutex_);
+    ++requests_;
+    std::erase_if(blocks_, [&](const Block& block) {
+      return block.bytes > kLarge && requests_ - block.spare_since > kPatience;
+    });
+  }
+
   void give_back(void* memory, std::size_t bytes) {
     const std::lock_guard lock(mutex_);
-    blocks_.push_back({Memory(memory), bytes});
+    blocks_.push_back({Memory(memory), bytes, requests_});
     if (blocks_.size() > spare_) blocks_.erase(blocks_.begin());
   }
 
@@ -49,8 +60,10 @@ class Pool {
   struct Block {
     Memory memory;
     std::size_t bytes;
+    std::uint64_t spare_since;
   };
   std::size_t spare_;
+  std::uint64_t requests_ = 0;
   std::mutex mutex_;
   std::vector<Block> blocks_;
 };
@@ -59,6 +72,7 @@ class Pool {
 
 Allocator recycling_allocator(std::size_t spare) {
   return [pool = std::make_shared<Pool>(spare)](std::size_t bytes) -> std::shared_ptr<void> {
+    pool->age();
     if (bytes < kSmall) return Memory(::operator new(bytes, kAlignment));
     void* memory = pool->take(bytes);
     return {memory, [pool, bytes](void* block) { pool->give_back(block, bytes); }};

@@ -17,9 +17,9 @@ constexpr const char* kVersionKey = "stoker_checkpoint";
       cat("the checkpoint's '", name, "' is missing or impossible; use an undamaged copy"));
 }
 
-std::uint64_t count_in(const Json& json, const char* name) {
+std::uint64_t count_in(const Json& json, const char* name, std::uint64_t most = kMaxBatches - 1) {
   if (!json.contains(name) || !json[name].is_number_unsigned() ||
-      json[name].get<std::uint64_t>() >> 62 != 0)
+      json[name].get<std::uint64_t>() > most)
     fail_member(name);
   return json[name];
 }
@@ -57,7 +57,7 @@ Checkpoint Checkpoint::from_json(std::string_view text) {
                         kCheckpointVersion, "; upgrade Stoker"));
   }
   Checkpoint checkpoint;
-  checkpoint.epoch_ = count_in(json, "epoch");
+  checkpoint.epoch_ = count_in(json, "epoch", kLastEpoch + UINT32_MAX / 2);
   checkpoint.position_ = count_in(json, "position");
   checkpoint.iteration_ = count_in(json, "iteration");
   checkpoint.seed_ = bits_in(json, "seed");
@@ -84,8 +84,7 @@ Checkpoint Order::Impl::checkpoint(const Cursor& cursor, std::uint64_t iteration
   return checkpoint;
 }
 
-LoaderOptions Order::Impl::restored(const Checkpoint& checkpoint, LoaderOptions options,
-                                    const std::string& name) const {
+bool Order::Impl::adopt(const Checkpoint& checkpoint, const std::string& name) {
   const auto refuse = [&](const auto&... why) {
     throw UsageError(cat(name, ": the checkpoint ", why...));
   };
@@ -102,12 +101,17 @@ LoaderOptions Order::Impl::restored(const Checkpoint& checkpoint, LoaderOptions 
     refuse("is in mid-epoch of buckets of ", checkpoint.bucket_samples_,
            " samples; make batch_size times world_size that again");
   }
-  options.seed = checkpoint.seed_;
-  if (options.order.blocks) {
-    options.order.blocks->lanes = static_cast<int>(checkpoint.lanes_);
-    options.order.blocks->block_records = checkpoint.block_records_;
+  const bool same_blocks = !blocks_ || (blocks_->lanes() == checkpoint.lanes_ &&
+                                        blocks_->block_records() == checkpoint.block_records_);
+  if (seed_ == checkpoint.seed_ && same_blocks) return false;
+  seed_ = checkpoint.seed_;
+  recent_ = std::make_shared<RecentEpochs>();
+  if (blocks_) {
+    use_blocks(
+        {.lanes = static_cast<int>(checkpoint.lanes_), .block_records = checkpoint.block_records_},
+        nullptr);
   }
-  return options;
+  return true;
 }
 
 }  // namespace stoker

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "base/errors.h"
@@ -34,7 +35,7 @@ decltype(auto) in_file(const fs::path& path, const Work& work) {
 /// The entries of a part's catalogue from `first` on, with joined labels; none if it has none.
 std::vector<RecordInfo> entries_from(const Part& part, std::size_t first) {
   auto entries = in_file(part.path, [&] { return part.reader->catalogue(first); });
-  for (RecordInfo& entry : entries) entry.label = relabelled(entry.label, part.new_labels);
+  for (RecordInfo& entry : entries) entry.label = relabelled(entry.label, part.labels());
   return entries;
 }
 
@@ -63,6 +64,11 @@ Dataset::Impl::Impl(fs::path path, std::vector<Part> parts,
 
 std::string Dataset::Impl::place(const Part& part, std::size_t number, std::string_view key) {
   return cat(part.path.string(), ": record ", number, key.empty() ? "" : cat(" (", key, ")"));
+}
+
+std::string Dataset::Impl::place_of(std::size_t index) const {
+  const auto [part, number] = locate(index);
+  return place(*part, number, {});
 }
 
 std::pair<const Part*, std::size_t> Dataset::Impl::locate(std::size_t index) const {
@@ -157,7 +163,7 @@ std::vector<Dataset> Dataset::split(const std::vector<double>& shares, std::uint
 }
 
 std::size_t Dataset::size() const { return impl_->size_; }
-const Schema& Dataset::schema() const { return impl_->schema_; }
+const Schema& Dataset::schema() const { return *impl_->schema_; }
 const DatasetInfo& Dataset::info() const { return impl_->info_; }
 const fs::path& Dataset::path() const { return impl_->path_; }
 
@@ -219,6 +225,27 @@ std::vector<RecordInfo> Dataset::catalogue() const {
     all[index] = piece.empty() ? record_info(index) : piece[number - start.second];
   }
   return all;
+}
+
+std::vector<std::int64_t> Dataset::labels() const {
+  std::vector<std::int64_t> labels(size(), -1);
+  if (schema().find(fields::kLabel) == nullptr) return labels;
+  // By part: the indices that lie in it, and their numbers there.
+  std::map<const Part*, std::pair<std::vector<std::size_t>, std::vector<std::size_t>>> wanted;
+  for (std::size_t index = 0; index < size(); ++index) {
+    const auto [part, number] = impl_->locate(index);
+    wanted[part].first.push_back(index);
+    wanted[part].second.push_back(number);
+  }
+  for (const auto& entry : wanted) {
+    const Part& part = *entry.first;
+    const std::vector<std::size_t>& indices = entry.second.first;
+    const auto stored =
+        in_file(part.path, [&] { return part.reader->labels(entry.second.second); });
+    for (std::size_t i = 0; i < indices.size(); ++i)
+      labels[indices[i]] = relabelled(stored[i], part.labels());
+  }
+  return labels;
 }
 
 void Dataset::prefetch(std::span<const std::size_t> indices) const {

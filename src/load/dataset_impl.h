@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/errors.h"
 #include "load/parts.h"
 #include "stoker/dataset.h"
 
@@ -14,24 +15,31 @@ class Dataset::Impl {
 
   static const Impl& of(const Dataset& dataset) { return *dataset.impl_; }
 
-  /// Reads a record into `buffer` and hands its view to `use`. A DataError from either gains the
-  /// file's name and the record's number and key.
+  /// Reads a record into `buffer` and hands its view to `use`. A DataError or a lack of memory
+  /// from either gains the file's name and the record's number and key.
   template <class Use>
   decltype(auto) with_record(std::size_t index, RecordBuffer& buffer, const Use& use) const {
     const auto [part, number] = locate(index);
     try {
       part->reader->read(number, buffer);
-      buffer.view.new_labels = part->new_labels;
-      buffer.view.label = relabelled(buffer.view.label, part->new_labels);
+      buffer.view.new_labels = part->labels();
+      buffer.view.label = relabelled(buffer.view.label, part->labels());
       return use(buffer.view);
     } catch (const DataError& error) {
       throw DataError(place(*part, number, buffer.view.key) + ": " + error.what());
+    } catch (const OutOfMemory&) {
+      throw;  // it names another record, which `use` has read
+    } catch (const std::bad_alloc&) {
+      throw OutOfMemory(place(*part, number, buffer.view.key));
     }
   }
 
   /// The two steps of read-ahead. They pass over damage, which the real read reports in its turn.
   void prefetch_leaf(std::size_t index) const;
   std::size_t prefetch_record(std::size_t index) const;
+
+  /// The file and the record's number in it, for a message.
+  std::string place_of(std::size_t index) const;
 
   const std::vector<Part>& parts() const { return parts_; }
   /// In all parts, picked or not.
@@ -48,7 +56,7 @@ class Dataset::Impl {
   std::vector<Part> parts_;
   std::optional<std::vector<std::size_t>> picks_;
   std::size_t size_;
-  Schema schema_;
+  std::shared_ptr<const Schema> schema_;
   DatasetInfo info_;
 };
 

@@ -19,14 +19,18 @@ Fetcher::Fetcher(Dataset dataset, Pipeline pipeline, const FetchOptions& options
           allocator ? std::move(allocator) : recycling_allocator(0))) {}
 
 Batch Fetcher::fetch(std::span<const std::size_t> indices, std::uint64_t epoch) const {
-  // On the heap, since a library that is loaded late has little room for thread-local data.
-  thread_local const auto workspace = std::make_unique<Workspace>();
+  // A call takes the thread's workspace away while it runs, since a custom step may fetch too.
+  thread_local std::unique_ptr<Workspace> spare;
+  std::unique_ptr<Workspace> workspace = std::exchange(spare, nullptr);
+  if (!workspace) workspace = std::make_unique<Workspace>();
   if (indices.size() > 1) impl_->dataset.prefetch(indices);
   BatchBuilder builder(*impl_);
   builder.begin(epoch, indices.size());
   for (std::size_t slot = 0; slot < indices.size(); ++slot)
     builder.add(slot, indices[slot], indices[slot], *workspace);
-  return builder.finish(*workspace);
+  Batch batch = builder.finish(*workspace);
+  spare = std::move(workspace);
+  return batch;
 }
 
 }  // namespace stoker

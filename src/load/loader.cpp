@@ -1,3 +1,7 @@
+// A Loader joins the callers' loops (load/loops.h) to the workers (load/batch_queue.h). Its mutex
+// is never held while it waits or calls the user's code, so a warning handler, a custom step or a
+// signal handler in Python may use the loader.
+
 #include "stoker/loader.h"
 
 #include <unistd.h>
@@ -6,34 +10,52 @@
 #include <set>
 
 #include "base/cpus.h"
-#include "load/batch_queue.h"
 #include "load/buffer_pool.h"
+#include "load/loops.h"
 
 namespace stoker {
+namespace {
 
-/// Where the caller stands in its epochs or iterations.
+std::shared_ptr<const Recipe> make_recipe(Dataset dataset, const Pipeline& pipeline,
+                                          const LoaderOptions& options, Allocator allocator) {
+  require(options.device.type == Device::Type::Cpu,
+          "stoker::Loader delivers to the CPU; for a GPU use stoker::make_loader()");
+  if (!options.trace.empty()) detail::check_output(options.trace, {dataset.path()});
+  if (!allocator)
+    allocator = recycling_allocator(std::min<std::size_t>(queue_depth(options), 64) + 2);
+  auto recipe = std::make_shared<Recipe>(std::move(dataset), pipeline, options, allocator);
+  warn_of_blocks(recipe->dataset, options);
+  if (const auto& run = options.iterations) {
+    require(run->start <= run->max, "the start of the iterations is past their maximum");
+    require(run->start < kMaxBatches, "the start of the iterations must be below 2^62");
+    require(
+        recipe->order.batches(0) > 0,
+        "an epoch has no batch, so iterations cannot run; lower batch_size, or use another tail");
+  }
+  return recipe;
+}
+
+Clock::time_point deadline_after(std::chrono::milliseconds patience) {
+  constexpr std::chrono::milliseconds kLongest = std::chrono::years(10);
+  return Clock::now() + std::clamp(patience, std::chrono::milliseconds(0), kLongest);
+}
+
+}  // namespace
+
 class Loader::Impl {
  public:
-  Impl(Dataset dataset, Pipeline pipeline, LoaderOptions options, Allocator allocator)
-      : dataset_(std::move(dataset)),
-        pipeline_(std::move(pipeline)),
-        options_(std::move(options)),
-        allocator_(allocator
-                       ? std::move(allocator)
-                       : recycling_allocator(std::min<std::size_t>(queue_depth(options_), 64) + 2)),
-        meter_(options_) {
-    require(options_.device.type == Device::Type::Cpu,
-            "stoker::Loader delivers to the CPU; for a GPU use stoker::make_loader()");
-    start_workers(options_);
-    warn_of_blocks(dataset_, options_);
-    if (const auto& run = options_.iterations) {
-      require(run->start <= run->max, "the start of the iterations is past their maximum");
-      require(
-          order().batches(0) > 0,
-          "an epoch has no batch, so iterations cannot run; lower batch_size, or use another tail");
-      iteration_ = run->start;
-    }
-    jump(order().after({}, iteration_));
+  using Iterator = Loops::Iterator;
+
+  Impl(std::shared_ptr<const Recipe> recipe, const LoaderOptions& options)
+      : iterations_(options.iterations),
+        max_skipped_(options.max_skipped),
+        on_warning_(options.on_warning),
+        path_(recipe->dataset.path().string()),
+        queue_(options),
+        recipe_(std::move(recipe)),
+        loops_(options) {
+    const std::uint64_t start = iterations_ ? iterations_->start : 0;
+    jump({recipe_->order.after({}, start), start});
   }
 
   bool in_own_process() const { return getpid() == process_; }
@@ -46,122 +68,195 @@ class Loader::Impl {
   }
 
   void start_epoch() {
-    if (started_ && !options_.iterations) jump({epoch_ + 1, 0});
-    started_ = true;
-    queue_->seek(cursor_, end());
+    const std::lock_guard lock(mutex_);
+    line_of(loops_.start_by_hand(), true);
   }
 
   void set_epoch(std::uint64_t epoch) {
-    if (options_.iterations) iteration_ = epoch * order().batches(0);
-    jump({epoch, 0});
+    const std::lock_guard lock(mutex_);
+    const std::uint64_t batches = recipe_->order.batches(0);
+    const std::uint64_t last = iterations_ ? (kMaxBatches - 1) / batches : kLastEpoch;
+    if (epoch > last) throw UsageError(cat("set_epoch takes an epoch from 0 to ", last));
+    const Pass& now = loops_.followed();
+    const bool just_restored = now.restored && now.taken == 0 && now.epoch == epoch;
+    if (just_restored) return;
+    jump({{epoch, 0}, iterations_ ? epoch * batches : now.next.iteration});
+  }
+
+  void restore(const Checkpoint& checkpoint) {
+    const std::lock_guard lock(mutex_);
+    auto recipe = std::make_shared<Recipe>(*recipe_);
+    if (recipe->order.adopt(checkpoint, path_)) recipe_ = std::move(recipe);
+    const Cursor cursor = recipe_->order.after({checkpoint.epoch(), checkpoint.position()}, 0);
+    jump({cursor, checkpoint.iteration()}).restored = true;
+  }
+
+  Checkpoint checkpoint() {
+    std::unique_lock lock(mutex_);
+    const Pass& pass = loops_.followed();
+    const Checkpoint checkpoint =
+        pass.recipe->order.checkpoint(pass.counted.cursor, pass.counted.iteration);
+    if (warned_of_two_loops_ || !loops_.in_doubt()) return checkpoint;
+    warned_of_two_loops_ = true;
+    const std::string message =
+        cat(path_, ": the checkpoint is that of the outer of two loops, which has taken ",
+            pass.taken, " batches in epoch ", pass.epoch,
+            "; if that is an iterator that you no longer use, delete it or call set_epoch()");
+    lock.unlock();
+    give_warning(message);
+    return checkpoint;
   }
 
   bool ready(std::chrono::milliseconds patience) {
-    if (!started_) start_epoch();
-    return at_end() || queue_->wait(patience);
+    std::unique_lock lock(mutex_);
+    Pass& pass = *loops_.pass_of(nullptr);
+    if (loops_.is_over(pass, pass.next)) return true;
+    const auto line = line_of(pass, true);
+    lock.unlock();
+    if (patience.count() > 0) queue_.demand(*line);
+    return queue_.wait(*line, deadline_after(patience));
   }
 
-  std::optional<Batch> next() {
-    if (!started_) start_epoch();
-    if (at_end()) return std::nullopt;
-    BatchQueue::Result result = queue_->take();
-    epoch_ = cursor_.epoch;
-    cursor_ = order().after(cursor_);
-    ++iteration_;
-    if (result.error) std::rethrow_exception(result.error);
-    for (const Skipped& skipped : result.skipped) note(skipped);
-    if (result.starved && order().shuffled() && !order().by_blocks()) {
-      warn(options_.on_warning, dataset_.path().string() +
-                                    ": the loader is starved by random reads; if the data does not "
-                                    "fit in memory, pack it with --shuffle and use block order");
+  bool wait(const Iterator& iterator, std::optional<Clock::time_point> deadline) {
+    std::unique_lock lock(mutex_);
+    Pass& pass = loops_.ask(iterator);
+    if (pass.ended) return true;
+    const auto line = line_of(pass, true);
+    lock.unlock();
+    queue_.demand(*line);
+    return queue_.wait(*line, deadline);
+  }
+
+  std::shared_ptr<Batch> due(const Iterator& iterator) {
+    for (;;) {
+      wait(iterator, std::nullopt);
+      std::unique_lock lock(mutex_);
+      Pass& pass = *loops_.pass_of(iterator);
+      if (pass.ended) return nullptr;
+      const auto result = look(pass, 0);
+      if (!result) continue;  // another thread has taken it, or has moved the loader
+      if (const auto warning = next_warning(*result, pass)) {
+        lock.unlock();
+        give_warning(*warning);
+        continue;
+      }
+      if (!result->error) return {result, &result->batch};
+      take(pass, false);
+      std::rethrow_exception(result->error);
     }
-    return std::move(result.batch);
   }
 
-  Checkpoint checkpoint() const { return order().checkpoint(cursor_, iteration_); }
-
-  void restore(const Checkpoint& checkpoint) {
-    start_workers(order().restored(checkpoint, options_, dataset_.path()));
-    iteration_ = checkpoint.iteration();
-    jump(order().after({checkpoint.epoch(), checkpoint.position()}, 0));
+  std::shared_ptr<const Batch> following(const Iterator& iterator) {
+    const std::lock_guard lock(mutex_);
+    const Pass* pass = loops_.pass_of(iterator);
+    if (pass == nullptr) return nullptr;
+    const Place place{pass->recipe->order.after(pass->next.cursor), pass->next.iteration + 1};
+    const auto result = loops_.is_over(*pass, place) ? nullptr : look(*pass, 1);
+    if (!result || result->error) return nullptr;
+    return {result, &result->batch};
   }
 
-  std::size_t size() const {
-    return options_.iterations ? options_.iterations->max - options_.iterations->start
-                               : order().batches(0);
+  bool accept(const Iterator& iterator, const Batch& batch) {
+    const std::lock_guard lock(mutex_);
+    Pass* pass = loops_.pass_of(iterator);
+    const auto result = pass == nullptr ? nullptr : look(*pass, 0);
+    if (!result || &result->batch != &batch) return false;
+    take(*pass, true);
+    return true;
   }
-  std::uint64_t epoch() const { return epoch_; }
-  int workers() const { return static_cast<int>(queue_->workers()); }
-  LoaderStats stats() const {
-    LoaderStats stats = queue_->stats();
+
+  std::size_t size() {
+    const std::lock_guard lock(mutex_);
+    return iterations_ ? iterations_->max - iterations_->start : recipe_->order.batches(0);
+  }
+  std::uint64_t epoch() {
+    const std::lock_guard lock(mutex_);
+    return loops_.followed().epoch;
+  }
+  int workers() const { return static_cast<int>(queue_.workers()); }
+  LoaderStats stats() {
+    const std::lock_guard lock(mutex_);
+    LoaderStats stats = queue_.stats();
     stats.skipped.assign(skipped_.begin(), skipped_.end());
     return stats;
   }
 
  private:
-  const Order::Impl& order() const { return recipe_->order; }
-
-  void start_workers(const LoaderOptions& options) {
-    auto recipe = std::make_unique<Recipe>(dataset_, pipeline_, options, allocator_);
-    queue_ = std::make_unique<BatchQueue>(*recipe, options, meter_);
-    recipe_ = std::move(recipe);
+  void give_warning(const std::string& message) {
+    const std::lock_guard one_at_a_time(warning_mutex_);
+    warn(on_warning_, message);
   }
 
-  void jump(const Cursor& cursor) {
-    cursor_ = cursor;
-    epoch_ = cursor.epoch;
-    started_ = false;
-    queue_->seek(cursor_, end());
+  // The rest need the lock.
+
+  Pass& jump(const Place& place) {
+    Pass& pass = loops_.jump(recipe_, place);
+    line_of(pass, false);
+    return pass;
   }
 
-  /// Where the workers stop.
-  Cursor end() const {
-    if (const auto& run = options_.iterations) {
-      return order().after(
-          cursor_, std::min(run->max - std::min(iteration_, run->max), std::uint64_t{1} << 62));
-    }
-    return {std::max(options_.epochs.value_or(UINT64_MAX), started_ ? epoch_ + 1 : 0), 0};
+  /// The pass's line, which it sets to work on the pass's next batches.
+  std::shared_ptr<BatchQueue::Line> line_of(Pass& pass, bool wanted) {
+    if (!pass.line) pass.line = queue_.add_line(pass.recipe);
+    queue_.seek(*pass.line, pass.next.cursor, loops_.end_of_work(pass, wanted));
+    return pass.line;
   }
 
-  bool at_end() const {
-    if (options_.iterations) return iteration_ >= options_.iterations->max;
-    return cursor_.epoch != epoch_ || order().batches(0) == 0;
+  std::shared_ptr<BatchQueue::Result> look(const Pass& pass, std::size_t number) const {
+    if (!pass.line || loops_.is_over(pass, pass.next)) return nullptr;
+    return queue_.look(*pass.line, number);
   }
 
-  void note(const Skipped& skipped) {
-    if (skipped_.contains(skipped.index)) return;
-    if (skipped_.size() >= options_.max_skipped) {
-      throw DataError(
+  void take(Pass& pass, bool delivered) {
+    queue_.pop(*pass.line);
+    Loops::take(pass, delivered);
+  }
+
+  /// A warning about this batch that was not given yet. Too many skipped records fail the batch.
+  std::optional<std::string> next_warning(BatchQueue::Result& result, const Pass& pass) {
+    if (result.error) return std::nullopt;
+    for (const Skipped& skipped : result.skipped) {
+      if (skipped_.contains(skipped.index)) continue;
+      if (skipped_.size() < max_skipped_) {
+        skipped_.insert(skipped.index);
+        return "skipped " + skipped.message;
+      }
+      result.error = std::make_exception_ptr(DataError(
           cat(skipped.message, " (", skipped_.size(),
-              " records were already skipped, which is max_skipped; run stoker verify)"));
+              " records were already skipped, which is max_skipped; run stoker verify)")));
+      return std::nullopt;
     }
-    skipped_.insert(skipped.index);
-    warn(options_.on_warning, "skipped " + skipped.message);
+    const Order::Impl& order = pass.recipe->order;
+    if (!order.shuffled() || order.by_blocks() || !queue_.newly_starved_by_reads())
+      return std::nullopt;
+    return path_ +
+           ": the loader is starved by random reads; if the data does not fit in memory, pack it "
+           "with --shuffle and use block order";
   }
 
   const pid_t process_ = getpid();
-  const Dataset dataset_;
-  const Pipeline pipeline_;
-  const LoaderOptions options_;
-  const Allocator allocator_;
-  Meter meter_;
-  std::unique_ptr<Recipe> recipe_;
-  std::unique_ptr<BatchQueue> queue_;
+  const std::optional<Iterations> iterations_;
+  const std::size_t max_skipped_;
+  const WarningHandler on_warning_;
+  const std::string path_;
+  std::recursive_mutex warning_mutex_;
+  BatchQueue queue_;
 
-  /// The next batch to deliver.
-  Cursor cursor_;
-  std::uint64_t iteration_ = 0;
-  std::uint64_t epoch_ = 0;
-  bool started_ = false;
+  std::mutex mutex_;
+  /// That of the loops to come.
+  std::shared_ptr<const Recipe> recipe_;
+  Loops loops_;
   std::set<std::size_t> skipped_;
+  bool warned_of_two_loops_ = false;
 };
 
-int default_workers() { return std::max(usable_cpus() / local_ranks(), 1); }
+int default_workers() { return cpus_of_this_rank(); }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is released
 Loader::Loader(Dataset dataset, Pipeline pipeline, const LoaderOptions& options,
                Allocator allocator)
-    : impl_(std::make_unique<Impl>(std::move(dataset), std::move(pipeline), options,
-                                   std::move(allocator))) {}
+    : impl_(std::make_unique<Impl>(
+          make_recipe(std::move(dataset), pipeline, options, std::move(allocator)), options)) {}
 Loader::Loader(Loader&&) noexcept = default;
 
 Loader& Loader::operator=(Loader&& other) noexcept {
@@ -176,12 +271,12 @@ Loader::~Loader() {
 }
 
 BatchIterator<Loader, Batch> Loader::begin() {
-  start_epoch();
-  return BatchIterator<Loader, Batch>(*this);
+  return BatchIterator<Loader, Batch>(
+      [loop = detail::Loop(*this)]() mutable { return loop.next(); });
 }
 
 void Loader::start_epoch() { impl_->checked().start_epoch(); }
-std::optional<Batch> Loader::next() { return impl_->checked().next(); }
+std::optional<Batch> Loader::next() { return detail::Loop::of_next(*this).next(); }
 bool Loader::ready(std::chrono::milliseconds patience) { return impl_->checked().ready(patience); }
 std::size_t Loader::size() const { return impl_->size(); }
 std::uint64_t Loader::epoch() const { return impl_->epoch(); }
@@ -191,4 +286,29 @@ void Loader::restore(const Checkpoint& checkpoint) { impl_->checked().restore(ch
 int Loader::workers() const { return impl_->workers(); }
 LoaderStats Loader::stats() const { return impl_->checked().stats(); }
 
+namespace detail {
+
+Loop::Loop(Loader& loader, std::shared_ptr<Impl> impl)
+    : loader_(&loader.impl_->checked()), impl_(std::move(impl)) {}
+Loop::Loop(Loader& loader) : Loop(loader, std::make_shared<Impl>()) {}
+Loop Loop::of_next(Loader& loader) { return {loader, nullptr}; }
+
+bool Loop::wait(std::chrono::milliseconds patience) {
+  return loader_->checked().wait(impl_, deadline_after(patience));
+}
+std::shared_ptr<const Batch> Loop::due() { return loader_->checked().due(impl_); }
+std::shared_ptr<const Batch> Loop::following() { return loader_->checked().following(impl_); }
+bool Loop::accept(const Batch& batch) { return loader_->checked().accept(impl_, batch); }
+
+std::optional<Batch> Loop::next() {
+  while (const std::shared_ptr<Batch> batch = loader_->checked().due(impl_)) {
+    if (!loader_->accept(impl_, *batch)) continue;
+    // Another thread that was shown this batch may still be reading it.
+    if (batch.use_count() > 1) return *batch;
+    return std::move(*batch);
+  }
+  return std::nullopt;
+}
+
+}  // namespace detail
 }  // namespace stoker

@@ -33,8 +33,14 @@ Meter::~Meter() {
   if (!trace_.is_open()) return;
   trace_ << "]\n";
   trace_.close();
-  if (!trace_)
-    warn(on_warning_, trace_path_.string() + ": the trace is incomplete; check the free space");
+  if (trace_) return;
+  const std::string message =
+      trace_path_.string() + ": the trace is incomplete; check the free space";
+  try {
+    warn(on_warning_, message);
+  } catch (...) {
+    warn({}, message);  // a destructor cannot pass on what the handler throws
+  }
 }
 
 void Meter::trace(std::size_t thread, const char* name, Clock::time_point start,
@@ -66,16 +72,17 @@ void Meter::worked(std::size_t worker, const char* name, Clock::time_point start
   trace(worker, name, start, now, &effort);
 }
 
-void Meter::asked(std::size_t ready) {
-  if (asked_at_) return;
+bool Meter::asked(std::size_t ready) {
+  if (asked_at_) return false;
   const auto now = asked_at_.emplace(Clock::now());
   ready_sum_ += ready;
-  if (!delivered_at_) return;
+  if (!delivered_at_) return true;
   const double step = Duration(now - *delivered_at_).count();
   stats_.step_seconds += step;
   // One long pause, for an evaluation, must not pass for the usual step.
   recent_step_ += recent_step_ > 0 ? std::min(step, recent_step_) : step;
   trace(0, "step", *delivered_at_, now, nullptr);
+  return true;
 }
 
 void Meter::delivered(std::size_t samples) {

@@ -17,8 +17,8 @@ class Meter {
 
   /// A span of a worker's time, up to now. Workers count from 1; 0 is the caller's thread.
   void worked(std::size_t worker, const char* name, Clock::time_point start, const Effort& effort);
-  /// The caller wants a batch, and this many are ready.
-  void asked(std::size_t ready);
+  /// The caller wants a batch, and this many are ready. Returns false if it has asked before.
+  bool asked(std::size_t ready);
   void delivered(std::size_t samples);
 
   /// How many threads make a batch in the time that the caller takes for one, with some to spare.

@@ -29,11 +29,11 @@ void Mixer::mix(const Canvas& own, const Canvas& other, const Canvas& out) const
   copy_rect(other, cut_, out, cut_.left, cut_.top);
 }
 
-void Mixer::mix_labels(std::span<const std::int64_t> labels, std::size_t classes,
-                       std::span<float> out) const {
+void Mixer::mix_labels(std::span<const std::int64_t> labels, std::span<const std::size_t> partners,
+                       std::size_t classes, std::span<float> out) const {
   std::ranges::fill(out, 0.0F);
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    const std::int64_t other = labels[(i + labels.size() - 1) % labels.size()];
+    const std::int64_t other = labels[partners[i]];
     if (labels[i] >= 0) out[i * classes + labels[i]] += static_cast<float>(share_);
     if (other >= 0) out[i * classes + other] += static_cast<float>(1 - share_);
   }

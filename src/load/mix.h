@@ -14,9 +14,9 @@ class Mixer {
 
   /// All three have one size and layout.
   void mix(const Canvas& own, const Canvas& other, const Canvas& out) const;
-  /// Each sample's other is the one before it. `out` has a row of `classes` for each label.
-  void mix_labels(std::span<const std::int64_t> labels, std::size_t classes,
-                  std::span<float> out) const;
+  /// `partners` has the place of each sample's other. `out` has a row of `classes` for each label.
+  void mix_labels(std::span<const std::int64_t> labels, std::span<const std::size_t> partners,
+                  std::size_t classes, std::span<float> out) const;
 
  private:
   /// The sample's own.

@@ -136,8 +136,8 @@ std::size_t Order::Impl::drawn(std::uint64_t epoch, std::uint64_t position) cons
 }
 
 Order::Impl::Indices Order::Impl::bucketed(std::uint64_t epoch) const {
-  const std::lock_guard lock(mutex_);
-  for (const auto& [known, indices] : recent_epochs_) {
+  const std::lock_guard lock(recent_->mutex);
+  for (const auto& [known, indices] : recent_->epochs) {
     if (known == epoch) return indices;
   }
   std::vector<std::size_t> all;
@@ -151,8 +151,8 @@ Order::Impl::Indices Order::Impl::bucketed(std::uint64_t epoch) const {
     bucket.clear();
   }
   for (const auto& bucket : waiting) all.insert(all.end(), bucket.begin(), bucket.end());
-  if (recent_epochs_.size() == 3) recent_epochs_.pop_front();
-  return recent_epochs_
+  if (recent_->epochs.size() == 3) recent_->epochs.pop_front();
+  return recent_->epochs
       .emplace_back(epoch, std::make_shared<const std::vector<std::size_t>>(std::move(all)))
       .second;
 }
@@ -167,17 +167,31 @@ std::uint64_t Order::Impl::batches(std::uint64_t start) const {
   return tail_ == Tail::Drop ? left / step_ : divide_up(left, step_);
 }
 
+bool Order::Impl::last_step_borrows(std::uint64_t start) const {
+  if (tail_ != Tail::Even || step_ == world_ || batches(start) < 2) return false;
+  const std::uint64_t in_last_step = (length_ - start - 1) % step_ + 1;
+  return in_last_step < world_;
+}
+
 std::size_t Order::Impl::batch_size(const Cursor& cursor) const {
-  if (tail_ != Tail::Exact) return step_ / world_;
+  const std::uint64_t full = step_ / world_;
+  if (tail_ == Tail::Drop || tail_ == Tail::Pad) return full;
+  if (last_step_borrows(cursor.position) && batches(cursor.position) == 2) return full - 1;
   const std::uint64_t left = length_ - std::min(position(cursor, 0), length_);
-  return std::min(divide_up(left, world_), step_ / world_);
+  return std::min(divide_up(left, world_), full);
+}
+
+std::uint64_t Order::Impl::advanced(std::uint64_t start, std::uint64_t count) const {
+  const bool borrows = last_step_borrows(start) && count + 1 == batches(start);
+  return start + count * step_ - (borrows ? world_ : 0);
 }
 
 Cursor Order::Impl::after(const Cursor& cursor, std::uint64_t count) const {
   const std::uint64_t left = batches(cursor.position);
-  if (count < left) return {cursor.epoch, cursor.position + count * step_};
+  if (count < left) return {cursor.epoch, advanced(cursor.position, count)};
   if (batches(0) == 0) return {cursor.epoch, 0};
-  return {cursor.epoch + 1 + (count - left) / batches(0), (count - left) % batches(0) * step_};
+  const std::uint64_t epochs = std::min(1 + (count - left) / batches(0), UINT64_MAX - cursor.epoch);
+  return {cursor.epoch + epochs, advanced(0, (count - left) % batches(0))};
 }
 
 void warn_of_blocks(const Dataset& dataset, const LoaderOptions& options) {

@@ -8,6 +8,11 @@
 
 namespace stoker {
 
+/// The epochs after this one are left for a loader to count on into.
+constexpr std::uint64_t kLastEpoch = UINT64_MAX - UINT32_MAX;
+/// No run has this many batches, so sums of such counts cannot overflow.
+constexpr std::uint64_t kMaxBatches = std::uint64_t{1} << 62;
+
 /// A point between two steps of all ranks.
 struct Cursor {
   std::uint64_t epoch = 0;
@@ -30,6 +35,8 @@ class Order::Impl {
   const Blocks* whole_blocks() const {
     return blocks_ && blocks_->lanes() % world_ == 0 ? &*blocks_ : nullptr;
   }
+  /// The most copies of a repeated sample that come to this rank.
+  std::uint64_t copies_in_a_row() const { return (repeats_ + world_ - 1) / world_; }
   bool by_blocks() const { return blocks_.has_value(); }
 
   std::uint64_t batches(std::uint64_t start) const;
@@ -42,18 +49,28 @@ class Order::Impl {
   Cursor after(const Cursor& cursor, std::uint64_t batches = 1) const;
 
   Checkpoint checkpoint(const Cursor& cursor, std::uint64_t iteration) const;
-  /// The options with the checkpoint's seed and blocks. Throws UsageError if it does not fit.
-  LoaderOptions restored(const Checkpoint& checkpoint, LoaderOptions options,
-                         const std::string& name) const;
+  /// Takes the checkpoint's seed and blocks, and returns whether that changes the order. Throws
+  /// UsageError if the checkpoint does not fit the dataset, which `name` names.
+  bool adopt(const Checkpoint& checkpoint, const std::string& name);
+  std::uint64_t seed() const { return seed_; }
 
  private:
   using Indices = std::shared_ptr<const std::vector<std::size_t>>;
+  /// The last few epochs of an order by buckets, which has to be laid out whole.
+  struct RecentEpochs {
+    std::mutex mutex;
+    std::deque<std::pair<std::uint64_t, Indices>> epochs;
+  };
 
   void use_weights(const std::vector<double>& weights);
   void use_blocks(const BlockOrder& blocks, const Dataset* dataset);
   void use_buckets(int buckets, const Dataset* dataset);
   std::size_t drawn(std::uint64_t epoch, std::uint64_t position) const;
   Indices bucketed(std::uint64_t epoch) const;
+  /// Whether the last step of an epoch that goes on at `start` borrows from the step before it.
+  bool last_step_borrows(std::uint64_t start) const;
+  /// The position after some of the batches that are left from `start` on, but not all.
+  std::uint64_t advanced(std::uint64_t start, std::uint64_t count) const;
 
   std::uint64_t seed_;
   bool shuffled_;
@@ -73,8 +90,7 @@ class Order::Impl {
   std::uint64_t dataset_hash_ = 0;
   std::uint64_t order_hash_ = 0;
 
-  mutable std::mutex mutex_;
-  mutable std::deque<std::pair<std::uint64_t, Indices>> recent_epochs_;
+  std::shared_ptr<RecentEpochs> recent_ = std::make_shared<RecentEpochs>();
 };
 
 /// Warns of what would make a block order slow or poorly mixed.

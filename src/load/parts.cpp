@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "base/errors.h"
 #include "base/line_reader.h"
@@ -49,18 +50,21 @@ std::vector<fs::path> parts_in(const fs::path& folder) {
 
 /// Returns why they clash, or nothing.
 std::string join_fields(const Schema& other, Schema& joined) {
+  std::map<std::string_view, const Field*> unmatched;
+  for (const Field& field : other.fields) unmatched[field.name] = &field;
+  for (Field& field : joined.fields) {
+    const auto found = unmatched.extract(field.name);
+    if (!found && !field.optional) return cat("only one has the field '", field.name, "'");
+    if (!found) continue;
+    const Field& same = *found.mapped();
+    if (same.as_optional() != field.as_optional())
+      return cat("the field '", field.name, "' has another type or shape");
+    field.optional = field.optional || same.optional;
+  }
   for (const Field& field : other.fields) {
-    if (joined.find(field.name) != nullptr) continue;
+    if (!unmatched.contains(field.name)) continue;
     if (!field.optional) return cat("only one has the field '", field.name, "'");
     joined.fields.push_back(field);
-  }
-  for (Field& field : joined.fields) {
-    const Field* same = other.find(field.name);
-    if (same == nullptr && !field.optional) return cat("only one has the field '", field.name, "'");
-    if (same == nullptr) continue;
-    if (same->as_optional() != field.as_optional())
-      return cat("the field '", field.name, "' has another type or shape");
-    field.optional = field.optional || same->optional;
   }
   if (other.keypoint_names != joined.keypoint_names || other.keypoint_flip != joined.keypoint_flip)
     return "the keypoints differ";
@@ -68,11 +72,13 @@ std::string join_fields(const Schema& other, Schema& joined) {
   return {};
 }
 
-std::vector<std::int64_t> join_classes(const Schema& other, Schema& joined) {
+using Labels = std::shared_ptr<const std::vector<std::int64_t>>;
+
+/// `known` has the label of each of the joined classes. Returns null if no label changes.
+Labels join_classes(const Schema& other, Schema& joined,
+                    std::unordered_map<std::string, std::int64_t>& known) {
   if (other.class_ids.empty()) joined.class_ids.clear();
-  if (other.classes == joined.classes) return {};
-  std::map<std::string, std::int64_t> known;
-  for (std::int64_t i = 0; i < std::ssize(joined.classes); ++i) known.emplace(joined.classes[i], i);
+  if (other.classes == joined.classes) return nullptr;
   std::vector<std::int64_t> labels;
   bool moved = false;
   for (std::int64_t i = 0; i < std::ssize(other.classes); ++i) {
@@ -82,8 +88,7 @@ std::vector<std::int64_t> join_classes(const Schema& other, Schema& joined) {
     labels.push_back(entry->second);
     moved = moved || entry->second != i;
   }
-  if (!moved) labels.clear();
-  return labels;
+  return moved ? std::make_shared<const std::vector<std::int64_t>>(std::move(labels)) : nullptr;
 }
 
 }  // namespace
@@ -163,21 +168,35 @@ std::vector<std::size_t> shard_order(const std::vector<const Part*>& parts) {
   return order;
 }
 
-Schema join_parts(std::vector<Part>& parts) {
-  Schema joined = parts.front().reader->schema();
+std::shared_ptr<const Schema> join_parts(std::vector<Part>& parts) {
   std::size_t records = 0;
   for (Part& part : parts) {
-    const Schema& schema = part.reader->schema();
     part.first = std::exchange(records, records + part.reader->size());
-    if (const std::string why = join_fields(schema, joined); !why.empty())
-      fail_clash(part, parts.front(), why);
-    part.new_labels = join_classes(schema, joined);
-    if (!part.new_labels.empty() && schema.find(fields::kSegmentation) != nullptr) {
+    part.new_labels = nullptr;
+  }
+  const std::shared_ptr<const Schema>& first = parts.front().reader->shared_schema();
+  const auto has_first = [&](const Part& part) { return part.reader->shared_schema() == first; };
+  if (std::ranges::all_of(parts, has_first)) return first;
+
+  Schema joined = *first;
+  std::unordered_map<std::string, std::int64_t> known;
+  for (std::int64_t i = 0; i < std::ssize(joined.classes); ++i) known.emplace(joined.classes[i], i);
+  std::map<const Schema*, Labels> done;
+  for (Part& part : parts) {
+    const Schema& schema = part.reader->schema();
+    const auto [labels, is_new] = done.try_emplace(&schema);
+    if (is_new) {
+      if (const std::string why = join_fields(schema, joined); !why.empty())
+        fail_clash(part, parts.front(), why);
+      labels->second = join_classes(schema, joined, known);
+    }
+    part.new_labels = labels->second;
+    if (part.new_labels && schema.find(fields::kSegmentation) != nullptr) {
       fail_clash(part, parts.front(),
                  "the classes differ, and segmentation masks cannot be renumbered");
     }
   }
-  return joined;
+  return std::make_shared<const Schema>(std::move(joined));
 }
 
 }  // namespace stoker

@@ -14,8 +14,12 @@ struct Part {
   std::shared_ptr<const Reader> reader;
   /// The number of its first record among those of all parts.
   std::size_t first = 0;
-  /// The joined label for each of its own. Empty: the same.
-  std::vector<std::int64_t> new_labels{};
+  /// The joined label for each of its own, shared by the parts of one schema. Null: the same.
+  std::shared_ptr<const std::vector<std::int64_t>> new_labels{};
+
+  std::span<const std::int64_t> labels() const {
+    return new_labels ? *new_labels : std::span<const std::int64_t>();
+  }
 };
 
 /// The files that a path stands for, as Dataset::open() describes. Empty if it is one database.
@@ -26,6 +30,6 @@ Part open_part(const fs::path& path, const OpenOptions& options);
 /// if a shard is missing.
 std::vector<std::size_t> shard_order(const std::vector<const Part*>& parts);
 /// Fills in each part's `first` and `new_labels`. Throws DataError if their schemas clash.
-Schema join_parts(std::vector<Part>& parts);
+std::shared_ptr<const Schema> join_parts(std::vector<Part>& parts);
 
 }  // namespace stoker

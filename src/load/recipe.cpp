@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "stoker/detail.h"
+#include "store/schema_rules.h"
+
 namespace stoker {
 namespace {
 
@@ -20,6 +23,17 @@ Program program_for(const Dataset& dataset, const Pipeline& pipeline) {
   }
 }
 
+/// Such columns keep their length when a step removes boxes, and so slip off their boxes.
+void warn_of_loose_columns(const Dataset& dataset, const WarningHandler& on_warning) {
+  if (dataset.schema().find(fields::kBoxes) == nullptr) return;
+  for (const Field& field : dataset.schema().fields) {
+    if (!could_be_per_box(field) || !detail::is_box_column_name(field.name)) continue;
+    warn(on_warning, cat(dataset.path().string(), ": its field '", field.name,
+                         "' is not stored per box, so it will not follow steps that remove or add "
+                         "boxes; write the dataset again with that field per box"));
+  }
+}
+
 }  // namespace
 
 Recipe::Recipe(Dataset source, const Pipeline& pipeline, const LoaderOptions& options,
@@ -28,7 +42,6 @@ Recipe::Recipe(Dataset source, const Pipeline& pipeline, const LoaderOptions& op
       program(program_for(dataset, pipeline)),
       order(dataset.size(), &dataset, options),
       allocator(std::move(memory)),
-      seed(options.seed),
       dtype(output_dtype(pipeline, options.dtype)),
       affine(affine_of(pipeline)),
       interleaved(options.memory_format == MemoryFormat::ChannelsLast),
@@ -40,12 +53,20 @@ Recipe::Recipe(Dataset source, const Pipeline& pipeline, const LoaderOptions& op
                     settings().columns.cover(fields::kLabel) ||
                     std::ranges::any_of(settings().schema.fields, is_batched_from_records)),
       needs_masks(keep_records || settings().whole_records || settings().masks.instances) {
+  for (const std::string& warning : pipeline.warnings()) warn(options.on_warning, warning);
+  warn_of_loose_columns(dataset, options.on_warning);
   const auto& mix = settings().mix;
   if (!mix) return;
   classes = mix->classes != 0 ? mix->classes : std::ssize(dataset.schema().classes);
   if (classes != 0) return;
-  for (const RecordInfo& record : dataset.catalogue())
-    classes = std::max(classes, std::min<std::int64_t>(record.label, 1 << 24) + 1);
+  if (dataset.info().layout != "stoker") {
+    warn(options.on_warning,
+         dataset.path().string() +
+             ": it does not say how many classes it has, so mix first reads every record's label; "
+             "give the step their number as 'classes' to start at once");
+  }
+  for (const std::int64_t label : dataset.labels())
+    classes = std::max(classes, std::min<std::int64_t>(label, 1 << 24) + 1);
 }
 
 }  // namespace stoker

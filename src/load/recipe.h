@@ -19,7 +19,6 @@ struct Recipe {
   Program program;
   Order::Impl order;
   Allocator allocator;
-  std::uint64_t seed;
   DType dtype;
   Affine affine;
   bool interleaved;

@@ -10,12 +10,12 @@ std::vector<double> class_balanced_weights(const Dataset& dataset) {
     throw UsageError(dataset.path().string() +
                      ": its records have no label to balance; give weights of your own");
   }
-  const std::vector<RecordInfo> records = dataset.catalogue();
+  const std::vector<std::int64_t> labels = dataset.labels();
   std::map<std::int64_t, double> counts;
-  for (const RecordInfo& record : records) ++counts[record.label];
+  for (const std::int64_t label : labels) ++counts[label];
   std::vector<double> weights;
-  weights.reserve(records.size());
-  for (const RecordInfo& record : records) weights.push_back(1 / counts[record.label]);
+  weights.reserve(labels.size());
+  for (const std::int64_t label : labels) weights.push_back(1 / counts[label]);
   return weights;
 }
 

@@ -27,11 +27,10 @@ ColumnGroups::ColumnGroups(const Request& request) : classes_(request) {
   if (columns_.empty())
     throw UsageError("--columns names no values; give some, as in x1,y1,x2,y2,label");
   find_coordinates();
-  Schema named;
+  std::set<std::string> named;
   for (Column& column : columns_) {
     if (column.role != Role::Extra) continue;
     column.name = free_name(column.name, named, request.options.on_warning);
-    named.fields.push_back(Field::text(column.name));
   }
 }
 

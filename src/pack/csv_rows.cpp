@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "base/errors.h"
 #include "base/line_reader.h"
@@ -175,6 +176,7 @@ class CsvRows final : public RowFile {
 
   /// Leaves unnamed the columns that are to be dropped: empty ones and row numbers.
   void name_columns() {
+    std::set<std::string> taken;
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       std::string name = to_utf8(header_.names[i]);
       const bool unnamed = name.empty() || lower(name).starts_with("unnamed:");
@@ -182,7 +184,7 @@ class CsvRows final : public RowFile {
         name = columns_[i].empty() || columns_[i].is_integers() ? "" : cat("column_", i + 1);
       if (i == 0 && columns_[i].is_integers() && (lower(name) == "index" || name == "#"))
         name.clear();
-      while (!name.empty() && std::ranges::count(names_, name) > 0) name += "_2";
+      while (!name.empty() && !taken.insert(name).second) name += "_2";
       names_.push_back(name);
     }
   }

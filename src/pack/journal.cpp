@@ -27,6 +27,14 @@ Journal::Journal(const fs::path& output)
 
 bool Journal::has_old() const { return size_or_zero(old_path_) > 0; }
 
+bool Journal::has_log() const {
+  std::error_code absent;
+  const auto is_log = [&](const fs::path& path) {
+    return fs::exists(path, absent) && !is_lmdb_file(path);
+  };
+  return is_log(log_path_) || is_log(old_log_path_);
+}
+
 void Journal::rescue() const {
   if (size_or_zero(log_path_) == 0 ||
       (has_old() && size_or_zero(log_path_) < size_or_zero(old_log_path_)))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <fstream>
 
 #include "stoker/error.h"
@@ -27,6 +28,11 @@ class Journal {
   };
 
   explicit Journal(const fs::path& output);
+
+  /// All that a pack may write or remove beside its output. The first is the unfinished dataset.
+  std::array<fs::path, 4> files() const { return {partial_, log_path_, old_path_, old_log_path_}; }
+  /// Whether a pack has left a log, and so the files are its own.
+  bool has_log() const;
 
   // These need the lock on the output.
   /// Moves a dead pack's file aside, unless one that came further is already there.

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "foreign/pickle_writer.h"
 #include "pack/ordered_pool.h"
+#include "pack/outputs.h"
 #include "pack/selection.h"
 #include "stoker/stoker.h"
 #include "store/native_writer.h"
@@ -200,8 +201,7 @@ class Packer {
   std::size_t changed_ = 0;
 };
 
-PackSummary pack_request(const Request& request, fs::path output) {
-  const PackOptions& options = request.options;
+PackSummary pack_source(const fs::path& source, fs::path output, const PackOptions& options) {
   check_options(options.writer);
   const int workers = options.workers ? *options.workers : default_workers();
   if (workers < 0 || workers > 4096) throw UsageError("workers must be from 0 to 4096");
@@ -216,12 +216,14 @@ PackSummary pack_request(const Request& request, fs::path output) {
   if (shards > 1 && (!output.has_filename() || fs::is_directory(output, absent))) {
     output /= cat("part-", padded(shard, 5), "-of-", padded(shards, 5), ".lmdb");
   }
+  const Request request{source, options, output};
   const SourceFormat& format = choose_format(request);
   if (fs::equivalent(request.path, output, absent) ||
       fs::equivalent(request.path / "data.mdb", output, absent)) {
     throw UsageError(output.string() +
                      ": it is the source itself; choose another name for the output");
   }
+  check_work_files(output, {source, options.classes});
   return Packer(request, output).run(format, workers);
 }
 
@@ -229,7 +231,7 @@ PackSummary pack_request(const Request& request, fs::path output) {
 
 PackSummary pack(const fs::path& source, const fs::path& output, const PackOptions& options) {
   try {
-    return pack_request({source, options}, output);
+    return pack_source(source, output, options);
   } catch (const fs::filesystem_error& error) {
     throw DataError(cat(error.path1().string(), ": ", error.code().message(),
                         "; check the path and its permissions"));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -254,10 +255,11 @@ void RowMapper::finish(Schema& schema) {
     fractional_ = false;  // there is no size to multiply by
   }
 
+  std::set<std::string> names;
   for (Column& column : columns_) {
     if (column.role != Role::Other) continue;
     column.field.name =
-        free_name(std::string(without_prefix(column.name)), schema, request_.options.on_warning);
+        free_name(std::string(without_prefix(column.name)), names, request_.options.on_warning);
     column.field.per_box = follows_boxes(column);
     column.field.optional = column.field.optional && !column.field.per_box;
     schema.fields.push_back(column.field);
@@ -296,8 +298,11 @@ std::int64_t RowMapper::label_of(const Object& value) const {
 void RowMapper::fill(const Row& row, Item& item) const {
   auto& values = item.record.fields;
   const Object no_items{Kind::List};
+  std::unordered_map<std::string_view, const Object*> cells;
+  for (const Cell& cell : row) cells.emplace(cell.name, cell.value);
   for (const Column& column : columns_) {
-    const Object& value = value_in(row, column);
+    const auto cell = cells.find(column.name);
+    const Object& value = cell == cells.end() ? Object::none() : *cell->second;
     if (column.role == Role::BoxLabels) {
       std::vector<std::int64_t> labels;
       for (const Object* label : value.items) labels.push_back(label_of(*label));

@@ -66,6 +66,7 @@ class Source {
 struct Request {
   fs::path path;
   const PackOptions& options;
+  fs::path output{};
 
   /// --images, or else `usual`.
   fs::path image_folder(const fs::path& usual) const {

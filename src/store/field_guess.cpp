@@ -169,9 +169,10 @@ Value to_value(const Object& object, const Field& field) {
   }
 }
 
-std::string free_name(std::string name, const Schema& schema, const WarningHandler& on_warning) {
+std::string free_name(std::string name, std::set<std::string>& taken,
+                      const WarningHandler& on_warning) {
   const std::string given = name = name.empty() ? "unnamed" : to_utf8(name);
-  while (is_reserved_name(name) || schema.find(name) != nullptr) name += '_';
+  while (is_reserved_name(name) || !taken.insert(name).second) name += '_';
   if (name != given)
     warn(on_warning,
          cat("'", given, "' is the name of another field, and is stored as '", name, "'"));

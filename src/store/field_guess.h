@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "stoker/record.h"
 #include "store/object.h"
@@ -39,7 +40,9 @@ class FieldGuess {
 /// A value of the field's type. It also reads what to_json() writes. Throws DataError.
 Value to_value(const Object& object, const Field& field);
 
-/// `name`, with underscores added while it is reserved or taken, in which case it warns.
-std::string free_name(std::string name, const Schema& schema, const WarningHandler& on_warning);
+/// `name`, with underscores added while it is reserved or taken, in which case it warns. The result
+/// is added to `taken`.
+std::string free_name(std::string name, std::set<std::string>& taken,
+                      const WarningHandler& on_warning);
 
 }  // namespace stoker

@@ -128,7 +128,9 @@ std::string Record::to_json(const Schema& schema) const {
   for (const Field& field : schema.fields) {
     const auto found = fields.find(field.name);
     if (field.type == FieldType::Image || found == fields.end()) continue;
-    json[field.name] = std::visit(ValueToJson{}, found->second);
+    // Appended without the search for its name, which would take quadratic time in a wide table.
+    json.get_ref<Json::object_t&>().emplace_back(field.name,
+                                                 std::visit(ValueToJson{}, found->second));
     if (schema.classes.empty()) continue;
     if (field.name == stoker::fields::kLabel) {
       json["class"] = class_name(schema, get<Array>(field.name).integer());

@@ -245,6 +245,13 @@ void LmdbTree::prefetch_leaf(std::string_view key) const {
   if (!values_in_leaves_ && depth_ > 0) file_.prefetch(leaf_for(key) * page_size_, page_size_);
 }
 
+bool is_lmdb_file(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_regular_file(path, absent) &&
+         has_lmdb_magic(
+             at_place([&] { return path.string(); }, [&] { return read_file(path, 48); }));
+}
+
 void LmdbTree::verify() const {
   std::uint64_t count = 0;
   for_each([&](std::string_view /*key*/, Extent /*value*/) { return ++count > 0; });

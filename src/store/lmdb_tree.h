@@ -75,5 +75,7 @@ class LmdbTree {
 
 /// Whether the bytes start as an LMDB file of any version does. 48 bytes are enough.
 bool has_lmdb_magic(ByteSpan head);
+/// Whether the path is a file that starts so. Throws DataError if it cannot be read.
+bool is_lmdb_file(const fs::path& path);
 
 }  // namespace stoker

@@ -1,6 +1,8 @@
 #include "store/native_reader.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "base/errors.h"
 #include "store/native_layout.h"
@@ -10,6 +12,25 @@ namespace stoker {
 namespace {
 
 constexpr const char* kMissing = "it is missing from the file; copy or pack the dataset again";
+
+/// The schema of this JSON, shared with every open file that has the same.
+std::shared_ptr<const Schema> parse_once(ByteSpan json) {
+  struct Known {
+    std::mutex mutex;
+    std::map<std::pair<std::size_t, std::uint64_t>, std::weak_ptr<const Schema>> schemas;
+  };
+  static Known& known = *new Known;  // never destroyed, since other threads may outlast main()
+  const std::pair name(json.size(), hash(json));
+  {
+    const std::lock_guard lock(known.mutex);
+    if (auto schema = known.schemas[name].lock()) return schema;
+  }
+  auto schema = std::make_shared<const Schema>(Schema::from_json(text_of(json)));
+  const std::lock_guard lock(known.mutex);
+  std::erase_if(known.schemas, [](const auto& entry) { return entry.second.expired(); });
+  known.schemas[name] = schema;
+  return schema;
+}
 
 }  // namespace
 
@@ -45,7 +66,7 @@ NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree)
            static_cast<int>(completion.shard),
            static_cast<int>(completion.shards)};
   shard_set_ = completion.shard_set;
-  schema_ = Schema::from_json(text_of(table(native::kSchemaKey)));
+  schema_ = parse_once(table(native::kSchemaKey));
   if (size_ > file().size() || info_.shard < 0 || info_.shard >= info_.shards) {
     throw DataError("its completion record is impossible; pack the dataset again");
   }
@@ -74,7 +95,7 @@ void NativeReader::read(std::size_t index, RecordBuffer& buffer) const {
   }
   // A dataset copied over this one has sound records too. A mere touch must not end a run.
   if (buffer.confirm || file().stamp() != stamp_) confirm(index, value, buffer);
-  buffer.view.parse(value, schema_);
+  buffer.view.parse(value, *schema_);
 }
 
 void NativeReader::confirm(std::size_t index, ByteSpan value, RecordBuffer& buffer) const {
@@ -141,6 +162,20 @@ std::vector<RecordInfo> NativeReader::catalogue(std::size_t first) const {
         {static_cast<int>(entry.width), static_cast<int>(entry.height), entry.label, entry.bytes});
   } while (!in.empty());
   return entries;
+}
+
+std::vector<std::int64_t> NativeReader::labels(std::span<const std::size_t> numbers) const {
+  std::map<std::size_t, std::vector<RecordInfo>> chunks;
+  std::vector<std::int64_t> labels;
+  labels.reserve(numbers.size());
+  for (const std::size_t number : numbers) {
+    std::vector<RecordInfo>& chunk = chunks[number / native::kChunk];
+    if (chunk.empty()) chunk = catalogue(number - number % native::kChunk);
+    if (number % native::kChunk >= chunk.size())
+      throw DataError("its catalogue is too short; pack the dataset again");
+    labels.push_back(chunk[number % native::kChunk].label);
+  }
+  return labels;
 }
 
 void NativeReader::prefetch_leaf(std::size_t index) const {

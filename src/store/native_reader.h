@@ -18,6 +18,7 @@ class NativeReader final : public Reader {
   void read(std::size_t index, RecordBuffer& buffer) const override;
   std::optional<std::size_t> find(std::string_view key, std::size_t from) const override;
   std::vector<RecordInfo> catalogue(std::size_t first) const override;
+  std::vector<std::int64_t> labels(std::span<const std::size_t> numbers) const override;
   void prefetch_leaf(std::size_t index) const override;
   std::size_t prefetch_record(std::size_t index) const override;
   void verify_tables() const override;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "base/file.h"
@@ -29,7 +30,9 @@ class Reader {
   virtual ~Reader() = default;
 
   std::size_t size() const { return size_; }
-  const Schema& schema() const { return schema_; }
+  const Schema& schema() const { return *schema_; }
+  /// Files with the same schema may share it, since a long class list is large.
+  const std::shared_ptr<const Schema>& shared_schema() const { return schema_; }
   const DatasetInfo& info() const { return info_; }
   /// The same for all shards of one pack.
   std::uint64_t shard_set() const { return shard_set_; }
@@ -42,6 +45,8 @@ class Reader {
   virtual std::optional<std::size_t> find(std::string_view key, std::size_t from) const = 0;
   /// The entries from `first` on: at least one, or none if the file has no catalogue.
   virtual std::vector<RecordInfo> catalogue(std::size_t first) const = 0;
+  /// The labels of these records, or -1. Errors name the record.
+  virtual std::vector<std::int64_t> labels(std::span<const std::size_t> numbers) const = 0;
 
   /// The two steps of read-ahead, as in LmdbTree.
   virtual void prefetch_leaf(std::size_t index) const = 0;
@@ -53,7 +58,7 @@ class Reader {
 
  protected:
   std::size_t size_ = 0;
-  Schema schema_;
+  std::shared_ptr<const Schema> schema_;
   DatasetInfo info_;
   std::uint64_t shard_set_ = 0;
 };

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "stoker/detail.h"
 
 namespace stoker {
 namespace {
@@ -164,6 +165,20 @@ void check_schema(const Schema& schema) {
   }
 }
 
+bool detail::is_box_column_name(std::string_view name) {
+  constexpr std::string_view kNames =
+      "iscrowd is_crowd crowd area areas difficult is_difficult truncated is_truncated occluded "
+      "is_occluded occlusion pose ignore invalid blur expression illumination is_group_of "
+      "num_keypoints track_id track_ids";
+  return std::ranges::count(words(kNames), lower(name)) > 0;
+}
+
+bool could_be_per_box(const Field& field) {
+  if (field.per_box) return false;
+  return field.type == FieldType::TextList ||
+         (field.type == FieldType::Array && !field.shape.empty() && field.shape[0] == -1);
+}
+
 std::size_t box_count(const Record& record) {
   const auto found = record.fields.find(fields::kBoxes);
   const Array* boxes = found == record.fields.end() ? nullptr : std::get_if<Array>(&found->second);
@@ -171,10 +186,12 @@ std::size_t box_count(const Record& record) {
 }
 
 void check_record(const Record& record, const Schema& schema) {
-  for (const auto& entry : record.fields) {
-    if (schema.find(entry.first) == nullptr) {
-      throw DataError(cat("field '", entry.first, "' is not in the schema; add it there"));
-    }
+  const auto known = std::ranges::count_if(
+      schema.fields, [&](const Field& field) { return record.has(field.name); });
+  if (known < std::ssize(record.fields)) {
+    const auto stranger = std::ranges::find_if(
+        record.fields, [&](const auto& entry) { return schema.find(entry.first) == nullptr; });
+    throw DataError(cat("field '", stranger->first, "' is not in the schema; add it there"));
   }
   for (const Field& field : schema.fields) check_field_of(record, field, schema);
 }

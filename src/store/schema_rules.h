@@ -19,6 +19,9 @@ void check_record(const Record& record, const Schema& schema);
 /// The same for one of the schema's fields.
 void check_field_of(const Record& record, const Field& field, const Schema& schema);
 
+/// Whether the field is a list of any length that is not marked as per box.
+bool could_be_per_box(const Field& field);
+
 /// The number of boxes in a record; 0 if it has no such field.
 std::size_t box_count(const Record& record);
 

@@ -4,6 +4,8 @@
 // LibTorch or CUDA type, so that tests can run it against a model of a GPU.
 
 #include <exception>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -13,7 +15,7 @@ namespace stoker {
 
 /// `Gpu` provides:
 ///   Output, Event
-///   on_side_stream(f)            calls f with its device and side stream current
+///   on_side_stream(f)            returns f(), called with its device and side stream current
 ///   Output upload(Batch)         queues copies and kernels on the current stream
 ///   Event record()               marks the current stream's present end
 ///   wait_for(Event&)             makes the device's current stream wait, not the host
@@ -25,60 +27,54 @@ class HandOver {
 
   explicit HandOver(Gpu gpu) : gpu_(std::move(gpu)) {}
 
-  /// The loader's next batch, ready on the caller's current stream. If the batch after it is
-  /// already decoded, its upload starts now and overlaps with the caller's work.
-  template <class Source>
-  std::optional<Output> next(Source& loader) {
-    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
-    if (!staged_) stage(loader);
-    if (!staged_) return std::nullopt;
-    Staged current = std::move(*staged_);
-    staged_.reset();
-    // Both are needed: the wait orders the data, and the mark stops the allocator from giving the
-    // memory to a later upload while the caller's kernels are still queued.
-    gpu_.wait_for(current.done);
-    gpu_.mark_in_use(current.output);
-    try {
-      delivered_ = loader.checkpoint();
-      if (loader.ready()) stage(loader);
-    } catch (...) {
-      error_ = std::current_exception();  // it belongs to the next batch
+  /// The loop's next batch, ready on the caller's current stream. If the batch after it is already
+  /// decoded, its upload starts now and overlaps with the caller's work. `Loop` is detail::Loop.
+  template <class Loop>
+  std::optional<Output> next(Loop& loop) {
+    while (const std::shared_ptr<const Batch> batch = loop.due()) {
+      Upload upload = take_or_start(batch);
+      // Both are needed: the wait orders the data, and the mark stops the allocator from giving the
+      // memory to a later upload while the caller's kernels are still queued.
+      gpu_.wait_for(upload.done);
+      gpu_.mark_in_use(upload.output);
+      start_ahead(loop.following());
+      if (loop.accept(*batch)) return std::move(upload.output);
     }
-    return std::move(current.output);
-  }
-
-  /// The loader's own would count the batch that was taken ahead.
-  template <class Source>
-  Checkpoint checkpoint(const Source& loader) const {
-    return staged_ || error_ ? delivered_ : loader.checkpoint();
-  }
-
-  /// Forgets what was taken ahead, when the loader leaves its epoch.
-  void discard() {
-    staged_.reset();
-    error_ = nullptr;
+    return std::nullopt;
   }
 
  private:
-  struct Staged {
+  struct Upload {
+    std::shared_ptr<const Batch> source;
     Output output;
     typename Gpu::Event done;
   };
 
-  template <class Source>
-  void stage(Source& loader) {
-    std::optional<Batch> batch = loader.next();
-    if (!batch) return;
-    gpu_.on_side_stream([&] {
-      Output output = gpu_.upload(std::move(*batch));
-      staged_.emplace(Staged{std::move(output), gpu_.record()});
+  Upload start(const std::shared_ptr<const Batch>& batch) {
+    return gpu_.on_side_stream([&] {
+      Output output = gpu_.upload(*batch);
+      return Upload{batch, std::move(output), gpu_.record()};
     });
   }
 
+  Upload take_or_start(const std::shared_ptr<const Batch>& batch) {
+    const std::lock_guard lock(mutex_);
+    std::optional<Upload> ahead = std::exchange(ahead_, std::nullopt);
+    return ahead && ahead->source == batch ? std::move(*ahead) : start(batch);
+  }
+
+  void start_ahead(const std::shared_ptr<const Batch>& batch) {
+    const std::lock_guard lock(mutex_);
+    try {
+      if (batch) ahead_ = start(batch);
+    } catch (const std::exception&) {
+      ahead_.reset();  // the upload is tried again in that batch's turn, where its error belongs
+    }
+  }
+
   Gpu gpu_;
-  std::optional<Staged> staged_;
-  std::exception_ptr error_;
-  Checkpoint delivered_;
+  std::mutex mutex_;
+  std::optional<Upload> ahead_;
 };
 
 }  // namespace stoker

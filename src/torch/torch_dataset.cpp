@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "augment/output_format.h"
 #include "base/errors.h"
 #include "tensors.h"
 
@@ -48,10 +49,12 @@ class detail::StockSource {
   StockSource(Dataset dataset, Pipeline pipeline, const FetchOptions& options,
               torch::Device pin_for)
       : dataset_(std::move(dataset)),
+        gives_bytes_(output_dtype(pipeline, options.dtype) == DType::UInt8),
         fetcher_(dataset_, std::move(pipeline), options, host_allocator(pin_for)),
         visits_(dataset_.size()) {}
 
   const Dataset& dataset() const { return dataset_; }
+  bool gives_bytes() const { return gives_bytes_; }
   TorchBatch fetch(std::span<const std::size_t> indices) {
     std::uint32_t epoch = 0;
     for (const std::size_t index : indices) {
@@ -66,6 +69,7 @@ class detail::StockSource {
 
  private:
   Dataset dataset_;
+  bool gives_bytes_;
   Fetcher fetcher_;
   std::vector<std::atomic<std::uint32_t>> visits_;
 };
@@ -77,6 +81,14 @@ TorchDataset::TorchDataset(stoker::Dataset dataset, Pipeline pipeline,
   }
   source_ = std::make_shared<detail::StockSource>(std::move(dataset), std::move(pipeline), options,
                                                   torch::kCPU);
+}
+
+void TorchDataset::check_scale(const torch::Tensor& mean, const torch::Tensor& stddev) const {
+  const bool for_fractions = mean.abs().lt(1).all().item<bool>() && stddev.le(1).all().item<bool>();
+  if (!for_fractions || !source_->gives_bytes()) return;
+  warn({}, source_->dataset().path().string() +
+               ": Normalize<> has a mean under 1, but the pixels are uint8 from 0 to 255; give "
+               "TorchDataset the option {.dtype = stoker::DType::Float32} for pixels from 0 to 1");
 }
 
 Example TorchDataset::get(std::size_t index) {

@@ -4,6 +4,7 @@
 
 #include "augment/output_format.h"
 #include "hand_over.h"
+#include "stoker/detail.h"
 #include "tensors.h"
 
 namespace stoker {
@@ -24,9 +25,9 @@ class CudaGpu {
         dtype_(dtype) {}
 
   template <class Work>
-  void on_side_stream(const Work& work) const {
+  auto on_side_stream(const Work& work) const {
     const c10::StreamGuard guard(side_);
-    work();
+    return work();
   }
   Output upload(Batch batch) const {
     TorchBatch out = to_torch(std::move(batch));
@@ -66,9 +67,14 @@ class CudaGpu {
 };
 
 struct TorchLoader::Impl {
+  std::optional<TorchBatch> next(detail::Loop& loop) const {
+    if (gpu) return gpu->next(loop);
+    std::optional<Batch> batch = loop.next();
+    if (!batch) return std::nullopt;
+    return to_torch(std::move(*batch));
+  }
+
   std::unique_ptr<HandOver<CudaGpu>> gpu;
-  /// Then a new loop goes on with the batch that was taken ahead.
-  bool counts_iterations;
   Loader loader;
 };
 
@@ -84,48 +90,33 @@ TorchLoader::TorchLoader(Dataset dataset, Pipeline pipeline, const LoaderOptions
     on_host.dtype = DType::UInt8;
     allocator = host_allocator(device);
   }
-  impl_ = std::make_unique<Impl>(
-      Impl{std::move(gpu), options.iterations.has_value(),
-           Loader(std::move(dataset), std::move(pipeline), on_host, std::move(allocator))});
+  impl_ =
+      std::make_unique<Impl>(Impl{std::move(gpu), Loader(std::move(dataset), std::move(pipeline),
+                                                         on_host, std::move(allocator))});
 }
 TorchLoader::TorchLoader(TorchLoader&&) noexcept = default;
 TorchLoader& TorchLoader::operator=(TorchLoader&&) noexcept = default;
 TorchLoader::~TorchLoader() = default;
 
 BatchIterator<TorchLoader, TorchBatch> TorchLoader::begin() {
-  start_epoch();
-  return BatchIterator<TorchLoader, TorchBatch>(*this);
-}
-
-void TorchLoader::start_epoch() {
-  if (impl_->gpu && !impl_->counts_iterations) impl_->gpu->discard();
-  impl_->loader.start_epoch();
-}
-
-void TorchLoader::set_epoch(std::uint64_t epoch) {
-  if (impl_->gpu) impl_->gpu->discard();
-  impl_->loader.set_epoch(epoch);
+  return BatchIterator<TorchLoader, TorchBatch>(
+      [impl = impl_.get(), loop = detail::Loop(impl_->loader)]() mutable {
+        return impl->next(loop);
+      });
 }
 
 std::optional<TorchBatch> TorchLoader::next() {
-  if (impl_->gpu) return impl_->gpu->next(impl_->loader);
-  std::optional<Batch> batch = impl_->loader.next();
-  if (!batch) return std::nullopt;
-  return to_torch(std::move(*batch));
+  detail::Loop loop = detail::Loop::of_next(impl_->loader);
+  return impl_->next(loop);
 }
 
+void TorchLoader::start_epoch() { impl_->loader.start_epoch(); }
+void TorchLoader::set_epoch(std::uint64_t epoch) { impl_->loader.set_epoch(epoch); }
 std::size_t TorchLoader::size() const { return impl_->loader.size(); }
 std::uint64_t TorchLoader::epoch() const { return impl_->loader.epoch(); }
 LoaderStats TorchLoader::stats() const { return impl_->loader.stats(); }
-
-Checkpoint TorchLoader::checkpoint() const {
-  return impl_->gpu ? impl_->gpu->checkpoint(impl_->loader) : impl_->loader.checkpoint();
-}
-
-void TorchLoader::restore(const Checkpoint& checkpoint) {
-  impl_->loader.restore(checkpoint);
-  if (impl_->gpu) impl_->gpu->discard();
-}
+Checkpoint TorchLoader::checkpoint() const { return impl_->loader.checkpoint(); }
+void TorchLoader::restore(const Checkpoint& checkpoint) { impl_->loader.restore(checkpoint); }
 
 torch::serialize::OutputArchive& operator<<(torch::serialize::OutputArchive& archive,
                                             const Checkpoint& checkpoint) {

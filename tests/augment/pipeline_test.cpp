@@ -141,5 +141,29 @@ TEST(Annotations, FollowACropAResizeAndAFlip) {
               testing::ElementsAre(0, 0, 1, 1, 0, 0, 0, 0));
 }
 
+TEST(Sizes, OneSideWithoutTheOtherIsWarnedOf) {
+  const auto warnings_of = [](const char* json) {
+    const TempFolder folder;
+    std::string all;
+    const Loader loader(make_dataset(folder / "a.lmdb", 1), Pipeline::from_json(json),
+                        {.on_warning = [&](const std::string& warning) { all += warning; }});
+    return all;
+  };
+  EXPECT_THAT(warnings_of(R"([{"step": "resize", "width": 64}])"),
+              testing::HasSubstr("height stays 224"));
+  EXPECT_THAT(
+      warnings_of(R"([{"step": "views", "views": [[{"step": "letterbox", "height": 8}]]}])"),
+      testing::HasSubstr("width stays 640"));
+  EXPECT_EQ(warnings_of(R"([{"step": "resize", "width": 64, "height": 224}, {"step": "crop"}])"),
+            "");
+
+  testing::internal::CaptureStderr();
+  const Pipeline whole({steps::Resize{64, 224}, steps::CenterCrop{}});
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  testing::internal::CaptureStderr();
+  const Pipeline half({steps::RandomResizedCrop{.width = 64}});
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("height stays 224"));
+}
+
 }  // namespace
 }  // namespace stoker::test

@@ -264,5 +264,34 @@ TEST_F(Steps, EveryPresetTakesExtremeShapes) {
   }
 }
 
+TEST_F(Steps, ASampleThatAMosaicPassesOverIsFittedToItsCanvas) {
+  Loader passed(shapes, Pipeline({Mosaic{.width = 40, .height = 24, .probability = 0}}),
+                {.batch_size = 4});
+  Loader fitted(shapes, Pipeline({Letterbox{40, 24}}), {.batch_size = 4});
+  const Batch got = *passed.begin();
+  const Batch wanted = *fitted.begin();
+  EXPECT_EQ(got.images.shape, (Shape{4, 3, 24, 40}));
+  EXPECT_TRUE(contents(got) == contents(wanted));
+  EXPECT_TRUE(std::ranges::equal(got.fields.at("boxes").values<float>(),
+                                 wanted.fields.at("boxes").values<float>()));
+}
+
+TEST_F(Steps, NoSampleIsMixedWithItsOwnCopy) {
+  const Dataset ten = make_dataset(folder / "ten.lmdb", 10);  // each with a label of its own
+  const Pipeline mixing({Resize{8, 8}, Mix{.mixup_alpha = 100, .cutmix_alpha = 0}});
+  for (const int world_size : {1, 2}) {
+    for (const std::size_t batch_size : {4, 5, 9}) {
+      Loader loader(ten, mixing,
+                    {.batch_size = batch_size,
+                     .shuffle = true,
+                     .order = {.samples = 30, .repeats = 3},
+                     .ranks = {0, world_size},
+                     .tail = Tail::Drop});
+      for (const Batch& batch : loader)
+        EXPECT_LT(std::ranges::max(batch.labels.values<float>()), 0.9);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace stoker::test

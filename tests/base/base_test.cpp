@@ -37,13 +37,19 @@ TEST(Cpus, ReadsV1InAContainer) {
 }
 
 TEST(Cpus, AreDividedAmongLocalRanks) {
+  const int all = default_workers();
   setenv("LOCAL_WORLD_SIZE", "1", 1);
-  EXPECT_EQ(default_workers(), usable_cpus());
+  EXPECT_EQ(default_workers(), all);
   setenv("LOCAL_WORLD_SIZE", "2", 1);
-  EXPECT_EQ(default_workers(), std::max(usable_cpus() / 2, 1));
+  EXPECT_EQ(default_workers(), std::max(all / 2, 1));
   setenv("LOCAL_WORLD_SIZE", "100000", 1);
   EXPECT_EQ(default_workers(), 1);
   unsetenv("LOCAL_WORLD_SIZE");
+}
+
+TEST(Errors, ShowControlCharactersAsEscapes) {
+  EXPECT_STREQ(DataError("é\x1B[2J\n\x7F\xC2\x9B\x9B.jpg").what(),
+               R"(é\u001b[2J\u000a\u007f\u009b\u009b.jpg)");
 }
 
 TEST(LineReader, GivesTheSameLinesInAnyEncodingAndLineEnd) {

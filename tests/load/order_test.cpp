@@ -194,5 +194,27 @@ TEST_F(Sampled, RanksComeFromTheLauncherOnlyWhenAsked) {
   unsetenv("SLURM_NTASKS");
 }
 
+TEST(EvenTail, LeavesNoRankAnEmptyBatchAndKeepsEachRanksSamples) {
+  for (std::uint64_t records = 4; records < 40; ++records) {
+    for (const std::size_t batch_size : {2, 3}) {
+      for (int rank = 0; rank < 4; ++rank) {
+        const Order exact(records, {.batch_size = batch_size, .ranks = {rank, 4}});
+        const Order even(records,
+                         {.batch_size = batch_size, .ranks = {rank, 4}, .tail = Tail::Even});
+        ASSERT_EQ(even.batches(), exact.batches());
+        std::vector<std::size_t> wanted;
+        std::vector<std::size_t> got;
+        for (std::uint64_t number = 0; number < even.batches(); ++number) {
+          EXPECT_THAT(even.batch(0, number).size(),
+                      testing::AllOf(testing::Ge(1), testing::Le(batch_size)));
+          std::ranges::copy(exact.batch(0, number), std::back_inserter(wanted));
+          std::ranges::copy(even.batch(0, number), std::back_inserter(got));
+        }
+        EXPECT_EQ(got, wanted);
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace stoker::test

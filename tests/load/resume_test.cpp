@@ -44,7 +44,7 @@ TEST_F(Resuming, AtEveryStepOfEveryOrderGivesAllThatFollows) {
                                          {.repeats = 3},
                                          {.aspect_buckets = 2}};
   for (std::size_t kind = 0; kind <= orders.size(); ++kind) {
-    for (const Tail tail : {Tail::Exact, Tail::Drop, Tail::Pad}) {
+    for (const Tail tail : {Tail::Exact, Tail::Drop, Tail::Pad, Tail::Even}) {
       LoaderOptions options{.batch_size = 4,
                             .shuffle = kind < orders.size(),
                             .seed = 9,

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "support/files.h"
 #include "support/images.h"
 
@@ -140,6 +142,39 @@ TEST_F(Writing, RewritesProgressiveAsBaselineWithTheSamePixels) {
   const Dataset dataset = write({{Field::image()}}, record, {.overwrite = true, .baseline = true});
   EXPECT_EQ(dataset.info().indexed, 1);
   EXPECT_EQ(largest_difference(decode_image(dataset.get(0).image()), decode_image(file)), 0);
+}
+
+TEST(Writer, AForkedChildIsRefusedAndLeavesTheParentsFileAlone) {
+  const TempFolder folder;
+  auto writer = std::make_unique<Writer>(folder / "a.lmdb", Schema{{Field::text("note")}});
+  writer->add({"first", {{"note", std::string("a")}}});
+  const auto in_child = [&] {
+    try {
+      writer->add({"lost", {{"note", std::string("b")}}});
+    } catch (const UsageError& error) {
+      writer.reset();
+      std::cerr << error.what();
+    }
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(in_child(), testing::ExitedWithCode(0), "fork");
+  writer->commit();
+  EXPECT_EQ(Dataset::open(folder / "a.lmdb").size(), 1);
+}
+
+TEST(Writer, ThreadsTakeTurns) {
+  const TempFolder folder;
+  Writer writer(folder / "a.lmdb", {{Field::bytes("blob")}});
+  const auto add = [&] {
+    for (int i = 0; i < 300; ++i) writer.add({"", {{"blob", Bytes(5000)}}});
+  };
+  {
+    const std::jthread other(add);
+    add();
+  }
+  writer.commit();
+  EXPECT_EQ(Dataset::open(folder / "a.lmdb").size(), 600);
+  EXPECT_EQ(Dataset::open(folder / "a.lmdb").verify(), 0);
 }
 
 }  // namespace

@@ -89,3 +89,13 @@ def shapes(tmp_path_factory):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out.lmdb"
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def val(shapes):
+    return shapes / "val.lmdb"

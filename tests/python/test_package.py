@@ -9,22 +9,12 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import json_lines, picture, run, shimmed
+from conftest import json_lines, run, shimmed
 from PIL import Image
 
 import stoker
 
 SMALL = [stoker.step("random_resized_crop", width=48, height=48), stoker.step("normalize")]
-
-
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
-@pytest.fixture
-def val(shapes):
-    return shapes / "val.lmdb"
 
 
 def test_python_gets_the_bytes_that_cpp_gets(val, tmp_path):
@@ -250,40 +240,3 @@ def test_derived_datasets_survive_pickling(val):
     again = pickle.loads(pickle.dumps(part))
     assert [again.record(i) for i in range(2)] == [part.record(i) for i in range(2)]
     assert len(list(again)) == 2
-
-
-def test_a_writer_takes_python_values_and_a_loader_names_them(out):
-    mask = np.zeros((48, 64), bool)
-    mask[2:9, 3:7] = True
-    with stoker.Writer(
-        out, [stoker.Field("note", "text", optional=True)], classes=["a", "b"]
-    ) as writer:
-        writer.add(
-            "x",
-            image=picture(),
-            boxes=[[3, 2, 7, 9]],
-            box_labels=[1],
-            masks=[mask],
-            ids=[5, 6],
-            note="é",
-        )
-        with pytest.raises(stoker.DataError, match="box_labels"):
-            writer.add(image=picture(), boxes=[], box_labels=[0.5], masks=[], ids=[1])
-        writer.add(image=np.asarray(picture()), boxes=[], box_labels=[], masks=[], ids=[7])
-    image, target = stoker.Dataset(out)[0]
-    assert np.array_equal(image, picture()) and np.array_equal(target["masks"][0], mask)
-    pipeline = stoker.Pipeline().with_steps(stoker.step("format_masks"))
-    (batch,) = stoker.Loader(out, pipeline, 2, tensors="numpy")
-    assert batch.labels is None and batch["note"] == ["é", ""]
-    assert batch["box_labels"].tolist() == [[1], [-1]] and batch["ids_mask"].tolist() == [
-        [True, True],
-        [True, False],
-    ]
-    assert np.array_equal(batch["masks"][0, 0], mask)
-
-
-def test_a_failed_with_block_writes_nothing(out):
-    with pytest.raises(ZeroDivisionError), stoker.Writer(out) as writer:
-        writer.add(label=1)
-        writer.add(label=1 // 0)
-    assert not list(out.parent.iterdir())

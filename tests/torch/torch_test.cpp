@@ -122,6 +122,28 @@ TEST_F(Torch, ACheckpointGoesThroughTorchSave) {
   EXPECT_TRUE(again->begin()->data.equal(loader->next().value_or(TorchBatch{}).data));
 }
 
+TEST_F(Torch, ANormalizeForFractionsOnBytesIsWarnedOf) {
+  const auto warning_for = [&](const FetchOptions& options, double mean, double deviation) {
+    testing::internal::CaptureStderr();
+    TorchDataset(dataset, {}, options).map(torch::data::transforms::Normalize<>(mean, deviation));
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_THAT(warning_for({}, 0.1307, 0.3081), testing::HasSubstr("DType::Float32"));
+  EXPECT_EQ(warning_for({.dtype = DType::Float32}, 0.1307, 0.3081), "");
+  EXPECT_EQ(warning_for({}, 33.3, 78.6) + warning_for({}, 0, 255), "");
+}
+
+TEST_F(Torch, APeekLeavesTheLoopAlone) {
+  const auto loader = make_loader(dataset, pipeline, {.batch_size = 8});
+  std::size_t first = 0;
+  for (auto& batch : *loader) {
+    ASSERT_EQ(batch.indices[0], first);
+    first += 8;
+    EXPECT_EQ(loader->begin()->indices[0], 0);
+  }
+  EXPECT_EQ(first, 40);
+}
+
 TEST(StepTimer, NamesThePhaseThatWasMadeSlow) {
   using Phase = StepTimer::Phase;
   for (const auto& [slow, words] : {std::pair{Phase::DataWait, "Data is the limit"},

@@ -4,7 +4,8 @@
 
 #include "augment/output_format.h"
 #include "augment/to_float.h"
-#include "support/files.h"
+#include "stoker/detail.h"
+#include "support/batches.h"
 #include "support/images.h"
 #include "torch/hand_over.h"
 #include "torch/normalize_kernel.h"
@@ -51,10 +52,11 @@ struct ModelGpu {
   std::string* stream;
 
   template <class Work>
-  void on_side_stream(const Work& work) const {
+  auto on_side_stream(const Work& work) const {
     const std::string before = std::exchange(*stream, "side");
-    work();
+    auto result = work();
     *stream = before;
+    return result;
   }
   Output upload(const Batch& batch) const {
     log->push_back(*stream + ": upload " + std::to_string(batch.epoch));
@@ -68,21 +70,28 @@ struct ModelGpu {
 };
 
 /// Gives batches numbered by their `epoch`; 0 stands for one that failed.
-struct ModelLoader {
-  std::deque<std::uint64_t> numbers;
-  bool decoded = true;
-
-  bool ready() const { return decoded && !numbers.empty(); }
-  static Checkpoint checkpoint() { return {}; }
-  std::optional<Batch> next() {
-    if (numbers.empty()) return std::nullopt;
-    const std::uint64_t number = numbers.front();
-    numbers.pop_front();
-    if (number == 0) throw DataError("damaged");
-    Batch batch;
-    batch.epoch = number;
-    return batch;
+struct ModelLoop {
+  ModelLoop(std::initializer_list<std::uint64_t> numbers) {
+    for (const std::uint64_t number : numbers)
+      batches.push_back(std::make_shared<Batch>(Batch{{number}}));
   }
+
+  std::shared_ptr<const Batch> due() {
+    if (batches.empty()) return nullptr;
+    if (batches.front()->epoch != 0) return batches.front();
+    batches.pop_front();
+    throw DataError("damaged");
+  }
+  std::shared_ptr<const Batch> following() const {
+    return decoded && batches.size() > 1 && batches[1]->epoch != 0 ? batches[1] : nullptr;
+  }
+  bool accept(const Batch& /*batch*/) {
+    batches.pop_front();
+    return true;
+  }
+
+  std::deque<std::shared_ptr<const Batch>> batches;
+  bool decoded = true;
 };
 
 class HandingOver : public testing::Test {
@@ -93,49 +102,48 @@ class HandingOver : public testing::Test {
 };
 
 TEST_F(HandingOver, UploadsAheadAndBindsToTheStreamThatTakesTheBatch) {
-  ModelLoader loader{{1, 2}};
-  EXPECT_EQ(hand_over.next(loader), 1);
+  ModelLoop loop{1, 2};
+  EXPECT_EQ(hand_over.next(loop), 1);
   stream = "B";
-  EXPECT_EQ(hand_over.next(loader), 2);
-  EXPECT_EQ(hand_over.next(loader), std::nullopt);
+  EXPECT_EQ(hand_over.next(loop), 2);
+  EXPECT_EQ(hand_over.next(loop), std::nullopt);
   EXPECT_THAT(log,
               ElementsAre("side: upload 1", "A: wait for side after 'side: upload 1'", "A: use 1",
                           "side: upload 2", "B: wait for side after 'side: upload 2'", "B: use 2"));
 }
 
 TEST_F(HandingOver, NeverWaitsForALaterBatch) {
-  ModelLoader loader{{1, 2}, false};
-  EXPECT_EQ(hand_over.next(loader), 1);
-  EXPECT_THAT(loader.numbers, ElementsAre(2));
+  ModelLoop loop{1, 2};
+  loop.decoded = false;
+  EXPECT_EQ(hand_over.next(loop), 1);
+  EXPECT_THAT(log, testing::Not(testing::Contains("side: upload 2")));
 }
 
 TEST_F(HandingOver, KeepsAnErrorForItsTurn) {
-  ModelLoader loader{{1, 0, 3}};
-  EXPECT_EQ(hand_over.next(loader), 1);
-  EXPECT_THROW(hand_over.next(loader), DataError);
-  EXPECT_EQ(hand_over.next(loader), 3);
+  ModelLoop loop{1, 0, 3};
+  EXPECT_EQ(hand_over.next(loop), 1);
+  EXPECT_THROW(hand_over.next(loop), DataError);
+  EXPECT_EQ(hand_over.next(loop), 3);
 }
 
-TEST_F(HandingOver, ACheckpointLeavesOutTheBatchTakenAhead) {
+TEST_F(HandingOver, TheLoaderDoesNotCountTheBatchUploadedAhead) {
   const TempFolder folder;
   Loader loader(make_dataset(folder / "a.lmdb", 8), {}, {.batch_size = 2, .workers = 1});
-  struct Waiting {
-    Loader& loader;
-    bool ready() const { return loader.ready(std::chrono::minutes(1)); }
-    std::optional<Batch> next() const { return loader.next(); }
-    Checkpoint checkpoint() const { return loader.checkpoint(); }
-  } source{loader};
-  hand_over.next(source);
-  EXPECT_EQ(loader.checkpoint().position(), 4);
-  EXPECT_EQ(hand_over.checkpoint(source).position(), 2);
+  detail::Loop loop(loader);
+  loop.due();
+  ASSERT_TRUE(eventually([&] { return loop.following() != nullptr; }));
+  hand_over.next(loop);
+  EXPECT_EQ(std::ranges::count(log, "side: upload 0"), 2);
+  EXPECT_EQ(loader.checkpoint().position(), 2);
+  EXPECT_EQ(loader.stats().batches, 1);
 }
 
-TEST_F(HandingOver, ForgetsWhatAnAbandonedEpochLeft) {
-  ModelLoader loader{{1, 2, 3, 0, 5}};
-  for (const std::uint64_t wanted : {1, 3, 5}) {
-    EXPECT_EQ(hand_over.next(loader), wanted);
-    hand_over.discard();
-  }
+TEST_F(HandingOver, GivesNoLoopTheUploadOfAnother) {
+  ModelLoop outer{1, 2};
+  ModelLoop inner{3, 4};
+  EXPECT_EQ(hand_over.next(outer), 1);
+  EXPECT_EQ(hand_over.next(inner), 3);
+  EXPECT_EQ(hand_over.next(outer), 2);
 }
 
 }  // namespace

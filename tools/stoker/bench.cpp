@@ -26,6 +26,7 @@ double cpu_seconds(const rusage& usage) {
 }  // namespace
 
 int bench(const Arguments& arguments) {
+  check_output(arguments.trace, arguments);
   if (arguments.cold) Dataset::open(arguments.dataset).evict();
   const rusage before = usage_now();
   const Stopwatch clock;

@@ -7,6 +7,8 @@
 #include <fstream>
 #include <numeric>
 
+#include "stoker/detail.h"
+
 namespace stoker::cli {
 
 std::string json_line(std::size_t index, const Record& record, const Schema& schema) {
@@ -44,6 +46,11 @@ std::string pipeline_name(const Arguments& arguments, const Dataset& dataset) {
   if (!arguments.pipeline.empty()) return arguments.pipeline;
   if (dataset.schema().find(fields::kImage) == nullptr) return "decode";
   return dataset.schema().find(fields::kBoxes) != nullptr ? "ssd-train" : "imagenet-train";
+}
+
+void check_output(const std::string& path, const Arguments& arguments) {
+  detail::check_output(
+      path, {arguments.dataset, arguments.pipeline, arguments.indices, arguments.weights});
 }
 
 void write_file(const std::string& path, std::string_view content) {

@@ -145,6 +145,7 @@ Report report_of(const Diagnosis& found, const Dataset& dataset, const Arguments
 }  // namespace
 
 int doctor(const Arguments& arguments) {
+  check_output(arguments.html, arguments);
   const Dataset dataset = Dataset::open(arguments.dataset);
   const Pipeline pipeline = Pipeline::open(pipeline_name(arguments, dataset));
   DoctorOptions options{static_cast<std::size_t>(arguments.batch_size), arguments.step_ms,
@@ -152,8 +153,8 @@ int doctor(const Arguments& arguments) {
   if (arguments.memory_gib)
     options.memory_bytes = static_cast<std::uint64_t>(*arguments.memory_gib * (1 << 30));
   std::cerr << "Measuring for up to about " << arguments.seconds
-            << " s. To time cold reads, this evicts the pages of " << arguments.dataset
-            << ", and no others, from the page cache.\n";
+            << " s. To time cold reads, this evicts the pages of "
+            << detail::printable(arguments.dataset) << ", and no others, from the page cache.\n";
   const Diagnosis found = diagnose(dataset, pipeline, options);
   const Report report = report_of(found, dataset, arguments);
   std::cout << (arguments.json ? one_line(diagnosis_json(found, dataset, arguments)) + "\n"

@@ -21,9 +21,7 @@ pre { background: #f1f3f5; padding: .6rem 1rem; white-space: pre-wrap }
 
 /// Keys and paths may hold any bytes.
 std::string printable(const std::string& text) {
-  auto valid = Json::parse(one_line(text)).get<std::string>();
-  std::ranges::replace_if(valid, [](unsigned char c) { return c < ' ' || c == 127; }, '?');
-  return valid;
+  return detail::printable(Json::parse(one_line(text)).get<std::string>());
 }
 
 std::string escaped(const std::string& text) {
@@ -45,7 +43,7 @@ std::string as_text(const Report& report) {
     }
   }
   text += "\n" + report.verdict + "\n";
-  for (const std::string& line : report.advice) text += "  " + line + "\n";
+  for (const std::string& line : report.advice) text += "  " + printable(line) + "\n";
   return text + "Settings\n  C++     " + report.cpp + "\n  Python  " + report.python + "\n";
 }
 

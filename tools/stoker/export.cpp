@@ -66,7 +66,8 @@ int export_files(const Arguments& arguments) {
     export_pixels(dataset, loader, pipeline.decode().color, folder);
   }
   folder.close();
-  std::cout << "Exported " << dataset.size() << " records to " << arguments.output << '\n';
+  std::cout << "Exported " << dataset.size() << " records to "
+            << detail::printable(arguments.output) << '\n';
   return 0;
 }
 

@@ -36,14 +36,14 @@ int info(const Arguments& arguments) {
   for (std::size_t i = 0; i < std::min(schema.classes.size(), kClassesShown); ++i) {
     classes += (i == 0 ? ": " : ", ") + schema.classes[i];
   }
-  std::cout << arguments.dataset << '\n'
+  std::cout << detail::printable(arguments.dataset) << '\n'
             << "  layout       " << facts.layout
             << (facts.format_version > 0 ? ", version " + std::to_string(facts.format_version) : "")
             << '\n'
             << "  records      " << dataset.size() << '\n'
             << "  size         " << byte_size(facts.file_bytes) << '\n'
             << "  fields       " << describe_fields(schema) << '\n'
-            << "  classes      " << classes
+            << "  classes      " << detail::printable(classes)
             << (schema.classes.size() > kClassesShown ? ", ..." : "") << '\n'
             << "  indexed      " << facts.indexed << '\n'
             << "  fingerprint  " << fingerprint.str() << '\n';
@@ -57,7 +57,7 @@ int verify(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
   const std::size_t faults =
       dataset.verify([](const std::string& fault) { std::cerr << fault << '\n'; });
-  std::cout << arguments.dataset << ": " << dataset.size() << " records, "
+  std::cout << detail::printable(arguments.dataset) << ": " << dataset.size() << " records, "
             << (faults == 0 ? "all sound" : std::to_string(faults) + " damaged") << '\n';
   return faults == 0 ? 0 : 1;
 }
@@ -65,7 +65,7 @@ int verify(const Arguments& arguments) {
 int dump(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
   for_each_record(dataset, [&](std::size_t index, const Record& record) {
-    std::cout << json_line(index, record, dataset.schema()) << '\n';
+    std::cout << detail::printable(json_line(index, record, dataset.schema())) << '\n';
   });
   return 0;
 }

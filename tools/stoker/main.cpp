@@ -29,7 +29,7 @@ void declare_order(CLI::App& command, Arguments& arguments) {
   command
       .add_option("--tail", arguments.tail,
                   "By default exact, but pad for a shuffle on several ranks")
-      ->check(CLI::IsMember({"exact", "drop", "pad"}));
+      ->check(CLI::IsMember({"exact", "drop", "pad", "even"}));
   command.add_option("--rank", arguments.ranks.rank)->check(at_least(0));
   command.add_option("--world-size", arguments.ranks.world_size)->check(at_least(1));
   command.add_option("--window-mib", arguments.window_mib, "Block order's window")

@@ -37,6 +37,7 @@ LoaderOptions order_options(const Arguments& arguments, const Dataset& dataset) 
   if (!arguments.tail.empty())
     options.tail = arguments.tail == "pad"    ? Tail::Pad
                    : arguments.tail == "drop" ? Tail::Drop
+                   : arguments.tail == "even" ? Tail::Even
                                               : Tail::Exact;
   if (arguments.order == "blocks")
     order.blocks.emplace(arguments.blocks).window_bytes =

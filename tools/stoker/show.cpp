@@ -121,6 +121,7 @@ void draw_cell(cv::Mat cell, const Batch& batch, std::size_t sample, const Schem
 }  // namespace
 
 int show(const Arguments& arguments) {
+  check_output(arguments.output, arguments);
   const Dataset dataset = Dataset::open(arguments.dataset);
   if (dataset.schema().find(fields::kImage) == nullptr || dataset.size() == 0) {
     throw DataError(arguments.dataset + ": it has no images to show; use stoker dump");
@@ -157,7 +158,7 @@ int show(const Arguments& arguments) {
                          ? encode_jpeg(pixels)
                          : encode_png(pixels);
   write_file(arguments.output, {reinterpret_cast<const char*>(file.data()), file.size()});
-  std::cout << "Drew " << count << " samples in " << arguments.output << '\n';
+  std::cout << "Drew " << count << " samples in " << detail::printable(arguments.output) << '\n';
   return 0;
 }
 

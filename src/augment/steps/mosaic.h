@@ -6,8 +6,9 @@
 namespace stoker {
 
 template <>
-struct StepTraits<steps::Mosaic> {
+struct StepTraits<steps::Mosaic> : GivesItsSize {
   using T = steps::Mosaic;
+  static constexpr bool kDrawsProbability = true;
   static Parameters parameters(T& step) {
     return {{"width", &step.width},
             {"height", &step.height},
@@ -16,12 +17,12 @@ struct StepTraits<steps::Mosaic> {
             {"probability", &step.probability}};
   }
   static void check(const T& step) { require_within("center", step.center, 0, 1); }
-  static CommonSize size(const T& step, CommonSize before) {
-    const bool same = before && before->width == step.width && before->height == step.height;
-    return step.probability == 1 || same ? CommonSize({step.width, step.height}) : std::nullopt;
-  }
 
   static void apply(const T& step, Draft& draft, Random& random) {
+    if (!random.chance(step.probability)) {
+      const steps::Letterbox fit{step.width, step.height, step.fill};
+      return StepTraits<steps::Letterbox>::apply(fit, draft, random);
+    }
     const auto x = static_cast<int>(draw(random, step.center) * step.width);
     const auto y = static_cast<int>(draw(random, step.center) * step.height);
     const int first = random.between(0, 3);

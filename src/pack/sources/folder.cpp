@@ -9,6 +9,7 @@
 #include "codec/image_format.h"
 #include "pack/class_list.h"
 #include "pack/image_files.h"
+#include "pack/outputs.h"
 #include "pack/sources/formats.h"
 
 namespace stoker {
@@ -30,11 +31,13 @@ class FolderSource final : public Source {
                             join(list_folder(request.path).folders)));
       }
     }
-    const Listing top = list_folder(root_);
-    for (const std::string& folder : top.folders) {
+    Listing top = list_folder(root_);
+    for (const std::string& folder : std::exchange(top.folders, {})) {
       const std::size_t before = keys_.size();
       find_images(root_, folder, keys_);
+      if (keys_.size() == before && holds_datasets(root_ / folder, request.output)) continue;
       if (keys_.size() == before) empty_.push_back(folder);
+      top.folders.push_back(folder);
     }
     schema_.fields = {Field::image()};
     labelled_ = !keys_.empty();
@@ -109,8 +112,18 @@ class FolderSource final : public Source {
         return std::ranges::binary_search(own, name);
       };
       if (std::ranges::none_of(names, shared)) continue;
-      for (const std::string& name : names) classes_.see_name(name);
+      for (const std::string& name : names) {
+        if (shared(name) || !is_output_folder(request.path / sibling / name, request))
+          classes_.see_name(name);
+      }
     }
+  }
+
+  static bool is_output_folder(const fs::path& folder, const Request& request) {
+    if (::access(folder.c_str(), R_OK | X_OK) != 0) return false;
+    std::deque<std::string> images;
+    find_images(folder, "", images);
+    return images.empty() && holds_datasets(folder, request.output);
   }
 
   fs::path root_;

@@ -119,9 +119,7 @@ class LmdbSource final : public Source {
 
 bool is_lmdb(const Request& request) {
   if (fs::is_directory(request.path)) return fs::exists(request.path / "data.mdb");
-  return fs::is_regular_file(request.path) &&
-         has_lmdb_magic(at_place([&] { return request.path.string(); },
-                                 [&] { return read_file(request.path, 48); }));
+  return is_lmdb_file(request.path);
 }
 
 }  // namespace

@@ -121,13 +121,15 @@ class TableSource final : public Source {
                                       beside / "images" / request_.path.stem()};
     int best = 0;
     std::string rival;
-    for (const Cell& cell : rows[0]) {
-      std::vector<std::string> names;
-      for (const Row& row : rows) {
-        const auto found = std::ranges::find(row, cell.name, &Cell::name);
-        if (found != row.end() && (found->value->is(Kind::Text) || found->value->is(Kind::Int)))
-          names.push_back(found->value->to_text());
+    std::unordered_map<std::string_view, std::vector<std::string>> names_by_column;
+    for (const Row& row : rows) {
+      for (const Cell& cell : row) {
+        if (cell.value->is(Kind::Text) || cell.value->is(Kind::Int))
+          names_by_column[cell.name].push_back(cell.value->to_text());
       }
+    }
+    for (const Cell& cell : rows[0]) {
+      const std::vector<std::string>& names = names_by_column[cell.name];
       const std::string kind = usual_name(cell.name);
       const bool extensions = std::ranges::any_of(names, has_image_extension);
       if (names.empty() ||

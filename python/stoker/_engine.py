@@ -1,0 +1,214 @@
+"""The C++ loader behind a Loader, fitted to this process's rank and device.
+
+Frameworks often make their process group after the user has made the loader. Until then, a loader
+with `distributed=True` has an idle core without workers, which checks the options and answers
+questions. The real one is built when the ranks are known, and is told all that the idle one was.
+"""
+
+import enum
+import importlib.util
+import operator
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from stoker import _core
+from stoker._batch import Batch, convert_tensors
+from stoker._dataset import Dataset
+from stoker._pipeline import Pipeline
+from stoker._warnings import warn
+
+Ranks = tuple[int, int]
+
+
+class _Default(enum.Enum):
+    NOT_SAID = enum.auto()
+
+    def __repr__(self) -> str:
+        return "<not said>"
+
+
+NOT_SAID = _Default.NOT_SAID
+
+
+def _group_ranks(group: Any) -> Ranks | None:
+    """The rank and the size of a process group, or of the default one. None while there is none."""
+    distributed = getattr(sys.modules.get("torch"), "distributed", None)
+    if distributed is None or not (distributed.is_available() and distributed.is_initialized()):
+        return None
+    group = None if group is True else group
+    return distributed.get_rank(group), distributed.get_world_size(group)
+
+
+def _unchanged(batch: Batch) -> Batch:
+    return batch
+
+
+class Engine:
+    def __init__(
+        self,
+        dataset: Dataset,
+        pipeline: Pipeline,
+        options: dict[str, Any],
+        distributed: Any,
+        device: Any,
+        tensors: str | None,
+    ) -> None:
+        self._dataset, self._pipeline, self._options = dataset, pipeline, options
+        self._distributed, self._device = distributed, device
+        self._tensors = tensors or ("torch" if importlib.util.find_spec("torch") else "numpy")
+        if self._tensors not in ("torch", "numpy"):
+            raise _core.UsageError(f"tensors cannot be {tensors!r}; it is torch or numpy")
+        if self._tensors == "numpy" and (str(device) != "cpu" or options["dtype"] == "bfloat16"):
+            raise _core.UsageError("a GPU and bfloat16 need torch tensors; install PyTorch")
+
+        self.counts_iterations = "max" in options
+        self.run_by_trainer = False
+        self._shuffles = bool(options["shuffle"] or options["weights"] or "lanes" in options)
+        self._follows_group = distributed is not False and distributed is not NOT_SAID
+        self._awaits_group = self._follows_group
+        self._warned: set[str] = set()
+        # While the group is awaited: the calls to repeat on the next core, and what len() said.
+        self._calls: list[Callable[[_core.Loader], None]] = []
+        self._size_given: int | None = None
+        # The ranks, whether it is idle, and the process.
+        self._built_for: tuple[Ranks, bool, int] | None = None
+        if self._follows_group:
+            self.core()
+        else:
+            self._build((options["rank"], options["world_size"]), idle=False)
+
+    @property
+    def ranks(self) -> Ranks:
+        self.core()
+        return self._ranks
+
+    def core(self, to_run: bool = False) -> _core.Loader:
+        """Builds it anew if the ranks have become known, or if an idle one has to run."""
+        if self._awaits_group:
+            in_group = _group_ranks(self._distributed)
+            ranks = in_group or _core.launcher_ranks()
+            if self._built_for != (ranks, False, os.getpid()):
+                idle = in_group is None and not to_run
+                if self._built_for != (ranks, idle, os.getpid()):
+                    self._build(ranks, idle)
+            self._awaits_group = in_group is None
+        return self._core
+
+    def _build(self, ranks: Ranks, idle: bool) -> None:
+        options = {**self._options, "rank": ranks[0], "world_size": ranks[1]}
+        if self._follows_group and options["tail"] is None and not self._shuffles:
+            options["tail"] = "even"
+        if idle:
+            options.update(workers=0, trace=None)
+        gpu = None if idle else self._uploader()
+        if gpu:
+            options["dtype"] = "uint8"
+        allocate = gpu.allocate if gpu else None
+        core = _core.Loader(self._dataset._core, self._pipeline._core, options, allocate)
+        for call in self._calls:
+            call(core)
+        self._core, self._gpu, self._ranks = core, gpu, ranks
+        self._built_for = (ranks, idle, os.getpid())
+        if self._size_given not in (None, core.size()):
+            self._warn_once(
+                f"len(loader) was {self._size_given} before the process group existed, and is "
+                f"{core.size()} on each of its {ranks[1]} ranks; ask for it once the group exists"
+            )
+
+    def _uploader(self) -> Any:
+        if self._tensors == "numpy":
+            return None
+        from stoker import _torch
+
+        gpu = _torch.cuda_device(self._device)
+        return gpu and _torch.Uploader(gpu, self._pipeline.steps, self._options["dtype"])
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            warn(message)
+
+    def _call(self, method: str, argument: Any) -> None:
+        call = operator.methodcaller(method, argument)
+        call(self.core())
+        if self._awaits_group:
+            self._calls.append(call)
+
+    def set_epoch(self, epoch: int) -> None:
+        if not 0 <= operator.index(epoch) < 1 << 64:
+            raise _core.UsageError(f"there is no epoch {epoch}; they count from 0, in 64 bits")
+        self._call("set_epoch", operator.index(epoch))
+
+    def restore(self, checkpoint: str) -> None:
+        self._call("restore", checkpoint)
+
+    def size(self) -> int:
+        size = self.core().size()
+        if self._awaits_group:
+            self._size_given = size
+        return size
+
+    def loop(self) -> Iterator[Batch]:
+        core = self.core(to_run=True)
+        self._check_sharding()
+        wrap: Callable[[Any], Any] = operator.itemgetter(0)
+        if self._tensors == "torch":
+            from stoker import _torch
+
+            wrap = _torch.as_tensor
+        start = self._gpu.start if self._gpu else _unchanged
+        finish = self._gpu.finish if self._gpu else _unchanged
+
+        def prepare(parts: tuple[Any, ...]) -> Any:
+            return start(convert_tensors(Batch(*parts), wrap, wrap))
+
+        def deliver(prepared: Any) -> Batch | None:
+            batch: Batch = finish(prepared)
+            return batch if batch.indices or not self._passes_over_empty_batch() else None
+
+        return _core.Loop(core, prepare, deliver, self._gpu is not None)
+
+    def _check_sharding(self) -> None:
+        if self._ranks[1] > 1:
+            return
+        if self._awaits_group:
+            self._warn_once(
+                "distributed=True, but there is no process group, so this process takes all "
+                "samples; if it is meant to run alone, leave the option out"
+            )
+        world_size = (_group_ranks(None) or (0, 1))[1]
+        if self._distributed is NOT_SAID and self._shuffles and world_size > 1:
+            self._warn_once(
+                f"{self._dataset._path()}: the loader is not sharded, so each of the {world_size} "
+                "processes in the group takes all samples; pass distributed=True to share them "
+                "out, or distributed=False if that is what you want"
+            )
+
+    def _passes_over_empty_batch(self) -> bool:
+        """A trainer's validation would log nan for it. A hand-written loop may count on it."""
+        torch = sys.modules.get("torch")
+        validates = self.run_by_trainer and torch is not None and not torch.is_grad_enabled()
+        if not validates or self._options["tail"] is not None:
+            return False
+        passes = self._core.size() > 1  # a rank that never steps would miss the others' reductions
+        self._warn_once(
+            f"{self._dataset._path()}: a batch of rank {self._ranks[0]} has no sample"
+            + (" and is left out, so do not synchronise in each step" if passes else "")
+            + '; tail="pad" fills it with repeated samples'
+        )
+        return passes
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only an idle engine can go to another process, as it does under a spawning launcher."""
+        if self._built_for is None or not self._built_for[1]:
+            raise _core.UsageError(
+                "a Loader cannot be pickled or copied; save its state_dict(), or make it in the "
+                "process that uses it"
+            )
+        return {**vars(self), "_core": None, "_built_for": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.core()

@@ -1,0 +1,41 @@
+"""A Pillow image as the pixels that Stoker would decode from its file."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+_ORIENTATION = 0x0112
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Unlike ImageOps.exif_transpose, this leaves XMP's orientation alone, as Stoker does."""
+    image.load()  # a PNG's EXIF may lie behind its pixels
+    exif = Image.Exif()
+    exif.load(image.info.get("exif", b""))
+    turn = _TO_UPRIGHT.get(exif.get(_ORIENTATION, 1))
+    return image if turn is None else image.transpose(turn)
+
+
+def pixels_of(image: Image.Image) -> NDArray[np.uint8]:
+    """Upright and in 8 bits. Raises ValueError for samples of an unknown range."""
+    upright = _upright(image)
+    if not image.mode.startswith(("I", "F")):
+        return np.asarray(upright.convert("RGB"))
+    samples = np.asarray(upright)
+    # Pillow opens some 16-bit files in its 32-bit mode.
+    if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
+        return np.asarray(np.rint(samples / 257), np.uint8)
+    if not np.array_equal(samples, np.rint(samples).clip(0, 255)):
+        raise ValueError(
+            f"a Pillow image of mode {image.mode} has no known range; convert it to L or I;16"
+        )
+    return samples.astype(np.uint8)

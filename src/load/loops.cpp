@@ -1,0 +1,157 @@
+#include "load/loops.h"
+
+#include <algorithm>
+
+namespace stoker {
+namespace {
+
+/// The inner passes that may go by between two batches of a loop that is under way.
+constexpr std::uint64_t kMostInnerPasses = 2;
+
+/// Whether the next loop should be this very pass, since nothing has come of it.
+bool is_unused(const Pass& pass) {
+  if (pass.taken > 0 || pass.ended || pass.open()) return false;
+  return pass.restored || !pass.started_by_hand;
+}
+
+}  // namespace
+
+Pass& Loops::jump(std::shared_ptr<const Recipe> recipe, const Place& place) {
+  auto pass = std::make_shared<Pass>(Pass{std::move(recipe), place});
+  if (main_ && main_->recipe == pass->recipe) pass->line = std::move(main_->line);
+  if (main_ && main_->number != 0) interrupted_ = main_;
+  by_hand_.reset();
+  last_inner_epoch_ = 0;
+  make_main(pass);
+  return *pass;
+}
+
+std::shared_ptr<Pass> Loops::pass_after(const Pass& before, std::uint64_t epoch) const {
+  if (!iterations_)
+    return std::make_shared<Pass>(Pass{before.recipe, {{epoch, 0}, before.next.iteration}});
+  return std::make_shared<Pass>(Pass{before.recipe, before.next, before.next, before.epoch});
+}
+
+std::shared_ptr<Pass> Loops::begin() {
+  std::shared_ptr<Pass> pass = main_;
+  const bool runs_by_hand = main_ == by_hand_ && main_->taken > 0 && !main_->ended;
+  if (main_->open() || runs_by_hand) {
+    last_inner_epoch_ = std::max(last_inner_epoch_, main_->epoch) + 1;
+    pass = newest_ = pass_after(newest_ ? *newest_ : *main_, last_inner_epoch_);
+    others_.push_back(pass);
+  } else if (!is_unused(*main_)) {
+    pass = pass_after(*main_, main_->epoch + 1);
+    pass->line = std::move(main_->line);
+    make_main(pass);
+  }
+  pass->number = ++begun_;
+  return pass;
+}
+
+Pass& Loops::start_by_hand() {
+  by_hand_.reset();
+  by_hand_ = begin();
+  by_hand_->started_by_hand = true;
+  return *by_hand_;
+}
+
+const std::shared_ptr<Pass>& Loops::pass_of_next() const {
+  if (!by_hand_) return main_;
+  // A later range-for loop is taken up where it was left, unless it has run to its end.
+  const bool overtaken = main_->number > by_hand_->number && (!main_->ended || by_hand_->ended);
+  return overtaken ? main_ : by_hand_;
+}
+
+Pass* Loops::pass_of(const Iterator& iterator) const {
+  return iterator ? iterator->pass.get() : pass_of_next().get();
+}
+
+Pass& Loops::ask(const Iterator& iterator) {
+  std::shared_ptr<Pass> pass = iterator ? iterator->pass : pass_of_next();
+  if (pass && pass->ended) return *pass;
+  if (!iterator) {
+    if (pass->number == 0) pass->number = ++begun_;
+    if (!pass->open()) by_hand_ = pass;
+  } else if (!pass || (main_->number == 0 && pass == interrupted_.lock())) {
+    if (pass) pass->iterator.reset();
+    pass = iterator->pass = begin();
+    pass->iterator = iterator;
+  }
+  pass->counted = pass->next;
+  pass->ended = is_over(*pass, pass->next);
+  note_move(pass);
+
+  for (const std::shared_ptr<Pass>& other : others_) {
+    if (other->ended || (!other->open() && other != by_hand_)) other->line.reset();
+  }
+  std::erase_if(others_, [&](const std::shared_ptr<Pass>& other) {
+    return !other->line && !other->open() && other != by_hand_;
+  });
+  return *pass;
+}
+
+void Loops::note_move(const std::shared_ptr<Pass>& pass) {
+  if (pass == main_) return forget_inner_passes();
+  if (main_->number == 0) return;  // a jump waits for its loop
+  if (pass->number < main_->number) return make_main(pass);
+  if (pass->taken == 0 || main_->ended) return;
+
+  rival_ = pass;
+  if (!pass->more_than_a_peek) ++rivals_;
+  pass->more_than_a_peek = true;
+  if (!main_->open() || rivals_ > std::min(main_->taken, kMostInnerPasses)) make_main(pass);
+}
+
+void Loops::make_main(std::shared_ptr<Pass> pass) {
+  std::erase(others_, pass);
+  if (main_ && (main_->open() || main_ == by_hand_)) {
+    others_.push_back(main_);
+  } else if (main_) {
+    main_->line.reset();
+  }
+  main_ = std::move(pass);
+  forget_inner_passes();
+}
+
+void Loops::forget_inner_passes() {
+  newest_.reset();
+  rival_.reset();
+  rivals_ = 0;
+}
+
+void Loops::take(Pass& pass, bool delivered) {
+  pass.epoch = pass.next.cursor.epoch;
+  pass.next = {pass.recipe->order.after(pass.next.cursor), pass.next.iteration + 1};
+  if (delivered) pass.counted = pass.next;
+  ++pass.taken;
+}
+
+const Pass& Loops::followed() const {
+  // A main pass that has given one batch may itself have been a peek.
+  if (rival_ && rival_->open() && main_->taken <= 1) return *rival_;
+  if (newest_ && newest_->open() && main_ == by_hand_) return *newest_;
+  return *main_;
+}
+
+bool Loops::in_doubt() const {
+  if (!rival_ || !main_->open() || &followed() != main_.get()) return false;
+  return rival_->open() || rivals_ > 1;
+}
+
+bool Loops::is_over(const Pass& pass, const Place& place) const {
+  if (iterations_) return place.iteration >= iterations_->max;
+  return place.cursor.epoch != pass.epoch || pass.recipe->order.batches(0) == 0;
+}
+
+Cursor Loops::end_of_work(const Pass& pass, bool wanted) const {
+  const Order::Impl& order = pass.recipe->order;
+  const bool inner = &pass != main_.get();
+  if (inner && pass.taken == 0) return order.after(pass.next.cursor);  // it may be a peek
+  if (iterations_) {
+    const std::uint64_t left = iterations_->max - std::min(pass.next.iteration, iterations_->max);
+    return order.after(pass.next.cursor, std::min(left, kMaxBatches));
+  }
+  return {std::max(inner ? 0 : epochs_, wanted ? pass.epoch + 1 : 0), 0};
+}
+
+}  // namespace stoker

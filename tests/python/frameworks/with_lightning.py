@@ -1,0 +1,78 @@
+import math
+import warnings
+
+import lightning
+import torch
+from common import FOLDER, report, seen_in, train_loader, val_loader
+from lightning.pytorch.callbacks import ModelCheckpoint
+
+
+class Model(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.scale = torch.nn.Parameter(torch.ones(()))
+        self.seen = []
+
+    def training_step(self, batch):
+        self.seen.append(seen_in(batch))
+        return self.scale * batch.images.mean()
+
+    def validation_step(self, batch):
+        images, _ = batch
+        self.log("mean", images.mean(), sync_dist=True, on_step=self.each_step, on_epoch=True)
+        # Lightning's own mean rounds the ranks' average number of samples down, so check a sum.
+        self.log("sum", images.mean() * len(images), sync_dist=True, reduce_fx="sum")
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+
+def trainer(*callbacks, **options):
+    quiet = dict(logger=False, enable_progress_bar=False, enable_model_summary=False)
+    saving = dict(callbacks=list(callbacks), enable_checkpointing=bool(callbacks))
+    return lightning.Trainer(accelerator="cpu", devices=2, **quiet, **saving, **options)
+
+
+def fit(loader, *callbacks, checkpoint=None, validates=False):
+    model = Model()
+    model.each_step = False
+    validation = val_loader(2, distributed=True) if validates else None
+    trainer(*callbacks, max_epochs=3).fit(model, loader, validation, ckpt_path=checkpoint)
+    return model.seen
+
+
+def validate(batch_size):
+    model = Model()
+    model.each_step = batch_size > 1
+    (metrics,) = trainer().validate(model, val_loader(batch_size, distributed=True), verbose=False)
+    assert all(map(math.isfinite, metrics.values()))
+    return metrics["sum"] / 9
+
+
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    unbroken = fit(train_loader(distributed=True))  # made before the process group
+    resumed = []
+    for validates in (False, True):
+        folder = FOLDER / str(validates)
+        by_step = ModelCheckpoint(folder, "s-{step}", every_n_train_steps=1, save_top_k=-1)
+        by_epoch = ModelCheckpoint(folder, "e-{step}", save_top_k=-1)
+        fit(train_loader(distributed=True), by_step, by_epoch, validates=validates)
+        for kind, step in (("s", 2), ("s", 3), ("s", 4), ("s", 6), ("e", 3), ("e", 6)):
+            path = folder / f"{kind}-step={step}.ckpt"
+            rest = fit(train_loader(distributed=True), checkpoint=path, validates=validates)
+            resumed.append([step, rest])
+    means = [validate(4)]
+    early_warnings = [str(one.message) for one in caught if "lmdb" in str(one.message)]
+    means.append(validate(1))
+    fit(train_loader(distributed=False))
+    fit(train_loader())
+
+report(
+    unbroken=unbroken,
+    resumed=resumed,
+    means=means,
+    true_mean=next(iter(val_loader(9))).images.mean().item(),
+    early_warnings=early_warnings,
+    unsharded_warnings=sum("not sharded" in str(one.message) for one in caught),
+)

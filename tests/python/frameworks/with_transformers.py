@@ -1,0 +1,58 @@
+import warnings
+
+import torch
+import transformers
+from common import FOLDER, report, seen_in, train_loader, val_loader
+
+from stoker.huggingface import Trainer
+
+
+def trainer(**options):
+    torch.manual_seed(0)
+    sizes = dict(hidden_size=4, num_hidden_layers=1, num_attention_heads=1, intermediate_size=4)
+    config = transformers.ViTConfig(image_size=8, patch_size=4, num_labels=10, **sizes)
+    quiet = dict(report_to=[], disable_tqdm=True, use_cpu=True)
+    arguments = transformers.TrainingArguments(FOLDER, num_train_epochs=3, save_steps=1, **quiet)
+    return Trainer(transformers.ViTForImageClassification(config), arguments, **options)
+
+
+def train(loader, checkpoint=None):
+    seen = []
+
+    def collate(batch):
+        seen.append(seen_in(batch))
+        return {"pixel_values": batch.images, "labels": batch.labels}
+
+    running = trainer(train_dataset=loader, data_collator=collate)
+    running.args.save_strategy = "no" if checkpoint else "steps"
+    running.train(checkpoint)
+    return seen
+
+
+unbroken = train(train_loader(distributed=True))
+resumed = [
+    [step, train(train_loader(distributed=True), str(FOLDER / f"checkpoint-{step}"))]
+    for step in (2, 3, 4)
+]
+
+whole = next(iter(val_loader(9)))
+with torch.no_grad():
+    wanted = trainer().model.eval()(whole.images, labels=whole.labels)
+means = []
+for loader in (val_loader(4, distributed=True), val_loader(1, distributed=True), val_loader(2)):
+    means.append(trainer(eval_dataset=loader).evaluate()["eval_loss"])
+    predicted = trainer().predict(loader)
+    assert predicted.label_ids.tolist() == whole.labels.tolist()
+    assert torch.allclose(torch.from_numpy(predicted.predictions), wanted.logits, atol=1e-5)
+with warnings.catch_warnings(record=True) as caught:
+    trainer(train_dataset=train_loader()).train()
+torch.distributed.destroy_process_group()
+
+report(
+    unbroken=unbroken,
+    resumed=resumed,
+    means=means,
+    true_mean=wanted.loss.item(),
+    early_warnings=[],
+    unsharded_warnings=sum("not sharded" in str(one.message) for one in caught),
+)

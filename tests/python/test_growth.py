@@ -1,0 +1,135 @@
+"""Memory, reads and work on inputs far larger than the usual ones."""
+
+import io
+import os
+import pickle
+import resource
+import subprocess
+import sys
+
+import lmdb
+import msgpack
+import numpy as np
+import pytest
+from conftest import picture, run
+from PIL import Image
+
+import stoker
+
+PRELUDE = """
+import re, resource, stoker, sys, time
+def figure(file, name):
+    return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/" + file).read())[1])
+def mebibytes():
+    return figure("status", "RssAnon") // 1024
+"""
+
+
+def measured(code, *arguments):
+    command = [sys.executable, "-c", PRELUDE + code, *arguments]
+    return subprocess.check_output(command, text=True, timeout=300).strip()
+
+
+@pytest.fixture(scope="module")
+def one_huge_image(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("huge")
+    Image.new("RGB", (8000, 6000), "red").save(folder / "huge.png", compress_level=1)
+    picture().save(folder / "small.jpg")
+    with stoker.Writer(folder / "a.lmdb") as writer:
+        writer.add("huge.png", image=folder / "huge.png")
+        for _ in range(60):
+            writer.add(image=folder / "small.jpg")
+    return folder / "a.lmdb"
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("pipeline", ["imagenet-eval", "decode"])
+def test_the_memory_of_a_huge_image_is_given_back(one_huge_image, pipeline, workers):
+    code = f"""
+before = mebibytes()
+loader = stoker.Loader(sys.argv[1], "{pipeline}", workers={workers}, epochs=1, tensors="numpy")
+for batch in loader:
+    pass
+time.sleep(0.2)
+print(mebibytes() - before)
+"""
+    assert int(measured(code, one_huge_image)) < 40
+
+
+@pytest.mark.parametrize("use", ["next(iter(loader))", "dataset[0]"])
+def test_running_out_of_memory_names_the_record(one_huge_image, use):
+    code = f"""
+dataset = stoker.Dataset(sys.argv[1])
+loader = stoker.Loader(dataset, workers=0, on_error="skip", tensors="numpy")
+stoker.Writer(sys.argv[1] + ".other").add(image=stoker.Dataset(sys.argv[1])[1][0])  # loads codecs
+resource.setrlimit(resource.RLIMIT_AS, ((figure("status", "VmSize") << 10) + (100 << 20), -1))
+try:
+    {use}
+except MemoryError as error:
+    print(error)
+"""
+    message = measured(code, one_huge_image)
+    assert "a.lmdb" in message and "huge.png" in message and "not enough memory" in message
+
+
+def test_parts_share_one_long_class_list(tmp_path):
+    with stoker.Writer(tmp_path / "0.lmdb", classes=[f"n{i:020}" for i in range(21000)]) as writer:
+        writer.add(label=20999)
+    with stoker.Writer(tmp_path / "-.lmdb", classes=["first"]) as writer:
+        writer.add(label=0)
+    for i in range(1, 300):
+        os.link(tmp_path / "0.lmdb", tmp_path / f"{i}.lmdb")
+    code = """
+before = mebibytes()
+dataset = stoker.Dataset(sys.argv[1]).subset([0, 300])
+print(mebibytes() - before, dataset.targets)
+"""
+    grown, targets = measured(code, tmp_path).split(" ", 1)
+    assert int(grown) < 40 and targets == "[0, 21000]"
+
+
+def test_a_table_as_wide_as_a_schema_can_be_packs_within_a_limit_on_cpu_time(tmp_path, out):
+    columns = range(60000)
+    rows = [",".join(f"c{i}" for i in columns), *[",".join(map(str, columns))] * 6]
+    (tmp_path / "wide.csv").write_text("\n".join(rows))
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    run("folder2lmdb", tmp_path / "wide.csv", out, preexec_fn=limit)
+    lines = run("stoker", "dump", out, preexec_fn=limit).stdout.splitlines()
+    assert len(lines) == 6 and lines[5].endswith('"c59999":59999}')
+
+
+LAYOUTS = {
+    "pickle": lambda image, label: pickle.dumps((image, label)),
+    "label first": lambda image, label: pickle.dumps({"label": label, "image": image}),
+    "msgpack": lambda image, label: msgpack.dumps((image, label)),
+    "label deep inside": lambda image, label: pickle.dumps((image, label, bytes(5000))),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_mix_reads_only_the_labels_of_another_tools_file_and_only_once(out, layout):
+    file = io.BytesIO()
+    noise = np.random.default_rng(0).integers(0, 256, (200, 200, 3), np.uint8)
+    Image.fromarray(noise).save(file, "JPEG", quality=95)
+    with lmdb.open(str(out), subdir=False, map_size=1 << 30) as env, env.begin(write=True) as txn:
+        keys = [b"%d" % i for i in range(1000)]
+        for i, key in enumerate(keys):
+            txn.put(key, LAYOUTS[layout](file.getvalue(), 41 if i == 777 else i % 5))
+        txn.put(b"__keys__", pickle.dumps(keys))
+    code = """
+import warnings
+dataset = stoker.Dataset(sys.argv[1])
+start = figure("io", "rchar")
+with warnings.catch_warnings(record=True) as caught:
+    loader = stoker.Loader(dataset, [stoker.step("mix")], 2, workers=0, tensors="numpy")
+classes = next(iter(loader)).labels.shape[1]
+first = figure("io", "rchar")
+loader.load_state_dict({**loader.state_dict(), "seed": "5"})
+print(classes, first - start, figure("io", "rchar") - first, "'classes'" in str(caught[0].message))
+"""
+    classes, at_first, at_restore, names_the_remedy = measured(code, out).split()
+    assert (classes, names_the_remedy) == ("42", "True") and int(at_restore) < 10000
+    assert int(at_first) < out.stat().st_size / 20 or layout == "label deep inside"

@@ -1,0 +1,200 @@
+"""What ordinary Python around a training loop may do. tests/load/loops_test.cpp has the rest."""
+
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import warnings
+
+import numpy as np
+import pytest
+from conftest import shimmed
+
+import stoker
+
+SMALL = [stoker.step("random_resized_crop", width=16, height=16)]
+
+
+@pytest.fixture(params=[0, 2])
+def make(val, request):
+    def made(**options):
+        options = {"tensors": "numpy", "indices": range(19), "workers": request.param, **options}
+        return stoker.Loader(val, SMALL, 4, shuffle=True, **options)
+
+    return made
+
+
+def contents(batches):
+    return [(batch.indices, batch.images.tobytes()) for batch in batches]
+
+
+def test_a_peek_and_an_inner_pass_leave_the_loop_alone(make):
+    loader, reference = make(), make()
+    for _ in range(2):
+        for batch, wanted in zip(loader, reference, strict=True):
+            assert contents([batch]) == contents([wanted])
+            next(iter(loader))
+            assert len(list(loader)) == 5
+            assert loader.state_dict() == reference.state_dict()
+
+
+def test_an_unused_iterator_and_set_epoch_keep_a_restored_place(make):
+    first, second = make(), make()
+    first.set_epoch(3)
+    batches = iter(first)
+    next(batches)
+    second.load_state_dict(first.state_dict())
+    iter(second)
+    made_before = iter(second)
+    second.set_epoch(3)
+    second.sampler.set_epoch(3)
+    assert contents(made_before) == contents(batches)
+    assert next(made_before, None) is None and next(iter(second)).epoch == 4
+
+
+def test_threads_that_share_an_iterator_get_each_batch_once(make):
+    loader, reference = make(), make()
+    for _ in range(30):
+        got, batches = [], iter(loader)
+        threads = [threading.Thread(target=got.extend, args=(batches,)) for _ in range(4)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        assert sorted(contents(got)) == sorted(contents(reference))
+
+
+def test_ctrl_c_at_any_moment_counts_only_the_batches_that_the_loop_got(make):
+    loader = make(iterations=10**9)
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    got = 0
+    try:
+        for delay in np.linspace(1e-4, 3e-3, 300):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                for _ in loader:
+                    got += 1
+            except KeyboardInterrupt:
+                assert loader.state_dict()["iteration"] == got
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert got > 0
+
+
+@pytest.fixture
+def damaged(source, out):
+    stoker.pack(source, out)
+    content = bytearray(out.read_bytes())
+    content[content.index(b"cat/2.png") + 500] ^= 1
+    out.write_bytes(content)
+    return out
+
+
+def test_a_failed_batch_counts_once_the_next_is_asked_for(damaged):
+    loader = stoker.Loader(damaged, tensors="numpy")
+    batches = iter(loader)
+    next(batches)
+    with pytest.raises(stoker.DataError):
+        next(batches)
+    assert loader.state_dict()["position"] == 1
+    assert next(batches).indices == [2]
+
+
+def test_a_warning_that_is_an_error_loses_no_batch(damaged):
+    batches = iter(stoker.Loader(damaged, batch_size=3, on_error="skip", tensors="numpy"))
+    with warnings.catch_warnings(), pytest.raises(UserWarning):
+        warnings.simplefilter("error")
+        next(batches)
+    assert [batch.indices for batch in batches] == [[0, 2]]
+
+
+def run_python(code, *arguments, **options):
+    command = [sys.executable, "-c", code, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_warning_hook_may_use_the_loader(damaged):
+    code = """
+import stoker, sys, warnings
+loader = stoker.Loader(sys.argv[1], on_error="skip", tensors="numpy")
+warnings.showwarning = lambda *_: print(loader.stats().skipped, loader.state_dict()["position"])
+list(loader)
+warnings.simplefilter("error")
+stoker.Loader(sys.argv[1], trace="/dev/full", tensors="numpy")
+"""
+    assert run_python(code, damaged) == "[1] 1\n"
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "for _ in stoker.Loader(path, 'imagenet-train', 8, epochs=1, tensors='numpy'): pass",
+        "for _ in stoker.Loader(path, iterations=10**9, workers=0, tensors='numpy'): pass",
+        "for _ in stoker.Loader(path, iterations=10**9, batch_size=16, tensors='numpy'): pass",
+        "for _ in stoker.Dataset(path): pass",
+    ],
+)
+def test_the_process_exits_cleanly_while_a_daemon_thread_reads(source, out, work):
+    stoker.pack(source, out)
+    code = f"""
+import stoker, sys, threading, time
+def read(path):
+    while True:
+        {work}
+threading.Thread(target=read, args=(sys.argv[1],), daemon=True).start()
+time.sleep(0.3)
+"""
+    for _ in range(3):
+        run_python(code, out)
+
+
+def test_other_threads_run_while_a_loader_is_destroyed(val):
+    code = """
+import stoker, sys, threading, time
+loader = stoker.Loader(sys.argv[1], workers=1, tensors="numpy")
+ticks = []
+def tick():
+    while True:
+        ticks.append(time.sleep(0.002))
+threading.Thread(target=tick, daemon=True).start()
+next(iter(loader))
+time.sleep(0.02)  # the worker is now in its next slow read
+ticks.clear()
+del loader
+print(len(ticks))
+"""
+    assert int(run_python(code, val, env=shimmed(val, read_us=100_000))) > 5
+
+
+@pytest.mark.parametrize("epoch", [-1, 2**64 - 1, 2**64])
+def test_an_impossible_epoch_is_refused(val, epoch):
+    code = f"""
+import stoker, sys
+loader = stoker.Loader(sys.argv[1], tensors="numpy")
+try:
+    loader.set_epoch({epoch})
+except stoker.UsageError:
+    print("refused")
+print(next(iter(loader)).epoch)
+"""
+    assert run_python(code, val) == "refused\n0\n"
+
+
+def test_a_batch_names_moves_shows_and_pickles_itself(val, torch):
+    batch = next(iter(stoker.Loader(val, SMALL, 4)))
+    assert list(batch.keys()) == ["image", "label"] and "label" in batch and "boxes" not in batch
+    assert repr(batch) == (
+        "<stoker.Batch of 4 samples from epoch 0; image: uint8 [4, 3, 16, 16], label: int64 [4]>"
+    )
+    assert [tensor.device.type for tensor in batch.to("meta", non_blocking=True)] == ["meta"] * 2
+    assert [tensor.dtype for tensor in batch.to(torch.half)] == [torch.half, torch.int64]
+    again = pickle.loads(pickle.dumps(batch))
+    assert torch.equal(again.images, batch.images) and again.indices == batch.indices
+    for name in ("transform", "region", "flipped", "source_width", "height"):
+        assert getattr(again.placements[1], name) == getattr(batch.placements[1], name)
+    arrays = next(iter(stoker.Loader(val, SMALL, 4, tensors="numpy")))
+    assert torch.equal(arrays.to("cpu").labels, batch.labels)
