@@ -40,6 +40,16 @@ else()
   set_tests_properties(Torch.NotBuiltWithoutLibTorch PROPERTIES SKIP_RETURN_CODE 77 LABELS torch)
 endif()
 
+# Programs that were written against a release, and are never edited.
+stoker_add_program(released_0_1_0 release/0.1.0/core.cpp)
+target_link_libraries(released_0_1_0 PRIVATE stoker::core)
+target_compile_options(released_0_1_0 PRIVATE -O0)
+if(TARGET stoker::torch)
+  stoker_add_program(released_0_1_0_torch release/0.1.0/torch.cpp)
+  target_link_libraries(released_0_1_0_torch PRIVATE stoker::torch)
+  target_compile_options(released_0_1_0_torch PRIVATE -O0)
+endif()
+
 # For the tests of the programs.
 add_library(fault_shim MODULE support/fault_shim.c)
 target_link_libraries(fault_shim PRIVATE ${CMAKE_DL_LIBS})

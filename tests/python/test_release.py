@@ -1,0 +1,60 @@
+"""Holds each build to what the releases under tests/release/ have promised."""
+
+import hashlib
+import os
+import subprocess
+import sys
+
+import pytest
+from conftest import BIN, ROOT
+
+RELEASE = ROOT / "tests/release/0.1.0"
+# Promises that were given up on purpose, because the released result was wrong.
+CORRECTED = {
+    # Leaving it out must differ from False, which silences the warning of an unsharded loader.
+    "python Loader.__init__(distributed) = False",
+}
+
+
+def lines_of(*command, **options):
+    return subprocess.check_output(command, text=True, timeout=600, **options).splitlines()
+
+
+def needs_torch():
+    if not (BIN / "released_0_1_0_torch").exists():
+        pytest.skip("it was built without LibTorch")
+
+
+def test_the_files_of_a_release_are_never_edited():
+    files = sorted(path for path in RELEASE.iterdir() if path.is_file())
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    assert digest == "d68aed237867effe6dea566bfaf03410257c22faca91b2c429e0c79cd4229973"
+
+
+PROMISES = (RELEASE / "promises.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize("kind", sorted({line.split()[0] for line in PROMISES}))
+def test_all_that_was_released_is_still_there(kind):
+    if kind.startswith("torch"):
+        needs_torch()
+    promised = {line for line in PROMISES if line.split()[0] == kind}
+    present = set(lines_of(sys.executable, ROOT / "scripts/promises.py", BIN.parent, kind))
+    assert sorted(promised - present) == sorted(promised & CORRECTED)
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("core", [BIN / "released_0_1_0"]),
+        ("torch", [BIN / "released_0_1_0_torch"]),
+        ("package", [sys.executable, RELEASE / "package.py"]),
+        ("commands", ["bash", RELEASE / "commands.sh"]),
+    ],
+)
+def test_a_released_program_prints_what_it_did(name, command, source, tmp_path):
+    if name == "torch":
+        needs_torch()
+    environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    printed = lines_of(*command, cwd=tmp_path, env=environment)
+    assert printed == (RELEASE / f"{name}.txt").read_text().splitlines()
