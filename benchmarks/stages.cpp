@@ -15,12 +15,12 @@
 
 #include "augment/output_format.h"
 #include "augment/program.h"
-#include "augment/renderer.h"
-#include "augment/resample.h"
-#include "augment/to_float.h"
-#include "codec/jpeg_walk.h"
+#include "codec/jpeg/walk.h"
+#include "dataset/dataset_impl.h"
 #include "figures.h"
-#include "load/dataset_impl.h"
+#include "image/kernels/resample.h"
+#include "image/kernels/to_float.h"
+#include "image/renderer.h"
 #include "stoker/stoker.h"
 
 namespace stoker {

@@ -10,8 +10,8 @@
 #include <opencv2/imgproc.hpp>
 
 #include "augment/program.h"
-#include "base/file.h"
 #include "figures.h"
+#include "io/file.h"
 
 namespace {
 

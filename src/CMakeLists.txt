@@ -1,5 +1,5 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     base/*.cpp store/*.cpp codec/*.cpp foreign/*.cpp augment/*.cpp load/*.cpp pack/*.cpp doctor/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/torch/[^/]*$")
 if(NOT TARGET stoker_dep::protozero)
   list(FILTER sources EXCLUDE REGEX "/caffe.cpp$")
 endif()

@@ -31,6 +31,9 @@ enum class DType : std::uint8_t {
   Float64,
 };
 
+/// How a batch of images lies in memory. Its shape is [N, C, H, W] either way, as in PyTorch.
+enum class MemoryFormat : std::uint8_t { ChannelsFirst, ChannelsLast };
+
 /// Bytes per element.
 std::size_t size_of(DType dtype);
 bool is_floating(DType dtype);

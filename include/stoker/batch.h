@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "stoker/array.h"
+#include "stoker/placement.h"
 #include "stoker/record.h"
 
 #pragma GCC visibility push(default)
@@ -20,9 +21,6 @@ namespace stoker {
 /// Returns at least `bytes` of memory, aligned for any DType, which the pointer's deleter frees.
 /// Worker threads call it, several at once.
 using Allocator = std::function<std::shared_ptr<void>(std::size_t bytes)>;
-
-/// How a batch of images lies in memory. Its shape is [N, C, H, W] either way, as in PyTorch.
-enum class MemoryFormat : std::uint8_t { ChannelsFirst, ChannelsLast };
 
 /// A dense view of memory from an Allocator, which it keeps alive. Copies share the memory.
 struct Tensor {
@@ -41,28 +39,6 @@ struct Tensor {
     detail::require_dtype(dtype, dtype_of<T>());
     return {static_cast<T*>(data.get()), size()};
   }
-};
-
-/// Where a sample's pixels came from, so that predictions can be mapped back.
-struct Placement {
-  /// The source image's size.
-  int source_width = 0;
-  int source_height = 0;
-  /// The sample's size. It lies at the top left of a batch that holds larger ones.
-  int width = 0;
-  int height = 0;
-  /// {a, b, c, d, e, f}: the source's point (x, y) lands on (a x + b y + c, d x + e y + f). After a
-  /// Mosaic, it is that of the sample's own tile. It knows nothing of what a Custom step moves.
-  std::array<double, 6> transform{1, 0, 0, 0, 1, 0};
-  /// If the sample is one upright crop of the source: its x, y, width and height there.
-  std::optional<std::array<double, 4>> region{};
-  /// Whether the sample is a mirror image.
-  bool flipped = false;
-
-  /// The source's box x1, y1, x2, y2 around a box in the sample's pixels.
-  std::array<double, 4> to_source(const std::array<double, 4>& box) const;
-
-  bool operator==(const Placement&) const = default;
 };
 
 /// Samples collated into tensors of type T. It stays valid for as long as it is held, also after

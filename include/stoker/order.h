@@ -9,24 +9,12 @@
 #include <vector>
 
 #include "stoker/dataset.h"
+#include "stoker/ranks.h"
 
 #pragma GCC visibility push(default)
 namespace stoker {
 
 struct LoaderOptions;
-
-/// One process among those that share each epoch. The default is a process on its own, whatever
-/// launched it.
-struct Ranks {
-  int rank = 0;
-  int world_size = 1;
-
-  /// From the variables of torchrun, Open MPI, MPICH, Intel MPI or Slurm's srun. Without them it
-  /// is the default.
-  static Ranks from_environment();
-  /// This process's number on its node by the same variables, which is its GPU; 0 without them.
-  static int local_rank();
-};
 
 /// What to do with the samples that do not fill an epoch's last batch on every rank. All ranks get
 /// the same number of batches in any case.

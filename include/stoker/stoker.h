@@ -2,8 +2,6 @@
 
 /// All of Stoker that needs no LibTorch.
 
-#include <string_view>
-
 #include "stoker/array.h"
 #include "stoker/batch.h"
 #include "stoker/dataset.h"
@@ -17,13 +15,5 @@
 #include "stoker/record.h"
 #include "stoker/schema.h"
 #include "stoker/steps.h"
+#include "stoker/version.h"
 #include "stoker/writer.h"
-
-#pragma GCC visibility push(default)
-namespace stoker {
-
-/// The library's version, such as "0.1.0".
-std::string_view version();
-
-}  // namespace stoker
-#pragma GCC visibility pop

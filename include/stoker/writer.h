@@ -4,26 +4,12 @@
 #include <filesystem>
 #include <memory>
 
+#include "stoker/pack_options.h"
 #include "stoker/record.h"
 #include "stoker/schema.h"
 
 #pragma GCC visibility push(default)
 namespace stoker {
-
-struct WriterOptions {
-  /// Replace an existing file, at the moment of commit.
-  bool overwrite = false;
-  /// Store a seek index beside each JPEG that can have one.
-  bool index = true;
-  /// Rewrite progressive and arithmetic JPEGs as baseline, so that they can be indexed. The pixels
-  /// stay the same; the bytes do not.
-  bool baseline = false;
-  /// Lossy: shrink images whose longer side exceeds this, with their annotations. 0: never.
-  int max_side = 0;
-  /// Lossy: store every image as a JPEG of this quality, 1 to 100. 0: only shrunk images are
-  /// encoded again, JPEGs at quality 90 and others as PNG.
-  int quality = 0;
-};
 
 /// Writes one dataset. Nothing appears under `path` until commit(); destroying the Writer before
 /// then removes all that it wrote. Threads may share it, and take turns. A forked child cannot use

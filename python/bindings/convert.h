@@ -12,7 +12,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "gil.h"
-#include "stoker/detail.h"
+#include "stoker/detail/box_columns.h"
+#include "stoker/detail/loop.h"
+#include "stoker/detail/outputs.h"
 #include "stoker/stoker.h"
 
 namespace stoker::python {

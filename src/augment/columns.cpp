@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "augment/annotations.h"
 #include "base/errors.h"
+#include "image/annotations.h"
 
 namespace stoker {
 namespace {

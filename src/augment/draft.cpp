@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "augment/annotations.h"
-#include "augment/warp.h"
+#include "image/annotations.h"
+#include "image/kernels/warp.h"
 
 namespace stoker {
 namespace {
@@ -77,11 +77,6 @@ Placement Draft::placement() const {
   return placement;
 }
 
-std::array<double, 4> Placement::to_source(const std::array<double, 4>& box) const {
-  const auto [a, b, c, d, e, f] = transform;
-  return Matrix{a, b, c, d, e, f}.inverse().map(box);
-}
-
 void Draft::moved(const Matrix& matrix) {
   transform_ = transform_.then(matrix);
   record_.width = width();
@@ -130,7 +125,8 @@ void Draft::flip_vertically() {
 
 void Draft::warp(const Matrix& matrix, double degrees, steps::Interpolation interpolation,
                  const steps::Fill& fill) {
-  warp_pixels(pixels(), matrix, interpolation, color_of(fill), scratch_);
+  warp_pixels(pixels(), matrix, interpolation == steps::Interpolation::Bilinear, color_of(fill),
+              scratch_);
   for_each_mask(record_, [&](Mask& mask) {
     mask = warped(mask, matrix, width(), height(), settings_->masks.segmentation_fill);
   });

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "augment/renderer.h"
 #include "augment/settings.h"
-#include "stoker/batch.h"
+#include "image/renderer.h"
+#include "stoker/placement.h"
 
 namespace stoker {
 

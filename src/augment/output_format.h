@@ -2,8 +2,8 @@
 
 // Inline, because stoker::torch needs these too and sees only the core's public symbols.
 
-#include "augment/affine.h"
 #include "base/errors.h"
+#include "image/scale_and_bias.h"
 #include "stoker/pipeline.h"
 
 namespace stoker {

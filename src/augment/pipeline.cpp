@@ -5,7 +5,7 @@
 
 #include "augment/presets.h"
 #include "augment/step.h"
-#include "base/line_reader.h"
+#include "io/line_reader.h"
 
 namespace stoker {
 namespace {

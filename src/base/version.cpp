@@ -1,4 +1,4 @@
-#include "stoker/stoker.h"
+#include "stoker/version.h"
 
 namespace stoker {
 

@@ -4,7 +4,7 @@
 
 #include "base/errors.h"
 #include "codec/image_format.h"
-#include "codec/jpeg_turbo.h"
+#include "codec/jpeg/turbo.h"
 #include "codec/other_formats.h"
 
 namespace stoker {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "codec/jpeg_header.h"
-#include "codec/jpeg_indexed.h"
+#include "codec/jpeg/header.h"
+#include "codec/jpeg/indexed.h"
 #include "codec/planes.h"
 
 namespace stoker {

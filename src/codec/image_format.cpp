@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/bytes.h"
-#include "base/text.h"
+#include "io/text.h"
 #include "stoker/image.h"
 
 namespace stoker {

@@ -1,8 +1,8 @@
 // The only use of OpenCV's codecs, so that a JPEG-only build can leave them out.
 
 #include "base/errors.h"
-#include "base/text.h"
 #include "codec/other_formats.h"
+#include "io/text.h"
 #include "stoker/image.h"
 
 #ifdef STOKER_WITH_OPENCV

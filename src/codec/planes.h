@@ -4,12 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/limits.h"
 #include "base/scratch.h"
 
 namespace stoker {
-
-/// No image may have more.
-constexpr std::int64_t kMaxPixels = std::int64_t{1} << 30;
 
 /// Throws DataError for an empty image or one past kMaxPixels.
 void check_image_size(std::int64_t width, std::int64_t height);

@@ -3,10 +3,10 @@
 #include <numeric>
 
 #include "base/errors.h"
+#include "base/permutation.h"
 #include "doctor/machine.h"
 #include "doctor/trials.h"
 #include "load/batch_queue.h"
-#include "load/permutation.h"
 
 namespace stoker {
 namespace {

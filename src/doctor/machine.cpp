@@ -6,9 +6,9 @@
 #include <array>
 #include <fstream>
 
-#include "base/cpus.h"
 #include "base/errors.h"
-#include "base/text.h"
+#include "io/cpus.h"
+#include "io/text.h"
 
 namespace stoker {
 namespace {

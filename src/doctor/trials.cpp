@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "load/dataset_impl.h"
+#include "dataset/dataset_impl.h"
 
 namespace stoker {
 

@@ -1,5 +1,6 @@
-#include "load/batch_builder.h"
-#include "load/buffer_pool.h"
+#include "batch/batch_builder.h"
+#include "batch/buffer_pool.h"
+#include "stoker/loader.h"
 
 namespace stoker {
 

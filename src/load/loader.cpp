@@ -9,9 +9,10 @@
 #include <algorithm>
 #include <set>
 
-#include "base/cpus.h"
-#include "load/buffer_pool.h"
+#include "batch/buffer_pool.h"
+#include "io/cpus.h"
 #include "load/loops.h"
+#include "stoker/detail/outputs.h"
 
 namespace stoker {
 namespace {

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "load/batch_queue.h"
-#include "stoker/detail.h"
+#include "stoker/detail/loop.h"
 
 namespace stoker {
 

@@ -2,7 +2,8 @@
 
 #include <fstream>
 
-#include "load/batch_builder.h"
+#include "batch/batch_builder.h"
+#include "stoker/loader.h"
 
 namespace stoker {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "load/dataset_impl.h"
+#include "dataset/dataset_impl.h"
 
 namespace stoker {
 namespace {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "load/order.h"
+#include "order/order.h"
 
 namespace stoker {
 

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "augment/annotations.h"
 #include "base/errors.h"
 #include "codec/mask_file.h"
-#include "store/schema_rules.h"
+#include "image/annotations.h"
+#include "record/schema_rules.h"
 
 namespace stoker {
 namespace {

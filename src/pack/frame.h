@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "pack/source.h"
+#include "sources/source.h"
 
 namespace stoker {
 

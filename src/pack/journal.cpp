@@ -1,6 +1,7 @@
 #include "pack/journal.h"
 
 #include "base/errors.h"
+#include "io/pending_file.h"
 #include "store/native_layout.h"
 #include "store/record_format.h"
 
@@ -20,7 +21,7 @@ std::uintmax_t size_or_zero(const fs::path& path) {
 std::uint64_t content_hash(ByteSpan value) { return hash(value.subspan(kChecksumBytes)); }
 
 Journal::Journal(const fs::path& output)
-    : partial_(output.string() + ".partial"),
+    : partial_(PendingFile::temporary_path_of(output)),
       log_path_(partial_.string() + ".log"),
       old_path_(partial_.string() + ".old"),
       old_log_path_(old_path_.string() + ".log") {}

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "store/schema_rules.h"
+#include "record/schema_rules.h"
 
 namespace stoker {
 

@@ -4,7 +4,7 @@
 
 #include "base/errors.h"
 #include "pack/journal.h"
-#include "stoker/detail.h"
+#include "stoker/dataset.h"
 
 namespace stoker {
 namespace {
@@ -35,19 +35,6 @@ void check_work_files(const fs::path& output, const std::vector<fs::path>& input
                          ", since it works under that name; rename ",
                          "it, or choose another name for the output"));
   }
-}
-
-bool holds_datasets(const fs::path& folder, const fs::path& output) {
-  std::error_code unreadable;
-  const fs::path unfinished = Journal(output).files().front();
-  for (const auto& entry : fs::recursive_directory_iterator(
-           folder, fs::directory_options::skip_permission_denied, unreadable)) {
-    const std::string name = entry.path().filename().string();
-    if (name.ends_with(".lmdb") || name.ends_with(".lmdb.partial") || is_lmdb_file(entry.path()) ||
-        fs::equivalent(entry.path(), unfinished, unreadable))
-      return true;
-  }
-  return false;
 }
 
 }  // namespace stoker

@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "base/errors.h"
-#include "base/text.h"
-#include "foreign/pickle_writer.h"
+#include "io/cpus.h"
+#include "io/text.h"
 #include "pack/ordered_pool.h"
 #include "pack/outputs.h"
 #include "pack/selection.h"
-#include "stoker/stoker.h"
+#include "record/schema_rules.h"
+#include "stoker/version.h"
+#include "store/foreign/pickle_writer.h"
 #include "store/native_writer.h"
-#include "store/schema_rules.h"
 
 namespace stoker {
 namespace {
@@ -203,7 +204,7 @@ class Packer {
 
 PackSummary pack_source(const fs::path& source, fs::path output, const PackOptions& options) {
   check_options(options.writer);
-  const int workers = options.workers ? *options.workers : default_workers();
+  const int workers = options.workers ? *options.workers : cpus_of_this_rank();
   if (workers < 0 || workers > 4096) throw UsageError("workers must be from 0 to 4096");
   const auto [shard, shards] = options.shard;
   if (shard < 0 || shard >= shards) throw UsageError("a shard I/N needs an I from 0 to N - 1");

@@ -7,9 +7,9 @@
 #include "base/errors.h"
 #include "base/hash.h"
 #include "pack/frame.h"
+#include "record/schema_rules.h"
 #include "stoker/random.h"
 #include "store/record_format.h"
-#include "store/schema_rules.h"
 
 namespace stoker {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "pack/journal.h"
 #include "pack/preparer.h"
-#include "pack/source.h"
+#include "sources/source.h"
 
 namespace stoker {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "augment/annotations.h"
 #include "base/errors.h"
-#include "codec/jpeg_turbo.h"
+#include "codec/jpeg/turbo.h"
+#include "image/annotations.h"
+#include "record/schema_rules.h"
 #include "store/record_format.h"
-#include "store/schema_rules.h"
 
 namespace stoker {
 namespace {

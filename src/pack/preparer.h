@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "augment/renderer.h"
-#include "codec/jpeg_walk.h"
+#include "codec/jpeg/walk.h"
+#include "image/renderer.h"
 #include "stoker/record.h"
 #include "stoker/writer.h"
 

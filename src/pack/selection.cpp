@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/hash.h"
-#include "load/streams.h"
+#include "base/streams.h"
 
 namespace stoker {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "load/permutation.h"
+#include "base/permutation.h"
 #include "pack/pack_task.h"
 
 namespace stoker {

@@ -1,5 +1,5 @@
 #include "base/errors.h"
-#include "stoker/detail.h"
+#include "stoker/detail/outputs.h"
 #include "store/lmdb_tree.h"
 
 namespace stoker {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "store/pending_file.h"
+#include "io/pending_file.h"
 
 struct MDB_env;
 struct MDB_txn;

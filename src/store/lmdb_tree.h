@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
-#include "base/file.h"
 #include "base/scratch.h"
+#include "io/file.h"
 
 namespace stoker {
 

@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "base/errors.h"
+#include "record/schema_rules.h"
 #include "store/native_layout.h"
-#include "store/schema_rules.h"
 
 namespace stoker {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "store/schema_rules.h"
+#include "record/schema_rules.h"
 
 namespace stoker {
 

@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "base/file.h"
 #include "base/scratch.h"
-#include "stoker/dataset.h"
+#include "io/file.h"
+#include "stoker/dataset_info.h"
 #include "store/record_format.h"
 
 namespace stoker {

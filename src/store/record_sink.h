@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "stoker/array.h"
-#include "stoker/order.h"
+#include "stoker/ranks.h"
 
 namespace stoker {
 

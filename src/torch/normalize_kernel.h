@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "augment/affine.h"
+#include "image/scale_and_bias.h"
 
 namespace stoker {
 

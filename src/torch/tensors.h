@@ -1,6 +1,6 @@
 #pragma once
 
-#include "augment/affine.h"
+#include "image/scale_and_bias.h"
 #include "stoker/torch.h"
 
 namespace stoker {

@@ -4,7 +4,7 @@
 
 #include "augment/output_format.h"
 #include "hand_over.h"
-#include "stoker/detail.h"
+#include "stoker/detail/loop.h"
 #include "tensors.h"
 
 namespace stoker {

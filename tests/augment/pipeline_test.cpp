@@ -1,5 +1,5 @@
-#include "augment/annotations.h"
 #include "augment/program.h"
+#include "image/annotations.h"
 #include "support/files.h"
 
 namespace stoker::test {

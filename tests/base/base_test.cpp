@@ -1,98 +1,14 @@
 #include <cmath>
 
-#include "base/cpus.h"
 #include "base/half.h"
-#include "base/line_reader.h"
-#include "base/text.h"
 #include "support/files.h"
 
 namespace stoker::test {
 namespace {
 
-using namespace std::string_literals;
-
-TEST(Cpus, TakesTheTightestV2AncestorRoundedUp) {
-  const TempFolder root;
-  root.write("proc/self/mountinfo",
-             "30 23 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n");
-  root.write("proc/self/cgroup", "0::/pod/box\n");
-  root.write("sys/fs/cgroup/pod/box/cpu.max", "max 100000\n");
-  EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
-  root.write("sys/fs/cgroup/cpu.max", "800000 100000\n");
-  root.write("sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
-  EXPECT_EQ(cgroup_cpu_quota(root.path()), 3);
-}
-
-TEST(Cpus, ReadsV1InAContainer) {
-  const TempFolder root;
-  root.write("proc/self/mountinfo",
-             "31 23 0:27 /docker/a /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n"
-             "32 23 0:28 /docker/a /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu,cpuacct\n");
-  root.write("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/a\n");
-  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
-  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
-  EXPECT_EQ(cgroup_cpu_quota(root.path()), 4);
-  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
-  EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
-}
-
-TEST(Cpus, AreDividedAmongLocalRanks) {
-  const int all = default_workers();
-  setenv("LOCAL_WORLD_SIZE", "1", 1);
-  EXPECT_EQ(default_workers(), all);
-  setenv("LOCAL_WORLD_SIZE", "2", 1);
-  EXPECT_EQ(default_workers(), std::max(all / 2, 1));
-  setenv("LOCAL_WORLD_SIZE", "100000", 1);
-  EXPECT_EQ(default_workers(), 1);
-  unsetenv("LOCAL_WORLD_SIZE");
-}
-
 TEST(Errors, ShowControlCharactersAsEscapes) {
   EXPECT_STREQ(DataError("é\x1B[2J\n\x7F\xC2\x9B\x9B.jpg").what(),
                R"(é\u001b[2J\u000a\u007f\u009b\u009b.jpg)");
-}
-
-TEST(LineReader, GivesTheSameLinesInAnyEncodingAndLineEnd) {
-  const TempFolder folder;
-  for (const std::string& text : {"a é\n\nbc\n"s,
-                                  "\xEF\xBB\xBF"
-                                  "a é\r\n\r\nbc"s,
-                                  "a é\r\rbc\r"s,
-                                  "\xFF\xFE"
-                                  "a\0 \0\xE9\0\r\0\n\0\n\0b\0c\0"s,
-                                  "\0a\0 \0\xE9\0\n\0\n\0b\0c"s}) {
-    EXPECT_EQ(read_text(folder.write("list.txt", text)), "a é\n\nbc\n");
-  }
-}
-
-TEST(LineReader, JoinsWhatItsChunksCut) {
-  const TempFolder folder;
-  std::string utf16 = "\xFF\xFE";
-  std::string wanted;
-  for (int i = 0; i < 40000; ++i) {
-    utf16 += "\x3D\xD8\x00\xDEx\0\r\0\n\0"s;
-    wanted += "😀x\n";
-  }
-  EXPECT_TRUE(read_text(folder.write("list.txt", utf16)) == wanted);
-}
-
-TEST(LineReader, NamesTheLineOfABinaryFile) {
-  const TempFolder folder;
-  const auto path = folder.write("list.txt", "a first line of text\nand \0 in the second"s);
-  EXPECT_THAT([&] { read_text(path); }, fails_with<DataError>("list.txt:2", "NUL"));
-}
-
-TEST(Text, FallsBackToWindows1252) {
-  EXPECT_EQ(to_utf8("caf\xE9 \x80"), "café €");
-  EXPECT_EQ(to_utf8("猫"), "猫");
-  EXPECT_FALSE(is_utf8("\xED\xA0\x80"));
-}
-
-TEST(Text, ParsesOnlyWholeNumbers) {
-  EXPECT_EQ(parse_integer("9007199254740993"), 9007199254740993);
-  EXPECT_EQ(parse_whole_number("+3.0"), 3);
-  for (const char* bad : {"", "1x", "nan", "inf", "1,5", "+-1"})
-    EXPECT_FALSE(parse_number(bad)) << bad;
 }
 
 TEST(Half, RoundsToNearestEven) {

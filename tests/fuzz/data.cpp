@@ -1,13 +1,13 @@
 // The binary formats: records, LMDB's pages, and other tools' serialisers.
 
 #include "base/bytes.h"
-#include "foreign/serializers.h"
+#include "record/schema_rules.h"
 #include "store/lmdb_tree.h"
 #include "store/native_layout.h"
 #include "store/record_format.h"
-#include "store/schema_rules.h"
 #include "support/files.h"
 #include "targets.h"
+#include "untyped/serializers.h"
 
 namespace stoker::fuzz {
 namespace {

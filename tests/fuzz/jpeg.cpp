@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "codec/decoder.h"
 #include "codec/image_format.h"
-#include "codec/jpeg_walk.h"
+#include "codec/jpeg/walk.h"
 #include "support/images.h"
 #include "targets.h"
 

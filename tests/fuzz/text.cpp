@@ -5,8 +5,8 @@
 #include "augment/program.h"
 #include "base/bytes.h"
 #include "pack/frame.h"
-#include "pack/source.h"
-#include "store/schema_rules.h"
+#include "record/schema_rules.h"
+#include "sources/source.h"
 #include "support/files.h"
 #include "targets.h"
 

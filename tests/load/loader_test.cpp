@@ -5,7 +5,7 @@
 #include <set>
 #include <thread>
 
-#include "base/file.h"
+#include "io/file.h"
 #include "support/batches.h"
 
 namespace stoker::test {

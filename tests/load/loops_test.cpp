@@ -242,9 +242,12 @@ TEST_P(Looping, ACustomStepMayFetch) {
   const Fetcher inner(dataset, presets::imagenet_train(40), {.dtype = DType::UInt8});
   const std::vector<std::size_t> indices{5, 6};
   const Contents wanted = contents(inner.fetch(indices));
-  const Pipeline plain = pipeline.with(steps::Custom{[](Sample& /*sample*/) {}});
-  pipeline = pipeline.with(steps::Custom{
-      [&](Sample& /*sample*/) { EXPECT_TRUE(contents(inner.fetch(indices)) == wanted); }});
+  const steps::Mosaic mosaic{16, 16};
+  const Pipeline plain = pipeline.with(steps::Custom{[](Sample& /*sample*/) {}}).with(mosaic);
+  const auto fetch = [&](Sample& /*sample*/) {
+    EXPECT_TRUE(contents(inner.fetch(indices)) == wanted);
+  };
+  pipeline = pipeline.with(steps::Custom{fetch}).with(mosaic);
   const auto fetched = [&](const Pipeline& steps) {
     return contents(Fetcher(dataset, steps, {.dtype = DType::UInt8}).fetch(indices));
   };

@@ -2,7 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/cpus.h"
+#include "io/cpus.h"
 #include "support/batches.h"
 
 namespace stoker::test {

@@ -1,22 +1,80 @@
+"""Each folder of src/ uses only the folders that this table allows, also through public headers."""
+
 import re
 
 from conftest import ROOT
 
+# From the bottom up. Each may also use all that those named here may use.
+BUILDS_ON = {
+    "base": [],
+    "io": ["base"],
+    "record": ["io"],
+    "codec": ["io"],
+    "untyped": ["record"],
+    "image": ["record", "codec"],
+    "store": ["untyped", "codec"],
+    "augment": ["image"],
+    "dataset": ["store"],
+    "order": ["dataset"],
+    "sources": ["dataset"],
+    "pack": ["sources", "image", "order"],
+    "batch": ["augment", "order"],
+    "load": ["batch"],
+    "doctor": ["load"],
+    "torch": ["doctor", "pack"],
+}
+# The folder that each public header belongs to.
+OWNERS = {
+    "base": "array error random version",
+    "io": "ranks",
+    "record": "record schema detail/box_columns",
+    "codec": "image",
+    "image": "placement",
+    "store": "dataset_info detail/outputs",
+    "augment": "steps pipeline opencv",
+    "dataset": "dataset",
+    "order": "order loader_options",
+    "sources": "pack_options",
+    "pack": "pack writer",
+    "batch": "batch",
+    "load": "loader detail/loop",
+    "doctor": "doctor",
+    "torch": "torch stoker",
+}
+HEADERS = {f"stoker/{name}.h": folder for folder, names in OWNERS.items() for name in names.split()}
 
-def test_folders_depend_on_each_other_only_as_the_architecture_page_says():
-    rows = re.findall(
-        r"^\| `src/(\w+)/` \|.*\|(.*)\|$", (ROOT / "docs/architecture.md").read_text(), re.M
-    )
-    may_use = {folder: set(re.findall(r"\w+", others)) for folder, others in rows}
-    assert set(may_use) == {path.name for path in (ROOT / "src").iterdir() if path.is_dir()}
 
-    def used_by(folder):
-        files = [path for path in folder.rglob("*") if path.suffix in (".h", ".cpp", ".cu")]
-        return {
-            name for path in files for name in re.findall(r'#include "(\w+)/', path.read_text())
-        } & set(may_use)
+def below(folder):
+    return {folder}.union(*(below(other) for other in BUILDS_ON[folder]))
 
-    for name, allowed in may_use.items():
-        assert used_by(ROOT / "src" / name) - {name} == allowed, name
+
+def files_in(folder):
+    return [path for path in folder.rglob("*") if path.suffix in (".h", ".cpp", ".cu")]
+
+
+def includes(path):
+    return re.findall(r'#include "(\w+/.*)"', path.read_text())
+
+
+def test_the_tables_name_every_folder_and_every_public_header():
+    assert set(BUILDS_ON) == {path.name for path in (ROOT / "src").iterdir() if path.is_dir()}
+    public = files_in(ROOT / "include")
+    assert set(HEADERS) == {str(path.relative_to(ROOT / "include")) for path in public}
+
+
+def test_a_folder_uses_only_those_below_it():
+    for folder in BUILDS_ON:
+        own_headers = [ROOT / "include" / name for name in HEADERS if HEADERS[name] == folder]
+        for path in files_in(ROOT / "src" / folder) + own_headers:
+            used = {HEADERS.get(name) or name.split("/")[0] for name in includes(path)}
+            assert used <= below(folder), path
+
+
+def test_packing_needs_no_loading_and_steps_need_no_storage():
+    assert not below("pack") & {"load", "batch", "augment"} and "store" not in below("augment")
+
+
+def test_the_programs_and_the_bindings_use_only_public_headers():
     for name in ("include", "tools", "examples", "python"):
-        assert not used_by(ROOT / name), name
+        for path in files_in(ROOT / name):
+            assert not {header.split("/")[0] for header in includes(path)} & set(BUILDS_ON), path

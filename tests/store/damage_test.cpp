@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/bytes.h"
-#include "base/file.h"
+#include "io/file.h"
 #include "support/files.h"
 #include "support/images.h"
 

@@ -1,7 +1,7 @@
 // What users stored with version 1 of the formats must open for good. These files are never made
 // again: a change that fails here needs a migration, not new expectations.
 
-#include "base/line_reader.h"
+#include "io/line_reader.h"
 #include "store/lmdb_tree.h"
 #include "store/native_layout.h"
 #include "store/record_format.h"

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "base/bytes.h"
-#include "base/file.h"
+#include "io/file.h"
 #include "support/images.h"
 
 // GDAL, which OpenCV's codecs load, takes two of its own locks in either order while it starts.

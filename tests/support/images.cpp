@@ -12,7 +12,7 @@
 #include <jpeglib.h>
 // clang-format on
 
-#include "codec/jpeg_walk.h"
+#include "codec/jpeg/walk.h"
 #include "stoker/random.h"
 
 namespace stoker::test {

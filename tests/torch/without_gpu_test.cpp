@@ -3,8 +3,8 @@
 #include <deque>
 
 #include "augment/output_format.h"
-#include "augment/to_float.h"
-#include "stoker/detail.h"
+#include "image/kernels/to_float.h"
+#include "stoker/detail/loop.h"
 #include "support/batches.h"
 #include "support/images.h"
 #include "torch/hand_over.h"

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <numeric>
 
-#include "stoker/detail.h"
+#include "stoker/detail/outputs.h"
 
 namespace stoker::cli {
 

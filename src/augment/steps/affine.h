@@ -1,7 +1,7 @@
 #pragma once
 
 #include "augment/step.h"
-#include "augment/warp.h"
+#include "image/kernels/warp.h"
 
 namespace stoker {
 

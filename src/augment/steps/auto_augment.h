@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numbers>
 
-#include "augment/color.h"
 #include "augment/step.h"
-#include "augment/warp.h"
+#include "image/kernels/color.h"
+#include "image/kernels/warp.h"
 
 namespace stoker {
 

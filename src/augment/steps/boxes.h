@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "augment/annotations.h"
 #include "augment/step.h"
+#include "image/annotations.h"
 
 namespace stoker {
 

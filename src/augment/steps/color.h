@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "augment/color.h"
 #include "augment/step.h"
+#include "image/kernels/color.h"
 
 namespace stoker {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "augment/step.h"
-#include "store/schema_rules.h"
+#include "record/schema_rules.h"
 
 namespace stoker {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "augment/annotations.h"
 #include "augment/steps/resize.h"
+#include "image/annotations.h"
 
 namespace stoker {
 

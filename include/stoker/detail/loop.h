@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+
+#include "stoker/loader.h"
+
+#pragma GCC visibility push(default)
+namespace stoker::detail {
+
+/// One loop over a Loader, which can show a batch before it counts as delivered. Work that may fail
+/// or be interrupted, such as an upload to a GPU, goes between due() and accept(). Copies are the
+/// same loop, and threads may share it. It may outlive the loader, but cannot be used then.
+class Loop {
+ public:
+  /// A new loop, which takes its epoch when it is first asked for a batch.
+  explicit Loop(Loader& loader);
+  /// The loop that Loader::next() serves.
+  static Loop of_next(Loader& loader);
+
+  /// Asks for the next batch, and returns whether due() has become free of waiting within this
+  /// time.
+  bool wait(std::chrono::milliseconds patience);
+  /// Waits for the next batch, and gives the same one until it is accepted. Null at the end. Throws
+  /// as Loader::next() does.
+  std::shared_ptr<const Batch> due();
+  /// The batch after the one that is due, if it is ready, sound and part of this loop. Never waits.
+  std::shared_ptr<const Batch> following();
+  /// Counts the batch as delivered. Returns false if it is no longer due, as when another thread
+  /// has accepted it.
+  bool accept(const Batch& batch);
+  /// The same as due() and then accept().
+  std::optional<Batch> next();
+
+  struct Impl;
+
+ private:
+  Loop(Loader& loader, std::shared_ptr<Impl> impl);
+
+  Loader::Impl* loader_;
+  /// Null for the loop of Loader::next().
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace stoker::detail
+#pragma GCC visibility pop

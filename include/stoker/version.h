@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#pragma GCC visibility push(default)
+namespace stoker {
+
+/// The library's version, such as "0.1.0".
+std::string_view version();
+
+}  // namespace stoker
+#pragma GCC visibility pop

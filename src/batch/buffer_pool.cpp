@@ -1,0 +1,97 @@
+#include "batch/buffer_pool.h"
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <mutex>
+#include <new>
+#include <numeric>
+
+#include "base/array_rows.h"
+#include "base/scratch.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::align_val_t kAlignment{64};
+constexpr std::size_t kSmall = 64 << 10;
+constexpr std::size_t kLarge = 64 << 20;
+constexpr std::uint64_t kPatience = 32;
+
+struct Free {
+  void operator()(void* memory) const { ::operator delete(memory, kAlignment); }
+};
+using Memory = std::unique_ptr<void, Free>;
+
+class Pool {
+ public:
+  explicit Pool(std::size_t spare) : spare_(spare) { blocks_.reserve(spare + 1); }
+
+  /// A block of `bytes` or up to twice that, whose size goes back into `bytes`.
+  void* take(std::size_t& bytes) {
+    const std::lock_guard lock(mutex_);
+    for (std::size_t i = blocks_.size(); i-- > 0;) {  // the newest is the likeliest to be cached
+      if (blocks_[i].bytes < bytes || blocks_[i].bytes > 2 * bytes) continue;
+      bytes = blocks_[i].bytes;
+      void* memory = blocks_[i].memory.release();
+      blocks_.erase(blocks_.begin() + static_cast<std::ptrdiff_t>(i));
+      return memory;
+    }
+    bytes = round_up(bytes, std::bit_floor(bytes) / 4);
+    return ::operator new(bytes, kAlignment);
+  }
+
+  /// Counts a request, and frees the large blocks that many requests have had no use for.
+  void age() {
+    const std::lock_guard lock(mutex_);
+    ++requests_;
+    std::erase_if(blocks_, [&](const Block& block) {
+      return block.bytes > kLarge && requests_ - block.spare_since > kPatience;
+    });
+  }
+
+  void give_back(void* memory, std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    blocks_.push_back({Memory(memory), bytes, requests_});
+    if (blocks_.size() > spare_) blocks_.erase(blocks_.begin());
+  }
+
+ private:
+  struct Block {
+    Memory memory;
+    std::size_t bytes;
+    std::uint64_t spare_since;
+  };
+  std::size_t spare_;
+  std::uint64_t requests_ = 0;
+  std::mutex mutex_;
+  std::vector<Block> blocks_;
+};
+
+}  // namespace
+
+Allocator recycling_allocator(std::size_t spare) {
+  return [pool = std::make_shared<Pool>(spare)](std::size_t bytes) -> std::shared_ptr<void> {
+    pool->age();
+    if (bytes < kSmall) return Memory(::operator new(bytes, kAlignment));
+    void* memory = pool->take(bytes);
+    return {memory, [pool, bytes](void* block) { pool->give_back(block, bytes); }};
+  };
+}
+
+std::size_t Tensor::size() const {
+  if (!data) return 0;
+  return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies<>());
+}
+
+Tensor allocate_tensor(const Allocator& allocator, DType dtype, Shape shape) {
+  Tensor tensor{dtype, std::move(shape)};
+  tensor.strides = row_major_strides(tensor.shape);
+  const auto elements = std::accumulate(tensor.shape.begin(), tensor.shape.end(), std::size_t{1},
+                                        std::multiplies<>());
+  tensor.data = allocator(std::max<std::size_t>(elements, 1) * size_of(dtype));
+  if (!tensor.data) throw std::bad_alloc();
+  return tensor;
+}
+
+}  // namespace stoker

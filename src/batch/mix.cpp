@@ -1,0 +1,42 @@
+#include "batch/mix.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "image/kernels/color.h"
+
+namespace stoker {
+
+Mixer::Mixer(const steps::Mix& step, int width, int height, Random random) {
+  if (!random.chance(step.probability)) return;
+  blends_ = step.cutmix_alpha == 0 || (step.mixup_alpha > 0 && random.chance(0.5));
+  const double alpha = blends_ ? step.mixup_alpha : step.cutmix_alpha;
+  share_ = random.beta(alpha, alpha);
+  if (blends_) return;
+  const int x = random.between(0, width - 1);
+  const int y = random.between(0, height - 1);
+  const auto half = [&](int length) {
+    return static_cast<int>(std::sqrt(1 - share_) / 2 * length);
+  };
+  cut_ = {std::max(x - half(width), 0), std::max(y - half(height), 0),
+          std::min(x + half(width), width), std::min(y + half(height), height)};
+  share_ = 1 - 1.0 * cut_.width() * cut_.height() / (1.0 * width * height);
+}
+
+void Mixer::mix(const Canvas& own, const Canvas& other, const Canvas& out) const {
+  if (blends_) return mix_pixels(own.data, other.data, share_, out);
+  std::copy_n(own.data, own.bytes(), out.data);
+  copy_rect(other, cut_, out, cut_.left, cut_.top);
+}
+
+void Mixer::mix_labels(std::span<const std::int64_t> labels, std::span<const std::size_t> partners,
+                       std::size_t classes, std::span<float> out) const {
+  std::ranges::fill(out, 0.0F);
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    const std::int64_t other = labels[partners[i]];
+    if (labels[i] >= 0) out[i * classes + labels[i]] += static_cast<float>(share_);
+    if (other >= 0) out[i * classes + other] += static_cast<float>(1 - share_);
+  }
+}
+
+}  // namespace stoker

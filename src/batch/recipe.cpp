@@ -1,0 +1,72 @@
+#include "batch/recipe.h"
+
+#include <algorithm>
+
+#include "record/schema_rules.h"
+#include "stoker/detail/box_columns.h"
+
+namespace stoker {
+namespace {
+
+bool is_batched_from_records(const Field& field) {
+  return field.type == FieldType::Text || field.name == fields::kSegmentation ||
+         (field.type == FieldType::Array && field.name != fields::kLabel);
+}
+
+Program program_for(const Dataset& dataset, const Pipeline& pipeline) {
+  try {
+    require(pipeline.steps().empty() || dataset.schema().find(fields::kImage) != nullptr,
+            "it has no images for the pipeline's steps; use an empty pipeline (decode)");
+    return {pipeline, dataset.schema()};
+  } catch (const UsageError& error) {
+    throw UsageError(cat(dataset.path().string(), ": ", error.what()));
+  }
+}
+
+/// Such columns keep their length when a step removes boxes, and so slip off their boxes.
+void warn_of_loose_columns(const Dataset& dataset, const WarningHandler& on_warning) {
+  if (dataset.schema().find(fields::kBoxes) == nullptr) return;
+  for (const Field& field : dataset.schema().fields) {
+    if (!could_be_per_box(field) || !detail::is_box_column_name(field.name)) continue;
+    warn(on_warning, cat(dataset.path().string(), ": its field '", field.name,
+                         "' is not stored per box, so it will not follow steps that remove or add "
+                         "boxes; write the dataset again with that field per box"));
+  }
+}
+
+}  // namespace
+
+Recipe::Recipe(Dataset source, const Pipeline& pipeline, const LoaderOptions& options,
+               Allocator memory)
+    : dataset(std::move(source)),
+      program(program_for(dataset, pipeline)),
+      order(dataset.size(), &dataset, options),
+      allocator(std::move(memory)),
+      dtype(output_dtype(pipeline, options.dtype)),
+      affine(affine_of(pipeline)),
+      interleaved(options.memory_format == MemoryFormat::ChannelsLast),
+      keep_records(options.keep_records),
+      skips(options.on_error == OnError::Skip),
+      has_images(settings().schema.find(fields::kImage) != nullptr),
+      has_labels(settings().schema.find(fields::kLabel) != nullptr),
+      needs_records(keep_records || settings().whole_records ||
+                    settings().columns.cover(fields::kLabel) ||
+                    std::ranges::any_of(settings().schema.fields, is_batched_from_records)),
+      needs_masks(keep_records || settings().whole_records || settings().masks.instances) {
+  for (const std::string& warning : pipeline.warnings()) warn(options.on_warning, warning);
+  warn_of_loose_columns(dataset, options.on_warning);
+  const auto& mix = settings().mix;
+  if (!mix) return;
+  classes = mix->classes != 0 ? mix->classes : std::ssize(dataset.schema().classes);
+  if (classes != 0) return;
+  if (dataset.info().layout != "stoker") {
+    warn(options.on_warning,
+         dataset.path().string() +
+             ": it does not say how many classes it has, so mix first reads every record's label; "
+             "give the step their number as 'classes' to start at once");
+  }
+  for (const std::int64_t label : dataset.labels())
+    classes = std::max(classes, std::min<std::int64_t>(label, 1 << 24) + 1);
+}
+
+}  // namespace stoker

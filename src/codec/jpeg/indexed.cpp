@@ -1,0 +1,107 @@
+#include "codec/jpeg/indexed.h"
+
+#include <algorithm>
+
+namespace stoker {
+namespace {
+
+/// coefficient_slot() in zigzag order.
+constexpr std::array<std::uint16_t, 64> kSlots = [] {
+  std::array<std::uint16_t, 64> slots{};
+  int next = 0;
+  for (int diagonal = 0; diagonal < 15; ++diagonal) {
+    for (int i = std::max(diagonal - 7, 0); i <= std::min(diagonal, 7); ++i) {
+      const int row = diagonal % 2 == 1 ? i : diagonal - i;
+      slots[next++] = static_cast<std::uint16_t>(coefficient_slot(row, diagonal - row));
+    }
+  }
+  return slots;
+}();
+
+}  // namespace
+
+void IndexedJpegDecoder::set_up_tables(const JpegHeader& header) {
+  for (int c = 0; c < header.component_count(); ++c) {
+    const ByteSpan values = header.components[c].quantizer;
+    auto& quantizer = memory_->quantizers[c];
+    for (std::size_t k = 0; k < 64; ++k) {
+      const int value = values.size() == 64 ? values[k] : load_big16(&values[2 * k]);
+      quantizer[kSlots[k]] = quantizer[kSlots[k] + 8] = static_cast<std::int16_t>(value);
+    }
+  }
+
+  const HuffmanTables& tables = memory_->huffman.prepare(header);
+  const int blocks = header.mcu_blocks();
+  decltype(block_tables_) wanted{};
+  for (int b = 0; b < blocks; ++b) {
+    wanted[b] = {tables.dc[header.component_of(b)], tables.ac[header.component_of(b)]};
+  }
+  if (wanted == block_tables_) return;
+  block_tables_ = wanted;
+
+  auto& positions = memory_->positions;
+  std::fill(positions.begin() + kStripEnd, positions.end(),
+            LaneMemory::Position{HuffmanTables::kIdle, kStripEnd});
+  const int mcus = strip_mcus(blocks);
+  for (int mcu = 0, at = kStripEnd - mcus * blocks * 64; mcu < mcus; ++mcu) {
+    for (int b = 0; b < blocks; ++b) {
+      const int first_slot = (mcu / 2 * blocks + b) * 128 + mcu % 2 * 8;
+      for (int k = 0; k < 64; ++k, ++at) {
+        positions[at].table = wanted[b][k == 0 ? 0 : 1];
+        positions[at + 1].slot = static_cast<std::uint16_t>(first_slot + kSlots[k]);
+      }
+    }
+  }
+}
+
+const std::uint8_t* IndexedJpegDecoder::gather_runs(const JpegHeader& header,
+                                                    const SeekIndex& index, const Rect& mcus) {
+  const ByteSpan scan = header.scan;
+  // Rows overlap by at most the two bytes that hold the bit where they meet.
+  const std::size_t room = scan.size() + 2 * static_cast<std::size_t>(mcus.height());
+  std::uint8_t* stream = stream_.get(room + kStreamPadding);
+  const int first_point = mcus.left / index.interval();
+  const int end_point = divide_up(mcus.right, index.interval());
+  const int restart = header.restart_interval;
+  std::size_t written = 0;
+  runs_.clear();
+
+  for (int row = mcus.top; row < mcus.bottom; ++row) {
+    SeekPoint from = index.point(row, first_point);
+    const std::size_t end = std::min(index.point(row, end_point).bit / 8 + 2, scan.size());
+    for (int column = mcus.left; column < mcus.right;) {
+      const std::size_t begin = from.bit / 8;
+      if (begin >= end || written + (end - begin) > room) fail_seek_index();
+      const Unstuffed piece = unstuff(scan.subspan(begin, end - begin), stream + written);
+      int count = mcus.right - column;
+      if (restart != 0)
+        count = std::min(count, restart - (row * header.mcu_columns() + column) % restart);
+      runs_.push_back({static_cast<std::int64_t>(written * 8 + from.bit % 8),
+                       static_cast<std::int64_t>((written + piece.written) * 8), row, column, count,
+                       from.dc});
+      written += piece.written;
+      column += count;
+      from = {(begin + piece.read + 2) * 8, {}};  // after the restart marker
+    }
+  }
+  return stream;
+}
+
+void IndexedJpegDecoder::decode(const JpegHeader& header, const SeekIndex& index,
+                                const Rect& region, int reduction, Planes& planes) {
+  const int mcu_width = 8 * header.blocks_x / reduction;
+  const int mcu_height = 8 * header.blocks_y / reduction;
+  const Rect mcus{region.left / mcu_width / index.interval() * index.interval(),
+                  region.top / mcu_height, divide_up(region.right, mcu_width),
+                  divide_up(region.bottom, mcu_height)};
+  set_up_tables(header);
+  const std::uint8_t* stream = gather_runs(header, index, mcus);
+  planes.reset(header.sampling(reduction), {mcus.left * mcu_width, mcus.top * mcu_height,
+                                            mcus.right * mcu_width, mcus.bottom * mcu_height});
+  if (!decode_runs(header, stream, runs_, *memory_, planes)) {
+    memory_->coefficients = {};
+    fail_seek_index();
+  }
+}
+
+}  // namespace stoker

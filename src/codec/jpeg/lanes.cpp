@@ -1,0 +1,201 @@
+#include "codec/jpeg/lanes.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "codec/jpeg/lanes.cpp"
+#include <hwy/foreach_target.h>  // IWYU pragma: keep
+
+#include "codec/jpeg/idct-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::HWY_NAMESPACE {
+namespace {
+
+struct Lane {
+  std::uint64_t window = 0;
+  std::uint64_t k = 0;
+  /// What is left of the run, the current strip included.
+  Run run;
+  int strip = 0;
+};
+
+/// Stops the compiler from gathering the lanes' state into vectors, which then live on the stack.
+HWY_INLINE std::uint64_t in_register(std::uint64_t value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+/// Decodes symbols in the first Count lanes until one of them fills its strip.
+template <int Count>
+HWY_NOINLINE void advance(LaneMemory& memory, Lane* lanes) {
+  const HuffmanTables& tables = memory.huffman.tables();
+  std::uint64_t window[Count];
+  std::uint64_t k[Count];
+#pragma GCC unroll 8
+  for (int i = 0; i < Count; ++i) {
+    window[i] = in_register(lanes[i].window);
+    k[i] = in_register(lanes[i].k);
+  }
+  std::uint64_t reached = 0;
+  while (reached < kStripEnd) {
+#pragma GCC unroll 8
+    for (int i = 0; i < Count; ++i) refill(window[i], memory.at[i]);
+    // Keeps the read pointers in memory: they are rarely needed, and registers are short.
+    asm volatile("" ::: "memory");
+#pragma GCC unroll 8
+    for (int step = 0; step < kStepsPerRefill; ++step) {
+#pragma GCC unroll 8
+      for (int i = 0; i < Count; ++i) {
+        const std::uint32_t value = decode_symbol(tables, memory.positions[k[i]].table, window[i],
+                                                  memory.at[i], k[i], memory.invalid);
+        memory.coefficients[i][memory.positions[k[i]].slot] = static_cast<std::int16_t>(value);
+      }
+    }
+    asm volatile("" ::: "memory");
+    static_assert(std::has_single_bit(unsigned{kStripEnd}));
+    reached = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < Count; ++i) reached |= k[i];
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < Count; ++i) {
+    lanes[i].window = in_register(window[i]);
+    lanes[i].k = in_register(k[i]);
+  }
+}
+
+template <int Count>
+void advance_lanes(int active, LaneMemory& memory, Lane* lanes) {
+  if (active == Count) {
+    advance<Count>(memory, lanes);
+  } else if constexpr (Count > 1) {
+    advance_lanes<Count - 1>(active, memory, lanes);
+  }
+}
+
+/// Turns full strips into pixels.
+class StripWriter {
+ public:
+  StripWriter(const JpegHeader& header, const LaneMemory& memory, const Planes& planes)
+      : count_(header.mcu_blocks()), capacity_(strip_mcus(count_)) {
+    const Sampling& sampling = planes.sampling();
+    const int luma_size = 8 / sampling.reduction;
+    for (int b = 0; b < count_; ++b) {
+      const int c = header.component_of(b);
+      const int size = c == 0 ? luma_size : luma_size * header.blocks_x / sampling.chroma_x;
+      blocks_[b] = {size == 8   ? idct_pair<8>
+                    : size == 4 ? idct_pair<4>
+                    : size == 2 ? idct_pair<2>
+                                : idct_pair<1>,
+                    memory.quantizers[c].data(),
+                    planes[c],
+                    c,
+                    c == 0 ? b % header.blocks_x * size : 0,
+                    c == 0 ? b / header.blocks_x * size : 0,
+                    c == 0 ? header.blocks_x * size : size,
+                    c == 0 ? header.blocks_y * size : size};
+    }
+  }
+
+  /// A short strip lies at the end of the lane's memory, and comes first in its run.
+  void begin_strip(Lane& lane) const {
+    lane.strip = (lane.run.mcus - 1) % capacity_ + 1;
+    lane.k = kStripEnd - lane.strip * count_ * 64;
+  }
+
+  void write(Lane& lane, std::int16_t* coefficients) const {
+    const int first = capacity_ - lane.strip;
+    for (int mcu = first; mcu < capacity_; ++mcu) {
+      std::int16_t* dc = coefficients + mcu / 2 * count_ * 128 + mcu % 2 * 8;
+      for (int b = 0; b < count_; ++b, dc += 128) {
+        std::int16_t& predictor = lane.run.dc[blocks_[b].component];
+        *dc = predictor = static_cast<std::int16_t>(predictor + *dc);
+      }
+    }
+    for (int b = 0; b < count_; ++b) {
+      const Block& block = blocks_[b];
+      std::uint8_t* start = block.plane.at(lane.run.column * block.mcu_width + block.x,
+                                           lane.run.row * block.mcu_height + block.y);
+      for (int second = first | 1; second < capacity_; second += 2) {
+        block.idct(coefficients + (second / 2 * count_ + b) * 128, block.quantizer,
+                   start + std::max(second - 1 - first, 0) * block.mcu_width,
+                   start + (second - first) * block.mcu_width, block.plane.stride);
+      }
+    }
+    lane.run.column += lane.strip;
+    lane.run.mcus -= lane.strip;
+  }
+
+ private:
+  struct Block {
+    decltype(&idct_pair<8>) idct;
+    const std::int16_t* quantizer;
+    Plane plane;
+    int component;
+    int x;
+    int y;
+    int mcu_width;
+    int mcu_height;
+  };
+
+  int count_;
+  int capacity_;
+  std::array<Block, 6> blocks_{};
+};
+
+}  // namespace
+
+bool decode_in_lanes(const JpegHeader& header, const std::uint8_t* stream,
+                     std::span<const Run> runs, LaneMemory& memory, const Planes& planes) {
+  const StripWriter writer(header, memory, planes);
+  std::array<Lane, kLanes> lanes;
+  std::size_t next = 0;
+  const auto start_run = [&](int i) HWY_ATTR {
+    lanes[i].run = runs[next++];
+    memory.at[i] = stream + lanes[i].run.first_bit / 8;
+    lanes[i].window = open_window(memory.at[i], lanes[i].run.first_bit % 8);
+    writer.begin_strip(lanes[i]);
+  };
+  memory.invalid = false;
+  int active = 0;
+  while (active < kLanes && next < runs.size()) start_run(active++);
+
+  while (active > 0) {
+    advance_lanes<kLanes>(active, memory, lanes.data());
+    for (int i = active - 1; i >= 0; --i) {
+      Lane& lane = lanes[i];
+      if (lane.k < kStripEnd) continue;
+      if (memory.invalid || bit_position(lane.window, memory.at[i], stream) > lane.run.end_bit) {
+        return false;
+      }
+      writer.write(lane, memory.coefficients[i].data());
+      if (lane.run.mcus > 0) {
+        writer.begin_strip(lane);
+      } else if (next < runs.size()) {
+        start_run(i);
+      } else if (i != --active) {
+        lane = lanes[active];
+        memory.at[i] = memory.at[active];
+        memory.coefficients[i].swap(memory.coefficients[active]);
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace stoker::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stoker {
+
+HWY_EXPORT(decode_in_lanes);
+
+bool decode_runs(const JpegHeader& header, const std::uint8_t* stream, std::span<const Run> runs,
+                 LaneMemory& memory, const Planes& planes) {
+  return HWY_DYNAMIC_DISPATCH(decode_in_lanes)(header, stream, runs, memory, planes);
+}
+
+}  // namespace stoker
+#endif

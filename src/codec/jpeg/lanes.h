@@ -1,0 +1,67 @@
+#pragma once
+
+// The kernel that decodes runs of MCUs: several at a time, one per lane, a strip of each in turn.
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "codec/jpeg/huffman.h"
+
+namespace stoker {
+
+constexpr int kLanes = 4;
+/// A lane's strip goes through the IDCT when it is full, while it is still in the L1 cache.
+constexpr int kStripBlocks = 32;
+/// Coefficient positions count through a strip, which always ends here.
+constexpr int kStripEnd = kStripBlocks * 64;
+/// How far a lane can get past the end before the others stop.
+constexpr int kStripSlack = 32;
+/// The most that one strip can read before its end is checked.
+constexpr std::size_t kStreamPadding = kStripEnd * kMaxSymbolBytes + 16;
+
+/// Neighbouring MCUs of one row, with no restart marker between them.
+struct Run {
+  /// In the unstuffed stream.
+  std::int64_t first_bit = 0;
+  std::int64_t end_bit = 0;
+  int row = 0;
+  int column = 0;
+  int mcus = 0;
+  std::array<std::int16_t, 3> dc{};
+};
+
+/// Where the IDCT wants a coefficient of the first block of a pair; the second block's is 8 later.
+constexpr int coefficient_slot(int row, int column) {
+  constexpr std::array<int, 8> kRank{0, 4, 2, 5, 1, 6, 3, 7};  // in the order 0 4 2 6 1 3 5 7
+  return (kRank[column] / 4 * 4 + kRank[row] / 2) * 16 + kRank[column] % 4 * 2 + kRank[row] % 2;
+}
+
+/// Everything that the inner loop touches, in one block, so that one register reaches it all.
+struct LaneMemory {
+  /// Pairs of blocks: the same block of two neighbouring MCUs. The spare slots take the writes of
+  /// a lane that has finished.
+  alignas(64) std::array<std::array<std::int16_t, kStripEnd + 32>, kLanes> coefficients{};
+  /// By component, laid out as a pair of blocks is.
+  alignas(64) std::array<std::array<std::int16_t, 128>, 3> quantizers{};
+  /// By position: the Huffman table that is next, and the slot of the coefficient just before.
+  struct Position {
+    std::uint16_t table;
+    std::uint16_t slot;
+  };
+  std::array<Position, kStripEnd + kStripSlack> positions{};
+  std::array<const std::uint8_t*, kLanes> at{};
+  bool invalid = false;
+  HuffmanCache huffman;
+};
+
+/// MCUs per strip: an even number.
+constexpr int strip_mcus(int mcu_blocks) { return kStripBlocks / mcu_blocks / 2 * 2; }
+
+/// Decodes the runs into `planes`, which must cover them. `memory` must be set up for the header,
+/// with all coefficients zero. Returns false, and leaves coefficients behind, if the stream holds
+/// an invalid code or a run passes its end.
+bool decode_runs(const JpegHeader& header, const std::uint8_t* stream, std::span<const Run> runs,
+                 LaneMemory& memory, const Planes& planes);
+
+}  // namespace stoker

@@ -1,0 +1,52 @@
+#pragma once
+
+// The bytes of a JPEG's seek index, as docs/format.md specifies them.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "codec/jpeg/header.h"
+
+namespace stoker {
+
+/// All that is needed to start decoding at an MCU.
+struct SeekPoint {
+  /// From the start of the scan as it is in the file, stuffing and markers included.
+  std::uint64_t bit = 0;
+  /// Each component's DC predictor.
+  std::array<std::int16_t, 3> dc{};
+};
+
+/// The number of MCUs between points that keeps this file's index small beside the file.
+int choose_seek_interval(const JpegHeader& header);
+
+/// `points` has one for every `interval` MCUs of each row, then one for the end of the scan.
+Bytes encode_seek_index(const JpegHeader& header, int interval, std::span<const SeekPoint> points);
+
+/// A view of an encoded index.
+class SeekIndex {
+ public:
+  /// Empty if there is no index or it is of a later version, so that libjpeg takes over.
+  /// Throws DataError if it does not fit the image.
+  static std::optional<SeekIndex> parse(ByteSpan bytes, const JpegHeader& header);
+
+  int interval() const { return interval_; }
+  /// The point at MCU n * interval() of a row. One past a row's last is the next row's first.
+  SeekPoint point(int row, int n) const;
+
+ private:
+  ByteSpan entries_;
+  int interval_ = 0;
+  int per_row_ = 0;
+  int position_bits_ = 0;
+  int entry_bits_ = 0;
+  std::array<int, 3> dc_bits_{};
+  std::array<int, 3> dc_lowest_{};
+};
+
+/// Throws the DataError for an index that contradicts its JPEG.
+[[noreturn]] void fail_seek_index();
+
+}  // namespace stoker

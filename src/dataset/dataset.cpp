@@ -1,0 +1,293 @@
+#include "stoker/dataset.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "base/errors.h"
+#include "base/permutation.h"
+#include "base/streams.h"
+#include "codec/decoder.h"
+#include "codec/jpeg/turbo.h"
+#include "dataset/dataset_impl.h"
+#include "record/schema_rules.h"
+
+namespace stoker {
+namespace {
+
+/// With its size, which other tools do not store.
+Record whole_record(const RecordView& view) {
+  Record record = view.to_record(true);
+  if (record.width == 0 && record.has(fields::kImage)) {
+    const ImageShape shape = read_shape(view.image);
+    record.width = shape.upright_width();
+    record.height = shape.upright_height();
+  }
+  return record;
+}
+
+template <class Work>
+decltype(auto) in_file(const fs::path& path, const Work& work) {
+  return at_place([&] { return path.string(); }, work);
+}
+
+/// The entries of a part's catalogue from `first` on, with joined labels; none if it has none.
+std::vector<RecordInfo> entries_from(const Part& part, std::size_t first) {
+  auto entries = in_file(part.path, [&] { return part.reader->catalogue(first); });
+  for (RecordInfo& entry : entries) entry.label = relabelled(entry.label, part.labels());
+  return entries;
+}
+
+}  // namespace
+
+Dataset::Impl::Impl(fs::path path, std::vector<Part> parts,
+                    std::optional<std::vector<std::size_t>> picks)
+    : path_(std::move(path)),
+      parts_(std::move(parts)),
+      picks_(std::move(picks)),
+      schema_(join_parts(parts_)),
+      info_(parts_[0].reader->info()) {
+  size_ = picks_ ? picks_->size() : stored_records();
+  for (const Part& part : std::span(parts_).subspan(1)) {
+    const DatasetInfo& other = part.reader->info();
+    info_ = {other.layout == info_.layout ? info_.layout : "mixed",
+             std::max(info_.format_version, other.format_version),
+             info_.file_bytes + other.file_bytes,
+             info_.indexed + other.indexed,
+             Random{info_.fingerprint, other.fingerprint}.bits(),
+             parts_.size()};
+  }
+  if (!picks_) return;
+  for (const std::size_t pick : *picks_) info_.fingerprint = Random{info_.fingerprint, pick}.bits();
+}
+
+std::string Dataset::Impl::place(const Part& part, std::size_t number, std::string_view key) {
+  return cat(part.path.string(), ": record ", number, key.empty() ? "" : cat(" (", key, ")"));
+}
+
+std::string Dataset::Impl::place_of(std::size_t index) const {
+  const auto [part, number] = locate(index);
+  return place(*part, number, {});
+}
+
+std::pair<const Part*, std::size_t> Dataset::Impl::locate(std::size_t index) const {
+  if (index >= size_)
+    throw UsageError(cat(path_.string(), ": there is no record ", index, " among its ", size_));
+  if (picks_) index = (*picks_)[index];
+  const Part& part = *std::prev(std::ranges::upper_bound(parts_, index, {}, &Part::first));
+  return {&part, index - part.first};
+}
+
+void Dataset::Impl::prefetch_leaf(std::size_t index) const {
+  try {
+    const auto [part, number] = locate(index);
+    part->reader->prefetch_leaf(number);
+  } catch (const DataError&) {
+    return;
+  }
+}
+
+std::size_t Dataset::Impl::prefetch_record(std::size_t index) const {
+  try {
+    const auto [part, number] = locate(index);
+    return part->reader->prefetch_record(number);
+  } catch (const DataError&) {
+    return 0;
+  }
+}
+
+Dataset Dataset::open(const fs::path& path, const OpenOptions& options) {
+  const auto one = [&](const fs::path& file) {
+    return Dataset(std::make_shared<const Impl>(file, std::vector{open_part(file, options)}));
+  };
+  std::vector<Dataset> all;
+  for (const fs::path& file : in_file(path, [&] { return list_parts(path); }))
+    all.push_back(one(file));
+  if (all.empty()) return one(path);
+  return Dataset(std::make_shared<const Impl>(path, concat(all).impl_->parts_));
+}
+
+Dataset Dataset::concat(const std::vector<Dataset>& datasets) {
+  if (datasets.empty()) throw UsageError("concat needs at least one dataset");
+  // Only a shard that was opened by itself has yet to find its place.
+  std::vector<const Part*> lone(datasets.size());
+  for (std::size_t i = 0; i < datasets.size(); ++i) {
+    const Impl& impl = *datasets[i].impl_;
+    if (impl.info_.shards > 1 && !impl.picks_) lone[i] = impl.parts_.data();
+  }
+  const bool picked = std::ranges::any_of(
+      datasets, [](const Dataset& one) { return one.impl_->picks_.has_value(); });
+  std::vector<Part> parts;
+  std::vector<std::size_t> picks;
+  std::size_t stored = 0;
+  for (const std::size_t i : shard_order(lone)) {
+    const Impl& impl = *datasets[i].impl_;
+    parts.insert(parts.end(), impl.parts_.begin(), impl.parts_.end());
+    for (std::size_t j = 0; picked && j < impl.size_; ++j)
+      picks.push_back(stored + (impl.picks_ ? (*impl.picks_)[j] : j));
+    stored += impl.stored_records();
+  }
+  const std::string name = datasets[0].path().string() +
+                           (datasets.size() > 1 ? cat(" and ", datasets.size() - 1, " more") : "");
+  return Dataset(std::make_shared<const Impl>(
+      name, std::move(parts), picked ? std::optional(std::move(picks)) : std::nullopt));
+}
+
+Dataset Dataset::subset(std::vector<std::size_t> indices) const {
+  for (std::size_t& index : indices) {
+    const auto [part, number] = impl_->locate(index);
+    index = part->first + number;
+  }
+  return Dataset(std::make_shared<const Impl>(path(), impl_->parts_, std::move(indices)));
+}
+
+std::vector<Dataset> Dataset::split(const std::vector<double>& shares, std::uint64_t seed) const {
+  if (!std::ranges::all_of(shares, [](double share) { return share >= 0; }) ||
+      std::accumulate(shares.begin(), shares.end(), 0.0) > 1 + 1e-9) {
+    throw UsageError("the shares of a split must not be negative, and add up to at most 1");
+  }
+  const Permutation permutation(size(), {seed, stream::kSplit});
+  std::vector<Dataset> subsets;
+  std::size_t taken = 0;
+  double sum = 0;
+  for (const double share : shares) {
+    sum += share;
+    const auto end = std::min<std::size_t>(std::llround(sum * static_cast<double>(size())), size());
+    std::vector<std::size_t> indices;
+    for (; taken < end; ++taken) indices.push_back(permutation(taken));
+    std::ranges::sort(indices);
+    subsets.push_back(subset(std::move(indices)));
+  }
+  return subsets;
+}
+
+std::size_t Dataset::size() const { return impl_->size_; }
+const Schema& Dataset::schema() const { return *impl_->schema_; }
+const DatasetInfo& Dataset::info() const { return impl_->info_; }
+const fs::path& Dataset::path() const { return impl_->path_; }
+
+void Dataset::evict() const {
+  for (const Part& part : impl_->parts_) in_file(part.path, [&] { part.reader->file().evict(); });
+}
+
+Record Dataset::get(std::size_t index) const {
+  RecordBuffer buffer;
+  return impl_->with_record(index, buffer, whole_record);
+}
+
+Record Dataset::get(std::string_view key) const {
+  const auto index = find(key);
+  if (!index) throw UsageError(cat(path().string(), ": no record has the key '", key, "'"));
+  return get(*index);
+}
+
+std::optional<std::size_t> Dataset::find(std::string_view key) const {
+  std::vector<std::size_t> stored;
+  for (const Part& part : impl_->parts_) {
+    for (std::size_t from = 0;
+         const auto found = in_file(part.path, [&] { return part.reader->find(key, from); });) {
+      if (!impl_->picks_) return part.first + *found;
+      stored.push_back(part.first + *found);
+      from = *found + 1;
+    }
+  }
+  const auto& picks = impl_->picks_;
+  if (!picks) return std::nullopt;
+  const auto first = std::ranges::find_first_of(*picks, stored);
+  return first == picks->end() ? std::nullopt : std::optional<std::size_t>(first - picks->begin());
+}
+
+RecordInfo Dataset::record_info(std::size_t index) const {
+  const auto [part, number] = impl_->locate(index);
+  if (const auto known = entries_from(*part, number); !known.empty()) return known[0];
+  RecordBuffer buffer;
+  const Record record = impl_->with_record(index, buffer, whole_record);
+  return {record.width, record.height, buffer.view.label,
+          static_cast<std::uint32_t>(buffer.converted.size())};
+}
+
+std::vector<RecordInfo> Dataset::catalogue() const {
+  // In stored order, so that each piece of a catalogue is read once.
+  std::vector<std::size_t> indices(size());
+  std::iota(indices.begin(), indices.end(), 0);
+  if (const auto& picks = impl_->picks_)
+    std::ranges::sort(indices, {}, [&](std::size_t i) { return (*picks)[i]; });
+  std::vector<RecordInfo> all(size());
+  std::vector<RecordInfo> piece;
+  std::pair<const Part*, std::size_t> start{};
+  for (const std::size_t index : indices) {
+    const auto [part, number] = impl_->locate(index);
+    if (part != start.first || number - start.second >= piece.size()) {
+      start = {part, number};
+      piece = entries_from(*part, number);
+    }
+    all[index] = piece.empty() ? record_info(index) : piece[number - start.second];
+  }
+  return all;
+}
+
+std::vector<std::int64_t> Dataset::labels() const {
+  std::vector<std::int64_t> labels(size(), -1);
+  if (schema().find(fields::kLabel) == nullptr) return labels;
+  // By part: the indices that lie in it, and their numbers there.
+  std::map<const Part*, std::pair<std::vector<std::size_t>, std::vector<std::size_t>>> wanted;
+  for (std::size_t index = 0; index < size(); ++index) {
+    const auto [part, number] = impl_->locate(index);
+    wanted[part].first.push_back(index);
+    wanted[part].second.push_back(number);
+  }
+  for (const auto& entry : wanted) {
+    const Part& part = *entry.first;
+    const std::vector<std::size_t>& indices = entry.second.first;
+    const auto stored =
+        in_file(part.path, [&] { return part.reader->labels(entry.second.second); });
+    for (std::size_t i = 0; i < indices.size(); ++i)
+      labels[indices[i]] = relabelled(stored[i], part.labels());
+  }
+  return labels;
+}
+
+void Dataset::prefetch(std::span<const std::size_t> indices) const {
+  for (const std::size_t index : indices) impl_->prefetch_leaf(index);
+  for (const std::size_t index : indices) impl_->prefetch_record(index);
+}
+
+std::size_t Dataset::verify(const WarningHandler& report) const {
+  std::size_t faults = 0;
+  const auto check = [&](const auto& work) {
+    try {
+      work();
+    } catch (const DataError& error) {
+      ++faults;
+      warn(report, error.what());
+    }
+  };
+  for (const Part& part : impl_->parts_) {
+    check([&] { in_file(part.path, [&] { part.reader->verify_tables(); }); });
+  }
+
+  RecordBuffer buffer;
+  buffer.confirm = true;
+  Decoder decoder;
+  const auto check_view = [&](const RecordView& view) {
+    check_record(view.to_record(true), schema());
+    if (schema().find(fields::kImage) == nullptr) return;
+    const ImageShape& shape = decoder.open(view.image, view.seek_index);
+    if (view.width != 0 &&
+        (shape.upright_width() != view.width || shape.upright_height() != view.height)) {
+      throw DataError("its stored size is not its image's; pack the dataset again");
+    }
+    if (decoder.jpeg() != nullptr && view.seek_index.empty()) return check_with_libjpeg(view.image);
+    const Sampling sampling = decoder.sampling(8);
+    decoder.decode(sampling, {0, 0, sampling.width, sampling.height});
+  };
+  constexpr std::size_t kAhead = 32;
+  for (std::size_t index = 0; index < size(); ++index) {
+    if (index + kAhead < size()) impl_->prefetch_record(index + kAhead);
+    check([&] { impl_->with_record(index, buffer, check_view); });
+  }
+  return faults;
+}
+
+}  // namespace stoker

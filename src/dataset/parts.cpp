@@ -1,0 +1,202 @@
+#include "dataset/parts.h"
+
+#include <glob.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "base/errors.h"
+#include "io/line_reader.h"
+#include "io/text.h"
+#include "store/foreign/foreign_reader.h"
+#include "store/native_reader.h"
+
+namespace stoker {
+namespace {
+
+std::vector<fs::path> matches_of(const std::string& pattern) {
+  glob_t found{};
+  ::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
+  std::vector<fs::path> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  std::erase_if(paths, [](const fs::path& path) {
+    return path.filename().string().find(".partial") != std::string::npos;
+  });
+  if (paths.empty()) throw DataError("no file matches it; check the pattern");
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::vector<fs::path> parts_in(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (entry.path().extension() == ".lmdb" && !entry.path().filename().string().starts_with('.'))
+      paths.push_back(entry.path());
+  }
+  if (error) throw DataError(cat("cannot list it (", error.message(), "); check the permissions"));
+  if (paths.empty())
+    throw DataError(
+        "it is a folder with no .lmdb file, not a dataset; pack it with folder2lmdb first");
+  std::ranges::sort(paths);
+  return paths;
+}
+
+[[noreturn]] void fail_clash(const Part& part, const Part& first, const std::string& why) {
+  throw DataError(cat(part.path.string(), ": its schema clashes with that of ", first.path.string(),
+                      ": ", why, "; pack them with the same options, or open them apart"));
+}
+
+/// Returns why they clash, or nothing.
+std::string join_fields(const Schema& other, Schema& joined) {
+  std::map<std::string_view, const Field*> unmatched;
+  for (const Field& field : other.fields) unmatched[field.name] = &field;
+  for (Field& field : joined.fields) {
+    const auto found = unmatched.extract(field.name);
+    if (!found && !field.optional) return cat("only one has the field '", field.name, "'");
+    if (!found) continue;
+    const Field& same = *found.mapped();
+    if (same.as_optional() != field.as_optional())
+      return cat("the field '", field.name, "' has another type or shape");
+    field.optional = field.optional || same.optional;
+  }
+  for (const Field& field : other.fields) {
+    if (!unmatched.contains(field.name)) continue;
+    if (!field.optional) return cat("only one has the field '", field.name, "'");
+    joined.fields.push_back(field);
+  }
+  if (other.keypoint_names != joined.keypoint_names || other.keypoint_flip != joined.keypoint_flip)
+    return "the keypoints differ";
+  if (other.classes.empty() != joined.classes.empty()) return "only one names its classes";
+  return {};
+}
+
+using Labels = std::shared_ptr<const std::vector<std::int64_t>>;
+
+/// `known` has the label of each of the joined classes. Returns null if no label changes.
+Labels join_classes(const Schema& other, Schema& joined,
+                    std::unordered_map<std::string, std::int64_t>& known) {
+  if (other.class_ids.empty()) joined.class_ids.clear();
+  if (other.classes == joined.classes) return nullptr;
+  std::vector<std::int64_t> labels;
+  bool moved = false;
+  for (std::int64_t i = 0; i < std::ssize(other.classes); ++i) {
+    const auto [entry, added] = known.emplace(other.classes[i], std::ssize(joined.classes));
+    if (added) joined.classes.push_back(other.classes[i]);
+    if (added && !joined.class_ids.empty()) joined.class_ids.push_back(other.class_ids[i]);
+    labels.push_back(entry->second);
+    moved = moved || entry->second != i;
+  }
+  return moved ? std::make_shared<const std::vector<std::int64_t>>(std::move(labels)) : nullptr;
+}
+
+}  // namespace
+
+std::vector<fs::path> list_parts(const fs::path& path) {
+  std::error_code unreadable;  // opening the file reports it
+  if (fs::is_directory(path, unreadable))
+    return fs::exists(path / "data.mdb", unreadable) ? std::vector<fs::path>() : parts_in(path);
+  std::vector<fs::path> paths;
+  if (fs::exists(path, unreadable)) {
+    if (path.extension() != ".txt") return paths;
+    const std::string text = read_text(path);
+    for (const std::string_view line : words(text, "\r\n")) {
+      if (trim(line).empty() || line.starts_with('#')) continue;
+      paths.push_back(path.parent_path() / trim(line));
+      if (!fs::exists(paths.back(), unreadable)) {
+        throw DataError(cat(
+            "it names the part '", trim(line),
+            "', which does not exist; if it is a list of images, pack it with folder2lmdb first"));
+      }
+    }
+    if (paths.empty()) throw DataError("it names no part; write a path per line");
+  } else if (path.native().find(',') != std::string::npos) {
+    for (const std::string_view one : words(path.native(), ",")) {
+      const std::vector<fs::path> inner = list_parts(one);
+      if (inner.empty()) paths.emplace_back(one);
+      paths.insert(paths.end(), inner.begin(), inner.end());
+    }
+  } else if (path.native().find_first_of("*?[") != std::string::npos) {
+    paths = matches_of(path);
+  }
+  return paths;
+}
+
+Part open_part(const fs::path& path, const OpenOptions& options) {
+  const auto open = [&]() -> std::shared_ptr<const Reader> {
+    std::error_code unreadable;
+    const fs::path file = fs::is_directory(path, unreadable) ? path / "data.mdb" : path;
+    auto tree = std::make_unique<LmdbTree>(file);
+    if (!NativeReader::recognizes(*tree)) return open_foreign(std::move(tree), file, options);
+    if (!options.split.empty())
+      throw UsageError(file.string() + ": a Stoker dataset has no splits");
+    return std::make_shared<NativeReader>(std::move(tree));
+  };
+  return {path, at_place([&] { return path.string(); }, open)};
+}
+
+std::vector<std::size_t> shard_order(const std::vector<const Part*>& parts) {
+  std::vector<std::size_t> order;
+  std::vector<bool> placed(parts.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (placed[i]) continue;
+    if (parts[i] == nullptr) {
+      order.push_back(i);
+      continue;
+    }
+    const Reader& reader = *parts[i]->reader;
+    for (int shard = 0; shard < reader.info().shards; ++shard) {
+      const auto is_wanted = [&](std::size_t j) {
+        return !placed[j] && parts[j] != nullptr &&
+               parts[j]->reader->shard_set() == reader.shard_set() &&
+               parts[j]->reader->info().shard == shard;
+      };
+      std::size_t j = i;
+      while (j < parts.size() && !is_wanted(j)) ++j;
+      if (j == parts.size()) {
+        throw DataError(
+            cat(parts[i]->path.string(), ": it is shard ", reader.info().shard, "/",
+                reader.info().shards, " of a pack whose shard ", shard, "/", reader.info().shards,
+                " is missing; pack that from the same source, with the same options and --shard ",
+                shard, "/", reader.info().shards));
+      }
+      placed[j] = true;
+      order.push_back(j);
+    }
+  }
+  return order;
+}
+
+std::shared_ptr<const Schema> join_parts(std::vector<Part>& parts) {
+  std::size_t records = 0;
+  for (Part& part : parts) {
+    part.first = std::exchange(records, records + part.reader->size());
+    part.new_labels = nullptr;
+  }
+  const std::shared_ptr<const Schema>& first = parts.front().reader->shared_schema();
+  const auto has_first = [&](const Part& part) { return part.reader->shared_schema() == first; };
+  if (std::ranges::all_of(parts, has_first)) return first;
+
+  Schema joined = *first;
+  std::unordered_map<std::string, std::int64_t> known;
+  for (std::int64_t i = 0; i < std::ssize(joined.classes); ++i) known.emplace(joined.classes[i], i);
+  std::map<const Schema*, Labels> done;
+  for (Part& part : parts) {
+    const Schema& schema = part.reader->schema();
+    const auto [labels, is_new] = done.try_emplace(&schema);
+    if (is_new) {
+      if (const std::string why = join_fields(schema, joined); !why.empty())
+        fail_clash(part, parts.front(), why);
+      labels->second = join_classes(schema, joined, known);
+    }
+    part.new_labels = labels->second;
+    if (part.new_labels && schema.find(fields::kSegmentation) != nullptr) {
+      fail_clash(part, parts.front(),
+                 "the classes differ, and segmentation masks cannot be renumbered");
+    }
+  }
+  return std::make_shared<const Schema>(std::move(joined));
+}
+
+}  // namespace stoker

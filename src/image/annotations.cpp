@@ -1,0 +1,159 @@
+#include "image/annotations.h"
+
+#include <cstring>
+
+#include "base/array_rows.h"
+
+namespace stoker {
+namespace {
+
+std::span<float> floats_in(Record& record, const char* name) {
+  auto* array = find_field<Array>(record, name);
+  return array == nullptr ? std::span<float>() : array->values<float>();
+}
+
+void keep_rows(const std::vector<bool>& keep, Array& array) {
+  const std::size_t row = array.bytes().size() / keep.size();
+  Bytes bytes;
+  Shape shape = array.shape();
+  shape[0] = std::count(keep.begin(), keep.end(), true);
+  for (std::size_t i = 0; i < keep.size(); ++i) {
+    const ByteSpan values = array.bytes().subspan(i * row, row);
+    if (keep[i]) bytes.insert(bytes.end(), values.begin(), values.end());
+  }
+  array = Array(array.dtype(), shape, bytes);
+}
+
+template <class T>
+void keep_rows(const std::vector<bool>& keep, std::vector<T>& rows) {
+  std::vector<T> kept;
+  for (std::size_t i = 0; i < keep.size(); ++i) {
+    if (keep[i]) kept.push_back(std::move(rows[i]));
+  }
+  rows = std::move(kept);
+}
+
+void append_array(const Field& field, const std::array<Record*, 2>& both,
+                  const std::array<std::int64_t, 2>& counts) {
+  Shape shape = field.shape;
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    shape[d] = std::max<std::int64_t>(shape[d], 0);
+    for (Record* record : both) {
+      if (const auto* array = find_field<Array>(*record, field.name)) {
+        shape[d] = std::max(shape[d], array->shape()[d]);
+      }
+    }
+  }
+  shape[0] = counts[0] + counts[1];
+  const Shape strides = row_major_strides(shape);
+  Bytes bytes(shape[0] * strides[0] * size_of(field.dtype));
+  for (std::size_t i = 0; i < 2; ++i) {
+    if (const auto* array = find_field<Array>(*both[i], field.name)) {
+      copy_into_corner(*array, strides,
+                       bytes.data() + i * counts[0] * strides[0] * size_of(field.dtype));
+    }
+  }
+  const bool fits = std::ranges::count(shape, 0) == 0;
+  both[0]->fields[field.name] = fits ? Array(field.dtype, shape, bytes) : Array(field.dtype, shape);
+}
+
+template <class T>
+void append_list(const Field& field, const std::array<Record*, 2>& both,
+                 const std::array<std::int64_t, 2>& counts, const T& absent) {
+  std::vector<T> all;
+  for (std::size_t i = 0; i < 2; ++i) {
+    if (auto* rows = find_field<std::vector<T>>(*both[i], field.name)) {
+      std::ranges::move(*rows, std::back_inserter(all));
+    } else {
+      all.insert(all.end(), counts[i], absent);
+    }
+  }
+  both[0]->fields[field.name] = std::move(all);
+}
+
+}  // namespace
+
+std::span<float> box_edges(Record& record) { return floats_in(record, fields::kBoxes); }
+
+void move_points(const Matrix& matrix, Record& record) {
+  const auto edges = box_edges(record);
+  for (std::size_t i = 0; i < edges.size(); i += 4) {
+    Corners box = matrix.map({edges[i], edges[i + 1], edges[i + 2], edges[i + 3]});
+    // A box that was stored inside out stays so, for a later step to drop.
+    if (edges[i] > edges[i + 2]) std::swap(box[0], box[2]);
+    if (edges[i + 1] > edges[i + 3]) std::swap(box[1], box[3]);
+    std::ranges::copy(box, &edges[i]);
+  }
+  const auto points = floats_in(record, fields::kKeypoints);
+  for (std::size_t i = 0; i < points.size(); i += 3) {
+    if (points[i + 2] != 0) std::ranges::copy(matrix.map(points[i], points[i + 1]), &points[i]);
+  }
+}
+
+void clip_points(Record& record) {
+  const float size[2] = {static_cast<float>(record.width), static_cast<float>(record.height)};
+  const auto edges = box_edges(record);
+  for (std::size_t i = 0; i < edges.size(); ++i) edges[i] = std::clamp(edges[i], 0.0F, size[i % 2]);
+  const auto points = floats_in(record, fields::kKeypoints);
+  for (std::size_t i = 0; i < points.size(); i += 3) {
+    if (points[i] < 0 || points[i] > size[0] || points[i + 1] < 0 || points[i + 1] > size[1]) {
+      std::fill_n(&points[i], 3, 0.0F);
+    }
+  }
+}
+
+void swap_keypoints(const Schema& schema, Record& record) {
+  const auto points = floats_in(record, fields::kKeypoints);
+  const std::size_t per_box = schema.keypoint_flip.size();
+  if (per_box == 0) return;
+  const std::vector<float> before(points.begin(), points.end());
+  for (std::size_t i = 0; i < points.size() / 3; ++i) {
+    std::copy_n(&before[3 * (i - i % per_box + schema.keypoint_flip[i % per_box])], 3,
+                &points[3 * i]);
+  }
+}
+
+void follow_plan(const Plan& plan, Record& record) {
+  record.width = plan.x.size;
+  record.height = plan.y.size;
+  if (plan.is_identity()) return;
+  move_points(plan.matrix(), record);
+  for_each_mask(record, [&](Mask& mask) { mask = resampled(mask, plan, 0); });
+}
+
+void transpose_annotations(Record& record) {
+  const Matrix transpose{0, 1, 0, 1, 0, 0};
+  std::swap(record.width, record.height);
+  for (const auto& [name, stride] : {std::pair{fields::kBoxes, 2}, {fields::kKeypoints, 3}}) {
+    const auto points = floats_in(record, name);
+    for (std::size_t i = 0; i < points.size(); i += stride) std::swap(points[i], points[i + 1]);
+  }
+  for_each_mask(record,
+                [&](Mask& mask) { mask = warped(mask, transpose, mask.height, mask.width, 0); });
+}
+
+void keep_boxes(const Schema& schema, const std::vector<bool>& keep, Record& record) {
+  if (std::find(keep.begin(), keep.end(), false) == keep.end()) return;
+  for (const Field& field : schema.fields) {
+    if (!field.per_box) continue;
+    if (auto* array = find_field<Array>(record, field.name)) keep_rows(keep, *array);
+    if (auto* masks = find_field<std::vector<Mask>>(record, field.name)) keep_rows(keep, *masks);
+    if (auto* texts = find_field<std::vector<std::string>>(record, field.name))
+      keep_rows(keep, *texts);
+  }
+}
+
+void append_boxes(const Schema& schema, Record& from, Record& to) {
+  const std::array both{&to, &from};
+  const std::array<std::int64_t, 2> counts{std::ssize(box_edges(to)) / 4,
+                                           std::ssize(box_edges(from)) / 4};
+  const Mask empty{to.width, to.height, {static_cast<std::uint32_t>(to.width * to.height)}};
+  for (const Field& field : schema.fields) {
+    if (!field.per_box || (!from.has(field.name) && !to.has(field.name))) continue;
+    if (field.type == FieldType::Array) append_array(field, both, counts);
+    if (field.type == FieldType::Masks) append_list(field, both, counts, empty);
+    if (field.type == FieldType::TextList) append_list(field, both, counts, std::string());
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "codec/decoder.h"
+#include "image/taps.h"
+
+namespace stoker {
+
+/// How to resample one image: the region to decode and each plane's taps.
+class Filters {
+ public:
+  /// The most that a decoder may shrink the image before this plan's resample.
+  static int reduction_for(const Plan& plan);
+  /// `plan` is in terms of the stored pixels, and not padded.
+  void build(const Plan& plan, const Sampling& sampling);
+
+  const Sampling& sampling() const { return sampling_; }
+  const Rect& region() const { return region_; }
+  const Taps& across(int plane) const {
+    return plane > 0 && sampling_.chroma_x == 2 ? chroma_across_ : across_;
+  }
+  const Taps& down(int plane) const {
+    return plane > 0 && sampling_.chroma_y == 2 ? chroma_down_ : down_;
+  }
+
+ private:
+  Sampling sampling_;
+  Rect region_;
+  Taps across_;
+  Taps down_;
+  Taps chroma_across_;
+  Taps chroma_down_;
+};
+
+}  // namespace stoker

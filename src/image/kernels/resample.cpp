@@ -1,0 +1,271 @@
+// A weighted sum of rows suits SIMD and a weighted sum of columns does not. So a strip is filtered
+// vertically, transposed until a vector holds one column of it, filtered again the same way, and
+// transposed back as it is written.
+
+#include "image/kernels/resample.h"
+
+#include <algorithm>
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "image/kernels/resample.cpp"
+#include <hwy/foreach_target.h>  // IWYU pragma: keep
+
+#include "base/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::HWY_NAMESPACE {
+namespace {
+
+/// Rows per strip: the 16-bit lanes of a vector.
+constexpr int kRows = kVectorBytes / 2;
+/// Each product is cut to 8 fractional bits; past this many, those cuts would show.
+constexpr int kMaxFastTaps = 64;
+
+HWY_INLINE VU16 broadcast(std::uint32_t weight) {
+  return hn::BitCast(DU16(), hn::Set(DU32(), weight));
+}
+
+/// Makes up for the half step that each product loses on average.
+HWY_INLINE VU16 initial_sum(int count) {
+  return hn::Set(DU16(), static_cast<std::uint16_t>(count / 2));
+}
+
+/// One output row. For each vector of bytes, `out` gets the even columns and then the odd ones.
+/// A Count of 0 stands for any count.
+template <int Count>
+HWY_INLINE void sum_rows(const std::uint8_t* HWY_RESTRICT from, std::ptrdiff_t stride, int width,
+                         const std::uint32_t* HWY_RESTRICT weights, int any_count,
+                         std::uint16_t* HWY_RESTRICT out) {
+  const int count = Count != 0 ? Count : any_count;
+  const VU16 high_bytes = hn::Set(DU16(), 0xFF00);
+  for (int x = 0; x < width; x += kVectorBytes) {
+    VU16 even = initial_sum(count);
+    VU16 odd = even;
+    for (int t = 0; t < count; ++t) {
+      const VU16 pixels = hn::BitCast(DU16(), hn::LoadU(DU8(), from + t * stride + x));
+      const VU16 weight = broadcast(weights[t]);
+      even = hn::Add(even, hn::MulHigh(hn::ShiftLeft<8>(pixels), weight));
+      odd = hn::Add(odd, hn::MulHigh(hn::And(pixels, high_bytes), weight));
+    }
+    hn::Store(even, DU16(), out + x);
+    hn::Store(odd, DU16(), out + x + kRows);
+  }
+}
+
+void sum_many_rows(const std::uint8_t* from, std::ptrdiff_t stride, int width,
+                   const std::uint32_t* weights, int count, std::uint16_t* out) {
+  for (int x = 0; x < width; x += kVectorBytes) {
+    std::uint32_t sums[kVectorBytes] = {};
+    for (int t = 0; t < count; ++t) {
+      for (int i = 0; i < kVectorBytes; ++i)
+        sums[i] += from[t * stride + x + i] * (weights[t] >> 16);
+    }
+    for (int i = 0; i < kVectorBytes; ++i) out[x + i % 2 * kRows + i / 2] = (sums[i] + 255) >> 8;
+  }
+}
+
+/// Filters a strip of one plane vertically, and leaves a vector per source column in `columns`.
+void filter_vertically(const Plane& plane, const Taps& across, const Taps& down, int top,
+                       std::uint16_t* rows, std::uint16_t* columns) {
+  const int width = round_up(across.end() - across.begin(), kVectorBytes);
+  const int count = down.count();
+  for (int group = 0; group < kRows && top + group < down.outputs(); group += 8) {
+    for (int r = 0; r < 8 && top + group + r < down.outputs(); ++r) {
+      const std::size_t y = top + group + r;
+      const std::uint8_t* from = plane.at(across.begin(), down.first()[y]);
+      const std::uint32_t* weights = down.weights() + y * count;
+      std::uint16_t* out = rows + r * width;
+      switch (count) {
+        case 2: sum_rows<2>(from, plane.stride, width, weights, count, out); break;
+        case 3: sum_rows<3>(from, plane.stride, width, weights, count, out); break;
+        case 4: sum_rows<4>(from, plane.stride, width, weights, count, out); break;
+        case 5: sum_rows<5>(from, plane.stride, width, weights, count, out); break;
+        default:
+          if (count > kMaxFastTaps) {
+            sum_many_rows(from, plane.stride, width, weights, count, out);
+          } else {
+            sum_rows<0>(from, plane.stride, width, weights, count, out);
+          }
+      }
+    }
+    for (std::ptrdiff_t x = 0; x < width; x += kVectorBytes) {
+      for (int parity = 0; parity < 2; ++parity) {
+        VU16 v[8];
+        for (int r = 0; r < 8; ++r) v[r] = hn::Load(DU16(), rows + r * width + x + parity * kRows);
+        transpose8(v);
+        std::uint16_t* to = columns + (x + parity) * kRows + group;
+        for (int i = 0; i < 8; ++i) {
+          for (int block = 0; block < kVectorBlocks; ++block) {
+            store_block(v[i], block, to + (16 * block + 2 * i) * kRows);
+          }
+        }
+      }
+    }
+  }
+}
+
+template <int Count>
+HWY_INLINE void sum_columns(const std::uint16_t* HWY_RESTRICT columns, const Taps& across,
+                            std::uint16_t* HWY_RESTRICT out, std::ptrdiff_t step) {
+  const int count = Count != 0 ? Count : across.count();
+  const std::uint32_t* weights = across.weights();
+  const int* first = across.first();
+  const std::ptrdiff_t begin = across.begin();
+  for (int x = 0, outputs = across.outputs(); x < outputs; ++x, weights += count, out += step) {
+    const std::uint16_t* from = columns + (first[x] - begin) * kRows;
+    VU16 sum = initial_sum(count);
+    for (int t = 0; t < count; ++t) {
+      sum = hn::Add(sum, hn::MulHigh(hn::Load(DU16(), from + t * kRows), broadcast(weights[t])));
+    }
+    hn::Store(sum, DU16(), out);
+  }
+}
+
+void sum_many_columns(const std::uint16_t* columns, const Taps& across, std::uint16_t* out,
+                      std::ptrdiff_t step) {
+  const std::uint32_t* weights = across.weights();
+  for (int x = 0; x < across.outputs(); ++x, out += step) {
+    const std::uint16_t* from =
+        columns + std::ptrdiff_t{across.first()[x] - across.begin()} * kRows;
+    std::uint32_t sums[kRows] = {};
+    for (int t = 0; t < across.count(); ++t, ++weights, from += kRows) {
+      for (int r = 0; r < kRows; ++r) sums[r] += from[r] * (*weights >> 16);
+    }
+    for (int r = 0; r < kRows; ++r) out[r] = (sums[r] + 65535) >> 16;
+  }
+}
+
+/// Writes a vector per output column, `step` values apart.
+void filter_horizontally(const std::uint16_t* columns, const Taps& across, std::uint16_t* out,
+                         std::ptrdiff_t step) {
+  switch (across.count()) {
+    case 2: sum_columns<2>(columns, across, out, step); break;
+    case 3: sum_columns<3>(columns, across, out, step); break;
+    case 4: sum_columns<4>(columns, across, out, step); break;
+    case 5: sum_columns<5>(columns, across, out, step); break;
+    default:
+      if (across.count() > kMaxFastTaps) {
+        sum_many_columns(columns, across, out, step);
+      } else {
+        sum_columns<0>(columns, across, out, step);
+      }
+  }
+}
+
+/// Rounds the filtered values of each column to bytes, in place. Y, Cb and Cr become R, G and B.
+void finish_colors(ColorModel model, const Canvas& canvas, std::uint16_t* const (&colors)[3],
+                   std::ptrdiff_t step) {
+  const std::ptrdiff_t end = canvas.width * step;
+  if (model != ColorModel::YCbCr) {
+    for (int c = canvas.channels - 1; c >= 0; --c) {
+      const std::uint16_t* from = colors[model == ColorModel::Gray ? 0 : c];
+      std::uint16_t* to = colors[c];
+      for (std::ptrdiff_t at = 0; at < end; at += step) {
+        const VU16 value = hn::SaturatedAdd(hn::Load(DU16(), from + at), hn::Set(DU16(), 128));
+        hn::Store(hn::ShiftRight<8>(value), DU16(), to + at);
+      }
+    }
+    return;
+  }
+  // The sums have 6 fractional bits and the factors 14.
+  const auto times = [](VI16 chroma, std::int16_t factor)
+                         HWY_ATTR { return hn::MulHigh(chroma, hn::Set(DI16(), factor)); };
+  const auto centered = [](const std::uint16_t* from) HWY_ATTR {
+    return hn::BitCast(DI16(), hn::Xor(hn::Load(DU16(), from), hn::Set(DU16(), 0x8000)));
+  };
+  const auto put = [](VI16 sum, std::uint16_t* to) HWY_ATTR {
+    hn::Store(hn::BitCast(DU16(), clamp_to_byte(hn::ShiftRight<6>(sum))), DU16(), to);
+  };
+  std::uint16_t* red = colors[0];
+  std::uint16_t* green = colors[1];
+  std::uint16_t* blue = colors[2];
+  for (std::ptrdiff_t at = 0; at < end; at += step) {
+    const VI16 luma = hn::BitCast(DI16(), hn::ShiftRight<2>(hn::Load(DU16(), red + at)));
+    const VI16 y = hn::Add(luma, hn::Set(DI16(), 33));
+    const VI16 cb = centered(green + at);
+    const VI16 cr = centered(blue + at);
+    put(hn::Add(y, times(cr, 22970)), red + at);
+    put(hn::Add(y, hn::Add(times(cb, -5638), times(cr, -11700))), green + at);
+    put(hn::Add(y, times(cb, 29032)), blue + at);
+  }
+}
+
+/// Turns 16 vectors, one per byte of a row, into 16 bytes of each of kRows rows.
+HWY_INLINE void write_tile(const std::uint16_t* from, std::uint8_t* to, std::ptrdiff_t stride) {
+  VU16 v[8];
+  for (int i = 0; i < 8; ++i, from += 2 * kRows) {
+    v[i] = hn::Or(hn::Load(DU16(), from), hn::ShiftLeft<8>(hn::Load(DU16(), from + kRows)));
+  }
+  transpose8(v);
+  for (int block = 0; block < kVectorBlocks; ++block) {
+    for (int r = 0; r < 8; ++r, to += stride) store_block(v[r], block, to);
+  }
+}
+
+void write_rows(const std::uint16_t* values, std::ptrdiff_t bytes, int rows, std::uint8_t* to) {
+  for (std::ptrdiff_t x = 0; x < bytes; x += 16) {
+    if (rows == kRows && x + 16 <= bytes) {
+      write_tile(values + x * kRows, to + x, bytes);
+      continue;
+    }
+    std::uint8_t tile[kRows * 16];
+    write_tile(values + x * kRows, tile, 16);
+    for (int r = 0; r < rows; ++r) {
+      std::memcpy(to + r * bytes + x, tile + r * 16, std::min<std::ptrdiff_t>(bytes - x, 16));
+    }
+  }
+}
+
+}  // namespace
+
+void resample_strips(const Planes& planes, const Filters& filters, const Canvas& canvas,
+                     Scratch<std::uint16_t>& scratch) {
+  std::size_t widest = 0;
+  for (const Taps* taps : {&filters.across(0), &filters.across(1)}) {
+    widest = std::max<std::size_t>(widest, round_up(taps->end() - taps->begin(), kVectorBytes));
+  }
+  const std::ptrdiff_t width = canvas.width;
+  std::uint16_t* rows = scratch.get((8 + kRows) * widest + (3 * width + 16) * kRows);
+  std::uint16_t* columns = rows + 8 * widest;
+  // A vector per byte of an output row, in the order in which the canvas wants them.
+  std::uint16_t* values = columns + kRows * widest;
+  const std::ptrdiff_t step = (canvas.interleaved ? canvas.channels : 1) * kRows;
+  const std::ptrdiff_t channel_step = (canvas.interleaved ? 1 : width) * kRows;
+  std::uint16_t* const colors[3] = {values + canvas.channel_of(0) * channel_step,
+                                    values + canvas.channel_of(1) * channel_step,
+                                    values + canvas.channel_of(2) * channel_step};
+
+  for (int top = 0; top < canvas.height; top += kRows) {
+    for (int p = 0; p < planes.sampling().planes(); ++p) {
+      const Taps& across = filters.across(p);
+      filter_vertically(planes[p], across, filters.down(p), top, rows, columns);
+      filter_horizontally(columns, across, colors[p], step);
+    }
+    finish_colors(planes.sampling().model, canvas, colors, step);
+    const int count = std::min(kRows, canvas.height - top);
+    if (canvas.interleaved) {
+      write_rows(values, width * canvas.channels, count, canvas.at(0, 0, top));
+      continue;
+    }
+    for (int c = 0; c < canvas.channels; ++c) {
+      write_rows(values + c * channel_step, width, count, canvas.at(c, 0, top));
+    }
+  }
+}
+
+}  // namespace stoker::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stoker {
+
+HWY_EXPORT(resample_strips);
+
+void resample(const Planes& planes, const Filters& filters, const Canvas& canvas,
+              Scratch<std::uint16_t>& scratch) {
+  HWY_DYNAMIC_DISPATCH(resample_strips)(planes, filters, canvas, scratch);
+}
+
+}  // namespace stoker
+#endif

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "image/canvas.h"
+#include "image/scale_and_bias.h"
+#include "stoker/array.h"
+
+namespace stoker {
+
+/// Writes the canvas to `out` in the same layout, as Float32, Float16 or BFloat16.
+void to_float(const Canvas& canvas, const Affine& affine, DType dtype, void* out);
+
+}  // namespace stoker

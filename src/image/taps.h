@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "image/plan.h"
+
+namespace stoker {
+
+/// An antialiased bilinear filter along one axis of one plane: each output pixel is a weighted sum
+/// of `count` neighbouring samples.
+class Taps {
+ public:
+  /// The weights of one output pixel add up to this.
+  static constexpr std::uint32_t kOne = 65535;
+
+  /// Pillow's filter, for a plane with one sample per `reduction` source pixels.
+  void build(const Axis& axis, int reduction);
+  /// `full` folded with libjpeg's twofold upsampling, for a chroma plane of `length` samples.
+  void build_for_chroma(const Taps& full, int length, bool smooth);
+
+  int outputs() const { return static_cast<int>(first_.size()); }
+  int count() const { return count_; }
+  /// The samples that any output uses.
+  int begin() const { return begin_; }
+  int end() const { return end_; }
+  const int* first() const { return first_.data(); }
+  /// `count` per output. Each is repeated in both halves of its word, for a quick broadcast.
+  const std::uint32_t* weights() const { return weights_.data(); }
+
+ private:
+  void reset(int outputs, int count);
+  void find_range();
+
+  int count_ = 0;
+  int begin_ = 0;
+  int end_ = 0;
+  std::vector<int> first_;
+  std::vector<std::uint32_t> weights_;
+  std::vector<float> sums_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,33 @@
+#include "order/block_order.h"
+
+#include <algorithm>
+
+#include "base/permutation.h"
+#include "base/streams.h"
+
+namespace stoker {
+
+Blocks::Piece Blocks::piece(std::uint64_t epoch, std::uint64_t position) const {
+  const std::uint64_t lane = position % lanes_;
+  const std::uint64_t begin = lane * (records_ / lanes_) + std::min(lane, records_ % lanes_);
+  const std::uint64_t length = records_ / lanes_ + (lane < records_ % lanes_ ? 1 : 0);
+  // A lane with fewer than two blocks has nothing to gain from starting late.
+  const std::uint64_t stagger = (block_ - begin % block_ + lane * block_ / lanes_) % block_;
+  const std::uint64_t start = begin + (length >= 2 * block_ ? stagger : 0);
+  const std::uint64_t at = begin + (start - begin + position / lanes_) % length;
+
+  const std::uint64_t block = at / block_;
+  const std::uint64_t low = std::max(block * block_, at < start ? begin : start);
+  const std::uint64_t high = std::min((block + 1) * block_, at < start ? start : begin + length);
+  const std::uint64_t whole = records_ / block_;  // a short last block stays last
+  const std::uint64_t stored =
+      block < whole ? Permutation(whole, {seed_, epoch, stream::kOrder})(block) : block;
+  return {stored * block_ + low % block_, high - low, at - low};
+}
+
+std::uint64_t Blocks::index(std::uint64_t epoch, std::uint64_t position) const {
+  const auto [first, size, visited] = piece(epoch, position);
+  return first + Permutation(size, {seed_, epoch, first, stream::kPiece})(visited);
+}
+
+}  // namespace stoker

@@ -1,0 +1,117 @@
+// A checkpoint's JSON, as docs/format.md specifies it, and what a checkpoint may be restored onto.
+
+#include <charconv>
+
+#include "base/json.h"
+#include "order/order.h"
+
+namespace stoker {
+namespace {
+
+/// It also stands for the algorithm of every order.
+constexpr std::uint64_t kCheckpointVersion = 1;
+constexpr const char* kVersionKey = "stoker_checkpoint";
+
+[[noreturn]] void fail_member(const char* name) {
+  throw DataError(
+      cat("the checkpoint's '", name, "' is missing or impossible; use an undamaged copy"));
+}
+
+std::uint64_t count_in(const Json& json, const char* name, std::uint64_t most = kMaxBatches - 1) {
+  if (!json.contains(name) || !json[name].is_number_unsigned() ||
+      json[name].get<std::uint64_t>() > most)
+    fail_member(name);
+  return json[name];
+}
+
+/// As text, since many readers of JSON keep only 53 bits of a number.
+std::uint64_t bits_in(const Json& json, const char* name) {
+  const std::string text =
+      json.contains(name) && json[name].is_string() ? json[name].get<std::string>() : "";
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || *end != 0) fail_member(name);
+  return value;
+}
+
+}  // namespace
+
+std::string Checkpoint::to_json() const {
+  return dump_json({{kVersionKey, kCheckpointVersion},
+                    {"epoch", epoch_},
+                    {"position", position_},
+                    {"iteration", iteration_},
+                    {"seed", std::to_string(seed_)},
+                    {"dataset", std::to_string(dataset_)},
+                    {"order", std::to_string(order_)},
+                    {"lanes", lanes_},
+                    {"block_records", block_records_},
+                    {"bucket_samples", bucket_samples_}});
+}
+
+Checkpoint Checkpoint::from_json(std::string_view text) {
+  const Json json = parse_small_json<DataError>(text, "the checkpoint");
+  const std::uint64_t version = count_in(json, kVersionKey);
+  if (version != kCheckpointVersion) {
+    throw DataError(cat("the checkpoint has version ", version, " and this Stoker reads version ",
+                        kCheckpointVersion, "; upgrade Stoker"));
+  }
+  Checkpoint checkpoint;
+  checkpoint.epoch_ = count_in(json, "epoch", kLastEpoch + UINT32_MAX / 2);
+  checkpoint.position_ = count_in(json, "position");
+  checkpoint.iteration_ = count_in(json, "iteration");
+  checkpoint.seed_ = bits_in(json, "seed");
+  checkpoint.dataset_ = bits_in(json, "dataset");
+  checkpoint.order_ = bits_in(json, "order");
+  checkpoint.lanes_ = count_in(json, "lanes");
+  checkpoint.block_records_ = count_in(json, "block_records");
+  checkpoint.bucket_samples_ = count_in(json, "bucket_samples");
+  if (checkpoint.lanes_ > 1 << 20) fail_member("lanes");
+  return checkpoint;
+}
+
+Checkpoint Order::Impl::checkpoint(const Cursor& cursor, std::uint64_t iteration) const {
+  Checkpoint checkpoint;
+  checkpoint.epoch_ = cursor.epoch;
+  checkpoint.position_ = cursor.position;
+  checkpoint.iteration_ = iteration;
+  checkpoint.seed_ = seed_;
+  checkpoint.dataset_ = dataset_hash_;
+  checkpoint.order_ = order_hash_;
+  checkpoint.lanes_ = blocks_ ? blocks_->lanes() : 0;
+  checkpoint.block_records_ = blocks_ ? blocks_->block_records() : 0;
+  checkpoint.bucket_samples_ = bucket_of_.empty() ? 0 : step_;
+  return checkpoint;
+}
+
+bool Order::Impl::adopt(const Checkpoint& checkpoint, const std::string& name) {
+  const auto refuse = [&](const auto&... why) {
+    throw UsageError(cat(name, ": the checkpoint ", why...));
+  };
+  if (checkpoint.dataset_ != dataset_hash_) {
+    refuse(
+        "is of another dataset, or of this one before it changed; open that one, or go on with "
+        "set_epoch(",
+        checkpoint.epoch_, ")");
+  }
+  if (checkpoint.order_ != order_hash_ || checkpoint.position_ > length_) {
+    refuse("is of another order; give the loader the shuffle and order options that it had");
+  }
+  if (checkpoint.position_ != 0 && !bucket_of_.empty() && checkpoint.bucket_samples_ != step_) {
+    refuse("is in mid-epoch of buckets of ", checkpoint.bucket_samples_,
+           " samples; make batch_size times world_size that again");
+  }
+  const bool same_blocks = !blocks_ || (blocks_->lanes() == checkpoint.lanes_ &&
+                                        blocks_->block_records() == checkpoint.block_records_);
+  if (seed_ == checkpoint.seed_ && same_blocks) return false;
+  seed_ = checkpoint.seed_;
+  recent_ = std::make_shared<RecentEpochs>();
+  if (blocks_) {
+    use_blocks(
+        {.lanes = static_cast<int>(checkpoint.lanes_), .block_records = checkpoint.block_records_},
+        nullptr);
+  }
+  return true;
+}
+
+}  // namespace stoker

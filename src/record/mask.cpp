@@ -1,0 +1,45 @@
+#include "record/mask.h"
+
+#include <numeric>
+
+#include "base/limits.h"
+
+namespace stoker {
+
+Mask mask_of(int width, int height, std::span<const std::int32_t> pixels, bool binary) {
+  return encode_runs(width, height, binary,
+                     [&](int x, std::size_t y) { return pixels[y * width + x]; });
+}
+
+Mask Mask::from_pixels(const Array& pixels, bool binary) {
+  const Shape& shape = pixels.shape();
+  if (shape.size() != 2 || is_floating(pixels.dtype()) || pixels.size() == 0 ||
+      pixels.size() > kMaxPixels) {
+    throw UsageError("a mask must be an array of integers, [height, width]");
+  }
+  return encode_runs(static_cast<int>(shape[1]), static_cast<int>(shape[0]), binary,
+                     [&](int x, int y) {
+                       const std::int64_t value = pixels.integer(y * shape[1] + x);
+                       return static_cast<std::uint32_t>(binary ? value != 0 : value);
+                     });
+}
+
+Array Mask::pixels() const {
+  Array out(DType::Int32, {height, width});
+  if (std::accumulate(runs.begin(), runs.end(), std::size_t{0}) != out.size() ||
+      (!values.empty() && values.size() != runs.size())) {
+    throw UsageError("the mask's runs do not add up to its size");
+  }
+  const auto cells = out.values<std::int32_t>();
+  const auto rows = static_cast<std::size_t>(height);
+  std::size_t at = 0;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    const auto value = static_cast<std::int32_t>(values.empty() ? run % 2 : values[run]);
+    for (const std::size_t end = at + runs[run]; at < end; ++at) {
+      cells[at % rows * width + at / rows] = value;
+    }
+  }
+  return out;
+}
+
+}  // namespace stoker

@@ -1,0 +1,47 @@
+#pragma once
+
+// Making the runs of a Mask.
+
+#include <span>
+
+#include "stoker/record.h"
+
+namespace stoker {
+
+/// Takes a mask's values down each column in turn, and joins equal neighbours.
+class RunWriter {
+ public:
+  RunWriter(int width, int height, bool binary) : mask_{width, height}, binary_(binary) {
+    if (binary) mask_.runs.push_back(0);
+  }
+  void add(std::uint32_t value, std::uint32_t length) {
+    if (length == 0) return;
+    auto& runs = mask_.runs;
+    if (!runs.empty() && value == (binary_ ? (runs.size() - 1) % 2 : mask_.values.back())) {
+      runs.back() += length;
+      return;
+    }
+    runs.push_back(length);
+    if (!binary_) mask_.values.push_back(value);
+  }
+  Mask take() { return std::move(mask_); }
+
+ private:
+  Mask mask_;
+  bool binary_;
+};
+
+/// The mask whose value at each pixel is `value_at(x, y)`.
+template <class ValueAt>
+Mask encode_runs(int width, int height, bool binary, const ValueAt& value_at) {
+  RunWriter out(width, height, binary);
+  for (int x = 0; x < width; ++x) {
+    for (int y = 0; y < height; ++y) out.add(value_at(x, y), 1);
+  }
+  return out.take();
+}
+
+/// Run-length codes one value per pixel, given row by row. With `binary`, they must be 0 or 1.
+Mask mask_of(int width, int height, std::span<const std::int32_t> pixels, bool binary);
+
+}  // namespace stoker

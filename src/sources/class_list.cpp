@@ -1,0 +1,103 @@
+#include "sources/class_list.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "io/line_reader.h"
+#include "io/text.h"
+#include "io/unicode.h"
+#include "stoker/dataset.h"
+#include "store/lmdb_tree.h"
+
+namespace stoker {
+namespace {
+
+std::vector<std::string> read_classes(const fs::path& path) {
+  const auto is_dataset = [&] {
+    return fs::is_directory(path) || has_lmdb_magic(read_file(path, 48));
+  };
+  std::vector<std::string> names;
+  if (at_place([&] { return path.string(); }, is_dataset)) {
+    names = Dataset::open(path).schema().classes;
+  } else {
+    LineReader lines(path);
+    std::set<std::string> seen;
+    for (std::string_view line; lines.next(line);) {
+      if (trim(line).empty()) continue;
+      names.push_back(to_utf8(trim(line)));
+      if (!seen.insert(names.back()).second) {
+        throw DataError(
+            cat(lines.place(), ": class '", names.back(), "' is listed twice; rename one"));
+      }
+    }
+  }
+  if (names.empty())
+    throw DataError(path.string() + ": it names no classes; give one name per line");
+  return names;
+}
+
+}  // namespace
+
+ClassList::ClassList(const Request& request)
+    : request_(request), fixed_by_(request.options.classes) {
+  if (!fixed_by_.empty()) fixed_ = read_classes(fixed_by_);
+}
+
+void ClassList::see(std::string_view label) {
+  named_ = named_ || !parse_whole_number(label);
+  if (!seen_.contains(label)) seen_.emplace(label);
+}
+
+void ClassList::see_name(std::string_view name) {
+  see(name);
+  named_ = true;
+}
+
+void ClassList::keep_order(const std::vector<std::string>& names) {
+  if (fixed_.empty()) fixed_ = names;
+  named_ = true;
+}
+
+void ClassList::warn_of_twins() const {
+  std::map<std::string, std::string_view> first_with;
+  for (const std::string& name : seen_) {
+    std::string folded = folded_for_comparison(name);
+    std::erase_if(folded, [](char c) { return c == ' ' || c == '_'; });
+    if (folded.ends_with('.')) folded.pop_back();
+    const auto [first, added] = first_with.emplace(folded, name);
+    if (added) continue;
+    request_.warn(cat(request_.path.string(), ": '", to_utf8(first->second), "' and '",
+                      to_utf8(name), "' are two classes; if they are one, spell them alike"));
+    return;  // one is enough to send the user to the list
+  }
+}
+
+void ClassList::finish(Schema& schema) {
+  schema.classes = fixed_;
+  if (fixed_.empty() && named_) {
+    warn_of_twins();
+    for (const std::string& name : seen_) {
+      labels_.emplace(name, std::ssize(schema.classes));
+      schema.classes.push_back(to_utf8(name));
+    }
+  }
+  for (std::size_t i = 0; i < fixed_.size(); ++i) labels_.emplace(fixed_[i], i);
+  // Numbers are names after all where the given list is made of them, as ImageFolder's can be.
+  const auto listed = [&](const std::string& label) { return labels_.contains(label); };
+  named_ = named_ || (!fixed_.empty() && std::ranges::all_of(seen_, listed));
+  seen_.clear();
+}
+
+std::int64_t ClassList::label_of(std::string_view label) const {
+  if (const auto number = named_ ? std::nullopt : parse_whole_number(label)) return *number;
+  auto found = labels_.find(label);
+  if (found == labels_.end()) found = labels_.find(to_utf8(label));
+  if (found == labels_.end()) {
+    throw DataError(cat("class '", to_utf8(label), "' is not in ",
+                        fixed_by_.empty() ? "the class list" : fixed_by_.string(),
+                        "; add it there"));
+  }
+  return found->second;
+}
+
+}  // namespace stoker

@@ -1,0 +1,85 @@
+#include "sources/column_names.h"
+
+#include <algorithm>
+#include <map>
+
+#include "io/text.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::string_view kNames[] = {
+    "x1 x xmin minx left bboxx bboxleft",
+    "y1 y ymin miny top bboxy bboxtop",
+    "x2 xmax maxx right",
+    "y2 ymax maxy bottom",
+    "w width",
+    "h height",
+    "boxw bboxw boxwidth bboxwidth",
+    "boxh bboxh boxheight bboxheight",
+    "imagewidth imgwidth imgw",
+    "imageheight imgheight imgh",
+    "cx xc xcenter centerx xcentre",
+    "cy yc ycenter centery ycentre",
+    "count n",
+    "boxes",
+    "bbox bboxes box",
+    "key",
+    "text",
+    ("label labels class classes cls category categories classid categoryid classname labelname "
+     "target"),
+    "boxlabels",
+    "image filename file path filepath img imagepath imgpath imagename imagefile imgname fname",
+};
+
+std::string folded(std::string_view given) {
+  std::string name = lower(trim(given));
+  std::erase_if(name, [](char c) { return c == '_' || c == '-' || c == ' '; });
+  return name;
+}
+
+const std::map<std::string_view, std::string_view>& names_table() {
+  static const auto table = [] {
+    std::map<std::string_view, std::string_view> all;
+    for (const std::string_view group : kNames) {
+      for (const std::string_view name : words(group)) all[name] = words(group)[0];
+    }
+    return all;
+  }();
+  return table;
+}
+
+std::size_t column_of(std::span<const std::string> names, std::string_view wanted) {
+  return std::ranges::find(names, wanted, usual_name) - names.begin();
+}
+
+}  // namespace
+
+std::string usual_name(std::string_view given) {
+  const std::string name = folded(given);
+  const auto found = names_table().find(name);
+  return found == names_table().end() ? name : std::string(found->second);
+}
+
+bool is_usual_name(std::string_view given) { return names_table().contains(folded(given)); }
+
+std::optional<BoxColumns> find_box_columns(std::span<const std::string> names) {
+  for (const auto& [wanted, form] : {std::pair{"x1 y1 x2 y2", BoxForm::Corners},
+                                     {"x1 y1 boxw boxh", BoxForm::CornerAndSize},
+                                     {"cx cy boxw boxh", BoxForm::CenterAndSize},
+                                     {"x1 y1 w h", BoxForm::CornerAndSize},
+                                     {"cx cy w h", BoxForm::CenterAndSize}}) {
+    BoxColumns box{{}, form};
+    std::ranges::transform(words(wanted), box.columns.begin(),
+                           [&](auto name) { return column_of(names, name); });
+    if (std::ranges::max(box.columns) < names.size()) return box;
+  }
+  return std::nullopt;
+}
+
+bool has_part_of_a_box(std::span<const std::string> names) {
+  const auto has = [&](std::string_view name) { return column_of(names, name) < names.size(); };
+  return has("y2") || (has("x2") && has("y1")) || (has("x1") && has("y1") && has("w"));
+}
+
+}  // namespace stoker

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "sources/source.h"
+
+namespace stoker {
+
+extern const SourceFormat kCocoFormat;
+extern const SourceFormat kExportFormat;
+extern const SourceFormat kFolderFormat;
+extern const SourceFormat kListFormat;
+extern const SourceFormat kLmdbFormat;
+extern const SourceFormat kMasksFormat;
+extern const SourceFormat kRetinaFaceFormat;
+extern const SourceFormat kTableFormat;
+extern const SourceFormat kVocFormat;
+extern const SourceFormat kWebDatasetFormat;
+extern const SourceFormat kWiderFormat;
+extern const SourceFormat kYoloFormat;
+
+}  // namespace stoker

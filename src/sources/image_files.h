@@ -1,0 +1,40 @@
+#pragma once
+
+// Finding images in folders.
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "io/file.h"
+
+namespace stoker {
+
+/// Hidden files and folders, and what macOS adds to archives.
+bool is_hidden(std::string_view name);
+
+/// "train", "val" and the like.
+bool is_split_name(const std::string& name);
+
+/// The names in one folder, each sorted bytewise. Links count as what they lead to.
+struct Listing {
+  std::vector<std::string> files;
+  std::vector<std::string> folders;
+  std::vector<std::string> hidden_folders;
+};
+
+/// Leaves out hidden files. Throws DataError if the folder cannot be read.
+Listing list_folder(const fs::path& folder);
+
+/// By its extension, or by its content if it has no usual one.
+bool is_image_file(const fs::path& path);
+
+/// Appends the images in and under root/relative as paths relative to `root`, in ImageFolder's
+/// order: by folder, then by name.
+void find_images(const fs::path& root, const std::string& relative, std::deque<std::string>& found);
+
+/// The same for the files whose names are `wanted`.
+void find_files(const fs::path& root, bool (*wanted)(std::string_view name),
+                std::deque<std::string>& found);
+
+}  // namespace stoker

@@ -1,0 +1,71 @@
+#include "sources/image_locator.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "codec/image_format.h"
+#include "io/text.h"
+#include "io/unicode.h"
+
+namespace stoker {
+namespace {
+
+bool is_file(const fs::path& path) {
+  std::error_code unreadable;
+  return fs::is_regular_file(path, unreadable);
+}
+
+std::vector<fs::path> files_for(const fs::path& folder, std::string_view name) {
+  // A list in a legacy encoding usually names files whose own names are in UTF-8.
+  if (!is_utf8(name) && is_file(folder / key_of(name))) return {folder / key_of(name)};
+  const fs::path given = folder / key_of(to_utf8(name));
+  if (is_file(given)) return {given};
+  for (const std::string& form : {composed(name), decomposed(name)}) {
+    if (form != name && is_file(folder / key_of(form))) return {folder / key_of(form)};
+  }
+  std::vector<fs::path> found;
+  if (has_image_extension(name)) return found;
+  for (const char* extension : {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif",
+                                ".ppm", ".pgm", ".JPG", ".JPEG", ".PNG", ".BMP", ".TIF"}) {
+    const fs::path path = given.string() + extension;
+    // A file system that ignores case shows one file under two names.
+    const auto same = [&](const fs::path& other) { return fs::equivalent(other, path); };
+    if (is_file(path) && std::ranges::none_of(found, same)) found.push_back(path);
+  }
+  return found;
+}
+
+}  // namespace
+
+std::string key_of(std::string_view path) {
+  std::string key(path);
+  std::ranges::replace(key, '\\', '/');
+  while (key.starts_with("./")) key.erase(0, key.find_first_not_of('/', 1));
+  return key;
+}
+
+fs::path locate_image(const fs::path& folder, std::string_view name) {
+  const std::vector<fs::path> found = files_for(folder, name);
+  if (found.size() > 1) {
+    throw DataError(cat("both ", found[0].string(), " and ", found[1].string(),
+                        " could be meant; give the extension or remove one"));
+  }
+  return found.empty() ? folder / key_of(to_utf8(name)) : found[0];
+}
+
+bool has_image(const fs::path& folder, std::string_view name) {
+  return !files_for(folder, name).empty();
+}
+
+fs::path choose_image_folder(const Request& request, const std::vector<fs::path>& usual,
+                             const std::vector<std::string>& names) {
+  if (!request.options.images.empty()) return request.options.images;
+  for (const std::string& name : names) {
+    for (const fs::path& folder : usual) {
+      if (has_image(folder, name)) return folder;
+    }
+  }
+  return usual.at(0);
+}
+
+}  // namespace stoker

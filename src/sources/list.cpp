@@ -1,0 +1,185 @@
+// A line per image: its path, then a label, or values that --columns names, or nothing.
+
+#include <algorithm>
+#include <climits>
+
+#include "base/errors.h"
+#include "codec/image_format.h"
+#include "io/line_reader.h"
+#include "io/text.h"
+#include "sources/column_groups.h"
+#include "sources/formats.h"
+#include "sources/image_locator.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::string_view kSeparators = " \t,;";
+
+std::string_view strip_separators(std::string_view text) {
+  text = trim(text);
+  const std::size_t first = text.find_first_not_of(kSeparators);
+  if (first == std::string_view::npos) return {};
+  return trim(text.substr(first, text.find_last_not_of(kSeparators) + 1 - first));
+}
+
+std::string_view unquote(std::string_view text) {
+  const bool quoted = text.size() >= 2 && text.front() == '"' && text.back() == '"';
+  return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+struct Line {
+  std::string_view path;
+  std::string_view rest;
+};
+
+class ListSource final : public Source {
+ public:
+  explicit ListSource(const Request& request)
+      : folder_(request.image_folder(request.path.parent_path())),
+        classes_(request),
+        lines_(request.path) {
+    if (!request.options.columns.empty()) columns_.emplace(request);
+    LineReader survey(request.path);
+    std::size_t labelled = 0;
+    for (Line line; read(survey, line); ++size_) {
+      if (columns_) {
+        columns_->see(values_of(line.rest));
+      } else if (!line.rest.empty() && !has_several_numbers(line.rest) && is_plausible(line)) {
+        classes_.see(unquote(line.rest));
+        ++labelled;
+        if (first_name_.empty() && classes_.named())
+          first_name_ = cat(survey.place(), ": '", line.rest, "'");
+        numbers_ += parse_whole_number(unquote(line.rest)) ? 1 : 0;
+      }
+    }
+    if (size_ == 0) throw DataError(request.path.string() + ": it lists no images; check the file");
+
+    schema_.fields = {Field::image()};
+    if (columns_) {
+      columns_->finish(schema_);
+    } else if (labelled > 0) {
+      if (classes_.named() && numbers_ * 2 > labelled && request.options.classes.empty()) {
+        throw DataError(first_name_ +
+                        " is not a whole number, as most labels are; correct it, or list "
+                        "the labels as names with --classes");
+      }
+      schema_.fields.push_back(Field::label());
+      classes_.finish(schema_);
+    }
+  }
+
+  bool next(Item& item) override {
+    Line line;
+    if (!read(lines_, line)) return false;
+    item.origin = lines_.place();
+    item.record.key = key_of(to_utf8(line.path));
+    item.guard([&] {
+      item.image = locate_image(folder_, line.path);
+      fill(line.rest, item.record);
+    });
+    return true;
+  }
+
+ private:
+  /// Passes over empty lines and comments.
+  bool read(LineReader& reader, Line& line) const {
+    for (std::string_view text; reader.next(text);) {
+      text = strip_separators(text);
+      if (text.empty()) continue;
+      line = divide(text);
+      if (!text.starts_with('#') || exists(line.path)) return true;
+    }
+    return false;
+  }
+
+  bool exists(std::string_view name) const { return has_image(folder_, name); }
+
+  /// A title or a header must not turn into a class.
+  bool is_plausible(const Line& line) const {
+    return has_image_extension(line.path) || exists(line.path);
+  }
+
+  /// Paths may hold separators, so the path ends at an image extension, or else where a file
+  /// exists.
+  Line divide(std::string_view text) const {
+    const auto at = [&](std::size_t end) {
+      return Line{unquote(trim(text.substr(0, end))), strip_separators(text.substr(end))};
+    };
+    if (const std::size_t close = text.find('"', 1);
+        text.starts_with('"') && close != std::string_view::npos) {
+      return at(close + 1);
+    }
+    std::vector<std::size_t> ends;
+    std::vector<std::size_t> extensions;
+    for (std::size_t end = 1; end <= std::min<std::size_t>(text.size(), PATH_MAX); ++end) {
+      if (end < text.size() && kSeparators.find(text[end]) == std::string_view::npos) continue;
+      ends.push_back(end);
+      if (has_image_extension(at(end).path)) extensions.push_back(end);
+    }
+    if (ends.empty()) return at(text.size());
+    if (extensions.size() == 1 && extensions[0] == ends[0]) return at(ends[0]);
+    for (const auto* candidates : {&extensions, &ends}) {
+      for (auto end = candidates->rbegin(); end != candidates->rend(); ++end) {
+        if (exists(at(*end).path)) return at(*end);
+      }
+    }
+    return at(extensions.empty() ? ends[0] : extensions[0]);
+  }
+
+  /// Where tabs or semicolons separate the values, a comma among them may be a decimal one; it then
+  /// stays in its value, which is refused by name, rather than splitting it in two.
+  static std::vector<std::string_view> values_of(std::string_view rest) {
+    auto values = words(rest, kSeparators);
+    const auto wide = words(rest, " \t;");
+    const bool has_plain =
+        std::ranges::any_of(wide, [](auto word) { return word.find(',') == word.npos; });
+    const bool all_pairs = std::ranges::all_of(wide, [](auto word) {
+      return std::ranges::count(word, ',') <= 1 && !word.starts_with(',') && !word.ends_with(',');
+    });
+    if (has_plain && all_pairs && wide.size() > 2) values = wide;
+    std::ranges::transform(values, values.begin(), unquote);
+    return values;
+  }
+
+  static bool has_several_numbers(std::string_view rest) {
+    const auto values = words(rest, kSeparators);
+    return std::ranges::count_if(values,
+                                 [](auto value) { return parse_number(value).has_value(); }) > 1;
+  }
+
+  void fill(std::string_view rest, Record& record) const {
+    if (columns_) {
+      columns_->fill(values_of(rest), record);
+    } else if (has_several_numbers(rest)) {
+      throw DataError(
+          "several values follow the path; name them with --columns, as in x1,y1,x2,y2,label");
+    } else if (schema_.find(fields::kLabel) != nullptr) {
+      if (rest.empty()) throw DataError("it has no label, as other lines do; add one");
+      if (parse_number(rest) && !parse_whole_number(rest)) {
+        throw DataError(
+            cat("'", rest, "' is a fraction, not a label; to keep it, name it with --columns"));
+      }
+      record.fields[fields::kLabel] = Array::scalar(classes_.label_of(unquote(rest)));
+    }
+  }
+
+  fs::path folder_;
+  ClassList classes_;
+  std::optional<ColumnGroups> columns_;
+  LineReader lines_;
+  std::string first_name_;
+  std::size_t numbers_ = 0;
+};
+
+bool is_text_file(const Request& request) {
+  return !request.head(1).empty() ||
+         (fs::is_regular_file(request.path) && fs::is_empty(request.path));
+}
+
+}  // namespace
+
+constexpr SourceFormat kListFormat{"list", is_text_file, open_as<ListSource>,
+                                   "images columns classes"};
+
+}  // namespace stoker

@@ -1,0 +1,95 @@
+#include "sources/source.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/errors.h"
+#include "io/line_reader.h"
+#include "io/text.h"
+#include "sources/formats.h"
+
+namespace stoker {
+namespace {
+
+/// In the order of detection: the most particular first.
+constexpr std::array kFormats{&kLmdbFormat,  &kExportFormat,     &kYoloFormat,   &kVocFormat,
+                              &kCocoFormat,  &kWebDatasetFormat, &kWiderFormat,  &kRetinaFaceFormat,
+                              &kTableFormat, &kMasksFormat,      &kFolderFormat, &kListFormat};
+
+const SourceFormat& find_format(const Request& request) {
+  const std::string& wanted = request.options.format;
+  for (const SourceFormat* format : kFormats) {
+    if (wanted.empty() ? format->detect(request) : format->name == lower(wanted)) return *format;
+  }
+  if (!wanted.empty()) {
+    throw UsageError(
+        cat("'", wanted, "' is not a source format; the formats are ", join(source_formats())));
+  }
+  throw DataError(cat(request.path.string(),
+                      ": it is binary (it holds NUL bytes), and neither LMDB nor tar; unpack it, "
+                      "or save it as text. The formats are ",
+                      join(source_formats())));
+}
+
+}  // namespace
+
+void Request::warn(const std::string& message) const { stoker::warn(options.on_warning, message); }
+
+void Request::fail_or_warn(const std::string& message) const {
+  if (options.on_error == OnError::Fail)
+    throw DataError(message + " (--on-error skip leaves it out)");
+  warn("skipped " + message);
+}
+
+std::vector<std::string> Request::head(std::size_t count) const {
+  std::vector<std::string> lines;
+  if (!fs::is_regular_file(path)) return lines;
+  constexpr std::size_t kEnough = 1 << 20;
+  LineReader reader(path);
+  std::string text;
+  try {
+    for (std::string_view piece; text.size() < kEnough && reader.next_piece(piece);) text += piece;
+  } catch (const DataError&) {
+    return lines;  // not Unicode, so not text
+  }
+  if (text.substr(0, 4096).find('\0') != std::string::npos) return lines;
+  for (const std::string_view line :
+       words(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0), "\r\n")) {
+    if (lines.size() < count && !trim(line).empty()) lines.emplace_back(trim(line));
+  }
+  return lines;
+}
+
+std::vector<std::string> source_formats() {
+  std::vector<std::string> names;
+  names.reserve(kFormats.size());
+  for (const SourceFormat* format : kFormats) names.emplace_back(format->name);
+  return names;
+}
+
+const SourceFormat& choose_format(const Request& request) {
+  std::error_code error;
+  if (!fs::exists(fs::status(request.path, error)) && !kWebDatasetFormat.detect(request)) {
+    throw DataError(
+        cat(request.path.string(), ": cannot open it (", error.message(), "); check the path"));
+  }
+  const SourceFormat& format = find_format(request);
+  const auto refuse = [&](bool given, std::string_view option) {
+    if (given && format.takes.find(option) == std::string_view::npos) {
+      throw UsageError(cat(request.path.string(), ": --", option, " does not apply to a ",
+                           format.name,
+                           " source; leave it out, or name another format with --format"));
+    }
+  };
+  refuse(!request.options.images.empty(), "images");
+  refuse(!request.options.masks.empty(), "masks");
+  refuse(!request.options.map.empty(), "map");
+  refuse(!request.options.box_format.empty(), "box-format");
+  refuse(!request.options.decimal.empty(), "decimal");
+  refuse(!request.options.classes.empty(), "classes");
+  refuse(!request.options.split.empty(), "split");
+  refuse(!request.options.columns.empty(), "columns");
+  return format;
+}
+
+}  // namespace stoker

@@ -1,0 +1,99 @@
+#pragma once
+
+// How a source format plugs in: one file under pack/sources/, and a line in source.cpp.
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/file.h"
+#include "stoker/pack_options.h"
+#include "stoker/record.h"
+
+namespace stoker {
+
+/// One record as its source gives it.
+struct Item {
+  Record record;
+  /// The image to read, unless the record already holds it or has none.
+  fs::path image;
+  /// Where the source names it, such as "train.txt:12". May be empty.
+  std::string origin;
+  /// Why it is bad, if the source already knows.
+  std::string problem;
+
+  /// The image size that the annotations were made for; 0 if the source does not say.
+  int declared_width = 0;
+  int declared_height = 0;
+  /// A picture of class numbers, for the segmentation field.
+  fs::path mask;
+  /// Work that needs the size that the annotations refer to. It runs on a worker thread.
+  std::function<void(Record&, int width, int height)> finish;
+
+  /// Runs `fill`; a DataError from it becomes this item's problem.
+  template <class Fill>
+  void guard(const Fill& fill) {
+    try {
+      fill();
+    } catch (const DataError& error) {
+      problem = error.what();
+    }
+  }
+};
+
+/// Lists a source's records in order. Faults of the whole source are thrown; those of one record go
+/// in its Item, where they can be skipped.
+class Source {
+ public:
+  virtual ~Source() = default;
+  const Schema& schema() const { return schema_; }
+  /// The number of items, or 0 if unknown.
+  std::size_t size() const { return size_; }
+  /// Fills a fresh item; false at the end.
+  virtual bool next(Item& item) = 0;
+  /// The same for an item that is not wanted. A source with a fingerprint need not fill it.
+  virtual bool skip(Item& item) { return next(item); }
+  /// A hash of its content, or 0 if it has none at hand.
+  virtual std::uint64_t fingerprint() const { return 0; }
+
+ protected:
+  Schema schema_;
+  std::size_t size_ = 0;
+};
+
+/// What the user asked to pack.
+struct Request {
+  fs::path path;
+  const PackOptions& options;
+  fs::path output{};
+
+  /// --images, or else `usual`.
+  fs::path image_folder(const fs::path& usual) const {
+    return options.images.empty() ? usual : options.images;
+  }
+  void warn(const std::string& message) const;
+  /// Throws a DataError about the source as a whole, or with --on-error skip warns of it.
+  void fail_or_warn(const std::string& message) const;
+  /// The first lines with text in them; none for a folder or a binary file.
+  std::vector<std::string> head(std::size_t count) const;
+};
+
+struct SourceFormat {
+  std::string_view name;
+  /// Whether the path looks like this format. It may read a little of it.
+  bool (*detect)(const Request&);
+  std::unique_ptr<Source> (*open)(const Request&);
+  /// The options that it takes, as the command line names them.
+  std::string_view takes;
+};
+
+template <class T>
+std::unique_ptr<Source> open_as(const Request& request) {
+  return std::make_unique<T>(request);
+}
+
+/// The format asked for or detected. Throws if there is none, or it cannot take the options.
+const SourceFormat& choose_format(const Request& request);
+
+}  // namespace stoker

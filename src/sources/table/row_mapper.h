@@ -1,0 +1,75 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "sources/class_list.h"
+#include "sources/column_names.h"
+#include "sources/table/rows.h"
+#include "untyped/field_guess.h"
+
+namespace stoker {
+
+/// Makes records of rows that each describe one sample, with boxes as lists. It finds labels, boxes
+/// and sizes by the columns' names, and types the rest by their values.
+///
+/// Show it every row with see(), then finish(), then fill() each.
+class RowMapper {
+ public:
+  explicit RowMapper(const Request& request);
+
+  /// Applies --map, and spreads an `objects` column into a list for each of its keys.
+  Row prepare(Row row, Arena& arena);
+  void see(const Row& row);
+  /// The schema must already have the image field, if there is one.
+  void finish(Schema& schema);
+  /// Throws DataError.
+  void fill(const Row& row, Item& item) const;
+
+ private:
+  enum class Role : std::uint8_t { Other, Key, Width, Height, Boxes, Coordinate, Label, BoxLabels };
+
+  struct Column {
+    std::string name;
+    /// usual_name(), without any "objects." in front.
+    std::string usual;
+    FieldGuess guess{};
+    /// Equal for columns whose lists are equally long in every row.
+    std::uint64_t lengths = 0;
+    /// The distinct values, if its name could be a label's.
+    std::set<std::string> labels{};
+    bool named_labels = false;
+    bool fractions = false;
+    double largest = 0;
+    /// Some list of four has its third below its first, or its fourth below its second.
+    bool descends = false;
+    Role role = Role::Other;
+    Field field{};
+  };
+
+  static void see_value(const Object& value, Column& column);
+  void find_boxes();
+  void choose_box_format();
+  void find_labels(Schema& schema);
+  Column* claim(std::string_view usual, Role role, const std::function<bool(const Column&)>& fits);
+  bool follows_boxes(const Column& column) const;
+  static const Object& value_in(const Row& row, const Column& column);
+  std::vector<Box> read_boxes(const Row& row) const;
+  std::int64_t label_of(const Object& value) const;
+
+  Request request_;
+  ClassList classes_;
+  /// By a column's name in lower case: its new name, and whether it was seen.
+  std::map<std::string, std::pair<std::string, bool>> renames_;
+  std::deque<Column> columns_;
+  std::map<std::string, Column*> by_name_;
+  std::size_t rows_ = 0;
+  /// One column of lists of four, or four columns.
+  std::vector<const Column*> box_columns_;
+  BoxForm form_ = BoxForm::Corners;
+  bool fractional_ = false;
+};
+
+}  // namespace stoker

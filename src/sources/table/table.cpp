@@ -1,0 +1,268 @@
+// CSV, TSV and JSON Lines, with a row per image, per box, or per record without an image.
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/errors.h"
+#include "codec/image_format.h"
+#include "io/text.h"
+#include "sources/formats.h"
+#include "sources/image_locator.h"
+#include "sources/table/row_mapper.h"
+
+namespace stoker {
+namespace {
+
+using Kind = Object::Kind;
+
+/// The image column and its folder are judged by this many rows.
+constexpr std::size_t kProbedRows = 20;
+
+/// The source itself, or Hugging Face's metadata file in it. Empty if there is none.
+fs::path table_file(const Request& request) {
+  if (!fs::is_directory(request.path)) return request.path;
+  for (const char* name : {"metadata.csv", "metadata.jsonl", "metadata.tsv", "metadata.parquet"}) {
+    if (fs::exists(request.path / request.options.split / name))
+      return request.path / request.options.split / name;
+  }
+  return {};
+}
+
+bool is_json(const Request& request) {
+  if (request.path.extension() == ".json" || request.path.extension() == ".jsonl") return true;
+  const auto head = request.head(2);
+  const std::string start =
+      head.empty() ? "" : head[0].substr(0, 200) + (head.size() > 1 ? head[1].substr(0, 200) : "");
+  return start.starts_with('{') ||
+         (start.starts_with('[') && trim(start.substr(1)).starts_with('{'));
+}
+
+class TableSource final : public Source {
+ public:
+  explicit TableSource(const Request& given)
+      : request_{table_file(given), given.options}, mapper_(request_) {
+    if (request_.path.empty())
+      throw DataError(given.path.string() +
+                      ": it holds no metadata.csv or metadata.jsonl; name the table's file");
+    if (request_.path.extension() == ".parquet")
+      throw DataError(request_.path.string() + ": Parquet cannot be read; save it as JSON Lines");
+    if (request_.path == given.path && !given.options.split.empty()) {
+      throw UsageError(given.path.string() +
+                       ": --split does not apply to a single table; leave it out");
+    }
+    file_ = is_json(request_) ? open_json_rows(request_) : open_csv_rows(request_);
+    probe();
+    if (!image_column_.empty()) schema_.fields = {Field::image()};
+    if (!coordinates_.empty()) group_rows();
+
+    for (std::vector<RawRow> raw; next_sample(raw); ++size_) {
+      Arena arena;
+      Item unused;
+      unused.guard(
+          [&] { mapper_.see(sample_row(raw, arena, unused)); });  // next() reports a bad row
+    }
+    mapper_.finish(schema_);
+    file_->rewind();
+    next_group_ = 0;
+  }
+
+  bool next(Item& item) override {
+    std::vector<RawRow> raw;
+    if (!next_sample(raw)) return false;
+    item.guard([&] {
+      Arena arena;
+      item.record.key = image_column_.empty() ? std::to_string(delivered_) : "";
+      const Row row = sample_row(raw, arena, item);
+      if (!image_column_.empty()) item.image = locate_image(folder_, item.record.key);
+      mapper_.fill(row, item);
+    });
+    ++delivered_;
+    return true;
+  }
+
+ private:
+  Row parse(const RawRow& raw, Arena& arena) {
+    return mapper_.prepare(file_->parse(raw, arena), arena);
+  }
+
+  /// Looks at the first rows for the image column, its folder, and boxes that take a row each.
+  void probe() {
+    Arena arena;
+    std::vector<Row> rows;
+    for (RawRow raw; rows.size() < kProbedRows && file_->next(raw);) {
+      Item().guard([&] { rows.push_back(parse(raw, arena)); });
+    }
+    file_->rewind();
+    if (rows.empty()) return;
+    find_image_column(rows);
+    if (image_column_.empty()) return;
+
+    for (const Row& row : rows) {
+      std::vector<std::string> names;
+      for (const Cell& cell : row) {
+        const Object& value = *cell.value;
+        names.push_back(value.is(Kind::List) ? "" : cell.name);
+        const std::string usual = usual_name(cell.name);
+        const bool one_box =
+            value.is(Kind::List) && value.items.size() == 4 && value.items[0]->is_number();
+        if (one_box && (usual == "bbox" || usual == "boxes")) coordinates_ = {cell.name};
+      }
+      if (const auto box = coordinates_.empty() ? find_box_columns(names) : std::nullopt) {
+        for (const std::size_t i : box->columns) coordinates_.push_back(names[i]);
+      }
+    }
+  }
+
+  /// A column with an image's usual name comes first, then one of image files, then one of
+  /// identifiers for which files exist.
+  void find_image_column(const std::vector<Row>& rows) {
+    const fs::path beside = request_.path.parent_path();
+    const std::vector<fs::path> usual{beside, beside / "images", beside / request_.path.stem(),
+                                      beside / "images" / request_.path.stem()};
+    int best = 0;
+    std::string rival;
+    std::unordered_map<std::string_view, std::vector<std::string>> names_by_column;
+    for (const Row& row : rows) {
+      for (const Cell& cell : row) {
+        if (cell.value->is(Kind::Text) || cell.value->is(Kind::Int))
+          names_by_column[cell.name].push_back(cell.value->to_text());
+      }
+    }
+    for (const Cell& cell : rows[0]) {
+      const std::vector<std::string>& names = names_by_column[cell.name];
+      const std::string kind = usual_name(cell.name);
+      const bool extensions = std::ranges::any_of(names, has_image_extension);
+      if (names.empty() ||
+          (kind != "image" && !extensions && !kind.ends_with("id") && kind != "name"))
+        continue;
+      const fs::path folder = choose_image_folder(request_, usual, names);
+      const bool exist = std::ranges::any_of(
+          names, [&](const std::string& name) { return has_image(folder, name); });
+      const bool surely = cell.name == "file_name" || kind == cell.name;
+      const bool claimed =
+          kind == "image" && (exist || extensions || surely || !request_.options.images.empty());
+      const int score = (exist ? 4 : 0) + (claimed ? 8 : 0) + (claimed && surely ? 2 : 0) +
+                        (extensions && exist ? 1 : 0);
+      if (score == best && !claimed) rival = cell.name;
+      if (score <= best) continue;
+      best = score;
+      rival.clear();
+      image_column_ = cell.name;
+      folder_ = folder;
+    }
+    if (best > 0 && !rival.empty()) {
+      throw DataError(cat(request_.path.string(), ": both '", image_column_, "' and '", rival,
+                          "' name images; choose with --map image=COLUMN"));
+    }
+    if (best > 0) return;
+    const char* advice =
+        "no column names an image that exists; check --images, or name it with --map image=COLUMN";
+    if (!request_.options.images.empty())
+      throw DataError(cat(request_.path.string(), ": ", advice));
+    const auto hints = [](const Cell& cell) {
+      return has_image_extension(cell.value->text) || usual_name(cell.name).starts_with("image");
+    };
+    if (std::ranges::any_of(rows[0], hints))
+      request_.warn(cat(request_.path.string(), ": its records have no images, since ", advice));
+  }
+
+  /// An image's rows need not be neighbours. It takes the place of its first.
+  void group_rows() {
+    std::unordered_map<std::string, std::size_t> group_of;
+    file_->for_each([&](const RawRow& raw) {
+      Arena arena;
+      Item item;
+      item.guard([&] { take_image(parse(raw, arena), item); });
+      // A row that cannot be read is a group of its own, to be reported in its turn.
+      const std::size_t group =
+          item.problem.empty() ? group_of.try_emplace(item.record.key, groups_.size()).first->second
+                               : groups_.size();
+      if (group == groups_.size()) groups_.emplace_back();
+      groups_[group].push_back(raw);
+    });
+  }
+
+  bool next_sample(std::vector<RawRow>& raw) {
+    if (coordinates_.empty()) {
+      raw.resize(1);
+      return file_->next(raw[0]);
+    }
+    if (next_group_ == groups_.size()) return false;
+    raw = groups_[next_group_++];
+    return true;
+  }
+
+  /// Moves the image's name from the row to the item's key.
+  Row take_image(Row row, Item& item) const {
+    if (image_column_.empty()) return row;
+    const auto found = std::ranges::find(row, image_column_, &Cell::name);
+    if (found == row.end() || found->value->is(Kind::None))
+      throw DataError(cat("its '", image_column_, "' is empty; name an image"));
+    item.record.key = key_of(trim(found->value->to_text()));
+    row.erase(found);
+    return row;
+  }
+
+  bool is_coordinate(const Cell& cell) const {
+    return std::ranges::count(coordinates_, cell.name) > 0;
+  }
+
+  /// One row for the sample. Rows of boxes are joined, with a list for each column but the image's
+  /// size.
+  Row sample_row(const std::vector<RawRow>& raw, Arena& arena, Item& item) {
+    Row joined;
+    std::map<std::string, Object*> lists;
+    std::size_t boxes = 0;
+    for (const RawRow& part : raw) {
+      item.origin = cat(request_.path.string(), ":", part.line);
+      Row row = take_image(parse(part, arena), item);
+      if (coordinates_.empty()) return row;
+      const bool has_box = std::ranges::any_of(row, [&](const Cell& cell) {
+        return is_coordinate(cell) && !cell.value->is(Kind::None);
+      });
+      for (const Cell& cell : row) {
+        if (has_box && coordinates_.size() == 4 && is_coordinate(cell))
+          cell.value->as_number(cell.name);
+        const auto [list, added] = lists.try_emplace(cell.name, nullptr);
+        if (added) {
+          const std::string usual = usual_name(cell.name);
+          const bool size =
+              !is_coordinate(cell) &&
+              (usual == "w" || usual == "h" || usual == "imagewidth" || usual == "imageheight");
+          list->second = &arena.add(Kind::List);
+          joined.push_back({cell.name, size ? cell.value : list->second});
+        }
+        list->second->items.resize(boxes, &Object::none());
+        if (has_box) list->second->items.push_back(cell.value);
+      }
+      boxes += has_box ? 1 : 0;
+    }
+    for (auto& list : lists) list.second->items.resize(boxes, &Object::none());
+    item.origin = cat(request_.path.string(), ":", raw[0].line);
+    return joined;
+  }
+
+  Request request_;
+  RowMapper mapper_;
+  std::unique_ptr<RowFile> file_;
+  std::string image_column_;
+  fs::path folder_;
+  /// The columns of a box, where each row is one.
+  std::vector<std::string> coordinates_;
+  std::vector<std::vector<RawRow>> groups_;
+  std::size_t next_group_ = 0;
+  std::size_t delivered_ = 0;
+};
+
+bool is_table(const Request& request) {
+  if (fs::is_directory(request.path)) return !table_file(request).empty();
+  return request.path.extension() == ".parquet" || is_json(request) ||
+         (request.options.columns.empty() && has_csv_header(request));
+}
+
+}  // namespace
+
+constexpr SourceFormat kTableFormat{"table", is_table, open_as<TableSource>,
+                                    "images split classes map box-format decimal"};
+
+}  // namespace stoker

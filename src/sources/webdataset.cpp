@@ -1,0 +1,212 @@
+// WebDataset: tar shards in which neighbouring files with one stem make a sample.
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/errors.h"
+#include "codec/image_format.h"
+#include "io/text.h"
+#include "sources/formats.h"
+#include "sources/image_files.h"
+#include "sources/image_locator.h"
+#include "sources/table/row_mapper.h"
+#include "sources/tar_reader.h"
+#include "untyped/serializers.h"
+
+namespace stoker {
+namespace {
+
+using Kind = Object::Kind;
+
+/// One archive, the archives in a folder, or those of a pattern such as "train-{000..099}.tar".
+std::vector<fs::path> shards_of(const Request& request) {
+  std::vector<fs::path> shards;
+  const std::string path = request.path.string();
+  if (fs::is_directory(request.path)) {
+    const bool in_folder = fs::is_directory(request.path / request.options.split);
+    const fs::path folder = in_folder ? request.path / request.options.split : request.path;
+    for (const std::string& name : list_folder(folder).files) {
+      const bool archive = name.ends_with(".tar") || name.ends_with(".tgz") ||
+                           fs::path(name).stem().extension() == ".tar";
+      if (archive && (in_folder || name.find(request.options.split) != std::string::npos))
+        shards.push_back(folder / name);
+    }
+    return shards;
+  }
+  const std::size_t open = path.rfind('{');
+  const std::size_t close = path.find('}', open);
+  if (fs::exists(request.path) || close == std::string::npos) return {request.path};
+  const auto ends = words(std::string_view(path).substr(open + 1, close - open - 1), ".");
+  const std::int64_t first = ends.size() == 2 ? parse_integer(ends[0]).value_or(-1) : -1;
+  const std::int64_t last = ends.size() == 2 ? parse_integer(ends[1]).value_or(-1) : -1;
+  for (std::int64_t i = first; i >= 0 && i <= last && (shards.empty() || fs::exists(shards.back()));
+       ++i) {
+    shards.emplace_back(path.substr(0, open) + padded(i, ends[0].size()) + path.substr(close + 1));
+  }
+  return shards;
+}
+
+constexpr std::size_t kMaxFilesPerSample = 4096;
+
+struct TarSample {
+  std::string key;
+  /// By what follows the stem, in lower case.
+  std::vector<std::pair<std::string, Bytes>> files;
+};
+
+class Samples {
+ public:
+  /// Without `with_images`, image files are passed over unread.
+  Samples(std::vector<fs::path> shards, bool with_images)
+      : shards_(std::move(shards)), with_images_(with_images) {}
+
+  const fs::path& shard() const { return shards_[next_shard_ - 1]; }
+
+  bool next(TarSample& sample) {
+    sample = {};
+    for (;;) {
+      if (!waiting_ && !(tar_ && tar_->next())) {
+        tar_.reset();
+        if (!sample.files.empty() || next_shard_ == shards_.size()) return !sample.files.empty();
+        tar_.emplace(shards_[next_shard_++]);
+        continue;
+      }
+      waiting_ = false;
+      if (!tar_) continue;
+      const std::string name = key_of(tar_->name());
+      const auto parts = split(name, '/');
+      const std::size_t dot = name.find('.', name.size() - parts.back().size());
+      const auto passed_over = [](std::string_view part) {
+        return (is_hidden(part) && part != "..") ||
+               (part.starts_with("__") && part.ends_with("__"));
+      };
+      if (dot == std::string::npos || std::ranges::any_of(parts, passed_over)) continue;
+      waiting_ = !sample.files.empty() && name.substr(0, dot) != sample.key;
+      if (waiting_) return true;
+      sample.key = name.substr(0, dot);
+      if (sample.files.size() == kMaxFilesPerSample) {
+        throw DataError(
+            cat(shard().string(), ": ", sample.key, " is past the limit of ", kMaxFilesPerSample,
+                " files in a sample; a sample's name ends at the first dot, so rename them"));
+      }
+      sample.files.emplace_back(
+          lower(name.substr(dot + 1)),
+          with_images_ || !has_image_extension(name) ? tar_->read() : Bytes());
+    }
+  }
+
+ private:
+  std::vector<fs::path> shards_;
+  bool with_images_;
+  std::size_t next_shard_ = 0;
+  std::optional<TarReader> tar_;
+  /// The archive is at a file of the next sample.
+  bool waiting_ = false;
+};
+
+/// The sample's image: a plain extension comes before one like "seg.png", and a JPEG before others.
+std::pair<std::string, Bytes>* image_in(TarSample& sample) {
+  const auto rank = [](const auto& file) {
+    if (!has_image_extension("." + file.first)) return 0;
+    return (file.first.find('.') == std::string::npos ? 3 : 1) +
+           (file.first.find("jp") != std::string::npos ? 1 : 0);
+  };
+  const auto best = std::ranges::max_element(sample.files, {}, rank);
+  return rank(*best) > 0 ? &*best : nullptr;
+}
+
+void add_cells(const std::string& name, std::string_view content, Arena& arena, Row& row) {
+  if (name == "json") {
+    const Object& json = parse_json(content, arena);
+    if (!json.is(Kind::Dict)) return row.push_back({name, &json});
+    // The sample already has its key.
+    std::ranges::copy_if(row_of(json), std::back_inserter(row),
+                         [](const Cell& cell) { return cell.name != "key"; });
+  } else if (name == "cls" || name == "cls2" || name == "class" || name == "label") {
+    const auto number = parse_integer(trim(content));
+    row.push_back(
+        {name == "cls2" ? name : "label",
+         number ? &arena.add_integer(*number) : &arena.add_string(Kind::Text, trim(content))});
+  } else if (name.ends_with("npy")) {
+    row.push_back({name.substr(0, name.rfind('.')), &parse_npy(bytes_of(content), arena)});
+  } else {
+    const bool text = name.ends_with("txt") || name.ends_with("text") || name.ends_with("json") ||
+                      name == "caption";
+    row.push_back({name == "txt" ? "text" : name,
+                   &arena.add_string(text ? Kind::Text : Kind::Bytes, content)});
+  }
+}
+
+class WebDatasetSource final : public Source {
+ public:
+  explicit WebDatasetSource(const Request& request)
+      : mapper_(request), samples_(shards_of(request), true) {
+    Samples survey(shards_of(request), false);
+    bool images = false;
+    for (TarSample sample; survey.next(sample); ++size_) {
+      images = images || image_in(sample) != nullptr;
+      Arena arena;
+      Item().guard([&] { mapper_.see(row_for(sample, arena)); });  // next() reports a bad sample
+    }
+    if (images) schema_.fields = {Field::image()};
+    mapper_.finish(schema_);
+  }
+
+  bool next(Item& item) override {
+    TarSample sample;
+    if (!samples_.next(sample)) return false;
+    item.origin = samples_.shard().string();
+    item.record.key = sample.key;
+    item.guard([&] {
+      Arena arena;
+      mapper_.fill(row_for(sample, arena), item);
+      if (auto* image = image_in(sample)) {
+        item.record.fields[fields::kImage] = std::move(image->second);
+      } else if (schema_.find(fields::kImage) != nullptr) {
+        throw DataError(
+            "it has no image, as other samples do; a sample's files must be neighbours (tar "
+            "--sort=name)");
+      }
+    });
+    return true;
+  }
+
+ private:
+  Row row_for(TarSample& sample, Arena& arena) {
+    Row row;
+    const auto* image = image_in(sample);
+    for (const auto& file : sample.files) {
+      if (std::ranges::count(sample.files, file.first, [](auto& other) { return other.first; }) >
+          1) {
+        throw DataError(cat("it has two .", file.first, " files; remove or rename one"));
+      }
+      if (&file != image) add_cells(file.first, text_of(file.second), arena, row);
+    }
+    for (auto cell = row.begin(); cell != row.end();
+         ++cell) {  // a key of the JSON may have a file's name
+      while (std::ranges::find(row.begin(), cell, cell->name, &Cell::name) != cell)
+        cell->name += "_2";
+    }
+    return mapper_.prepare(std::move(row), arena);
+  }
+
+  RowMapper mapper_;
+  Samples samples_;
+};
+
+bool is_webdataset(const Request& request) {
+  const auto shards = shards_of(request);
+  if (shards.empty() || !TarReader::is_tar(shards[0])) return false;
+  if (!fs::is_directory(request.path)) return true;
+  // A folder of images often still holds the archive that they came in.
+  std::deque<std::string> images;
+  find_images(shards[0].parent_path(), "", images);
+  return images.empty();
+}
+
+}  // namespace
+
+constexpr SourceFormat kWebDatasetFormat{"webdataset", is_webdataset, open_as<WebDatasetSource>,
+                                         "split classes map box-format"};
+
+}  // namespace stoker

@@ -1,0 +1,195 @@
+// YOLO: a text file per image, with a line per box, polygon or pose, in fractions of the image.
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "io/line_reader.h"
+#include "io/text.h"
+#include "sources/boxes.h"
+#include "sources/class_list.h"
+#include "sources/formats.h"
+#include "sources/image_files.h"
+#include "sources/image_locator.h"
+#include "sources/polygons.h"
+#include "sources/yolo_config.h"
+
+namespace stoker {
+namespace {
+
+/// Rounding can take a coordinate a little past the image.
+constexpr double kSlack = 0.01;
+
+struct Shapes {
+  std::vector<std::int64_t> labels;
+  std::vector<Box> boxes;
+  /// Per box; empty for one that is not a polygon.
+  std::vector<std::vector<double>> outlines;
+  std::vector<float> keypoints;
+};
+
+/// The last "images" in the path becomes "labels"; failing that, the file lies beside the image.
+/// Links are not followed, since the images are often one.
+fs::path label_file(const fs::path& image) {
+  fs::path beside = fs::absolute(image).lexically_normal().replace_extension(".txt");
+  std::string path = beside.string();
+  const std::size_t at = path.rfind("/images/");
+  if (at != std::string::npos && fs::exists(path.replace(at, 8, "/labels/"))) return path;
+  return fs::exists(beside) ? beside : fs::path();
+}
+
+class YoloSource final : public Source {
+ public:
+  explicit YoloSource(const Request& request)
+      : config_(read_yolo_config(request)), classes_(request) {
+    for (const fs::path& part : config_.parts) add_part(part);
+    size_ = images_.size();
+    std::size_t labelled = 0;
+    for (const auto& [folder, key] : images_) {
+      Item().guard([&] {  // next() reports a bad file
+        const fs::path labels = label_file(folders_[folder] / key);
+        labelled += labels.empty() ? 0 : 1;
+        for (const auto& outline : read_shapes(labels).outlines)
+          polygons_ = polygons_ || !outline.empty();
+      });
+    }
+    if (labelled == 0 && size_ > 0) {
+      request.warn(request.path.string() +
+                   ": no image has a label file; they belong in a 'labels' folder beside 'images'");
+    }
+
+    schema_.fields = {Field::image(), Field::boxes(), Field::box_labels()};
+    if (polygons_) schema_.fields.push_back(Field::masks());
+    if (config_.keypoints > 0)
+      schema_.fields.push_back(Field::keypoints(static_cast<int>(config_.keypoints)));
+    schema_.keypoint_flip = config_.keypoint_flip;
+    classes_.keep_order(config_.names);
+    classes_.finish(schema_);
+  }
+
+  bool next(Item& item) override {
+    if (images_.empty()) return false;
+    item.record.key = std::move(images_.front().second);
+    item.image = folders_[images_.front().first] / item.record.key;
+    images_.pop_front();
+    item.guard([&] {
+      Shapes shapes = read_shapes(label_file(item.image));
+      for (std::int64_t& label : shapes.labels) {
+        if (classes_.given() && !config_.names.empty())
+          label = classes_.label_of(config_.names[label]);
+      }
+      item.record.fields[fields::kBoxLabels] = Array::of(shapes.labels);
+      item.finish = [this, shapes = std::move(shapes)](Record& record, int width, int height) {
+        place(shapes, width, height, record);
+      };
+    });
+    return true;
+  }
+
+ private:
+  void add_part(const fs::path& part) {
+    std::deque<std::string> keys;
+    if (fs::is_directory(part)) {
+      find_images(part, "", keys);
+    } else {
+      LineReader lines(part);
+      for (std::string_view line; lines.next(line);) {
+        if (!trim(line).empty()) keys.push_back(key_of(to_utf8(trim(line))));
+      }
+    }
+    folders_.push_back(fs::is_directory(part) ? part : part.parent_path());
+    for (std::string& key : keys) images_.emplace_back(folders_.size() - 1, std::move(key));
+  }
+
+  /// No file is an image without objects.
+  Shapes read_shapes(const fs::path& path) const {
+    Shapes shapes;
+    if (path.empty()) return shapes;
+    LineReader lines(path);
+    for (std::string_view line; lines.next(line);) {
+      const auto values = words(trim(line));
+      if (!values.empty())
+        at_place([&] { return lines.place(); }, [&] { add_shape(values, shapes); });
+    }
+    return shapes;
+  }
+
+  void add_shape(const std::vector<std::string_view>& values, Shapes& shapes) const {
+    const auto label = parse_whole_number(values[0]);
+    if (!label || *label < 0 || (!config_.names.empty() && *label >= std::ssize(config_.names))) {
+      throw DataError(cat("'", values[0], "' is not a class number",
+                          config_.names.empty() ? "" : cat(" below ", config_.names.size()),
+                          "; correct it or the list of names"));
+    }
+    const std::size_t count = values.size() - 1;
+    const std::size_t pose = 4 + config_.keypoints * config_.keypoint_numbers;
+    const bool polygon = config_.keypoints == 0 && count >= 6 && count % 2 == 0;
+    if (count != 4 && count != pose && !polygon) {
+      throw DataError(cat("it has ", count, " numbers after the class, where a box has ", pose,
+                          "; for keypoints, set kpt_shape in the YAML file"));
+    }
+    std::vector<double> numbers;
+    for (const std::string_view value : std::span(values).subspan(1)) {
+      const auto number = parse_number(value);
+      if (!number) throw DataError(cat("'", value, "' is not a number; correct it"));
+      if ((polygon || numbers.size() < 4) && (*number < -kSlack || *number > 1 + kSlack)) {
+        throw DataError(
+            cat("'", value,
+                "' is not a fraction from 0 to 1; divide pixels by the image's width and height"));
+      }
+      numbers.push_back(*number);
+    }
+
+    shapes.labels.push_back(*label);
+    shapes.outlines.push_back(polygon ? numbers : std::vector<double>());
+    shapes.boxes.push_back(polygon ? bounds_of(numbers)
+                                   : to_corners({numbers[0], numbers[1], numbers[2], numbers[3]},
+                                                BoxForm::CenterAndSize));
+    numbers.resize(std::max(numbers.size(), pose));
+    for (std::size_t i = 4; i < pose; i += config_.keypoint_numbers) {
+      const bool placed = numbers[i] >= 0 && numbers[i + 1] >= 0 && numbers[i] + numbers[i + 1] > 0;
+      add_keypoint(shapes.keypoints, numbers[i], numbers[i + 1],
+                   config_.keypoint_numbers == 3 ? numbers[i + 2]
+                   : placed                      ? 2
+                                                 : 0);
+      if (shapes.keypoints.back() > 0 && std::max(numbers[i], numbers[i + 1]) > 2) {
+        throw DataError(
+            "a keypoint is not in fractions of the image; divide pixels by its width and height");
+      }
+    }
+  }
+
+  void place(Shapes shapes, int width, int height, Record& record) const {
+    record.fields[fields::kBoxes] = to_array(shapes.boxes, width, height);
+    if (config_.keypoints > 0) {
+      for (std::size_t i = 0; i < shapes.keypoints.size(); i += 3) {
+        shapes.keypoints[i] *= static_cast<float>(width);
+        shapes.keypoints[i + 1] *= static_cast<float>(height);
+      }
+      record.fields[fields::kKeypoints] =
+          Array::of(shapes.keypoints,
+                    {std::ssize(shapes.boxes), static_cast<std::int64_t>(config_.keypoints), 3});
+    }
+    if (!polygons_) return;
+    std::vector<Mask> masks;
+    for (std::vector<double>& outline : shapes.outlines) {
+      for (std::size_t i = 0; i < outline.size(); ++i) outline[i] *= i % 2 == 0 ? width : height;
+      Polygons polygons;
+      polygons.add(outline);
+      masks.push_back(polygons.fill(width, height));
+    }
+    record.fields[fields::kMasks] = std::move(masks);
+  }
+
+  YoloConfig config_;
+  ClassList classes_;
+  std::vector<fs::path> folders_;
+  /// The number of its folder, and its key.
+  std::deque<std::pair<std::size_t, std::string>> images_;
+  bool polygons_ = false;
+};
+
+}  // namespace
+
+constexpr SourceFormat kYoloFormat{"yolo", is_yolo, open_as<YoloSource>, "images split classes"};
+
+}  // namespace stoker

@@ -1,0 +1,52 @@
+#include "store/foreign/layout.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/bytes.h"
+#include "base/errors.h"
+#include "io/text.h"
+
+namespace stoker {
+
+void Database::warn(const std::string& message) const {
+  stoker::warn(options.on_warning, cat(path.string(), ": ", message));
+}
+
+KeyList Database::all_keys() const {
+  KeyList keys;
+  bool numbers = true;
+  tree.for_each([&](std::string_view key, Extent /*value*/) {
+    if (key.starts_with("__") && key.ends_with("__")) return true;
+    keys.add(key);
+    numbers = numbers && key.find_first_not_of("0123456789") == std::string_view::npos;
+    return true;
+  });
+  if (!numbers) return keys;
+  std::vector<std::size_t> order(keys.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return keys[i].size(); });
+  KeyList sorted;
+  for (const std::size_t i : order) sorted.add(keys[i]);
+  return sorted;
+}
+
+std::optional<std::size_t> Database::count_at(std::string_view key) const {
+  const auto value = tree.get(key);
+  if (!value) return std::nullopt;
+  const auto count = parse_integer(trim(text_of(*value)));
+  if (!count || *count < 0 || static_cast<std::uint64_t>(*count) > tree.file().size() / 8) {
+    throw DataError(
+        cat("its '", key, "' is not a possible number of records; copy the database again"));
+  }
+  return *count;
+}
+
+Bytes to_pnm(std::int64_t width, std::int64_t height, std::int64_t channels, ByteSpan pixels) {
+  Bytes file;
+  append_bytes(file, bytes_of(cat(channels == 1 ? "P5\n" : "P6\n", width, " ", height, "\n255\n")));
+  append_bytes(file, pixels);
+  return file;
+}
+
+}  // namespace stoker

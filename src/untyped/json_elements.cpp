@@ -1,0 +1,60 @@
+#include "untyped/json_elements.h"
+
+#include "base/errors.h"
+
+namespace stoker {
+
+bool JsonElements::take(char c) {
+  if (c == '\n') ++line_;
+  if (quoted_) {
+    quoted_ = escaped_ || c != '"';
+    escaped_ = !escaped_ && c == '\\';
+    if (list_depth_ != 0) {
+      text_ += c;
+    } else if (quoted_ && depth_ == 1) {
+      list_ += c;
+    }
+    return false;
+  }
+  const bool closes = c == ']' || c == '}';
+  if (list_depth_ != 0 && depth_ == list_depth_ && (c == ',' || closes)) {
+    if (closes) {
+      list_depth_ = 0;
+      ended_ = --depth_ == 0;
+    }
+    return !text_.empty();
+  }
+  quoted_ = c == '"';
+  if (c == '[' || c == '{') ++depth_;
+  if (closes) ended_ = --depth_ <= 0;
+  if (list_depth_ == 0) {
+    if (quoted_ && depth_ == 1) list_.clear();
+    if (c == '[' && depth_ <= 2) list_depth_ = depth_;
+  } else if (!text_.empty() || static_cast<unsigned char>(c) > ' ') {
+    if (text_.empty()) element_line_ = line_;
+    text_ += c;
+  }
+  return false;
+}
+
+bool JsonElements::next() {
+  text_.clear();
+  while (!ended_) {
+    if (piece_.empty() && !reader_.next_piece(piece_)) {
+      throw DataError(
+          cat(path_.string(), ":", line_, ": the JSON is truncated; copy or write it again"));
+    }
+    if (text_.size() > LineReader::kMaxLineBytes) {
+      throw DataError(cat(path_.string(), ":", element_line_,
+                          ": one entry is longer than 64 MiB; check its brackets"));
+    }
+    while (!piece_.empty() && !ended_) {
+      const char c = piece_.front();
+      piece_.remove_prefix(1);
+      if (take(c)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace stoker

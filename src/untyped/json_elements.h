@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "io/line_reader.h"
+
+namespace stoker {
+
+/// Cuts a JSON file of any size into the elements of its top-level list, or of the lists in its
+/// top-level object, holding only one at a time. Parsing them is left to the caller.
+class JsonElements {
+ public:
+  explicit JsonElements(const fs::path& path) : path_(path), reader_(path) {}
+
+  /// False after the top-level value. Throws DataError if the file ends within it.
+  bool next();
+  /// The key of the list that the element is in.
+  const std::string& list() const { return list_; }
+  const std::string& text() const { return text_; }
+  /// The line on which the element starts.
+  std::size_t line() const { return element_line_; }
+
+ private:
+  /// Returns whether `c` ends an element.
+  bool take(char c);
+
+  fs::path path_;
+  LineReader reader_;
+  std::string_view piece_;
+  std::string list_;
+  std::string text_;
+  std::size_t line_ = 1;
+  std::size_t element_line_ = 1;
+  int depth_ = 0;
+  /// The depth of the list being cut; 0 outside one.
+  int list_depth_ = 0;
+  bool quoted_ = false;
+  bool escaped_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace stoker

@@ -1,0 +1,119 @@
+#include "untyped/object.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "base/bytes.h"
+#include "base/errors.h"
+#include "io/text.h"
+
+namespace stoker {
+namespace {
+
+using Kind = Object::Kind;
+
+void write_quoted(std::string_view text, std::string& out) {
+  out += '"';
+  for (const char c : to_utf8(text)) {
+    if (static_cast<unsigned char>(c) < ' ') {
+      out.append(c < 16 ? "\\u000" : "\\u001").push_back("0123456789abcdef"[c & 15]);
+      continue;
+    }
+    if (c == '"' || c == '\\') out += '\\';
+    out += c;
+  }
+  out += '"';
+}
+
+void write_json(const Object& object, std::string& out) {
+  if (object.is(Kind::List) || object.is(Kind::Dict)) {
+    const bool dict = object.is(Kind::Dict);
+    out += dict ? '{' : '[';
+    for (std::size_t i = 0; i < object.items.size(); ++i) {
+      if (i > 0) out += dict && i % 2 == 1 ? ':' : ',';
+      write_json(*object.items[i], out);
+    }
+    out += dict ? '}' : ']';
+  } else if (object.is_string()) {
+    write_quoted(object.text, out);
+  } else if (object.is(Kind::Array)) {
+    throw DataError("it has an array where other records have something else");
+  } else if (object.is(Kind::Float)) {
+    std::array<char, 32> text{};
+    out.append(text.data(), std::to_chars(text.begin(), text.end(), object.number).ptr);
+  } else if (object.is(Kind::Int)) {
+    out += std::to_string(object.integer);
+  } else {
+    out += object.is(Kind::None) ? "null" : object.integer != 0 ? "true" : "false";
+  }
+}
+
+}  // namespace
+
+const Object& Object::none() {
+  static const Object nothing;
+  return nothing;
+}
+
+const Object& Object::operator[](std::string_view key) const {
+  for (std::size_t i = 0; is(Kind::Dict) && i + 1 < items.size(); i += 2) {
+    if (items[i]->text == key) return *items[i + 1];
+  }
+  return none();
+}
+
+double Object::as_number(std::string_view what) const {
+  if (is_number() && std::isfinite(number)) return number;
+  if (const auto parsed = is_string() ? parse_number(trim(text)) : std::nullopt) return *parsed;
+  if (is(Kind::None)) throw DataError(cat(what, " is missing; supply it"));
+  throw DataError(cat(what, " is '", to_text().substr(0, 60), "', not a number; correct it"));
+}
+
+std::string Object::to_text() const {
+  if (is_string() || (!is(Kind::Array) && !text.empty())) return to_utf8(text);
+  std::string out;
+  write_json(*this, out);
+  return out;
+}
+
+Array Object::to_array() const {
+  Shape shape;
+  for (const Object* length : items) shape.push_back(length->is(Kind::Int) ? length->integer : -1);
+  try {
+    return {dtype, shape, bytes_of(text)};
+  } catch (const UsageError& error) {
+    throw DataError(error.what());
+  }
+}
+
+Object& Arena::add_integer(std::int64_t value, Kind kind) {
+  return objects_.emplace_back(Object{kind, {}, value, static_cast<double>(value)});
+}
+
+Object& Arena::add_number(double value) {
+  return objects_.emplace_back(Object{Kind::Float, {}, 0, value});
+}
+
+Object& Arena::add_string(Kind kind, std::string_view text) {
+  return objects_.emplace_back(Object{kind, {}, 0, 0, text});
+}
+
+Object& Arena::add_array(std::string_view type, std::vector<const Object*> shape,
+                         std::string_view bytes) {
+  // In DType's order; NumPy has no bfloat16.
+  constexpr std::array<std::string_view, 13> kTypes{"b1", "u1", "i1", "u2", "i2", "u4", "i4",
+                                                    "u8", "i8", "f2", "-",  "f4", "f8"};
+  const bool marked =
+      type.find_first_of("<|=") == 0 || (type.starts_with('>') && type.ends_with('1'));
+  const auto* found = std::ranges::find(kTypes, type.substr(marked ? 1 : 0));
+  if (found == kTypes.end()) {
+    throw DataError(cat("it has a NumPy array of type '", to_utf8(type.substr(0, 16)),
+                        "'; store little-endian numbers"));
+  }
+  return objects_.emplace_back(Object{Kind::Array, static_cast<DType>(found - kTypes.begin()), 0, 0,
+                                      bytes, std::move(shape)});
+}
+
+}  // namespace stoker
