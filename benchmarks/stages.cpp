@@ -13,8 +13,8 @@
 #include <jpeglib.h>
 // clang-format on
 
+#include "augment/bound_pipeline.h"
 #include "augment/output_format.h"
-#include "augment/program.h"
 #include "codec/jpeg/walk.h"
 #include "dataset/dataset_impl.h"
 #include "figures.h"
@@ -32,7 +32,7 @@ struct Photo {
   fs::path path;
   Bytes file;
   Bytes index;
-  Plan plan;
+  GeometryPlan plan;
 };
 
 class Stages {
@@ -155,7 +155,7 @@ class Stages {
         [this](const Photo& /*sample*/) { resample(*planes_, filters_, canvas_, scratch_); });
     for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16}) {
       per_image(cat("stage/6_to_", name_of(dtype)).c_str(), [this, dtype](const Photo& /*sample*/) {
-        to_float(canvas_, affine_of(pipeline_), dtype, floats_.data());
+        to_float(canvas_, scale_and_bias_of(pipeline_), dtype, floats_.data());
       });
     }
   }
@@ -198,8 +198,8 @@ class Stages {
   fs::path output_ = fs::temp_directory_path() / cat("stoker-stages-", getpid(), ".lmdb");
   Dataset dataset_;
   Pipeline pipeline_ = presets::imagenet_train();
-  Program program_{pipeline_, {}};
-  Draft draft_;
+  BoundPipeline program_{pipeline_, {}};
+  WorkingSample draft_;
   std::vector<Photo> samples_;
 
   RecordBuffer buffer_;

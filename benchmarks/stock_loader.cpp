@@ -9,7 +9,7 @@
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
-#include "augment/program.h"
+#include "augment/bound_pipeline.h"
 #include "figures.h"
 #include "io/file.h"
 
@@ -21,10 +21,10 @@ class Files : public torch::data::datasets::Dataset<Files> {
 
   torch::data::Example<> get(std::size_t index) override {
     const cv::Mat image = cv::imread(paths_[index]);
-    thread_local stoker::Draft draft;  // only to draw the same crops
-    draft.start({image.cols, image.rows}, program_.settings());
-    program_.run(draft, {0, 0, index});
-    const stoker::Plan& plan = draft.plan();
+    thread_local stoker::WorkingSample sample;  // only to draw the same crops
+    sample.start({image.cols, image.rows}, program_.settings());
+    program_.run(sample, {0, 0, index});
+    const stoker::GeometryPlan& plan = sample.plan();
     const torch::Tensor out = torch::empty({224, 224, 3}, torch::kUInt8);
     cv::Mat view(224, 224, CV_8UC3, out.data_ptr());
     cv::resize(image(cv::Rect(cvRound(plan.x.origin), cvRound(plan.y.origin),
@@ -38,7 +38,7 @@ class Files : public torch::data::datasets::Dataset<Files> {
 
  private:
   std::vector<std::string> paths_;
-  stoker::Program program_{stoker::presets::imagenet_train(), {}};
+  stoker::BoundPipeline program_{stoker::presets::imagenet_train(), {}};
 };
 
 template <class Dataset>

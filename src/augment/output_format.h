@@ -9,16 +9,16 @@
 namespace stoker {
 
 /// The pipeline's normalisation, or scaling to [0, 1] without one.
-inline Affine affine_of(const Pipeline& pipeline) {
+inline ScaleAndBias scale_and_bias_of(const Pipeline& pipeline) {
   const auto& normalize = pipeline.normalization();
-  Affine affine{};
+  ScaleAndBias scaling{};
   for (std::size_t c = 0; c < 3; ++c) {
     const double mean = normalize ? normalize->mean[c % normalize->mean.size()] : 0;
     const double deviation = normalize ? normalize->std[c % normalize->std.size()] : 1;
-    affine.scale[c] = static_cast<float>(1 / (255 * deviation));
-    affine.bias[c] = static_cast<float>(-mean / deviation);
+    scaling.scale[c] = static_cast<float>(1 / (255 * deviation));
+    scaling.bias[c] = static_cast<float>(-mean / deviation);
   }
-  return affine;
+  return scaling;
 }
 
 /// The dtype that a pipeline's images come in. Throws UsageError if they cannot be as `asked`.

@@ -38,7 +38,7 @@ class TypedStep final : public Step::Impl {
     use(Traits::parameters(copy));
   }
   bool is_setting() const override { return !kApplies; }
-  void configure([[maybe_unused]] Settings& settings) const override {
+  void configure([[maybe_unused]] PipelineSettings& settings) const override {
     if constexpr (requires { &Traits::configure; })
       named([&] { Traits::configure(step_, settings); });
   }
@@ -46,11 +46,12 @@ class TypedStep final : public Step::Impl {
     if constexpr (requires { Traits::size(step_, before); }) return Traits::size(step_, before);
     return before;
   }
-  void apply([[maybe_unused]] Draft& draft, [[maybe_unused]] Random& random) const override {
+  void apply([[maybe_unused]] WorkingSample& sample,
+             [[maybe_unused]] Random& random) const override {
     if constexpr (kHasProbability && !requires { Traits::kDrawsProbability; }) {
       if (!random.chance(step_.probability)) return;
     }
-    if constexpr (kApplies) Traits::apply(step_, draft, random);
+    if constexpr (kApplies) Traits::apply(step_, sample, random);
   }
 
  private:

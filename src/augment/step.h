@@ -8,7 +8,7 @@
 #include <span>
 #include <variant>
 
-#include "augment/draft.h"
+#include "augment/working_sample.h"
 #include "base/errors.h"
 #include "stoker/steps.h"
 
@@ -45,8 +45,8 @@ using CommonSize = std::optional<ImageSize>;
 
 /// Has `Parameters parameters(T&)`, and those of these static functions that the step needs:
 ///   check(const T&), which calls require()
-///   apply(const T&, Draft&, Random&); a step without it is a setting
-///   configure(const T&, Settings&), which may throw UsageError
+///   apply(const T&, WorkingSample&, Random&); a step without it is a setting
+///   configure(const T&, PipelineSettings&), which may throw UsageError
 ///   size(const T&, CommonSize before), if the step changes it
 /// A probability is checked and drawn here, unless the traits have kDrawsProbability.
 template <class T>
@@ -101,9 +101,9 @@ class Step::Impl {
   virtual std::string_view name() const = 0;
   virtual void describe(const UseParameters& use) const = 0;
   virtual bool is_setting() const = 0;
-  virtual void configure(Settings& settings) const = 0;
+  virtual void configure(PipelineSettings& settings) const = 0;
   virtual CommonSize size(CommonSize before) const = 0;
-  virtual void apply(Draft& draft, Random& random) const = 0;
+  virtual void apply(WorkingSample& sample, Random& random) const = 0;
 
   /// Null if it is another step.
   template <class T>

@@ -4,13 +4,13 @@
 #include <mutex>
 #include <vector>
 
-#include "batch/recipe.h"
+#include "batch/batch_spec.h"
 #include "dataset/dataset_impl.h"
 
 namespace stoker {
 
 /// What a thread has done since its figures were last collected.
-struct Effort {
+struct WorkCost {
   Duration read{};
   Duration decode{};
   Duration copy{};
@@ -23,15 +23,15 @@ constexpr std::size_t kLargeSampleBytes = std::size_t{48} << 20;
 /// What one thread reuses from sample to sample.
 class Workspace {
  public:
-  struct Desk {
+  struct SampleMemory {
     RecordBuffer record;
-    Draft draft;
+    WorkingSample sample;
   };
-  Desk own;
+  SampleMemory own;
   /// For a view, or a partner in a mosaic.
-  Desk other;
+  SampleMemory other;
   Scratch<std::uint8_t> pixels;
-  Effort effort;
+  WorkCost cost;
 
   /// Notes a record or a picture of this size in the present sample.
   void note_size(std::size_t bytes) {
@@ -64,8 +64,8 @@ struct Skipped {
 /// Makes one batch at a time from samples that several threads add.
 class BatchBuilder {
  public:
-  /// `recipe` must outlive it.
-  explicit BatchBuilder(const Recipe& recipe) : recipe_(recipe) {}
+  /// `spec` must outlive it.
+  explicit BatchBuilder(const BatchSpec& spec) : spec_(spec) {}
 
   void begin(std::uint64_t epoch, std::size_t size);
   /// Thread-safe for different slots. `position` names the sample's random choices.
@@ -93,23 +93,24 @@ class BatchBuilder {
 
   /// Reads a record and opens its image, if it has one, then calls `use`.
   template <class Use>
-  void open(std::size_t index, Workspace::Desk& desk, Workspace& workspace, const Use& use) const;
+  void open(std::size_t index, Workspace::SampleMemory& memory, Workspace& workspace,
+            const Use& use) const;
   void fill(std::size_t slot, Workspace& workspace);
-  void draw_view(std::size_t slot, std::size_t view, Draft& draft, Workspace& workspace);
+  void draw_view(std::size_t slot, std::size_t view, WorkingSample& sample, Workspace& workspace);
   bool is_direct(std::size_t view) const;
   /// The view's tensor. The first call allocates it, at the canvas's size.
   Tensor& images(std::size_t view, const Canvas& canvas);
   /// Has `draw` fill the canvas, and leaves the result in the slot, in the batch's dtype.
-  template <class Draw>
+  template <class SampleSeed>
   void deliver(std::size_t slot, std::size_t view, Canvas canvas, Workspace& workspace,
-               const Draw& draw);
+               const SampleSeed& draw);
   Batch assemble(Workspace& workspace);
   /// For each of the filled slots, the place among them of the one to mix it with.
   std::vector<std::size_t> mix_partners(const std::vector<std::size_t>& filled) const;
   void finish_view(std::size_t view, const std::vector<std::size_t>& filled, Workspace& workspace,
                    Batch& batch);
 
-  const Recipe& recipe_;
+  const BatchSpec& spec_;
   std::uint64_t epoch_ = 0;
   std::vector<Slot> slots_;
   std::mutex mutex_;

@@ -13,8 +13,8 @@ namespace {
 
 class Collator {
  public:
-  Collator(const Settings& settings, std::span<const Record> records, const Allocator& allocator,
-           Batch& batch)
+  Collator(const PipelineSettings& settings, std::span<const Record> records,
+           const Allocator& allocator, Batch& batch)
       : settings_(settings), records_(records), allocator_(allocator), batch_(batch), offsets_{0} {
     for (const Record& record : records) {
       const auto count = static_cast<std::int64_t>(box_count(record));
@@ -158,7 +158,7 @@ class Collator {
       label += label >= 0 ? wanted.label_offset : 0;
   }
 
-  const Settings& settings_;
+  const PipelineSettings& settings_;
   std::span<const Record> records_;
   const Allocator& allocator_;
   Batch& batch_;
@@ -168,7 +168,7 @@ class Collator {
 
 }  // namespace
 
-void collate_fields(const Settings& settings, std::span<const Record> records,
+void collate_fields(const PipelineSettings& settings, std::span<const Record> records,
                     const Allocator& allocator, Batch& batch) {
   Collator collator(settings, records, allocator, batch);
   for (const Field& field : settings.schema.fields) collator.add(field);

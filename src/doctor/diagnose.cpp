@@ -117,8 +117,8 @@ Diagnosis diagnose(const Dataset& dataset, const Pipeline& pipeline, const Docto
           "seconds and step_ms must be above 0");
   if (dataset.size() == 0)
     throw DataError(dataset.path().string() + ": it has no records to time; pack some");
-  const Recipe checked(dataset, pipeline, {.batch_size = options.batch_size},
-                       {});  // before anything is evicted
+  const BatchSpec checked(dataset, pipeline, {.batch_size = options.batch_size},
+                          {});  // before anything is evicted
   Diagnosis found{inspect_machine(impl_of(dataset).parts()[0].path)};
   found.machine.memory_bytes = options.memory_bytes.value_or(found.machine.memory_bytes);
   found.fits_in_memory = dataset.info().file_bytes < found.machine.memory_bytes / 10 * 9;

@@ -113,7 +113,7 @@ void swap_keypoints(const Schema& schema, Record& record) {
   }
 }
 
-void follow_plan(const Plan& plan, Record& record) {
+void follow_plan(const GeometryPlan& plan, Record& record) {
   record.width = plan.x.size;
   record.height = plan.y.size;
   if (plan.is_identity()) return;

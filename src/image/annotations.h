@@ -37,7 +37,7 @@ void swap_keypoints(const Schema& schema, Record& record);
 
 /// Moves a record's boxes, keypoints, masks and size as the plan moves its pixels. Nothing is
 /// clipped.
-void follow_plan(const Plan& plan, Record& record);
+void follow_plan(const GeometryPlan& plan, Record& record);
 /// Swaps x and y in a record's boxes, keypoints, masks and size.
 void transpose_annotations(Record& record);
 

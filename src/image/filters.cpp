@@ -11,14 +11,14 @@ constexpr double kMinStepAfterReduction = 3;
 
 }  // namespace
 
-int Filters::reduction_for(const Plan& plan) {
+int Filters::reduction_for(const GeometryPlan& plan) {
   const double step = std::min(plan.x.step, plan.y.step);
   int reduction = 1;
   while (reduction < 8 && step >= 2 * reduction * kMinStepAfterReduction) reduction *= 2;
   return reduction;
 }
 
-void Filters::build(const Plan& plan, const Sampling& sampling) {
+void Filters::build(const GeometryPlan& plan, const Sampling& sampling) {
   sampling_ = sampling;
   across_.build(plan.x, sampling_.reduction);
   down_.build(plan.y, sampling_.reduction);

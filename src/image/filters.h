@@ -9,9 +9,9 @@ namespace stoker {
 class Filters {
  public:
   /// The most that a decoder may shrink the image before this plan's resample.
-  static int reduction_for(const Plan& plan);
+  static int reduction_for(const GeometryPlan& plan);
   /// `plan` is in terms of the stored pixels, and not padded.
-  void build(const Plan& plan, const Sampling& sampling);
+  void build(const GeometryPlan& plan, const Sampling& sampling);
 
   const Sampling& sampling() const { return sampling_; }
   const Rect& region() const { return region_; }

@@ -7,7 +7,7 @@
 
 namespace stoker {
 
-Mask resampled(const Mask& mask, const Plan& plan, std::uint32_t fill) {
+Mask resampled(const Mask& mask, const GeometryPlan& plan, std::uint32_t fill) {
   std::vector<std::int64_t> ends;
   ends.reserve(mask.runs.size());
   for (const std::uint32_t run : mask.runs) ends.push_back((ends.empty() ? 0 : ends.back()) + run);

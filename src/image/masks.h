@@ -11,7 +11,7 @@
 namespace stoker {
 
 /// Works on the runs, without a picture in between.
-Mask resampled(const Mask& mask, const Plan& plan, std::uint32_t fill);
+Mask resampled(const Mask& mask, const GeometryPlan& plan, std::uint32_t fill);
 /// `matrix` maps the mask onto one of the given size.
 Mask warped(const Mask& mask, const Matrix& matrix, int width, int height, std::uint32_t fill);
 /// `top` within `area`, and `bottom` elsewhere.

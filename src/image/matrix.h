@@ -8,7 +8,7 @@ namespace stoker {
 /// x1, y1, x2, y2.
 using Corners = std::array<double, 4>;
 
-/// An affine map of continuous pixel coordinates: (x, y) to (a x + b y + c, d x + e y + f).
+/// An scaling map of continuous pixel coordinates: (x, y) to (a x + b y + c, d x + e y + f).
 struct Matrix {
   double a = 1;
   double b = 0;

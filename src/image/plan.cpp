@@ -68,12 +68,12 @@ int Axis::nearest(int pixel) const {
   return std::clamp(static_cast<int>(center), low, high - 1);
 }
 
-bool Plan::is_identity() const {
+bool GeometryPlan::is_identity() const {
   return x.size == source_width && y.size == source_height && x.copies() && y.copies() &&
          !x.flipped && !y.flipped && !padded();
 }
 
-Matrix Plan::matrix() const {
+Matrix GeometryPlan::matrix() const {
   const auto row = [](const Axis& axis) {
     const double shift = axis.origin / axis.step;
     return axis.flipped ? std::pair{-1 / axis.step, axis.size + shift}
@@ -82,9 +82,9 @@ Matrix Plan::matrix() const {
   return {row(x).first, 0, row(x).second, 0, row(y).first, row(y).second};
 }
 
-Plan Plan::on_stored(const ImageShape& shape) const {
+GeometryPlan GeometryPlan::on_stored(const ImageShape& shape) const {
   const int turn = shape.orientation;
-  Plan stored = *this;
+  GeometryPlan stored = *this;
   if (turn == 2 || turn == 3 || turn == 6 || turn == 7) stored.x.mirror_source(source_width);
   if (turn == 3 || turn == 4 || turn == 7 || turn == 8) stored.y.mirror_source(source_height);
   if (shape.transposed()) {

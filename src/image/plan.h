@@ -44,21 +44,22 @@ struct Axis {
 };
 
 /// Crops, resizes, pads and flips, settled before a pixel is decoded.
-struct Plan {
+struct GeometryPlan {
   int source_width;
   int source_height;
   Axis x;
   Axis y;
 
   /// The whole image, unchanged.
-  Plan(int width, int height) : source_width(width), source_height(height), x(width), y(height) {}
+  GeometryPlan(int width, int height)
+      : source_width(width), source_height(height), x(width), y(height) {}
 
   bool is_identity() const;
   bool padded() const { return x.padded || y.padded; }
   /// From the source to the output.
   Matrix matrix() const;
   /// The same plan in terms of the stored pixels. If they are transposed, so is its output.
-  Plan on_stored(const ImageShape& shape) const;
+  GeometryPlan on_stored(const ImageShape& shape) const;
 };
 
 }  // namespace stoker

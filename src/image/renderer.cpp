@@ -27,12 +27,12 @@ void transpose(const Canvas& from, const Canvas& to) {
 
 }  // namespace
 
-Canvas canvas_for(const Plan& plan, Color color, bool interleaved) {
+Canvas canvas_for(const GeometryPlan& plan, Color color, bool interleaved) {
   return {nullptr,     plan.x.size,        plan.y.size, color == Color::Gray ? 1 : 3,
           interleaved, color == Color::Bgr};
 }
 
-Plan Renderer::open(ByteSpan file, ByteSpan seek_index, bool apply_exif) {
+GeometryPlan Renderer::open(ByteSpan file, ByteSpan seek_index, bool apply_exif) {
   const Timed timed(decode_time_);
   decoded_ = false;
   shape_ = decoder_.open(file, seek_index);
@@ -40,7 +40,7 @@ Plan Renderer::open(ByteSpan file, ByteSpan seek_index, bool apply_exif) {
   return {shape_.upright_width(), shape_.upright_height()};
 }
 
-Plan Renderer::open(const Canvas& pixels) {
+GeometryPlan Renderer::open(const Canvas& pixels) {
   decoded_ = true;
   shape_ = {pixels.width, pixels.height};
   pixels_.view(
@@ -53,7 +53,7 @@ Sampling Renderer::sampling(int reduction) const {
   return decoded_ ? pixels_.sampling() : decoder_.sampling(reduction);
 }
 
-void Renderer::render(const Plan& plan, const Canvas& canvas) {
+void Renderer::render(const GeometryPlan& plan, const Canvas& canvas) {
   if (!shape_.transposed()) {
     render_stored(plan.on_stored(shape_), canvas);
     return;
@@ -68,7 +68,7 @@ void Renderer::render(const Plan& plan, const Canvas& canvas) {
   transpose(stored, canvas);
 }
 
-Array Renderer::render(const Plan& plan, Color color) {
+Array Renderer::render(const GeometryPlan& plan, Color color) {
   Canvas canvas = canvas_for(plan, color, true);
   Array pixels(DType::UInt8, {canvas.height, canvas.width, canvas.channels});
   canvas.data = pixels.values<std::uint8_t>().data();
@@ -84,7 +84,7 @@ const Planes& Renderer::decode(const Sampling& sampling, const Rect& region, con
   return planes;
 }
 
-void Renderer::render_stored(const Plan& plan, const Canvas& canvas) {
+void Renderer::render_stored(const GeometryPlan& plan, const Canvas& canvas) {
   if (plan.x.copies() && plan.y.copies()) {
     const Sampling whole = sampling(1);
     copy_pixels(decode(whole, region_to_copy(plan, whole), canvas), plan, canvas, strips_);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "base/clock.h"
 #include "codec/decoder.h"
 #include "image/canvas.h"
@@ -10,26 +12,26 @@
 namespace stoker {
 
 /// A canvas without memory, for a plan's output.
-Canvas canvas_for(const Plan& plan, Color color, bool interleaved);
+Canvas canvas_for(const GeometryPlan& plan, Color color, bool interleaved);
 
 /// Turns an image file and a plan into pixels. One per thread; it keeps its memory between images.
 class Renderer {
  public:
   /// Returns the plan that changes nothing. The bytes must last until the next open().
-  Plan open(ByteSpan file, ByteSpan seek_index, bool apply_exif);
+  GeometryPlan open(ByteSpan file, ByteSpan seek_index, bool apply_exif);
   /// The same for planar RGB or grey pixels, with Planes::kOverread bytes behind them.
-  Plan open(const Canvas& pixels);
+  GeometryPlan open(const Canvas& pixels);
   /// Decodes what the plan needs, and no more. The plan must not be padded.
-  void render(const Plan& plan, const Canvas& canvas);
+  void render(const GeometryPlan& plan, const Canvas& canvas);
   /// The same into a new array [height, width, channels].
-  Array render(const Plan& plan, Color color);
+  Array render(const GeometryPlan& plan, Color color);
 
   const Decoder& decoder() const { return decoder_; }
   /// The time spent in the decoder since the last call.
   Duration take_decode_time() { return std::exchange(decode_time_, {}); }
 
  private:
-  void render_stored(const Plan& plan, const Canvas& canvas);
+  void render_stored(const GeometryPlan& plan, const Canvas& canvas);
   Sampling sampling(int reduction) const;
   const Planes& decode(const Sampling& sampling, const Rect& region, const Canvas& canvas);
 

@@ -10,13 +10,13 @@
 namespace stoker {
 
 /// value = pixel * scale + bias, by channel.
-struct Affine {
+struct ScaleAndBias {
   float scale[3];
   float bias[3];
 };
 
 /// Rounds after the product, where a fused multiply-add would not.
-STOKER_HOST_DEVICE inline float apply_affine(std::uint8_t pixel, float scale, float bias) {
+STOKER_HOST_DEVICE inline float scale_and_shift(std::uint8_t pixel, float scale, float bias) {
 #ifdef __CUDA_ARCH__
   return __fadd_rn(__fmul_rn(static_cast<float>(pixel), scale), bias);
 #else

@@ -36,12 +36,12 @@ struct BatchQueue::Worker {
 
 /// One batch on its way. The mutex guards all but the builder and the read-ahead.
 struct BatchQueue::Job {
-  Job(std::shared_ptr<const Recipe> recipe, std::shared_ptr<ReadAhead> read_ahead)
-      : recipe(std::move(recipe)), read_ahead(std::move(read_ahead)), builder(*this->recipe) {}
+  Job(std::shared_ptr<const BatchSpec> spec, std::shared_ptr<ReadAhead> read_ahead)
+      : spec(std::move(spec)), read_ahead(std::move(read_ahead)), builder(*this->spec) {}
 
   bool open() const { return claimed < size || !started; }
 
-  std::shared_ptr<const Recipe> recipe;
+  std::shared_ptr<const BatchSpec> spec;
   std::shared_ptr<ReadAhead> read_ahead;
   BatchBuilder builder;
   Cursor cursor;
@@ -57,7 +57,7 @@ struct BatchQueue::Job {
 };
 
 struct BatchQueue::Line {
-  std::shared_ptr<const Recipe> recipe;
+  std::shared_ptr<const BatchSpec> spec;
   std::shared_ptr<ReadAhead> read_ahead;
   /// In the order of delivery.
   std::deque<std::shared_ptr<Job>> jobs{};
@@ -81,9 +81,9 @@ BatchQueue::BatchQueue(const LoaderOptions& options)
   }
 }
 
-std::shared_ptr<BatchQueue::Line> BatchQueue::add_line(std::shared_ptr<const Recipe> recipe) {
-  auto read_ahead = std::make_shared<ReadAhead>(recipe->dataset, recipe->order, read_ahead_bytes_);
-  auto line = std::make_shared<Line>(Line{std::move(recipe), std::move(read_ahead)});
+std::shared_ptr<BatchQueue::Line> BatchQueue::add_line(std::shared_ptr<const BatchSpec> spec) {
+  auto read_ahead = std::make_shared<ReadAhead>(spec->dataset, spec->order, read_ahead_bytes_);
+  auto line = std::make_shared<Line>(Line{std::move(spec), std::move(read_ahead)});
   const std::lock_guard lock(mutex_);
   std::erase_if(lines_, [](const std::weak_ptr<Line>& old) { return old.expired(); });
   lines_.insert(lines_.begin(), line);
@@ -105,10 +105,10 @@ void BatchQueue::seek(Line& line, const Cursor& cursor, const Cursor& end) {
 }
 
 void BatchQueue::schedule(Line& line) {
-  const Order::Impl& order = line.recipe->order;
+  const Order::Impl& order = line.spec->order;
   while (line.jobs.size() < depth_ && line.next < line.end && order.batches(0) > 0) {
     std::shared_ptr<Job> job = std::exchange(line.spare, nullptr);
-    if (!job) job = std::make_shared<Job>(line.recipe, line.read_ahead);
+    if (!job) job = std::make_shared<Job>(line.spec, line.read_ahead);
     job->cursor = line.next;
     job->end = line.end;
     job->size = order.batch_size(line.next);
@@ -225,9 +225,9 @@ void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex
   job.started = true;
   // Each worker wakes the next, so that only as many wake as find work.
   if (running_ < allowed_ && open_job()) work_waiting_.notify_one();
-  const Order::Impl& order = job.recipe->order;
+  const Order::Impl& order = job.spec->order;
   Result& result = *job.result;
-  Effort& effort = worker.workspace.effort;
+  WorkCost& cost = worker.workspace.cost;
   std::size_t slot = begin;
   const auto unlocked = [&](const char* name, const auto& step) {
     std::exception_ptr error;
@@ -239,7 +239,7 @@ void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex
       error = std::current_exception();
     }
     lock.lock();
-    meter_.worked(worker.number, name, start, std::exchange(effort, {}));
+    meter_.worked(worker.number, name, start, std::exchange(cost, {}));
     if (error && (!result.error || slot < job.error_slot)) {
       result.error = error;
       job.error_slot = slot;
@@ -248,7 +248,7 @@ void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex
   unlocked("samples", [&](Clock::time_point start) {
     if (begin == end) return;
     job.read_ahead->advance({job.cursor, begin}, end - begin, job.end);
-    effort.read += Clock::now() - start;
+    cost.read += Clock::now() - start;
     for (; slot < end; ++slot) {
       const std::uint64_t position = order.position(job.cursor, slot);
       job.builder.add(slot, order.index(job.cursor.epoch, position), position, worker.workspace);
@@ -263,7 +263,7 @@ void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex
     unlocked("collate", [&](Clock::time_point start) {
       result.batch = job.builder.finish(worker.workspace);
       result.skipped = job.builder.skipped();
-      effort.copy = Clock::now() - start;
+      cost.copy = Clock::now() - start;
     });
   }
   job.ready = true;

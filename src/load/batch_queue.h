@@ -32,7 +32,7 @@ class BatchQueue {
   ~BatchQueue() { stop(); }
 
   /// A line that makes nothing until seek(). Its work ends when the last pointer to it goes.
-  std::shared_ptr<Line> add_line(std::shared_ptr<const Recipe> recipe);
+  std::shared_ptr<Line> add_line(std::shared_ptr<const BatchSpec> spec);
   /// Makes the batch at `cursor` the line's first, and prepares none from `end` on.
   void seek(Line& line, const Cursor& cursor, const Cursor& end);
   /// Says that the caller now wants the line's first batch.

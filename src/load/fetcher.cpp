@@ -4,8 +4,8 @@
 
 namespace stoker {
 
-struct Fetcher::Impl : Recipe {
-  using Recipe::Recipe;
+struct Fetcher::Impl : BatchSpec {
+  using BatchSpec::BatchSpec;
 };
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): as a Loader takes it

@@ -17,23 +17,23 @@
 namespace stoker {
 namespace {
 
-std::shared_ptr<const Recipe> make_recipe(Dataset dataset, const Pipeline& pipeline,
-                                          const LoaderOptions& options, Allocator allocator) {
+std::shared_ptr<const BatchSpec> make_spec(Dataset dataset, const Pipeline& pipeline,
+                                           const LoaderOptions& options, Allocator allocator) {
   require(options.device.type == Device::Type::Cpu,
           "stoker::Loader delivers to the CPU; for a GPU use stoker::make_loader()");
   if (!options.trace.empty()) detail::check_output(options.trace, {dataset.path()});
   if (!allocator)
     allocator = recycling_allocator(std::min<std::size_t>(queue_depth(options), 64) + 2);
-  auto recipe = std::make_shared<Recipe>(std::move(dataset), pipeline, options, allocator);
-  warn_of_blocks(recipe->dataset, options);
+  auto spec = std::make_shared<BatchSpec>(std::move(dataset), pipeline, options, allocator);
+  warn_of_blocks(spec->dataset, options);
   if (const auto& run = options.iterations) {
     require(run->start <= run->max, "the start of the iterations is past their maximum");
     require(run->start < kMaxBatches, "the start of the iterations must be below 2^62");
     require(
-        recipe->order.batches(0) > 0,
+        spec->order.batches(0) > 0,
         "an epoch has no batch, so iterations cannot run; lower batch_size, or use another tail");
   }
-  return recipe;
+  return spec;
 }
 
 Clock::time_point deadline_after(std::chrono::milliseconds patience) {
@@ -47,16 +47,16 @@ class Loader::Impl {
  public:
   using Iterator = Loops::Iterator;
 
-  Impl(std::shared_ptr<const Recipe> recipe, const LoaderOptions& options)
+  Impl(std::shared_ptr<const BatchSpec> spec, const LoaderOptions& options)
       : iterations_(options.iterations),
         max_skipped_(options.max_skipped),
         on_warning_(options.on_warning),
-        path_(recipe->dataset.path().string()),
+        path_(spec->dataset.path().string()),
         queue_(options),
-        recipe_(std::move(recipe)),
+        spec_(std::move(spec)),
         loops_(options) {
     const std::uint64_t start = iterations_ ? iterations_->start : 0;
-    jump({recipe_->order.after({}, start), start});
+    jump({spec_->order.after({}, start), start});
   }
 
   bool in_own_process() const { return getpid() == process_; }
@@ -75,7 +75,7 @@ class Loader::Impl {
 
   void set_epoch(std::uint64_t epoch) {
     const std::lock_guard lock(mutex_);
-    const std::uint64_t batches = recipe_->order.batches(0);
+    const std::uint64_t batches = spec_->order.batches(0);
     const std::uint64_t last = iterations_ ? (kMaxBatches - 1) / batches : kLastEpoch;
     if (epoch > last) throw UsageError(cat("set_epoch takes an epoch from 0 to ", last));
     const Pass& now = loops_.followed();
@@ -86,9 +86,9 @@ class Loader::Impl {
 
   void restore(const Checkpoint& checkpoint) {
     const std::lock_guard lock(mutex_);
-    auto recipe = std::make_shared<Recipe>(*recipe_);
-    if (recipe->order.adopt(checkpoint, path_)) recipe_ = std::move(recipe);
-    const Cursor cursor = recipe_->order.after({checkpoint.epoch(), checkpoint.position()}, 0);
+    auto spec = std::make_shared<BatchSpec>(*spec_);
+    if (spec->order.adopt(checkpoint, path_)) spec_ = std::move(spec);
+    const Cursor cursor = spec_->order.after({checkpoint.epoch(), checkpoint.position()}, 0);
     jump({cursor, checkpoint.iteration()}).restored = true;
   }
 
@@ -96,7 +96,7 @@ class Loader::Impl {
     std::unique_lock lock(mutex_);
     const Pass& pass = loops_.followed();
     const Checkpoint checkpoint =
-        pass.recipe->order.checkpoint(pass.counted.cursor, pass.counted.iteration);
+        pass.spec->order.checkpoint(pass.counted.cursor, pass.counted.iteration);
     if (warned_of_two_loops_ || !loops_.in_doubt()) return checkpoint;
     warned_of_two_loops_ = true;
     const std::string message =
@@ -151,7 +151,7 @@ class Loader::Impl {
     const std::lock_guard lock(mutex_);
     const Pass* pass = loops_.pass_of(iterator);
     if (pass == nullptr) return nullptr;
-    const Place place{pass->recipe->order.after(pass->next.cursor), pass->next.iteration + 1};
+    const Place place{pass->spec->order.after(pass->next.cursor), pass->next.iteration + 1};
     const auto result = loops_.is_over(*pass, place) ? nullptr : look(*pass, 1);
     if (!result || result->error) return nullptr;
     return {result, &result->batch};
@@ -168,7 +168,7 @@ class Loader::Impl {
 
   std::size_t size() {
     const std::lock_guard lock(mutex_);
-    return iterations_ ? iterations_->max - iterations_->start : recipe_->order.batches(0);
+    return iterations_ ? iterations_->max - iterations_->start : spec_->order.batches(0);
   }
   std::uint64_t epoch() {
     const std::lock_guard lock(mutex_);
@@ -191,14 +191,14 @@ class Loader::Impl {
   // The rest need the lock.
 
   Pass& jump(const Place& place) {
-    Pass& pass = loops_.jump(recipe_, place);
+    Pass& pass = loops_.jump(spec_, place);
     line_of(pass, false);
     return pass;
   }
 
   /// The pass's line, which it sets to work on the pass's next batches.
   std::shared_ptr<BatchQueue::Line> line_of(Pass& pass, bool wanted) {
-    if (!pass.line) pass.line = queue_.add_line(pass.recipe);
+    if (!pass.line) pass.line = queue_.add_line(pass.spec);
     queue_.seek(*pass.line, pass.next.cursor, loops_.end_of_work(pass, wanted));
     return pass.line;
   }
@@ -227,7 +227,7 @@ class Loader::Impl {
               " records were already skipped, which is max_skipped; run stoker verify)")));
       return std::nullopt;
     }
-    const Order::Impl& order = pass.recipe->order;
+    const Order::Impl& order = pass.spec->order;
     if (!order.shuffled() || order.by_blocks() || !queue_.newly_starved_by_reads())
       return std::nullopt;
     return path_ +
@@ -245,7 +245,7 @@ class Loader::Impl {
 
   std::mutex mutex_;
   /// That of the loops to come.
-  std::shared_ptr<const Recipe> recipe_;
+  std::shared_ptr<const BatchSpec> spec_;
   Loops loops_;
   std::set<std::size_t> skipped_;
   bool warned_of_two_loops_ = false;
@@ -257,7 +257,7 @@ int default_workers() { return cpus_of_this_rank(); }
 Loader::Loader(Dataset dataset, Pipeline pipeline, const LoaderOptions& options,
                Allocator allocator)
     : impl_(std::make_unique<Impl>(
-          make_recipe(std::move(dataset), pipeline, options, std::move(allocator)), options)) {}
+          make_spec(std::move(dataset), pipeline, options, std::move(allocator)), options)) {}
 Loader::Loader(Loader&&) noexcept = default;
 
 Loader& Loader::operator=(Loader&& other) noexcept {

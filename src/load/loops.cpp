@@ -16,9 +16,9 @@ bool is_unused(const Pass& pass) {
 
 }  // namespace
 
-Pass& Loops::jump(std::shared_ptr<const Recipe> recipe, const Place& place) {
-  auto pass = std::make_shared<Pass>(Pass{std::move(recipe), place});
-  if (main_ && main_->recipe == pass->recipe) pass->line = std::move(main_->line);
+Pass& Loops::jump(std::shared_ptr<const BatchSpec> spec, const Place& place) {
+  auto pass = std::make_shared<Pass>(Pass{std::move(spec), place});
+  if (main_ && main_->spec == pass->spec) pass->line = std::move(main_->line);
   if (main_ && main_->number != 0) interrupted_ = main_;
   by_hand_.reset();
   last_inner_epoch_ = 0;
@@ -28,8 +28,8 @@ Pass& Loops::jump(std::shared_ptr<const Recipe> recipe, const Place& place) {
 
 std::shared_ptr<Pass> Loops::pass_after(const Pass& before, std::uint64_t epoch) const {
   if (!iterations_)
-    return std::make_shared<Pass>(Pass{before.recipe, {{epoch, 0}, before.next.iteration}});
-  return std::make_shared<Pass>(Pass{before.recipe, before.next, before.next, before.epoch});
+    return std::make_shared<Pass>(Pass{before.spec, {{epoch, 0}, before.next.iteration}});
+  return std::make_shared<Pass>(Pass{before.spec, before.next, before.next, before.epoch});
 }
 
 std::shared_ptr<Pass> Loops::begin() {
@@ -121,7 +121,7 @@ void Loops::forget_inner_passes() {
 
 void Loops::take(Pass& pass, bool delivered) {
   pass.epoch = pass.next.cursor.epoch;
-  pass.next = {pass.recipe->order.after(pass.next.cursor), pass.next.iteration + 1};
+  pass.next = {pass.spec->order.after(pass.next.cursor), pass.next.iteration + 1};
   if (delivered) pass.counted = pass.next;
   ++pass.taken;
 }
@@ -140,11 +140,11 @@ bool Loops::in_doubt() const {
 
 bool Loops::is_over(const Pass& pass, const Place& place) const {
   if (iterations_) return place.iteration >= iterations_->max;
-  return place.cursor.epoch != pass.epoch || pass.recipe->order.batches(0) == 0;
+  return place.cursor.epoch != pass.epoch || pass.spec->order.batches(0) == 0;
 }
 
 Cursor Loops::end_of_work(const Pass& pass, bool wanted) const {
-  const Order::Impl& order = pass.recipe->order;
+  const Order::Impl& order = pass.spec->order;
   const bool inner = &pass != main_.get();
   if (inner && pass.taken == 0) return order.after(pass.next.cursor);  // it may be a peek
   if (iterations_) {

@@ -26,7 +26,7 @@ struct Place {
 };
 
 struct Pass {
-  std::shared_ptr<const Recipe> recipe;
+  std::shared_ptr<const BatchSpec> spec;
   /// Its next batch.
   Place next;
   /// What a checkpoint says. It lies before `next` while the caller handles a failed batch.
@@ -64,7 +64,7 @@ class Loops {
       : iterations_(options.iterations), epochs_(options.epochs.value_or(UINT64_MAX)) {}
 
   /// Makes the next loop start at this place. The first call must come before any other.
-  Pass& jump(std::shared_ptr<const Recipe> recipe, const Place& place);
+  Pass& jump(std::shared_ptr<const BatchSpec> spec, const Place& place);
   /// Begins the next pass for Loader::next().
   Pass& start_by_hand();
   /// Notes that the caller wants the iterator's next batch. This may begin or end its pass.

@@ -44,32 +44,31 @@ Meter::~Meter() {
 }
 
 void Meter::trace(std::size_t thread, const char* name, Clock::time_point start,
-                  Clock::time_point end, const Effort* effort) {
+                  Clock::time_point end, const WorkCost* cost) {
   if (!trace_.is_open()) return;
   const auto micro = [](Duration span) { return span.count() * 1e6; };
   trace_ << ",\n"
          << R"({"name":")" << name << R"(","ph":"X","pid":1,"tid":)" << thread << R"(,"ts":)"
          << micro(start - origin_) << R"(,"dur":)" << micro(end - start);
-  if (effort != nullptr) {
-    trace_ << R"(,"args":{"read_us":)" << micro(effort->read) << R"(,"decode_us":)"
-           << micro(effort->decode) << R"(,"copy_us":)" << micro(effort->copy) << R"(,"bytes":)"
-           << effort->bytes << '}';
+  if (cost != nullptr) {
+    trace_ << R"(,"args":{"read_us":)" << micro(cost->read) << R"(,"decode_us":)"
+           << micro(cost->decode) << R"(,"copy_us":)" << micro(cost->copy) << R"(,"bytes":)"
+           << cost->bytes << '}';
   }
   trace_ << '}';
 }
 
 void Meter::worked(std::size_t worker, const char* name, Clock::time_point start,
-                   const Effort& effort) {
+                   const WorkCost& cost) {
   const auto now = Clock::now();
   const Duration took = now - start;
-  stats_.read_seconds += effort.read.count();
-  stats_.decode_seconds += effort.decode.count();
-  stats_.copy_seconds += effort.copy.count();
-  stats_.augment_seconds +=
-      std::max((took - effort.read - effort.decode - effort.copy).count(), 0.0);
-  stats_.bytes_read += effort.bytes;
+  stats_.read_seconds += cost.read.count();
+  stats_.decode_seconds += cost.decode.count();
+  stats_.copy_seconds += cost.copy.count();
+  stats_.augment_seconds += std::max((took - cost.read - cost.decode - cost.copy).count(), 0.0);
+  stats_.bytes_read += cost.bytes;
   recent_work_ += took.count();
-  trace(worker, name, start, now, &effort);
+  trace(worker, name, start, now, &cost);
 }
 
 bool Meter::asked(std::size_t ready) {

@@ -17,7 +17,7 @@ class Meter {
   ~Meter();
 
   /// A span of a worker's time, up to now. Workers count from 1; 0 is the caller's thread.
-  void worked(std::size_t worker, const char* name, Clock::time_point start, const Effort& effort);
+  void worked(std::size_t worker, const char* name, Clock::time_point start, const WorkCost& cost);
   /// The caller wants a batch, and this many are ready. Returns false if it has asked before.
   bool asked(std::size_t ready);
   void delivered(std::size_t samples);
@@ -30,7 +30,7 @@ class Meter {
 
  private:
   void trace(std::size_t thread, const char* name, Clock::time_point start, Clock::time_point end,
-             const Effort* effort);
+             const WorkCost* cost);
 
   LoaderStats stats_;
   std::uint64_t ready_sum_ = 0;

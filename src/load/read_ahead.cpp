@@ -15,9 +15,9 @@ constexpr std::size_t kGrowth = 4;
 
 }  // namespace
 
-ReadAhead::Spot ReadAhead::following(Spot spot) const {
-  if (++spot.slot < order_.batch_size(spot.batch)) return spot;
-  const Cursor next = order_.after(spot.batch);
+ReadAhead::SamplePlace ReadAhead::following(SamplePlace place) const {
+  if (++place.slot < order_.batch_size(place.batch)) return place;
+  const Cursor next = order_.after(place.batch);
   return {order_.batch_size(next) > 0 ? next : order_.after(next), 0};
 }
 
@@ -46,7 +46,7 @@ std::size_t ReadAhead::fetch_piece(const Blocks& blocks) {
   return bytes;
 }
 
-void ReadAhead::advance(const Spot& now, std::size_t count, const Cursor& end) {
+void ReadAhead::advance(const SamplePlace& now, std::size_t count, const Cursor& end) {
   if (limit_bytes_ == 0) return;
   const Blocks* blocks = order_.whole_blocks();
   std::unique_lock lock(mutex_, std::try_to_lock);
@@ -64,7 +64,7 @@ void ReadAhead::advance(const Spot& now, std::size_t count, const Cursor& end) {
   }
   // One epoch ahead covers every record.
   const Cursor stop = std::min(end, Cursor{now.batch.epoch + 2, 0});
-  const Spot last_needed{now.batch, now.slot + count - 1};
+  const SamplePlace last_needed{now.batch, now.slot + count - 1};
   for (std::size_t left = kGrowth * count; left > 0 && next_record_.batch < stop; --left) {
     if ((bytes_ >= limit_bytes_ || asked_.size() >= kMaxRequests) &&
         (blocks == nullptr || next_record_ > last_needed))

@@ -18,22 +18,22 @@ class ReadAhead {
       : dataset_(std::move(dataset)), order_(order), limit_bytes_(limit_bytes) {}
 
   /// One of this rank's samples.
-  struct Spot {
+  struct SamplePlace {
     Cursor batch;
     std::size_t slot = 0;
-    auto operator<=>(const Spot&) const = default;
+    auto operator<=>(const SamplePlace&) const = default;
   };
 
   /// Says that `count` samples from `now` on are about to be read, and that nothing is wanted from
   /// `end` on. Thread-safe; in a full shuffle it returns at once if another thread is in it.
-  void advance(const Spot& now, std::size_t count, const Cursor& end);
+  void advance(const SamplePlace& now, std::size_t count, const Cursor& end);
   /// Forgets where it was, after a jump in the order.
   void reset() { stale_ = true; }
 
  private:
-  Spot following(Spot spot) const;
-  std::size_t index_at(const Spot& spot) const {
-    return order_.index(spot.batch.epoch, order_.position(spot.batch, spot.slot));
+  SamplePlace following(SamplePlace place) const;
+  std::size_t index_at(const SamplePlace& place) const {
+    return order_.index(place.batch.epoch, order_.position(place.batch, place.slot));
   }
   /// Both return the bytes asked for.
   std::size_t fetch_record(const Cursor& end);
@@ -45,11 +45,11 @@ class ReadAhead {
   std::atomic<bool> stale_ = true;
 
   std::mutex mutex_;
-  Spot next_record_;
-  Spot next_leaf_;
+  SamplePlace next_record_;
+  SamplePlace next_leaf_;
   std::size_t leaf_lead_ = 0;
   /// What was asked for and is not yet in use, and its sum.
-  std::deque<std::pair<Spot, std::size_t>> asked_;
+  std::deque<std::pair<SamplePlace, std::size_t>> asked_;
   std::size_t bytes_ = 0;
   /// By lane: the epoch and the first record of the piece last asked for.
   std::unordered_map<std::uint64_t, Cursor> pieces_;

@@ -7,7 +7,7 @@
 #include "io/text.h"
 #include "pack/ordered_pool.h"
 #include "pack/outputs.h"
-#include "pack/selection.h"
+#include "pack/shard_selection.h"
 #include "record/schema_rules.h"
 #include "stoker/version.h"
 #include "store/foreign/pickle_writer.h"
@@ -21,7 +21,7 @@ constexpr std::size_t kTasksPerThread = 16;
 
 class Packer {
  public:
-  Packer(const Request& request, const fs::path& output)
+  Packer(const PackRequest& request, const fs::path& output)
       : request_(request),
         options_(request.options),
         writing_(options_.writer),
@@ -34,7 +34,7 @@ class Packer {
     // Before the source is surveyed, which can take minutes, so that a bad output shows at once.
     open_output(options_.resume);
     try {
-      Selection items(format, request_);
+      ShardSelection items(format, request_);
       summary_.format = format.name;
       summary_.schema = items.schema();
       check_schema_of_source();
@@ -97,13 +97,12 @@ class Packer {
     return std::make_unique<PickleWriter>(*file_, summary_.schema, options_.on_warning);
   }
 
-  void write_records(Selection& items, int workers) {
-    std::deque<Preparer> preparers;
-    for (int i = 0; i < std::max(workers, 1); ++i)
-      preparers.emplace_back(summary_.schema, writing_);
+  void write_records(ShardSelection& items, int workers) {
+    std::deque<RecordEncoder> encoders;
+    for (int i = 0; i < std::max(workers, 1); ++i) encoders.emplace_back(summary_.schema, writing_);
     OrderedPool<PackTask> pool(workers, kWaitingBytes, [&](PackTask& task, std::size_t thread) {
       try {
-        task.run(summary_.schema, preparers[thread], journal_);
+        task.run(summary_.schema, encoders[thread], journal_);
       } catch (const std::bad_alloc&) {
         // Not a DataError, so that no sound record is skipped for it.
         throw Error(task.place() +
@@ -113,7 +112,7 @@ class Packer {
     });
     progress_.total = items.size();
     for (bool more = true;;) {
-      while (more && pool.size() < kTasksPerThread * preparers.size()) {
+      while (more && pool.size() < kTasksPerThread * encoders.size()) {
         PackTask task;
         more = items.next(task);
         if (more) pool.submit(std::move(task));
@@ -188,7 +187,7 @@ class Packer {
     }
   }
 
-  const Request& request_;
+  const PackRequest& request_;
   const PackOptions& options_;
   WriterOptions writing_;
   Journal journal_;
@@ -217,7 +216,7 @@ PackSummary pack_source(const fs::path& source, fs::path output, const PackOptio
   if (shards > 1 && (!output.has_filename() || fs::is_directory(output, absent))) {
     output /= cat("part-", padded(shard, 5), "-of-", padded(shards, 5), ".lmdb");
   }
-  const Request request{source, options, output};
+  const PackRequest request{source, options, output};
   const SourceFormat& format = choose_format(request);
   if (fs::equivalent(request.path, output, absent) ||
       fs::equivalent(request.path / "data.mdb", output, absent)) {

@@ -6,7 +6,7 @@
 
 #include "base/errors.h"
 #include "base/hash.h"
-#include "pack/frame.h"
+#include "pack/declared_size.h"
 #include "record/schema_rules.h"
 #include "stoker/random.h"
 #include "store/record_format.h"
@@ -23,7 +23,7 @@ Bytes read_image(const fs::path& path) {
   return bytes;
 }
 
-std::uint64_t image_stamp(const Item& item) {
+std::uint64_t image_stamp(const SourceItem& item) {
   if (item.image.empty()) return item.record.has(fields::kImage) ? hash(item.record.image()) : 0;
   struct stat status{};
   if (::stat(item.image.c_str(), &status) != 0) return 0;  // reading it reports that
@@ -48,7 +48,7 @@ bool take_over(PackTask& task, const Schema& schema, const Journal& journal, std
   try {
     const auto old = journal.old_entry(task.number);
     if (!old) return false;
-    Item item = task.item;
+    SourceItem item = task.item;
     item.record.width = old->width;
     item.record.height = old->height;
     if (old->width != 0) check_image_size(old->width, old->height);
@@ -69,7 +69,7 @@ bool take_over(PackTask& task, const Schema& schema, const Journal& journal, std
 
 }  // namespace
 
-void PackTask::run(const Schema& schema, Preparer& preparer, const Journal& journal) {
+void PackTask::run(const Schema& schema, RecordEncoder& encoder, const Journal& journal) {
   if (!item.problem.empty()) return;
   const std::uint64_t image = image_stamp(item);
   resumed = take_over(*this, schema, journal, image);
@@ -77,11 +77,11 @@ void PackTask::run(const Schema& schema, Preparer& preparer, const Journal& jour
   item.guard([&] {
     if (resumed) return;
     if (!item.image.empty()) record.fields[fields::kImage] = read_image(item.image);
-    preparer.check_image(record, warnings);
-    entry = {0, 0, -1, record.width, record.height, preparer.orientation()};
-    finish_annotations(item, preparer.orientation(), warnings);
+    encoder.check_image(record, warnings);
+    entry = {0, 0, -1, record.width, record.height, encoder.orientation()};
+    finish_annotations(item, encoder.orientation(), warnings);
     entry.source = source_stamp(record, schema, image);
-    encoded = preparer.encode(record);
+    encoded = encoder.encode(record);
     entry.content = content_hash(encoded);
     boxes = box_count(record);
   });

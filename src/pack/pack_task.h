@@ -1,14 +1,14 @@
 #pragma once
 
 #include "pack/journal.h"
-#include "pack/preparer.h"
+#include "pack/record_encoder.h"
 #include "sources/source.h"
 
 namespace stoker {
 
 /// One item on its way to being a stored record.
 struct PackTask {
-  Item item;
+  SourceItem item;
   /// Among the items that this pack takes.
   std::size_t number = 0;
   /// Its place in the finished dataset.
@@ -23,7 +23,7 @@ struct PackTask {
   std::vector<std::string> warnings{};
 
   /// Fills in the second group, or the item's problem.
-  void run(const Schema& schema, Preparer& preparer, const Journal& journal);
+  void run(const Schema& schema, RecordEncoder& encoder, const Journal& journal);
   /// "train.txt:12: cats/1.jpg"
   std::string place() const;
 };

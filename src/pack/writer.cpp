@@ -7,7 +7,7 @@
 #include "base/errors.h"
 #include "pack/loose_columns.h"
 #include "pack/outputs.h"
-#include "pack/preparer.h"
+#include "pack/record_encoder.h"
 #include "store/native_writer.h"
 
 namespace stoker {
@@ -18,7 +18,7 @@ struct Writer::Impl {
         on_warning(std::move(on_warning)),
         lmdb(path, options.overwrite),
         file(lmdb, std::move(schema)),
-        preparer(file.schema(), options),
+        encoder(file.schema(), options),
         loose(file.schema()) {}
 
   bool in_own_process() const { return getpid() == process; }
@@ -39,7 +39,7 @@ struct Writer::Impl {
   std::recursive_mutex mutex;
   LmdbAppender lmdb;
   NativeWriter file;
-  Preparer preparer;
+  RecordEncoder encoder;
   LooseColumns loose;
 };
 
@@ -73,8 +73,8 @@ void Writer::add(Record record) {
   Bytes encoded;
   try {
     at_place(place, [&] {
-      impl_->preparer.check_image(record, warnings);
-      encoded = impl_->preparer.encode(record);
+      impl_->encoder.check_image(record, warnings);
+      encoded = impl_->encoder.encode(record);
     });
   } catch (const std::bad_alloc&) {
     throw OutOfMemory(cat(impl_->path.string(), ": ", place()));

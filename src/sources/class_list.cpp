@@ -38,7 +38,7 @@ std::vector<std::string> read_classes(const fs::path& path) {
 
 }  // namespace
 
-ClassList::ClassList(const Request& request)
+ClassList::ClassList(const PackRequest& request)
     : request_(request), fixed_by_(request.options.classes) {
   if (!fixed_by_.empty()) fixed_ = read_classes(fixed_by_);
 }

@@ -17,7 +17,7 @@ namespace stoker {
 /// the order that --classes gives.
 class ClassList {
  public:
-  explicit ClassList(const Request& request);
+  explicit ClassList(const PackRequest& request);
 
   void see(std::string_view label);
   /// A label that is a name even if it looks like a number, as a folder's does.
@@ -37,7 +37,7 @@ class ClassList {
  private:
   void warn_of_twins() const;
 
-  Request request_;
+  PackRequest request_;
   fs::path fixed_by_;
   std::vector<std::string> fixed_;
   std::set<std::string, std::less<>> seen_;

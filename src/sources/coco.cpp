@@ -121,8 +121,8 @@ std::vector<int> flip_of(const std::vector<std::string>& names) {
   return std::ranges::is_sorted(flip) ? std::vector<int>() : flip;
 }
 
-bool is_coco_file(const fs::path& path, const Request& request) {
-  const auto head = Request{path, request.options}.head(1);
+bool is_coco_file(const fs::path& path, const PackRequest& request) {
+  const auto head = PackRequest{path, request.options}.head(1);
   if (head.empty() || !head[0].starts_with('{')) return false;
   JsonElements elements(path);
   try {
@@ -136,7 +136,7 @@ bool is_coco_file(const fs::path& path, const Request& request) {
 }
 
 /// The annotation files that a folder holds for the split, in COCO's or Roboflow's tree.
-std::vector<fs::path> files_in(const Request& request) {
+std::vector<fs::path> files_in(const PackRequest& request) {
   const std::string& split = request.options.split;
   if (fs::exists(request.path / split / "_annotations.coco.json"))
     return {request.path / split / "_annotations.coco.json"};
@@ -155,7 +155,7 @@ std::vector<fs::path> files_in(const Request& request) {
 
 class CocoSource final : public Source {
  public:
-  explicit CocoSource(const Request& request) : request_(request), classes_(request) {
+  explicit CocoSource(const PackRequest& request) : request_(request), classes_(request) {
     if (fs::is_directory(request.path)) {
       const auto files = files_in(request);
       if (files.size() != 1) {
@@ -181,7 +181,7 @@ class CocoSource final : public Source {
         names);
   }
 
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     if (next_ == order_.size()) return false;
     const auto image = std::make_shared<Image>(std::move(*order_[next_++]));
     item.origin = request_.path.string();
@@ -350,7 +350,7 @@ class CocoSource final : public Source {
           Array::of(points, {std::ssize(boxes), static_cast<std::int64_t>(points_), 3});
   }
 
-  Request request_;
+  PackRequest request_;
   ClassList classes_;
   fs::path folder_;
   std::unordered_map<std::string, Image> images_;
@@ -365,7 +365,7 @@ class CocoSource final : public Source {
   std::size_t next_ = 0;
 };
 
-bool is_coco(const Request& request) {
+bool is_coco(const PackRequest& request) {
   if (!fs::is_directory(request.path)) return is_coco_file(request.path, request);
   const auto files = files_in(request);
   return !files.empty() && is_coco_file(files[0], request);

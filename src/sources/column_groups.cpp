@@ -8,7 +8,7 @@
 
 namespace stoker {
 
-ColumnGroups::ColumnGroups(const Request& request) : classes_(request) {
+ColumnGroups::ColumnGroups(const PackRequest& request) : classes_(request) {
   for (const std::string& given : request.options.columns) {
     const std::string name(trim(given));
     if (columns_.empty() && !counted_ && usual_name(name) == "count") {

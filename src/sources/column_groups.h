@@ -21,7 +21,7 @@ class ColumnGroups {
   using Values = std::span<const std::string_view>;
 
   /// Throws UsageError for names that make no sense together.
-  explicit ColumnGroups(const Request& request);
+  explicit ColumnGroups(const PackRequest& request);
 
   bool per_box() const { return box_.has_value(); }
 

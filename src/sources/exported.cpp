@@ -13,13 +13,13 @@ namespace {
 constexpr const char* kMetadata = "metadata.jsonl";
 constexpr const char* kSchema = ".stoker-schema.json";
 
-fs::path folder_of(const Request& request) {
+fs::path folder_of(const PackRequest& request) {
   return request.path.filename() == kMetadata ? request.path.parent_path() : request.path;
 }
 
 class ExportSource final : public Source {
  public:
-  explicit ExportSource(const Request& request)
+  explicit ExportSource(const PackRequest& request)
       : folder_(folder_of(request)), rows_(open_json_rows({folder_ / kMetadata, request.options})) {
     const std::string text = read_text(folder_ / kSchema);
     schema_ = at_place([&] { return (folder_ / kSchema).string(); },
@@ -27,7 +27,7 @@ class ExportSource final : public Source {
     rows_->for_each([&](const RawRow& /*raw*/) { ++size_; });
   }
 
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     RawRow raw;
     if (!rows_->next(raw)) return false;
     item.origin = cat((folder_ / kMetadata).string(), ":", raw.line);
@@ -54,7 +54,7 @@ class ExportSource final : public Source {
   std::unique_ptr<RowFile> rows_;
 };
 
-bool is_export(const Request& request) {
+bool is_export(const PackRequest& request) {
   std::error_code not_a_folder;
   return fs::exists(folder_of(request) / kSchema, not_a_folder) &&
          fs::exists(folder_of(request) / kMetadata);

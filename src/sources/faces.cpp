@@ -78,7 +78,7 @@ class Entries {
 
 class FaceSource : public Source {
  public:
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     Entries::Entry entry;
     if (!entries_.next(entry)) return false;
     item.origin = entry.bad_line.empty() ? entry.place : entry.bad_line;
@@ -99,7 +99,7 @@ class FaceSource : public Source {
   }
 
  protected:
-  explicit FaceSource(const Request& request) : classes_(request), entries_(request.path) {
+  explicit FaceSource(const PackRequest& request) : classes_(request), entries_(request.path) {
     std::vector<std::string> names;
     Entries survey(request.path);
     for (Entries::Entry entry; survey.next(entry); ++size_) {
@@ -131,7 +131,7 @@ class FaceSource : public Source {
 
 class WiderSource final : public FaceSource {
  public:
-  explicit WiderSource(const Request& request)
+  explicit WiderSource(const PackRequest& request)
       : FaceSource(request), attributes_(widest() > 4 ? kAttributes.size() : 0) {
     for (std::size_t i = 0; i < attributes_; ++i)
       schema_.fields.push_back(Field::box_column(kAttributes[i], DType::Int64));
@@ -166,7 +166,7 @@ class WiderSource final : public FaceSource {
 
 class RetinaFaceSource final : public FaceSource {
  public:
-  explicit RetinaFaceSource(const Request& request) : FaceSource(request) {
+  explicit RetinaFaceSource(const PackRequest& request) : FaceSource(request) {
     if (widest() < kWithPoints) return;
     schema_.fields.push_back(Field::keypoints(kPoints));
     schema_.keypoint_names = {"left_eye", "right_eye", "nose", "left_mouth", "right_mouth"};
@@ -207,12 +207,12 @@ class RetinaFaceSource final : public FaceSource {
   }
 };
 
-bool is_wider(const Request& request) {
+bool is_wider(const PackRequest& request) {
   const auto head = request.head(2);
   return head.size() == 2 && has_image_extension(head[0]) && numbers_in(head[1]).size() == 1;
 }
 
-bool is_retinaface(const Request& request) {
+bool is_retinaface(const PackRequest& request) {
   const auto head = request.head(2);
   return !head.empty() && head[0].starts_with('#') && has_image_extension(head[0]) &&
          (head.back().starts_with('#') || !numbers_in(head.back()).empty());

@@ -37,7 +37,7 @@ bool holds_datasets(const fs::path& folder, const fs::path& output) {
 
 class FolderSource final : public Source {
  public:
-  explicit FolderSource(const Request& request) : root_(request.path), classes_(request) {
+  explicit FolderSource(const PackRequest& request) : root_(request.path), classes_(request) {
     const std::string& split = request.options.split;
     if (!split.empty()) {
       root_ /= split;
@@ -70,7 +70,7 @@ class FolderSource final : public Source {
     if (size_ == 0) throw DataError(root_.string() + ": it holds no images; check the path");
   }
 
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     if (keys_.empty()) return false;
     const std::string& key = item.record.key = std::move(keys_.front());
     keys_.pop_front();
@@ -84,7 +84,7 @@ class FolderSource final : public Source {
   }
 
  private:
-  void number_classes(const Request& request, const Listing& top) {
+  void number_classes(const PackRequest& request, const Listing& top) {
     for (const std::string& name : top.folders) classes_.see_name(name);
     if (!request.options.split.empty()) see_other_splits(request, top.folders);
     schema_.fields.push_back(Field::label());
@@ -118,7 +118,7 @@ class FolderSource final : public Source {
   }
 
   /// A folder beside the split is another split if they have a class in common.
-  void see_other_splits(const Request& request, const std::vector<std::string>& own) {
+  void see_other_splits(const PackRequest& request, const std::vector<std::string>& own) {
     for (const std::string& sibling : list_folder(request.path).folders) {
       if (::access((request.path / sibling).c_str(), R_OK | X_OK) != 0 && !is_split_name(sibling))
         continue;
@@ -134,7 +134,7 @@ class FolderSource final : public Source {
     }
   }
 
-  static bool is_output_folder(const fs::path& folder, const Request& request) {
+  static bool is_output_folder(const fs::path& folder, const PackRequest& request) {
     if (::access(folder.c_str(), R_OK | X_OK) != 0) return false;
     std::deque<std::string> images;
     find_images(folder, "", images);
@@ -151,7 +151,7 @@ class FolderSource final : public Source {
 }  // namespace
 
 constexpr SourceFormat kFolderFormat{
-    "folder", [](const Request& request) { return fs::is_directory(request.path); },
+    "folder", [](const PackRequest& request) { return fs::is_directory(request.path); },
     open_as<FolderSource>, "split classes"};
 
 }  // namespace stoker

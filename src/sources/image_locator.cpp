@@ -57,7 +57,7 @@ bool has_image(const fs::path& folder, std::string_view name) {
   return !files_for(folder, name).empty();
 }
 
-fs::path choose_image_folder(const Request& request, const std::vector<fs::path>& usual,
+fs::path choose_image_folder(const PackRequest& request, const std::vector<fs::path>& usual,
                              const std::vector<std::string>& names) {
   if (!request.options.images.empty()) return request.options.images;
   for (const std::string& name : names) {

@@ -21,7 +21,7 @@ bool has_image(const fs::path& folder, std::string_view name);
 
 /// --images, or else the first of the usual folders that holds one of the named images, or else the
 /// first of them.
-fs::path choose_image_folder(const Request& request, const std::vector<fs::path>& usual,
+fs::path choose_image_folder(const PackRequest& request, const std::vector<fs::path>& usual,
                              const std::vector<std::string>& names);
 
 }  // namespace stoker

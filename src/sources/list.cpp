@@ -35,7 +35,7 @@ struct Line {
 
 class ListSource final : public Source {
  public:
-  explicit ListSource(const Request& request)
+  explicit ListSource(const PackRequest& request)
       : folder_(request.image_folder(request.path.parent_path())),
         classes_(request),
         lines_(request.path) {
@@ -69,7 +69,7 @@ class ListSource final : public Source {
     }
   }
 
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     Line line;
     if (!read(lines_, line)) return false;
     item.origin = lines_.place();
@@ -172,7 +172,7 @@ class ListSource final : public Source {
   std::size_t numbers_ = 0;
 };
 
-bool is_text_file(const Request& request) {
+bool is_text_file(const PackRequest& request) {
   return !request.head(1).empty() ||
          (fs::is_regular_file(request.path) && fs::is_empty(request.path));
 }

@@ -16,7 +16,7 @@ constexpr std::size_t kReadAhead = 64;
 
 class LmdbSource final : public Source {
  public:
-  explicit LmdbSource(const Request& request)
+  explicit LmdbSource(const PackRequest& request)
       : dataset_(Dataset::open(request.path, {request.options.split, request.options.on_warning})),
         classes_(request) {
     buffer_.confirm = true;
@@ -31,7 +31,7 @@ class LmdbSource final : public Source {
     }
   }
 
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     if (next_ == size_) return false;
     item.guard([&] {
       Record& record = item.record = read(next_);
@@ -48,7 +48,7 @@ class LmdbSource final : public Source {
     return true;
   }
 
-  bool skip(Item& /*item*/) override {
+  bool skip(SourceItem& /*item*/) override {
     if (next_ == size_) return false;
     ++next_;
     return true;
@@ -62,7 +62,7 @@ class LmdbSource final : public Source {
         index, buffer_, [](const RecordView& view) { return view.to_record(true); });
   }
 
-  void apply_columns(const Request& request) {
+  void apply_columns(const PackRequest& request) {
     const auto is_list = [](const Field& field) {
       return !field.per_box && (field.type == FieldType::TextList || !field.shape.empty());
     };
@@ -75,7 +75,7 @@ class LmdbSource final : public Source {
     std::erase_if(schema_.fields, is_list);
     columns_.emplace(request);
     for (std::size_t i = 0; i < size_; ++i) {
-      Item().guard([&] {  // next() reports a bad record
+      SourceItem().guard([&] {  // next() reports a bad record
         Record record = read(i);
         columns_->see(views_of(take_values(record)));
       });
@@ -117,7 +117,7 @@ class LmdbSource final : public Source {
   std::size_t next_ = 0;
 };
 
-bool is_lmdb(const Request& request) {
+bool is_lmdb(const PackRequest& request) {
   if (fs::is_directory(request.path)) return fs::exists(request.path / "data.mdb");
   return is_lmdb_file(request.path);
 }

@@ -25,7 +25,7 @@ fs::path child_named(const fs::path& root, std::string_view names) {
 }
 
 /// The images' folder and the masks'. The split may lie above the pair or within each.
-std::pair<fs::path, fs::path> find_pair(const Request& request) {
+std::pair<fs::path, fs::path> find_pair(const PackRequest& request) {
   const std::string& split = request.options.split;
   const bool split_above = fs::is_directory(request.path / split);
   const fs::path root = split_above ? request.path / split : request.path;
@@ -52,7 +52,7 @@ fs::path mask_for(const fs::path& masks, const std::string& key) {
 
 class MasksSource final : public Source {
  public:
-  explicit MasksSource(const Request& request) {
+  explicit MasksSource(const PackRequest& request) {
     std::tie(images_, masks_) = find_pair(request);
     if (images_.empty())
       throw DataError(
@@ -66,7 +66,7 @@ class MasksSource final : public Source {
     size_ = keys_.size();
     schema_.fields = {Field::image(), Field::segmentation()};
     ClassList(request).finish(schema_);
-    Item().guard([&] {  // next() reports a bad mask
+    SourceItem().guard([&] {  // next() reports a bad mask
       if (keys_.empty()) return;
       const Array first = decode_mask(read_file(mask_for(masks_, keys_[0])));
       if (std::ranges::max(first.values<std::int32_t>()) <= 0xFFFF) return;
@@ -75,7 +75,7 @@ class MasksSource final : public Source {
     });
   }
 
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     if (keys_.empty()) return false;
     item.record.key = std::move(keys_.front());
     keys_.pop_front();
@@ -90,7 +90,7 @@ class MasksSource final : public Source {
   std::deque<std::string> keys_;
 };
 
-bool is_pair(const Request& request) {
+bool is_pair(const PackRequest& request) {
   if (!fs::is_directory(request.path)) return false;
   if (!request.options.masks.empty()) return true;
   const auto [images, masks] = find_pair(request);

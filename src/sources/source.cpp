@@ -16,7 +16,7 @@ constexpr std::array kFormats{&kLmdbFormat,  &kExportFormat,     &kYoloFormat,  
                               &kCocoFormat,  &kWebDatasetFormat, &kWiderFormat,  &kRetinaFaceFormat,
                               &kTableFormat, &kMasksFormat,      &kFolderFormat, &kListFormat};
 
-const SourceFormat& find_format(const Request& request) {
+const SourceFormat& find_format(const PackRequest& request) {
   const std::string& wanted = request.options.format;
   for (const SourceFormat* format : kFormats) {
     if (wanted.empty() ? format->detect(request) : format->name == lower(wanted)) return *format;
@@ -33,15 +33,17 @@ const SourceFormat& find_format(const Request& request) {
 
 }  // namespace
 
-void Request::warn(const std::string& message) const { stoker::warn(options.on_warning, message); }
+void PackRequest::warn(const std::string& message) const {
+  stoker::warn(options.on_warning, message);
+}
 
-void Request::fail_or_warn(const std::string& message) const {
+void PackRequest::fail_or_warn(const std::string& message) const {
   if (options.on_error == OnError::Fail)
     throw DataError(message + " (--on-error skip leaves it out)");
   warn("skipped " + message);
 }
 
-std::vector<std::string> Request::head(std::size_t count) const {
+std::vector<std::string> PackRequest::head(std::size_t count) const {
   std::vector<std::string> lines;
   if (!fs::is_regular_file(path)) return lines;
   constexpr std::size_t kEnough = 1 << 20;
@@ -67,7 +69,7 @@ std::vector<std::string> source_formats() {
   return names;
 }
 
-const SourceFormat& choose_format(const Request& request) {
+const SourceFormat& choose_format(const PackRequest& request) {
   std::error_code error;
   if (!fs::exists(fs::status(request.path, error)) && !kWebDatasetFormat.detect(request)) {
     throw DataError(

@@ -14,7 +14,7 @@
 namespace stoker {
 
 /// One record as its source gives it.
-struct Item {
+struct SourceItem {
   Record record;
   /// The image to read, unless the record already holds it or has none.
   fs::path image;
@@ -43,7 +43,7 @@ struct Item {
 };
 
 /// Lists a source's records in order. Faults of the whole source are thrown; those of one record go
-/// in its Item, where they can be skipped.
+/// in its SourceItem, where they can be skipped.
 class Source {
  public:
   virtual ~Source() = default;
@@ -51,9 +51,9 @@ class Source {
   /// The number of items, or 0 if unknown.
   std::size_t size() const { return size_; }
   /// Fills a fresh item; false at the end.
-  virtual bool next(Item& item) = 0;
+  virtual bool next(SourceItem& item) = 0;
   /// The same for an item that is not wanted. A source with a fingerprint need not fill it.
-  virtual bool skip(Item& item) { return next(item); }
+  virtual bool skip(SourceItem& item) { return next(item); }
   /// A hash of its content, or 0 if it has none at hand.
   virtual std::uint64_t fingerprint() const { return 0; }
 
@@ -63,7 +63,7 @@ class Source {
 };
 
 /// What the user asked to pack.
-struct Request {
+struct PackRequest {
   fs::path path;
   const PackOptions& options;
   fs::path output{};
@@ -82,18 +82,18 @@ struct Request {
 struct SourceFormat {
   std::string_view name;
   /// Whether the path looks like this format. It may read a little of it.
-  bool (*detect)(const Request&);
-  std::unique_ptr<Source> (*open)(const Request&);
+  bool (*detect)(const PackRequest&);
+  std::unique_ptr<Source> (*open)(const PackRequest&);
   /// The options that it takes, as the command line names them.
   std::string_view takes;
 };
 
 template <class T>
-std::unique_ptr<Source> open_as(const Request& request) {
+std::unique_ptr<Source> open_as(const PackRequest& request) {
   return std::make_unique<T>(request);
 }
 
 /// The format asked for or detected. Throws if there is none, or it cannot take the options.
-const SourceFormat& choose_format(const Request& request);
+const SourceFormat& choose_format(const PackRequest& request);
 
 }  // namespace stoker

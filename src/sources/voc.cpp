@@ -97,7 +97,7 @@ fs::path tree_root(const fs::path& source) {
 }
 
 /// Where the XML files are.
-fs::path xml_folder(const Request& request) {
+fs::path xml_folder(const PackRequest& request) {
   if (const fs::path root = tree_root(request.path); !root.empty()) return root / "Annotations";
   const fs::path part = request.path / request.options.split;
   return fs::is_directory(part / "annotations") ? part / "annotations" : part;
@@ -105,7 +105,7 @@ fs::path xml_folder(const Request& request) {
 
 class VocSource final : public Source {
  public:
-  explicit VocSource(const Request& request)
+  explicit VocSource(const PackRequest& request)
       : classes_(request), xml_(xml_folder(request)), masks_(request.options.masks) {
     find_files(xml_, is_xml, files_);
     if (files_.empty()) throw DataError(xml_.string() + ": it holds no XML files; check the path");
@@ -133,7 +133,7 @@ class VocSource final : public Source {
     classes_.finish(schema_);
   }
 
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     if (files_.empty()) return false;
     const std::string file = std::move(files_.front());
     files_.pop_front();
@@ -168,14 +168,14 @@ class VocSource final : public Source {
 
   void see_classes(const fs::path& folder, const std::deque<std::string>& files) {
     for (const std::string& file : files) {
-      Item().guard([&] {  // next() reports a bad file, if it is in the split
+      SourceItem().guard([&] {  // next() reports a bad file, if it is in the split
         for (const std::string& name : read_annotation(folder / file).names)
           classes_.see_name(name);
       });
     }
   }
 
-  void see_other_splits(const Request& request) {
+  void see_other_splits(const PackRequest& request) {
     for (const std::string& name : list_folder(request.path).folders) {
       if (name == request.options.split || !is_split_name(name)) continue;
       std::deque<std::string> files;
@@ -207,7 +207,7 @@ class VocSource final : public Source {
     }
   }
 
-  void warn_of_bare_images(const Request& request) const {
+  void warn_of_bare_images(const PackRequest& request) const {
     std::deque<std::string> images;
     find_images(folder_, "", images);
     if (images.size() <= size_) return;
@@ -222,7 +222,7 @@ class VocSource final : public Source {
   std::deque<std::string> files_;
 };
 
-bool is_voc(const Request& request) {
+bool is_voc(const PackRequest& request) {
   if (!fs::is_directory(request.path) || !fs::is_directory(xml_folder(request))) return false;
   fs::path folder = xml_folder(request);
   Listing listing = list_folder(folder);
@@ -233,7 +233,7 @@ bool is_voc(const Request& request) {
   std::erase_if(listing.files, std::not_fn(is_xml));
   listing.files.resize(std::min<std::size_t>(listing.files.size(), 20));
   for (const std::string& name : listing.files) {
-    for (const std::string& line : Request{folder / name, request.options}.head(10)) {
+    for (const std::string& line : PackRequest{folder / name, request.options}.head(10)) {
       const std::string text = lower(line);
       if (text.find("<annotation>") != std::string::npos ||
           text.find("<annotation ") != std::string::npos)

@@ -19,7 +19,7 @@ namespace {
 using Kind = Object::Kind;
 
 /// One archive, the archives in a folder, or those of a pattern such as "train-{000..099}.tar".
-std::vector<fs::path> shards_of(const Request& request) {
+std::vector<fs::path> shards_of(const PackRequest& request) {
   std::vector<fs::path> shards;
   const std::string path = request.path.string();
   if (fs::is_directory(request.path)) {
@@ -139,20 +139,21 @@ void add_cells(const std::string& name, std::string_view content, Arena& arena, 
 
 class WebDatasetSource final : public Source {
  public:
-  explicit WebDatasetSource(const Request& request)
+  explicit WebDatasetSource(const PackRequest& request)
       : mapper_(request), samples_(shards_of(request), true) {
     Samples survey(shards_of(request), false);
     bool images = false;
     for (TarSample sample; survey.next(sample); ++size_) {
       images = images || image_in(sample) != nullptr;
       Arena arena;
-      Item().guard([&] { mapper_.see(row_for(sample, arena)); });  // next() reports a bad sample
+      SourceItem().guard(
+          [&] { mapper_.see(row_for(sample, arena)); });  // next() reports a bad sample
     }
     if (images) schema_.fields = {Field::image()};
     mapper_.finish(schema_);
   }
 
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     TarSample sample;
     if (!samples_.next(sample)) return false;
     item.origin = samples_.shard().string();
@@ -194,7 +195,7 @@ class WebDatasetSource final : public Source {
   Samples samples_;
 };
 
-bool is_webdataset(const Request& request) {
+bool is_webdataset(const PackRequest& request) {
   const auto shards = shards_of(request);
   if (shards.empty() || !TarReader::is_tar(shards[0])) return false;
   if (!fs::is_directory(request.path)) return true;

@@ -39,13 +39,13 @@ fs::path label_file(const fs::path& image) {
 
 class YoloSource final : public Source {
  public:
-  explicit YoloSource(const Request& request)
+  explicit YoloSource(const PackRequest& request)
       : config_(read_yolo_config(request)), classes_(request) {
     for (const fs::path& part : config_.parts) add_part(part);
     size_ = images_.size();
     std::size_t labelled = 0;
     for (const auto& [folder, key] : images_) {
-      Item().guard([&] {  // next() reports a bad file
+      SourceItem().guard([&] {  // next() reports a bad file
         const fs::path labels = label_file(folders_[folder] / key);
         labelled += labels.empty() ? 0 : 1;
         for (const auto& outline : read_shapes(labels).outlines)
@@ -66,7 +66,7 @@ class YoloSource final : public Source {
     classes_.finish(schema_);
   }
 
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     if (images_.empty()) return false;
     item.record.key = std::move(images_.front().second);
     item.image = folders_[images_.front().first] / item.record.key;

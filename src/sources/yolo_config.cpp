@@ -34,8 +34,8 @@ void check_expansion(const YAML::Node& node, int depth, std::size_t& room) {
   }
 }
 
-bool is_config(const fs::path& path, const Request& request) {
-  const auto lines = Request{path, request.options}.head(SIZE_MAX);
+bool is_config(const fs::path& path, const PackRequest& request) {
+  const auto lines = PackRequest{path, request.options}.head(SIZE_MAX);
   const auto has = [&](const char* key) {
     return std::ranges::any_of(lines, [&](auto& line) { return line.starts_with(key); });
   };
@@ -43,7 +43,7 @@ bool is_config(const fs::path& path, const Request& request) {
 }
 
 /// The source itself, or the YAML file in it. Empty if there is none.
-fs::path config_file(const Request& request) {
+fs::path config_file(const PackRequest& request) {
   if (!fs::is_directory(request.path)) return request.path;
   for (const std::string& name : list_folder(request.path).files) {
     if ((name.ends_with(".yaml") || name.ends_with(".yml")) &&
@@ -61,7 +61,7 @@ fs::path names_file(const fs::path& folder) {
 }
 
 /// For a folder without a YAML file. Empty if it has no labels where YOLO keeps them.
-fs::path bare_images(const Request& request) {
+fs::path bare_images(const PackRequest& request) {
   const fs::path part = request.path / request.options.split;
   for (const fs::path& root : {request.path, part}) {
     const fs::path split = root == request.path ? request.options.split : "";
@@ -106,7 +106,7 @@ fs::path resolve(const fs::path& beside, const std::string& root, const std::str
                       "; correct it, or give the folder with --images"));
 }
 
-YoloConfig parse_config(const fs::path& path, const std::string& text, const Request& request) {
+YoloConfig parse_config(const fs::path& path, const std::string& text, const PackRequest& request) {
   if (text.size() > kMaxYamlBytes)
     throw DataError("it is past the limit of 16 MiB for YAML; check that it is the right file");
   const YAML::Node root = YAML::Load(text);
@@ -139,13 +139,13 @@ YoloConfig parse_config(const fs::path& path, const std::string& text, const Req
 
 }  // namespace
 
-bool is_yolo(const Request& request) {
+bool is_yolo(const PackRequest& request) {
   if (!fs::is_directory(request.path))
     return request.path.extension() == ".yaml" || is_config(request.path, request);
   return !config_file(request).empty() || !bare_images(request).empty();
 }
 
-YoloConfig read_yolo_config(const Request& request) {
+YoloConfig read_yolo_config(const PackRequest& request) {
   YoloConfig config;
   if (const fs::path path = config_file(request); !path.empty()) {
     const std::string text = to_utf8(read_text(path));

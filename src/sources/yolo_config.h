@@ -18,7 +18,7 @@ struct YoloConfig {
   std::vector<int> keypoint_flip;
 };
 
-bool is_yolo(const Request& request);
-YoloConfig read_yolo_config(const Request& request);
+bool is_yolo(const PackRequest& request);
+YoloConfig read_yolo_config(const PackRequest& request);
 
 }  // namespace stoker

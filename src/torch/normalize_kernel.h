@@ -21,7 +21,7 @@ struct NormalizeJob {
   std::size_t channel_run;
   int channels;
   FloatType type;
-  Affine affine;
+  ScaleAndBias scaling;
 };
 
 /// So that a thread makes one wide load and one wide store.
@@ -46,7 +46,7 @@ STOKER_HOST_DEVICE void normalize_elements(const NormalizeJob& job, std::size_t 
     if (first + i >= job.elements) return;
     const std::uint8_t pixel = whole ? pixels.at[i] : job.in[first + i];
     values.at[i] =
-        As::from(apply_affine(pixel, job.affine.scale[channel], job.affine.bias[channel]));
+        As::from(scale_and_shift(pixel, job.scaling.scale[channel], job.scaling.bias[channel]));
     if (!whole) out[i] = values.at[i];
     if (++place == job.channel_run) {
       place = 0;

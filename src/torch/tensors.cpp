@@ -93,7 +93,7 @@ TorchBatch to_torch(Batch batch) {
   return out;
 }
 
-torch::Tensor normalize(const torch::Tensor& pixels, const Affine& affine, DType dtype) {
+torch::Tensor normalize(const torch::Tensor& pixels, const ScaleAndBias& scaling, DType dtype) {
   const auto channels = static_cast<int>(pixels.size(1));
 #ifdef STOKER_CUDA_KERNEL
   if (pixels.is_cuda() && pixels.numel() > 0) {
@@ -108,7 +108,7 @@ torch::Tensor normalize(const torch::Tensor& pixels, const Affine& affine, DType
                            static_cast<std::size_t>(pixels.stride(1)),
                            channels,
                            type,
-                           affine};
+                           scaling};
     if (const char* error = launch_normalize(job, c10::cuda::getCurrentCUDAStream().stream())) {
       throw Error(
           cat("cannot run the normalise kernel (", error,
@@ -118,7 +118,7 @@ torch::Tensor normalize(const torch::Tensor& pixels, const Affine& affine, DType
   }
 #endif
   torch::Tensor out = pixels.to(torch::kFloat32);
-  for (int c = 0; c < channels; ++c) out.select(1, c).mul_(affine.scale[c]).add_(affine.bias[c]);
+  for (int c = 0; c < channels; ++c) out.select(1, c).mul_(scaling.scale[c]).add_(scaling.bias[c]);
   return out.to(to_torch(dtype));
 }
 

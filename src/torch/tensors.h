@@ -29,6 +29,6 @@ void for_each_tensor(TorchBatch& batch, const Visit& visit) {
 
 /// Dense uint8 [N, C, H, W] to floats of the same layout, on the current stream: by the fused
 /// kernel where it is built and the pixels are on a GPU, else by LibTorch's operators.
-torch::Tensor normalize(const torch::Tensor& pixels, const Affine& affine, DType dtype);
+torch::Tensor normalize(const torch::Tensor& pixels, const ScaleAndBias& scaling, DType dtype);
 
 }  // namespace stoker

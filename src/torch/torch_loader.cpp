@@ -17,11 +17,11 @@ class CudaGpu {
   using Output = TorchBatch;
   using Event = c10::Event;
 
-  CudaGpu(torch::Device device, const Affine& affine, DType dtype)
+  CudaGpu(torch::Device device, const ScaleAndBias& scaling, DType dtype)
       : device_(device),
         // High priority, so that the small kernel does not queue behind the model's.
         side_(c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device, true)),
-        affine_(affine),
+        scaling_(scaling),
         dtype_(dtype) {}
 
   template <class Work>
@@ -38,9 +38,9 @@ class CudaGpu {
                    .copy_(tensor, /*non_blocking=*/true);
     });
     if (out.data.defined() && dtype_ != DType::UInt8) {
-      out.data = normalize(out.data, affine_, dtype_);
+      out.data = normalize(out.data, scaling_, dtype_);
       for (std::size_t i = 1; i < out.views.size(); ++i)
-        out.views[i] = normalize(out.views[i], affine_, dtype_);
+        out.views[i] = normalize(out.views[i], scaling_, dtype_);
     }
     if (!out.views.empty()) out.views[0] = out.data;
     return out;
@@ -62,7 +62,7 @@ class CudaGpu {
 
   torch::Device device_;
   c10::Stream side_;
-  Affine affine_;
+  ScaleAndBias scaling_;
   DType dtype_;
 };
 
@@ -86,7 +86,7 @@ TorchLoader::TorchLoader(Dataset dataset, Pipeline pipeline, const LoaderOptions
   Allocator allocator;
   if (device.is_cuda()) {
     gpu = std::make_unique<HandOver<CudaGpu>>(
-        CudaGpu(device, affine_of(pipeline), output_dtype(pipeline, options.dtype)));
+        CudaGpu(device, scale_and_bias_of(pipeline), output_dtype(pipeline, options.dtype)));
     on_host.dtype = DType::UInt8;
     allocator = host_allocator(device);
   }

@@ -8,7 +8,7 @@ namespace stoker {
 namespace {
 
 using Kind = Object::Kind;
-using Type = simdjson::dom::element_type;
+using JsonType = simdjson::dom::element_type;
 
 const Object& convert(simdjson::dom::element element, Arena& arena, int depth) {
   if (depth > kMaxNesting)
@@ -17,13 +17,13 @@ const Object& convert(simdjson::dom::element element, Arena& arena, int depth) {
     return arena.add_string(Kind::Text, arena.keep(std::move(value)));
   };
   switch (element.type()) {
-    case Type::ARRAY: {
+    case JsonType::ARRAY: {
       Object& list = arena.add(Kind::List);
       for (const auto item : simdjson::dom::array(element))
         list.items.push_back(&convert(item, arena, depth + 1));
       return list;
     }
-    case Type::OBJECT: {
+    case JsonType::OBJECT: {
       Object& dict = arena.add(Kind::Dict);
       for (const auto item : simdjson::dom::object(element)) {
         dict.items.push_back(&text(std::string(item.key)));
@@ -31,12 +31,12 @@ const Object& convert(simdjson::dom::element element, Arena& arena, int depth) {
       }
       return dict;
     }
-    case Type::INT64: return arena.add_integer(element.get_int64().value());
-    case Type::UINT64:
+    case JsonType::INT64: return arena.add_integer(element.get_int64().value());
+    case JsonType::UINT64:
       return text(std::to_string(element.get_uint64().value()));  // keeps every digit
-    case Type::DOUBLE: return arena.add_number(element.get_double().value());
-    case Type::STRING: return text(std::string(element.get_string().value()));
-    case Type::BOOL: return arena.add_integer(element.get_bool().value() ? 1 : 0, Kind::Bool);
+    case JsonType::DOUBLE: return arena.add_number(element.get_double().value());
+    case JsonType::STRING: return text(std::string(element.get_string().value()));
+    case JsonType::BOOL: return arena.add_integer(element.get_bool().value() ? 1 : 0, Kind::Bool);
     default: return Object::none();
   }
 }

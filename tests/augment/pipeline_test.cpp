@@ -1,4 +1,4 @@
-#include "augment/program.h"
+#include "augment/bound_pipeline.h"
 #include "image/annotations.h"
 #include "support/files.h"
 
@@ -6,11 +6,11 @@ namespace stoker::test {
 namespace {
 
 Placement place(const Pipeline& pipeline, int width, int height, std::uint64_t position = 0) {
-  static Draft draft;
-  const Program program(pipeline, {});
-  draft.start({width, height}, program.settings());
-  program.run(draft, {0, 0, position});
-  return draft.placement();
+  static WorkingSample sample;
+  const BoundPipeline program(pipeline, {});
+  sample.start({width, height}, program.settings());
+  program.run(sample, {0, 0, position});
+  return sample.placement();
 }
 
 std::array<double, 4> region_of(const Placement& placement) {
@@ -74,17 +74,17 @@ TEST(Pipeline, EveryPresetSurvivesJsonAndCanBeExtended) {
 }
 
 TEST(Pipeline, AZoomOutAndACropFoldIntoOnePlanOverWhatShows) {
-  Draft draft;
-  const Program program(Pipeline({steps::Pad{1000, 1000, 1000, 1000},
-                                  steps::Crop{900, 1020, 200, 100}, steps::Resize{50, 50}}),
-                        {});
-  draft.start({640, 480}, program.settings());
-  program.run(draft, {});  // it has no pixels, so nothing can have been drawn
-  const Plan& plan = draft.plan();
+  WorkingSample sample;
+  const BoundPipeline program(Pipeline({steps::Pad{1000, 1000, 1000, 1000},
+                                        steps::Crop{900, 1020, 200, 100}, steps::Resize{50, 50}}),
+                              {});
+  sample.start({640, 480}, program.settings());
+  program.run(sample, {});  // it has no pixels, so nothing can have been drawn
+  const GeometryPlan& plan = sample.plan();
   EXPECT_THAT((std::array{plan.x.low, plan.x.high, plan.y.low, plan.y.high}),
               testing::ElementsAre(0, 100, 20, 120));
-  EXPECT_THAT(draft.placement().to_source({25, 0, 50, 50}), testing::ElementsAre(0, 20, 100, 120));
-  EXPECT_FALSE(draft.placement().region);
+  EXPECT_THAT(sample.placement().to_source({25, 0, 50, 50}), testing::ElementsAre(0, 20, 100, 120));
+  EXPECT_FALSE(sample.placement().region);
 }
 
 TEST(Pipeline, RefusesMistakesWhenBuilt) {
@@ -115,7 +115,7 @@ TEST(Pipeline, RefusesMistakesWhenBuilt) {
 }
 
 TEST(Annotations, FollowACropAResizeAndAFlip) {
-  Plan plan(4, 2);
+  GeometryPlan plan(4, 2);
   plan.x.crop(1, 2);
   plan.x.resize(4);
   plan.x.flipped = true;

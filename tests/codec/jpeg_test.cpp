@@ -42,7 +42,7 @@ Array crop(const Array& pixels, const Rect& rect) {
 }
 
 Array render_crop(Renderer& renderer, ByteSpan file, ByteSpan index, const Rect& rect) {
-  Plan plan = renderer.open(file, index, false);
+  GeometryPlan plan = renderer.open(file, index, false);
   plan.x.crop(rect.left, rect.width());
   plan.y.crop(rect.top, rect.height());
   return renderer.render(plan, Color::Rgb);

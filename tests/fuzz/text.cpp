@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "augment/program.h"
+#include "augment/bound_pipeline.h"
 #include "base/bytes.h"
-#include "pack/frame.h"
+#include "pack/declared_size.h"
 #include "record/schema_rules.h"
 #include "sources/source.h"
 #include "support/files.h"
@@ -14,7 +14,7 @@ namespace stoker::fuzz {
 namespace {
 
 /// What a packer's thread does with an item, as if its image were 40x30.
-void finish(Item& item, const Schema& schema) {
+void finish(SourceItem& item, const Schema& schema) {
   const std::int64_t declared = std::int64_t{item.declared_width} * item.declared_height;
   if (!item.problem.empty() || !item.mask.empty() || declared > 1 << 16) return;
   item.record.width = 40;
@@ -31,10 +31,10 @@ void read_source(ByteSpan input, PackOptions options, const std::string& name = 
   // The names in a source are looked up, and must not lead out of the folder.
   if (text_of(input).find_first_of("/\\") != std::string_view::npos) return;
   options.on_warning = [](const std::string& /*warning*/) {};
-  const Request request{folder.write("source/" + name, input), options};
+  const PackRequest request{folder.write("source/" + name, input), options};
   folder.write("source/a.jpg", "");
   const auto source = choose_format(request).open(request);
-  for (Item item; source->next(item); item = {})
+  for (SourceItem item; source->next(item); item = {})
     item.guard([&] { finish(item, source->schema()); });
 }
 

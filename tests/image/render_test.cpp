@@ -22,7 +22,7 @@ std::vector<double> weights_for(const Axis& axis, int i) {
   return weights;
 }
 
-Array reference_resample(const Array& source, const Plan& plan) {
+Array reference_resample(const Array& source, const GeometryPlan& plan) {
   Array out(DType::UInt8, {plan.y.size, plan.x.size, 3});
   const std::size_t stride = source.shape()[1] * 3;
   auto to = out.values<std::uint8_t>().begin();
@@ -70,7 +70,7 @@ TEST(Resample, AgreesWithTheScalarReference) {
       Random random{seed};
       const Array source = draw_scene(random.between(1, 260), random.between(1, 260), 3, seed, 200);
       const Bytes file = encode_png(source);
-      Plan plan = renderer.open(file, {}, true);
+      GeometryPlan plan = renderer.open(file, {}, true);
       random_steps(random, plan.x, 1);
       random_steps(random, plan.y, 1);
       ASSERT_LE(
@@ -88,7 +88,7 @@ TEST(Resample, OnPlanesAgreesWithResamplingLibjpegsPixels) {
     const Bytes file = make_jpeg(
         draw_scene(random.between(1, 150), random.between(1, 150), seed % 5 == 0 ? 1 : 3, seed),
         {.blocks_x = random.between(1, 2), .blocks_y = random.between(1, 2)});
-    Plan plan = renderer.open(file, {}, true);
+    GeometryPlan plan = renderer.open(file, {}, true);
     random_steps(random, plan.x, 30);
     random_steps(random, plan.y, 30);
     ASSERT_LE(largest_difference(renderer.render(plan, Color::Rgb),
@@ -108,7 +108,7 @@ TEST(Resample, GivesTheSamePixelsOnEveryTargetWithOrWithoutAnIndex) {
                    .blocks_y = random.between(1, 2),
                    .orientation = random.between(1, 8)});
     const Bytes index = seek_index_of(file);
-    Plan plan = renderer.open(file, {}, true);
+    GeometryPlan plan = renderer.open(file, {}, true);
     random_steps(random, plan.x, 1);
     random_steps(random, plan.y, 1);
     const Array wanted = renderer.render(plan, Color::Rgb);
@@ -125,7 +125,7 @@ TEST(Resample, KeepsFlatColoursAtAnyScale) {
   for (const std::uint8_t level : {0, 1, 127, 254, 255}) {
     const Bytes file = encode_png(Array(DType::UInt8, {600, 600, 1}, Bytes(360000, level)));
     for (const int size : {1, 7, 19, 224, 700}) {
-      Plan plan = renderer.open(file, {}, true);
+      GeometryPlan plan = renderer.open(file, {}, true);
       plan.x.resize(size);
       plan.y.resize(size);
       EXPECT_THAT(renderer.render(plan, Color::Gray).bytes(), testing::Each(level)) << size;
@@ -139,7 +139,7 @@ TEST(Render, ATurnedImageResamplesAsItsUprightPixelsDo) {
     Random random{seed, 3};
     const Bytes file = make_jpeg(draw_scene(90, 61, 3, seed),
                                  {.blocks_x = 2, .orientation = static_cast<int>(seed % 8) + 1});
-    Plan plan = renderer.open(file, {}, true);
+    GeometryPlan plan = renderer.open(file, {}, true);
     random_steps(random, plan.x, 30);
     random_steps(random, plan.y, 30);
     ASSERT_LE(largest_difference(renderer.render(plan, Color::Rgb),
@@ -158,7 +158,7 @@ TEST(Render, LayoutsAndColoursHoldTheSamePixels) {
     const Array source = draw_scene(53, 37, 3, 1);
     const Bytes file =
         variant / 2 == 0 ? encode_png(source) : make_jpeg(source, {.orientation = variant});
-    Plan plan = renderer.open(file, {}, true);
+    GeometryPlan plan = renderer.open(file, {}, true);
     if (variant % 2 == 0) plan.x.resize(35);
     const Array rgb = renderer.render(plan, Color::Rgb);
     const Array bgr = renderer.render(plan, Color::Bgr);
@@ -189,7 +189,7 @@ TEST(ToFloat, NormalisesEachChannelInEitherLayout) {
       for (const auto& [dtype, error] :
            {std::pair{DType::Float32, 1e-6}, {DType::Float16, 1e-3}, {DType::BFloat16, 8e-3}}) {
         Bytes out(pixels.size() * size_of(dtype));
-        to_float(canvas, affine_of(presets::imagenet_eval()), dtype, out.data());
+        to_float(canvas, scale_and_bias_of(presets::imagenet_eval()), dtype, out.data());
         const Array values(dtype, pixels.shape(), out);
         for (std::size_t i = 0; i < pixels.size(); ++i) {
           const std::size_t c = interleaved ? i % 3 : i / canvas.pixels();

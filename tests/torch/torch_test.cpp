@@ -64,8 +64,8 @@ TEST_F(Torch, EveryDtypeAndLayoutAgreesWithLibTorchsArithmetic) {
         images({.batch_size = 40, .dtype = dtype, .memory_format = MemoryFormat::ChannelsLast})[0];
     EXPECT_TRUE(got.is_contiguous(torch::MemoryFormat::ChannelsLast));
     EXPECT_TRUE(got.equal(floats.to(to_torch(dtype))));
-    EXPECT_TRUE(
-        got.equal(normalize(pixels, affine_of(pipeline), dtype)));  // a GPU's way without nvcc
+    EXPECT_TRUE(got.equal(
+        normalize(pixels, scale_and_bias_of(pipeline), dtype)));  // a GPU's way without nvcc
   }
 }
 

@@ -17,7 +17,7 @@ using testing::ElementsAre;
 
 TEST(NormalizeKernel, GivesTheCpuPathsBits) {
   constexpr std::size_t kImages = 3;
-  const Affine affine = affine_of(presets::imagenet_eval());
+  const ScaleAndBias scaling = scale_and_bias_of(presets::imagenet_eval());
   for (const auto& [type, dtype] : {std::pair{FloatType::Float32, DType::Float32},
                                     {FloatType::Float16, DType::Float16},
                                     {FloatType::BFloat16, DType::BFloat16}}) {
@@ -29,7 +29,7 @@ TEST(NormalizeKernel, GivesTheCpuPathsBits) {
       Bytes wanted(pixels.size() * size_of(dtype) + 64, 0xAB);  // the rest must stay untouched
       Bytes got = wanted;
       for (std::size_t n = 0; n < kImages; ++n, canvas.data += canvas.bytes()) {
-        to_float(canvas, affine, dtype, &wanted[n * canvas.bytes() * size_of(dtype)]);
+        to_float(canvas, scaling, dtype, &wanted[n * canvas.bytes() * size_of(dtype)]);
       }
       const NormalizeJob job{pixels.bytes().data(),
                              got.data(),
@@ -37,7 +37,7 @@ TEST(NormalizeKernel, GivesTheCpuPathsBits) {
                              canvas.interleaved ? 1 : canvas.pixels(),
                              channels,
                              type,
-                             affine};
+                             scaling};
       for (std::size_t thread = 0; thread < 256; ++thread) normalize_thread(job, thread);
       EXPECT_TRUE(got == wanted) << variant;
     }

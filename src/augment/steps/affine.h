@@ -26,15 +26,15 @@ struct StepTraits<steps::RandomAffine> {
     require_within("shear_x", step.shear_x, -85, 85);
     require_within("shear_y", step.shear_y, -85, 85);
   }
-  static void apply(const T& step, Draft& draft, Random& random) {
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
     const double degrees = draw(random, step.degrees);
-    const int right = round_even(draw(random, step.translate_x) * draft.width());
-    const int down = round_even(draw(random, step.translate_y) * draft.height());
+    const int right = round_even(draw(random, step.translate_x) * sample.width());
+    const int down = round_even(draw(random, step.translate_y) * sample.height());
     const double scale = draw(random, step.scale);
     const double shear_x = draw(random, step.shear_x);
     const Matrix matrix = turn_scale_shear(degrees, scale, shear_x, draw(random, step.shear_y));
-    draft.warp(
-        matrix.about(draft.width() / 2.0, draft.height() / 2.0).then(Matrix::shift(right, down)),
+    sample.warp(
+        matrix.about(sample.width() / 2.0, sample.height() / 2.0).then(Matrix::shift(right, down)),
         degrees, step.interpolation, step.fill);
   }
 };

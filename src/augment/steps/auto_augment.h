@@ -57,8 +57,8 @@ struct AutoAugment {
     }
   }
 
-  static void apply_one(const auto& step, const Limits& limits, int magnitude, Draft& draft,
-                        Random& random) {
+  static void apply_one(const auto& step, const Limits& limits, int magnitude,
+                        WorkingSample& sample, Random& random) {
     const std::string_view name =
         step.operations.empty() ? draw_one(random, kOperations) : draw_one(random, step.operations);
     const double strength = magnitude / (step.bins - 1.0);
@@ -66,11 +66,11 @@ struct AutoAugment {
     const double factor = 1 + amount * limits.color;
     const double slant = -amount * limits.shear;
     const auto warp = [&](const Matrix& matrix, double degrees) {
-      draft.warp(matrix, degrees, step.interpolation, step.fill);
+      sample.warp(matrix, degrees, step.interpolation, step.fill);
     };
     const auto shift = [&](double right, double down) {
-      draft.crop(-static_cast<int>(right), -static_cast<int>(down), draft.width(), draft.height(),
-                 step.fill);
+      sample.crop(-static_cast<int>(right), -static_cast<int>(down), sample.width(),
+                  sample.height(), step.fill);
     };
     switch (static_cast<Operation>(std::ranges::find(kOperations, name) - kOperations.begin())) {
       case Operation::Identity: return;
@@ -80,18 +80,18 @@ struct AutoAugment {
       case Operation::TranslateY: return shift(0, amount * limits.translate_y);
       case Operation::Rotate:
         return warp(turn_scale_shear(amount * limits.degrees, 1, 0, 0)
-                        .about(draft.width() / 2.0, draft.height() / 2.0),
+                        .about(sample.width() / 2.0, sample.height() / 2.0),
                     amount * limits.degrees);
-      case Operation::Brightness: return adjust_brightness(draft.pixels(), factor);
-      case Operation::Color: return adjust_saturation(draft.pixels(), factor);
-      case Operation::Contrast: return adjust_contrast(draft.pixels(), factor);
-      case Operation::Sharpness: return adjust_sharpness(draft.pixels(), factor, draft.scratch());
+      case Operation::Brightness: return adjust_brightness(sample.pixels(), factor);
+      case Operation::Color: return adjust_saturation(sample.pixels(), factor);
+      case Operation::Contrast: return adjust_contrast(sample.pixels(), factor);
+      case Operation::Sharpness: return adjust_sharpness(sample.pixels(), factor, sample.scratch());
       case Operation::Posterize:
-        return posterize(draft.pixels(), 8 - round_even(strength * limits.lost_bits));
+        return posterize(sample.pixels(), 8 - round_even(strength * limits.lost_bits));
       case Operation::Solarize:
-        return solarize(draft.pixels(), 255.0 * (step.bins - 1 - magnitude) / (step.bins - 1));
-      case Operation::AutoContrast: return auto_contrast(draft.pixels());
-      case Operation::Equalize: return equalize(draft.pixels());
+        return solarize(sample.pixels(), 255.0 * (step.bins - 1 - magnitude) / (step.bins - 1));
+      case Operation::AutoContrast: return auto_contrast(sample.pixels());
+      case Operation::Equalize: return equalize(sample.pixels());
     }
   }
 };
@@ -109,9 +109,10 @@ struct StepTraits<steps::RandAugment> : AutoAugment {
     require_within("count", step.count, 0, 100);
     require_within("magnitude", step.magnitude, 0, step.bins - 1);
   }
-  static void apply(const T& step, Draft& draft, Random& random) {
-    const Limits limits{0.3, draft.width() * 150.0 / 331, draft.height() * 150.0 / 331, 30, 0.9, 4};
-    for (int i = 0; i < step.count; ++i) apply_one(step, limits, step.magnitude, draft, random);
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const Limits limits{0.3, sample.width() * 150.0 / 331, sample.height() * 150.0 / 331, 30, 0.9,
+                        4};
+    for (int i = 0; i < step.count; ++i) apply_one(step, limits, step.magnitude, sample, random);
   }
 };
 
@@ -120,8 +121,8 @@ struct StepTraits<steps::TrivialAugmentWide> : AutoAugment {
   using T = steps::TrivialAugmentWide;
   static Parameters parameters(T& step) { return shared(step); }
   static void check(const T& step) { check_shared(step); }
-  static void apply(const T& step, Draft& draft, Random& random) {
-    apply_one(step, {0.99, 32, 32, 135, 0.99, 6}, random.between(0, step.bins - 1), draft, random);
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    apply_one(step, {0.99, 32, 32, 135, 0.99, 6}, random.between(0, step.bins - 1), sample, random);
   }
 };
 

@@ -27,26 +27,26 @@ struct StepTraits<steps::IouCrop> {
   }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
 
-  static void apply(const T& step, Draft& draft, Random& random) {
-    const auto edges = box_edges(draft.record());
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const auto edges = box_edges(sample.record());
     // Without "no crop" among the overlaps, the search might never end.
     for (int round = 0; round < 100 && !edges.empty(); ++round) {
       const double overlap = draw_one(random, step.overlaps);
       if (overlap >= 1) return;
       for (int trial = 0; trial < step.trials; ++trial) {
-        const auto width = static_cast<int>(draft.width() * draw(random, step.scale));
-        const auto height = static_cast<int>(draft.height() * draw(random, step.scale));
+        const auto width = static_cast<int>(sample.width() * draw(random, step.scale));
+        const auto height = static_cast<int>(sample.height() * draw(random, step.scale));
         if (width == 0 || width < step.ratio[0] * height || width > step.ratio[1] * height)
           continue;
-        const auto left = static_cast<int>((draft.width() - width) * random.uniform());
-        const auto top = static_cast<int>((draft.height() - height) * random.uniform());
+        const auto left = static_cast<int>((sample.width() - width) * random.uniform());
+        const auto top = static_cast<int>((sample.height() - height) * random.uniform());
         const Corners crop{1.0 * left, 1.0 * top, 1.0 * left + width, 1.0 * top + height};
         if (best_overlap(edges, crop) < overlap) continue;
 
         std::vector<bool> keep(edges.size() / 4);
         for (std::size_t i = 0; i < keep.size(); ++i) keep[i] = holds_center(crop, &edges[4 * i]);
-        draft.keep_boxes(keep);
-        return draft.crop(left, top, width, height);
+        sample.keep_boxes(keep);
+        return sample.crop(left, top, width, height);
       }
     }
   }
@@ -91,12 +91,12 @@ struct StepTraits<steps::BoxCrop> : GivesItsSize {
     require_within("scale", step.scale, 0.01, 16);
     require_within("shift", step.shift, 0, 1);
   }
-  static void configure(const T& /*step*/, Settings& settings) {
+  static void configure(const T& /*step*/, PipelineSettings& settings) {
     require_column(settings.schema, fields::kBoxes);
   }
 
-  static void apply(const T& step, Draft& draft, Random& random) {
-    const auto [x1, y1, x2, y2] = choose_box(draft, random);
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const auto [x1, y1, x2, y2] = choose_box(sample, random);
     const double scale =
         draw(random, step.scale) * std::max((x2 - x1) / step.width, (y2 - y1) / step.height);
     const auto length = [&](int side) {
@@ -107,16 +107,16 @@ struct StepTraits<steps::BoxCrop> : GivesItsSize {
                         (high - low) * random.uniform(-step.shift, step.shift));
     };
     const int left = start(x1, x2, step.width);
-    draft.crop(left, start(y1, y2, step.height), length(step.width), length(step.height),
-               step.fill);
-    draft.resize(step.width, step.height);
+    sample.crop(left, start(y1, y2, step.height), length(step.width), length(step.height),
+                step.fill);
+    sample.resize(step.width, step.height);
   }
 
  private:
-  static Corners choose_box(Draft& draft, Random& random) {
-    clip_points(draft.record());
-    const auto edges = box_edges(draft.record());
-    const auto* keypoints = find_field<Array>(draft.record(), fields::kKeypoints);
+  static Corners choose_box(WorkingSample& sample, Random& random) {
+    clip_points(sample.record());
+    const auto edges = box_edges(sample.record());
+    const auto* keypoints = find_field<Array>(sample.record(), fields::kKeypoints);
     std::vector<std::size_t> with_area;
     std::vector<std::size_t> with_points;
     for (std::size_t i = 0; i < edges.size() / 4; ++i) {
@@ -130,13 +130,13 @@ struct StepTraits<steps::BoxCrop> : GivesItsSize {
       }
     }
     std::vector<bool> keep(edges.size() / 4);
-    Corners box{0, 0, 1.0 * draft.width(), 1.0 * draft.height()};
+    Corners box{0, 0, 1.0 * sample.width(), 1.0 * sample.height()};
     if (!with_area.empty()) {
       const std::size_t chosen = draw_one(random, with_points.empty() ? with_area : with_points);
       keep[chosen] = true;
       std::copy_n(&edges[4 * chosen], 4, box.begin());
     }
-    draft.keep_boxes(keep);
+    sample.keep_boxes(keep);
     return box;
   }
 };
@@ -154,7 +154,7 @@ struct StepTraits<steps::DropBoxes> {
   static void check(const T& step) {
     require(step.min_size >= 0 && step.min_area >= 0, "min_size and min_area must not be negative");
   }
-  static void configure(const T& step, Settings& settings) {
+  static void configure(const T& step, PipelineSettings& settings) {
     for (const std::string& flag : step.flags) {
       const Field& field = require_column(settings.schema, flag);
       if (!field.per_box || field.type != FieldType::Array || field.shape.size() != 1) {
@@ -162,8 +162,8 @@ struct StepTraits<steps::DropBoxes> {
       }
     }
   }
-  static void apply(const T& step, Draft& draft, Random& /*random*/) {
-    Record& record = draft.record();
+  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
+    Record& record = sample.record();
     clip_points(record);
     const auto edges = box_edges(record);
     std::vector<bool> keep(edges.size() / 4);
@@ -174,7 +174,7 @@ struct StepTraits<steps::DropBoxes> {
     }
     const auto drop_flagged = [&](std::string_view name) {
       const auto* flags = find_field<Array>(record, name);
-      if (flags == nullptr || !draft.settings().schema.find(name)->per_box ||
+      if (flags == nullptr || !sample.settings().schema.find(name)->per_box ||
           flags->size() != keep.size())
         return;
       for (std::size_t i = 0; i < keep.size(); ++i) keep[i] = keep[i] && flags->number(i) == 0;
@@ -182,7 +182,7 @@ struct StepTraits<steps::DropBoxes> {
     if (step.difficult) drop_flagged("difficult");
     if (step.crowd) drop_flagged("iscrowd");
     std::ranges::for_each(step.flags, drop_flagged);
-    draft.keep_boxes(keep);
+    sample.keep_boxes(keep);
   }
 };
 

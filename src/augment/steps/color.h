@@ -44,8 +44,9 @@ template <>
 struct StepTraits<steps::ColorJitter> : FourChanges {
   using T = steps::ColorJitter;
   static Parameters parameters(T& step) { return changes(step); }
-  static void apply(const T& step, Draft& draft, Random& random) {
-    for (const int which : draw_permutation<4>(random)) change(which, step, draft.pixels(), random);
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    for (const int which : draw_permutation<4>(random))
+      change(which, step, sample.pixels(), random);
   }
 };
 
@@ -58,7 +59,7 @@ struct StepTraits<steps::PhotometricDistort> : FourChanges {
     all.push_back({"keep_fill", &step.keep_fill});
     return all;
   }
-  static void apply(const T& step, Draft& draft, Random& random) {
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
     const auto distort = [&step, &random](const Canvas& canvas) {
       for (const int which : random.chance(0.5) ? std::array{0, 1, 2, 3} : std::array{0, 2, 3, 1}) {
         if (random.chance(step.probability)) change(which, step, canvas, random);
@@ -70,8 +71,8 @@ struct StepTraits<steps::PhotometricDistort> : FourChanges {
           std::swap_ranges(canvas.at(c, 0, 0), canvas.at(c + 1, 0, 0), canvas.at(other, 0, 0));
       }
     };
-    if (step.keep_fill) return draft.change_unfilled(distort);
-    distort(draft.pixels());
+    if (step.keep_fill) return sample.change_unfilled(distort);
+    distort(sample.pixels());
   }
 };
 
@@ -79,8 +80,8 @@ template <>
 struct StepTraits<steps::Grayscale> {
   using T = steps::Grayscale;
   static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
-  static void apply(const T& /*step*/, Draft& draft, Random& /*random*/) {
-    make_gray(draft.pixels());
+  static void apply(const T& /*step*/, WorkingSample& sample, Random& /*random*/) {
+    make_gray(sample.pixels());
   }
 };
 
@@ -97,8 +98,8 @@ struct StepTraits<steps::GaussianBlur> {
             "kernel_size must be odd, from 1 to 999");
     require_within("sigma", step.sigma, 0.001, 1000);
   }
-  static void apply(const T& step, Draft& draft, Random& random) {
-    gaussian_blur(draft.pixels(), step.kernel_size, draw(random, step.sigma), draft.scratch());
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    gaussian_blur(sample.pixels(), step.kernel_size, draw(random, step.sigma), sample.scratch());
   }
 };
 
@@ -109,8 +110,8 @@ struct StepTraits<steps::Solarize> {
     return {{"threshold", &step.threshold}, {"probability", &step.probability}};
   }
   static void check(const T& step) { require_within("threshold", step.threshold, 0, 255); }
-  static void apply(const T& step, Draft& draft, Random& /*random*/) {
-    solarize(draft.pixels(), step.threshold);
+  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
+    solarize(sample.pixels(), step.threshold);
   }
 };
 
@@ -128,17 +129,17 @@ struct StepTraits<steps::RandomErasing> {
     require_within("scale", step.scale, 0, 1);
     require_within("ratio", step.ratio, 0.001, 1000);
   }
-  static void apply(const T& step, Draft& draft, Random& random) {
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
     for (int attempt = 0; attempt < 10; ++attempt) {
-      const double area = draw(random, step.scale) * draft.width() * draft.height();
+      const double area = draw(random, step.scale) * sample.width() * sample.height();
       const double ratio = draw_logarithmically(random, step.ratio);
       const int height = round_even(std::sqrt(area * ratio));
       const int width = round_even(std::sqrt(area / ratio));
-      if (height >= draft.height() || width >= draft.width()) continue;
-      const int top = random.between(0, draft.height() - height);
-      const int left = random.between(0, draft.width() - width);
-      const Canvas canvas = draft.pixels();
-      fill_rect(canvas, {left, top, left + width, top + height}, draft.color_of(step.fill));
+      if (height >= sample.height() || width >= sample.width()) continue;
+      const int top = random.between(0, sample.height() - height);
+      const int left = random.between(0, sample.width() - width);
+      const Canvas canvas = sample.pixels();
+      fill_rect(canvas, {left, top, left + width, top + height}, sample.color_of(step.fill));
       for (int row = 0; step.noise && row < height * canvas.channels; ++row) {
         std::generate_n(canvas.at(row / height, left, top + row % height), width,
                         [&] { return random.bits(); });

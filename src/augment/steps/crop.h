@@ -20,8 +20,8 @@ struct StepTraits<steps::Crop> : GivesItsSize {
   static void check(const T& step) {
     for (const int offset : {step.x, step.y}) require_within("x and y", offset, -kMaxSide, 65535);
   }
-  static void apply(const T& step, Draft& draft, Random& /*random*/) {
-    draft.crop(step.x, step.y, step.width, step.height, step.fill);
+  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
+    sample.crop(step.x, step.y, step.width, step.height, step.fill);
   }
 };
 
@@ -31,10 +31,10 @@ struct StepTraits<steps::CenterCrop> : GivesItsSize {
   static Parameters parameters(T& step) {
     return {{"width", &step.width}, {"height", &step.height}, {"fill", &step.fill}};
   }
-  static void apply(const T& step, Draft& draft, Random& /*random*/) {
+  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
     const auto offset = [](int spare) { return spare < 0 ? spare / 2 : round_even(spare / 2.0); };
-    draft.crop(offset(draft.width() - step.width), offset(draft.height() - step.height), step.width,
-               step.height, step.fill);
+    sample.crop(offset(sample.width() - step.width), offset(sample.height() - step.height),
+                step.width, step.height, step.fill);
   }
 };
 
@@ -48,13 +48,13 @@ struct StepTraits<steps::RandomCrop> : GivesItsSize {
             {"fill", &step.fill}};
   }
   static void check(const T& step) { require_within("padding", step.padding, 0, kMaxSide); }
-  static void apply(const T& step, Draft& draft, Random& random) {
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
     const auto offset = [&](int length, int wanted) {
       const int padding = step.padding + std::max(wanted - length - 2 * step.padding, 0);
       return random.between(-padding, length + padding - wanted);
     };
-    const int left = offset(draft.width(), step.width);
-    draft.crop(left, offset(draft.height(), step.height), step.width, step.height, step.fill);
+    const int left = offset(sample.width(), step.width);
+    sample.crop(left, offset(sample.height(), step.height), step.width, step.height, step.fill);
   }
 };
 
@@ -64,11 +64,11 @@ struct StepTraits<steps::FixedSizeCrop> : GivesItsSize {
   static Parameters parameters(T& step) {
     return {{"width", &step.width}, {"height", &step.height}, {"fill", &step.fill}};
   }
-  static void apply(const T& step, Draft& draft, Random& random) {
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
     const double share = random.uniform();
     const auto offset = [&](int spare) { return static_cast<int>(std::max(spare, 0) * share); };
-    draft.crop(offset(draft.width() - step.width), offset(draft.height() - step.height), step.width,
-               step.height, step.fill);
+    sample.crop(offset(sample.width() - step.width), offset(sample.height() - step.height),
+                step.width, step.height, step.fill);
   }
 };
 
@@ -86,15 +86,15 @@ struct StepTraits<steps::RandomResizedCrop> : GivesItsSize {
     require(step.scale[1] > 0, "scale must reach above 0");
     require_within("ratio", step.ratio, 0.001, 1000);
   }
-  static void apply(const T& step, Draft& draft, Random& random) {
-    crop(step, draft, random);
-    draft.resize(step.width, step.height);
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    crop(step, sample, random);
+    sample.resize(step.width, step.height);
   }
 
  private:
-  static void crop(const T& step, Draft& draft, Random& random) {
-    const int width = draft.width();
-    const int height = draft.height();
+  static void crop(const T& step, WorkingSample& sample, Random& random) {
+    const int width = sample.width();
+    const int height = sample.height();
     for (int attempt = 0; attempt < 10; ++attempt) {
       const double area = draw(random, step.scale) * width * height;
       const double ratio = draw_logarithmically(random, step.ratio);
@@ -102,14 +102,14 @@ struct StepTraits<steps::RandomResizedCrop> : GivesItsSize {
       const int h = round_even(std::sqrt(area / ratio));
       if (w > 0 && w <= width && h > 0 && h <= height) {
         const int top = random.between(0, height - h);
-        return draft.crop(random.between(0, width - w), top, w, h);
+        return sample.crop(random.between(0, width - w), top, w, h);
       }
     }
     // Nothing fitted, so take the largest middle part of an allowed shape.
     const double shape = static_cast<double>(width) / height;
     const int w = shape > step.ratio[1] ? std::max(round_even(height * step.ratio[1]), 1) : width;
     const int h = shape < step.ratio[0] ? std::max(round_even(width / step.ratio[0]), 1) : height;
-    draft.crop((width - w) / 2, (height - h) / 2, w, h);
+    sample.crop((width - w) / 2, (height - h) / 2, w, h);
   }
 };
 
@@ -132,9 +132,9 @@ struct StepTraits<steps::Pad> {
     return ImageSize{before->width + step.left + step.right,
                      before->height + step.top + step.bottom};
   }
-  static void apply(const T& step, Draft& draft, Random& /*random*/) {
-    draft.crop(-step.left, -step.top, draft.width() + step.left + step.right,
-               draft.height() + step.top + step.bottom, step.fill);
+  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
+    sample.crop(-step.left, -step.top, sample.width() + step.left + step.right,
+                sample.height() + step.top + step.bottom, step.fill);
   }
 };
 
@@ -146,16 +146,16 @@ struct StepTraits<steps::ZoomOut> {
   }
   static void check(const T& step) { require_within("scale", step.scale, 1, 64); }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
-  static void apply(const T& step, Draft& draft, Random& random) {
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
     const double scale = draw(random, step.scale);
     const auto grown = [&](int length) {
       return static_cast<int>(std::min<double>(length * scale, kMaxPixels));
     };
-    const int width = grown(draft.width());
-    const int height = grown(draft.height());
-    const auto left = static_cast<int>((width - draft.width()) * random.uniform());
-    const auto top = static_cast<int>((height - draft.height()) * random.uniform());
-    draft.crop(-left, -top, width, height, step.fill);
+    const int width = grown(sample.width());
+    const int height = grown(sample.height());
+    const auto left = static_cast<int>((width - sample.width()) * random.uniform());
+    const auto top = static_cast<int>((height - sample.height()) * random.uniform());
+    sample.crop(-left, -top, width, height, step.fill);
   }
 };
 

@@ -38,7 +38,7 @@ struct StepTraits<steps::Views> {
       }
     }
   }
-  static void configure(const T& step, Settings& settings) {
+  static void configure(const T& step, PipelineSettings& settings) {
     for (const auto& view : step.views) {
       for (const Step& inner : view) impl_of(inner).configure(settings);
     }
@@ -60,7 +60,7 @@ struct StepTraits<steps::AngleColumn> {
       require_within("mirror and turn", value, -1e9, 1e9);
     require_within("wrap", step.wrap, -1e9, 1e9);
   }
-  static void configure(const T& step, Settings& settings) {
+  static void configure(const T& step, PipelineSettings& settings) {
     settings.columns.add(step, settings.schema);
   }
 };
@@ -77,7 +77,7 @@ struct StepTraits<steps::SwapColumn> {
     for (const std::string& value : step.values)
       require(std::ranges::count(step.values, value) == 1, "a value may stand only once");
   }
-  static void configure(const T& step, Settings& settings) {
+  static void configure(const T& step, PipelineSettings& settings) {
     settings.columns.add(step, settings.schema);
   }
 };
@@ -92,7 +92,7 @@ struct StepTraits<steps::FormatBoxes> {
             {"label_offset", &step.label_offset},
             {"flat", &step.flat}};
   }
-  static void configure(const T& step, Settings& settings) {
+  static void configure(const T& step, PipelineSettings& settings) {
     require_column(settings.schema, fields::kBoxes);
     settings.boxes = step;
   }
@@ -104,7 +104,7 @@ struct StepTraits<steps::FormatMasks> {
   static Parameters parameters(T& step) {
     return {{"instances", &step.instances}, {"segmentation_fill", &step.segmentation_fill}};
   }
-  static void configure(const T& step, Settings& settings) { settings.masks = step; }
+  static void configure(const T& step, PipelineSettings& settings) { settings.masks = step; }
 };
 
 template <>
@@ -112,7 +112,9 @@ struct StepTraits<steps::PadToStride> {
   using T = steps::PadToStride;
   static Parameters parameters(T& step) { return {{"stride", &step.stride}}; }
   static void check(const T& step) { require_within("stride", step.stride, 1, 4096); }
-  static void configure(const T& step, Settings& settings) { settings.stride = step.stride; }
+  static void configure(const T& step, PipelineSettings& settings) {
+    settings.stride = step.stride;
+  }
 };
 
 template <>
@@ -132,7 +134,7 @@ struct StepTraits<steps::Mix> {
     require(step.mixup_alpha + step.cutmix_alpha > 0, "one alpha must be above 0");
     require_within("classes", step.classes, 0, 1 << 24);
   }
-  static void configure(const T& step, Settings& settings) {
+  static void configure(const T& step, PipelineSettings& settings) {
     require(settings.schema.find(fields::kLabel) != nullptr,
             "the records have no label to mix; leave this step out");
     settings.mix = step;

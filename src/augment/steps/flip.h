@@ -8,8 +8,8 @@ template <>
 struct StepTraits<steps::HorizontalFlip> {
   using T = steps::HorizontalFlip;
   static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
-  static void apply(const T& /*step*/, Draft& draft, Random& /*random*/) {
-    draft.flip_horizontally();
+  static void apply(const T& /*step*/, WorkingSample& sample, Random& /*random*/) {
+    sample.flip_horizontally();
   }
 };
 
@@ -17,8 +17,8 @@ template <>
 struct StepTraits<steps::VerticalFlip> {
   using T = steps::VerticalFlip;
   static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
-  static void apply(const T& /*step*/, Draft& draft, Random& /*random*/) {
-    draft.flip_vertically();
+  static void apply(const T& /*step*/, WorkingSample& sample, Random& /*random*/) {
+    sample.flip_vertically();
   }
 };
 

@@ -18,29 +18,29 @@ struct StepTraits<steps::Mosaic> : GivesItsSize {
   }
   static void check(const T& step) { require_within("center", step.center, 0, 1); }
 
-  static void apply(const T& step, Draft& draft, Random& random) {
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
     if (!random.chance(step.probability)) {
       const steps::Letterbox fit{step.width, step.height, step.fill};
-      return StepTraits<steps::Letterbox>::apply(fit, draft, random);
+      return StepTraits<steps::Letterbox>::apply(fit, sample, random);
     }
     const auto x = static_cast<int>(draw(random, step.center) * step.width);
     const auto y = static_cast<int>(draw(random, step.center) * step.height);
     const int first = random.between(0, 3);
-    place(step, draft, first, x, y);
-    const Canvas canvas = draft.pixels();
-    draft.mark_combined();
+    place(step, sample, first, x, y);
+    const Canvas canvas = sample.pixels();
+    sample.mark_combined();
     for (int i = 1; i < 4; ++i) {
       Rect area;
-      Draft& other = draft.partners->next(random, [&](Draft& partner) {
+      WorkingSample& other = sample.partners->next(random, [&](WorkingSample& partner) {
         area = place(step, partner, (first + i) % 4, x, y);
         partner.pixels();
       });
       copy_rect(other.pixels(), area, canvas, area.left, area.top);
-      append_boxes(draft.settings().schema, other.record(), draft.record());
-      auto* bottom = find_field<std::vector<Mask>>(draft.record(), fields::kSegmentation);
+      append_boxes(sample.settings().schema, other.record(), sample.record());
+      auto* bottom = find_field<std::vector<Mask>>(sample.record(), fields::kSegmentation);
       auto* top = find_field<std::vector<Mask>>(other.record(), fields::kSegmentation);
       if (top != nullptr) {
-        draft.record().fields[fields::kSegmentation] = std::vector{
+        sample.record().fields[fields::kSegmentation] = std::vector{
             bottom == nullptr ? top->front() : overlaid(bottom->front(), top->front(), area)};
       }
     }
@@ -48,14 +48,15 @@ struct StepTraits<steps::Mosaic> : GivesItsSize {
 
  private:
   /// Plans the sample onto the canvas, with a corner at (x, y). Returns the area that it covers.
-  static Rect place(const T& step, Draft& draft, int quarter, int x, int y) {
-    const double factor = factor_to_fit(draft, step.width / 2.0, step.height / 2.0);
-    draft.resize(round_even(draft.width() * factor), round_even(draft.height() * factor));
-    const int left = quarter % 2 == 0 ? x - draft.width() : x;
-    const int top = quarter / 2 == 0 ? y - draft.height() : y;
-    const Rect area{std::max(left, 0), std::max(top, 0), std::min(left + draft.width(), step.width),
-                    std::min(top + draft.height(), step.height)};
-    draft.crop(-left, -top, step.width, step.height, step.fill);
+  static Rect place(const T& step, WorkingSample& sample, int quarter, int x, int y) {
+    const double factor = factor_to_fit(sample, step.width / 2.0, step.height / 2.0);
+    sample.resize(round_even(sample.width() * factor), round_even(sample.height() * factor));
+    const int left = quarter % 2 == 0 ? x - sample.width() : x;
+    const int top = quarter / 2 == 0 ? y - sample.height() : y;
+    const Rect area{std::max(left, 0), std::max(top, 0),
+                    std::min(left + sample.width(), step.width),
+                    std::min(top + sample.height(), step.height)};
+    sample.crop(-left, -top, step.width, step.height, step.fill);
     return area;
   }
 };

@@ -7,13 +7,13 @@
 namespace stoker {
 
 /// Keeps the shape, and rounds down.
-inline void resize_by(double factor, Draft& draft) {
-  draft.resize(static_cast<std::int64_t>(draft.width() * factor),
-               static_cast<std::int64_t>(draft.height() * factor));
+inline void resize_by(double factor, WorkingSample& sample) {
+  sample.resize(static_cast<std::int64_t>(sample.width() * factor),
+                static_cast<std::int64_t>(sample.height() * factor));
 }
 
-inline double factor_to_fit(const Draft& draft, double width, double height) {
-  return std::min(width / draft.width(), height / draft.height());
+inline double factor_to_fit(const WorkingSample& sample, double width, double height) {
+  return std::min(width / sample.width(), height / sample.height());
 }
 
 template <>
@@ -22,8 +22,8 @@ struct StepTraits<steps::Resize> : GivesItsSize {
   static Parameters parameters(T& step) {
     return {{"width", &step.width}, {"height", &step.height}};
   }
-  static void apply(const T& step, Draft& draft, Random& /*random*/) {
-    draft.resize(step.width, step.height);
+  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
+    sample.resize(step.width, step.height);
   }
 };
 
@@ -39,16 +39,16 @@ struct StepTraits<steps::ResizeShortSide> {
             "max_size must be 0 or at least size");
   }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
-  static void apply(const T& step, Draft& draft, Random& /*random*/) {
-    const auto [shorter, longer] = std::minmax({draft.width(), draft.height()});
+  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
+    const auto [shorter, longer] = std::minmax({sample.width(), sample.height()});
     std::int64_t new_short = step.size;
     std::int64_t new_long = new_short * longer / shorter;
     if (step.max_size != 0 && new_long > step.max_size) {
       new_short = step.max_size * new_short / new_long;
       new_long = step.max_size;
     }
-    const bool upright = draft.width() <= draft.height();
-    draft.resize(upright ? new_short : new_long, upright ? new_long : new_short);
+    const bool upright = sample.width() <= sample.height();
+    sample.resize(upright ? new_short : new_long, upright ? new_long : new_short);
   }
 };
 
@@ -64,10 +64,11 @@ struct StepTraits<steps::RandomShortSide> {
     require_within("max_size", step.max_size, 0, kMaxSide);
   }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
-  static void apply(const T& step, Draft& draft, Random& random) {
-    const auto [shorter, longer] = std::minmax<double>({1.0 * draft.width(), 1.0 * draft.height()});
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const auto [shorter, longer] =
+        std::minmax<double>({1.0 * sample.width(), 1.0 * sample.height()});
     const double factor = draw_one(random, step.sizes) / shorter;
-    resize_by(step.max_size == 0 ? factor : std::min(factor, step.max_size / longer), draft);
+    resize_by(step.max_size == 0 ? factor : std::min(factor, step.max_size / longer), sample);
   }
 };
 
@@ -80,12 +81,12 @@ struct StepTraits<steps::Letterbox> : GivesItsSize {
             {"fill", &step.fill},
             {"center", &step.center}};
   }
-  static void apply(const T& step, Draft& draft, Random& /*random*/) {
-    const double factor = factor_to_fit(draft, step.width, step.height);
-    draft.resize(round_even(draft.width() * factor), round_even(draft.height() * factor));
-    draft.crop(step.center ? (draft.width() - step.width) / 2 : 0,
-               step.center ? (draft.height() - step.height) / 2 : 0, step.width, step.height,
-               step.fill);
+  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
+    const double factor = factor_to_fit(sample, step.width, step.height);
+    sample.resize(round_even(sample.width() * factor), round_even(sample.height() * factor));
+    sample.crop(step.center ? (sample.width() - step.width) / 2 : 0,
+                step.center ? (sample.height() - step.height) / 2 : 0, step.width, step.height,
+                step.fill);
   }
 };
 
@@ -97,8 +98,8 @@ struct StepTraits<steps::ScaleJitter> {
   }
   static void check(const T& step) { require_within("scale", step.scale, 0.001, 16); }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
-  static void apply(const T& step, Draft& draft, Random& random) {
-    resize_by(factor_to_fit(draft, step.width, step.height) * draw(random, step.scale), draft);
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    resize_by(factor_to_fit(sample, step.width, step.height) * draw(random, step.scale), sample);
   }
 };
 

@@ -114,7 +114,7 @@ void write_row(const std::uint8_t* const (&colors)[3], const Canvas& canvas, int
 
 }  // namespace
 
-void copy_rows(const Planes& planes, const Plan& plan, const Canvas& canvas,
+void copy_rows(const Planes& planes, const GeometryPlan& plan, const Canvas& canvas,
                Scratch<std::uint16_t>& scratch) {
   const Sampling& sampling = planes.sampling();
   const int left = static_cast<int>(plan.x.origin);
@@ -154,7 +154,7 @@ namespace stoker {
 
 HWY_EXPORT(copy_rows);
 
-Rect region_to_copy(const Plan& plan, const Sampling& sampling) {
+Rect region_to_copy(const GeometryPlan& plan, const Sampling& sampling) {
   const int left = static_cast<int>(plan.x.origin);
   const int top = static_cast<int>(plan.y.origin);
   const int margin_x = sampling.chroma_x == 2 ? 2 : 0;
@@ -164,7 +164,7 @@ Rect region_to_copy(const Plan& plan, const Sampling& sampling) {
           std::min(top + plan.y.size + margin_y, sampling.height)};
 }
 
-void copy_pixels(const Planes& planes, const Plan& plan, const Canvas& canvas,
+void copy_pixels(const Planes& planes, const GeometryPlan& plan, const Canvas& canvas,
                  Scratch<std::uint16_t>& scratch) {
   HWY_DYNAMIC_DISPATCH(copy_rows)(planes, plan, canvas, scratch);
 }

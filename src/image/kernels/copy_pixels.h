@@ -7,11 +7,11 @@
 namespace stoker {
 
 /// The region that copy_pixels() needs: the plan's, and the chroma samples around it.
-Rect region_to_copy(const Plan& plan, const Sampling& sampling);
+Rect region_to_copy(const GeometryPlan& plan, const Sampling& sampling);
 
 /// Carries out a plan that only crops and flips. Upsampling and colour conversion round exactly as
 /// libjpeg's do.
-void copy_pixels(const Planes& planes, const Plan& plan, const Canvas& canvas,
+void copy_pixels(const Planes& planes, const GeometryPlan& plan, const Canvas& canvas,
                  Scratch<std::uint16_t>& scratch);
 
 }  // namespace stoker

@@ -7,6 +7,6 @@
 namespace stoker {
 
 /// Writes the canvas to `out` in the same layout, as Float32, Float16 or BFloat16.
-void to_float(const Canvas& canvas, const Affine& affine, DType dtype, void* out);
+void to_float(const Canvas& canvas, const ScaleAndBias& scaling, DType dtype, void* out);
 
 }  // namespace stoker

@@ -12,6 +12,7 @@
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 
 #include "base/simd-inl.h"
+#include "stoker/error.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::HWY_NAMESPACE {

@@ -53,7 +53,7 @@ struct Header {
 };
 
 /// The line that has the most of the usual names, or else the first of the widest.
-Header find_header(const Request& request) {
+Header find_header(const PackRequest& request) {
   const auto lines = request.head(kMaxTitleLines);
   const auto is_known = [&](const std::string& name) {
     const auto maps = [&](const std::string& pair) {
@@ -83,7 +83,8 @@ Header find_header(const Request& request) {
 
 class CsvRows final : public RowFile {
  public:
-  explicit CsvRows(const Request& request) : path_(request.path), header_(find_header(request)) {
+  explicit CsvRows(const PackRequest& request)
+      : path_(request.path), header_(find_header(request)) {
     if (header_.names.empty()) {
       throw DataError(path_.string() +
                       ": no header was found; add a first row that names the columns");
@@ -199,14 +200,14 @@ class CsvRows final : public RowFile {
 
 }  // namespace
 
-bool has_csv_header(const Request& request) {
+bool has_csv_header(const PackRequest& request) {
   const auto [known, names] = find_header(request).score;
   const std::string extension = lower(request.path.extension().string());
   const bool named_so = extension == ".csv" || extension == ".tsv";
   return named_so ? known > 0 || names > 1 : known > 0 && names > 1;
 }
 
-std::unique_ptr<RowFile> open_csv_rows(const Request& request) {
+std::unique_ptr<RowFile> open_csv_rows(const PackRequest& request) {
   return std::make_unique<CsvRows>(request);
 }
 

@@ -42,7 +42,7 @@ class JsonRows final : public RowFile {
 
 }  // namespace
 
-std::unique_ptr<RowFile> open_json_rows(const Request& request) {
+std::unique_ptr<RowFile> open_json_rows(const PackRequest& request) {
   const auto head = request.head(1);
   return std::make_unique<JsonRows>(request.path, !head.empty() && head[0].starts_with('['));
 }

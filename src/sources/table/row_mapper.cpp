@@ -52,7 +52,7 @@ bool is_list(const Field& field) {
 
 }  // namespace
 
-RowMapper::RowMapper(const Request& request) : request_(request), classes_(request) {
+RowMapper::RowMapper(const PackRequest& request) : request_(request), classes_(request) {
   for (const std::string& pair : request.options.map) {
     const std::size_t equals = pair.find('=');
     if (equals == std::string::npos || equals == 0)
@@ -295,7 +295,7 @@ std::int64_t RowMapper::label_of(const Object& value) const {
   return classes_.label_of(label_text(value));
 }
 
-void RowMapper::fill(const Row& row, Item& item) const {
+void RowMapper::fill(const Row& row, SourceItem& item) const {
   auto& values = item.record.fields;
   const Object no_items{Kind::List};
   std::unordered_map<std::string_view, const Object*> cells;

@@ -18,7 +18,7 @@ namespace stoker {
 /// Show it every row with see(), then finish(), then fill() each.
 class RowMapper {
  public:
-  explicit RowMapper(const Request& request);
+  explicit RowMapper(const PackRequest& request);
 
   /// Applies --map, and spreads an `objects` column into a list for each of its keys.
   Row prepare(Row row, Arena& arena);
@@ -26,7 +26,7 @@ class RowMapper {
   /// The schema must already have the image field, if there is one.
   void finish(Schema& schema);
   /// Throws DataError.
-  void fill(const Row& row, Item& item) const;
+  void fill(const Row& row, SourceItem& item) const;
 
  private:
   enum class Role : std::uint8_t { Other, Key, Width, Height, Boxes, Coordinate, Label, BoxLabels };
@@ -59,7 +59,7 @@ class RowMapper {
   std::vector<Box> read_boxes(const Row& row) const;
   std::int64_t label_of(const Object& value) const;
 
-  Request request_;
+  PackRequest request_;
   ClassList classes_;
   /// By a column's name in lower case: its new name, and whether it was seen.
   std::map<std::string, std::pair<std::string, bool>> renames_;

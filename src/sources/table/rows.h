@@ -39,11 +39,11 @@ class RowFile {
 };
 
 /// JSON Lines, or one JSON list of objects.
-std::unique_ptr<RowFile> open_json_rows(const Request& request);
+std::unique_ptr<RowFile> open_json_rows(const PackRequest& request);
 
 /// Whether the file is separated values under a header.
-bool has_csv_header(const Request& request);
-std::unique_ptr<RowFile> open_csv_rows(const Request& request);
+bool has_csv_header(const PackRequest& request);
+std::unique_ptr<RowFile> open_csv_rows(const PackRequest& request);
 
 /// A dictionary's entries as a row. Throws DataError for anything else.
 Row row_of(const Object& dictionary);

@@ -19,7 +19,7 @@ using Kind = Object::Kind;
 constexpr std::size_t kProbedRows = 20;
 
 /// The source itself, or Hugging Face's metadata file in it. Empty if there is none.
-fs::path table_file(const Request& request) {
+fs::path table_file(const PackRequest& request) {
   if (!fs::is_directory(request.path)) return request.path;
   for (const char* name : {"metadata.csv", "metadata.jsonl", "metadata.tsv", "metadata.parquet"}) {
     if (fs::exists(request.path / request.options.split / name))
@@ -28,7 +28,7 @@ fs::path table_file(const Request& request) {
   return {};
 }
 
-bool is_json(const Request& request) {
+bool is_json(const PackRequest& request) {
   if (request.path.extension() == ".json" || request.path.extension() == ".jsonl") return true;
   const auto head = request.head(2);
   const std::string start =
@@ -39,7 +39,7 @@ bool is_json(const Request& request) {
 
 class TableSource final : public Source {
  public:
-  explicit TableSource(const Request& given)
+  explicit TableSource(const PackRequest& given)
       : request_{table_file(given), given.options}, mapper_(request_) {
     if (request_.path.empty())
       throw DataError(given.path.string() +
@@ -57,7 +57,7 @@ class TableSource final : public Source {
 
     for (std::vector<RawRow> raw; next_sample(raw); ++size_) {
       Arena arena;
-      Item unused;
+      SourceItem unused;
       unused.guard(
           [&] { mapper_.see(sample_row(raw, arena, unused)); });  // next() reports a bad row
     }
@@ -66,7 +66,7 @@ class TableSource final : public Source {
     next_group_ = 0;
   }
 
-  bool next(Item& item) override {
+  bool next(SourceItem& item) override {
     std::vector<RawRow> raw;
     if (!next_sample(raw)) return false;
     item.guard([&] {
@@ -90,7 +90,7 @@ class TableSource final : public Source {
     Arena arena;
     std::vector<Row> rows;
     for (RawRow raw; rows.size() < kProbedRows && file_->next(raw);) {
-      Item().guard([&] { rows.push_back(parse(raw, arena)); });
+      SourceItem().guard([&] { rows.push_back(parse(raw, arena)); });
     }
     file_->rewind();
     if (rows.empty()) return;
@@ -171,7 +171,7 @@ class TableSource final : public Source {
     std::unordered_map<std::string, std::size_t> group_of;
     file_->for_each([&](const RawRow& raw) {
       Arena arena;
-      Item item;
+      SourceItem item;
       item.guard([&] { take_image(parse(raw, arena), item); });
       // A row that cannot be read is a group of its own, to be reported in its turn.
       const std::size_t group =
@@ -193,7 +193,7 @@ class TableSource final : public Source {
   }
 
   /// Moves the image's name from the row to the item's key.
-  Row take_image(Row row, Item& item) const {
+  Row take_image(Row row, SourceItem& item) const {
     if (image_column_.empty()) return row;
     const auto found = std::ranges::find(row, image_column_, &Cell::name);
     if (found == row.end() || found->value->is(Kind::None))
@@ -209,7 +209,7 @@ class TableSource final : public Source {
 
   /// One row for the sample. Rows of boxes are joined, with a list for each column but the image's
   /// size.
-  Row sample_row(const std::vector<RawRow>& raw, Arena& arena, Item& item) {
+  Row sample_row(const std::vector<RawRow>& raw, Arena& arena, SourceItem& item) {
     Row joined;
     std::map<std::string, Object*> lists;
     std::size_t boxes = 0;
@@ -242,7 +242,7 @@ class TableSource final : public Source {
     return joined;
   }
 
-  Request request_;
+  PackRequest request_;
   RowMapper mapper_;
   std::unique_ptr<RowFile> file_;
   std::string image_column_;
@@ -254,7 +254,7 @@ class TableSource final : public Source {
   std::size_t delivered_ = 0;
 };
 
-bool is_table(const Request& request) {
+bool is_table(const PackRequest& request) {
   if (fs::is_directory(request.path)) return !table_file(request).empty();
   return request.path.extension() == ".parquet" || is_json(request) ||
          (request.options.columns.empty() && has_csv_header(request));

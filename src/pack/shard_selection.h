@@ -6,9 +6,9 @@
 namespace stoker {
 
 /// The items of a source that one shard takes, and their places in the finished dataset.
-class Selection {
+class ShardSelection {
  public:
-  Selection(const SourceFormat& format, const Request& request);
+  ShardSelection(const SourceFormat& format, const PackRequest& request);
 
   const Schema& schema() const { return source_->schema(); }
   /// The items that it takes; 0 if unknown.
@@ -19,7 +19,7 @@ class Selection {
   std::uint64_t shard_set() const { return shard_set_; }
 
  private:
-  const Request& request_;
+  const PackRequest& request_;
   std::unique_ptr<Source> source_;
   std::uint64_t total_ = 0;
   std::optional<Permutation> shuffle_;

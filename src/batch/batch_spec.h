@@ -1,7 +1,7 @@
 #pragma once
 
+#include "augment/bound_pipeline.h"
 #include "augment/output_format.h"
-#include "augment/program.h"
 #include "image/kernels/to_float.h"
 #include "order/order.h"
 #include "stoker/batch.h"
@@ -10,19 +10,19 @@
 namespace stoker {
 
 /// All that the batches of one loader have in common.
-struct Recipe {
+struct BatchSpec {
   /// Throws UsageError if the pieces do not fit together.
-  Recipe(Dataset dataset, const Pipeline& pipeline, const LoaderOptions& options,
-         Allocator allocator);
+  BatchSpec(Dataset dataset, const Pipeline& pipeline, const LoaderOptions& options,
+            Allocator allocator);
 
-  const Settings& settings() const { return program.settings(); }
+  const PipelineSettings& settings() const { return program.settings(); }
 
   Dataset dataset;
-  Program program;
+  BoundPipeline program;
   Order::Impl order;
   Allocator allocator;
   DType dtype;
-  Affine affine;
+  ScaleAndBias scaling;
   bool interleaved;
   bool keep_records;
   bool skips;

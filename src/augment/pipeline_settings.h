@@ -9,7 +9,7 @@
 namespace stoker {
 
 /// What a pipeline's steps ask of the whole way of a sample, once they have seen the dataset.
-struct Settings {
+struct PipelineSettings {
   /// Of the records as they come out: with the fields that Custom steps add.
   Schema schema;
   DecodeOptions decode{};

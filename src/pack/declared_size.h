@@ -10,6 +10,6 @@ namespace stoker {
 /// Once an item's image has been checked: reads its mask, runs its `finish`, and moves annotations
 /// that were made for another size or for the unturned pixels onto the upright image, with a
 /// warning.
-void finish_annotations(Item& item, int orientation, std::vector<std::string>& warnings);
+void finish_annotations(SourceItem& item, int orientation, std::vector<std::string>& warnings);
 
 }  // namespace stoker

@@ -1,17 +1,18 @@
-#include "augment/program.h"
+#include "augment/bound_pipeline.h"
 
 namespace stoker {
 namespace {
 
 /// Each step has a stream of its own, so that changing one leaves the others' draws alone.
-void run_steps(std::span<const Step> list, std::uint64_t view, Draft& draft, const Draw& draw) {
+void run_steps(std::span<const Step> list, std::uint64_t view, WorkingSample& sample,
+               const SampleSeed& seed) {
   std::uint64_t number = view << 32;
   for (const Step& step : list) {
     if (impl_of(step).is_setting()) continue;
-    Random random{draw.seed, draw.epoch, draw.position, number++};
-    impl_of(step).apply(draft, random);
+    Random random{seed.seed, seed.epoch, seed.position, number++};
+    impl_of(step).apply(sample, random);
   }
-  check_image_size(draft.width(), draft.height());
+  check_image_size(sample.width(), sample.height());
 }
 
 CommonSize size_after(std::span<const Step> list, CommonSize size) {
@@ -21,7 +22,7 @@ CommonSize size_after(std::span<const Step> list, CommonSize size) {
 
 }  // namespace
 
-Program::Program(Pipeline pipeline, const Schema& schema)
+BoundPipeline::BoundPipeline(Pipeline pipeline, const Schema& schema)
     : pipeline_(std::move(pipeline)), settings_{schema, pipeline_.decode()} {
   for (const Step& step : pipeline_.steps()) {
     impl_of(step).configure(settings_);
@@ -35,19 +36,20 @@ Program::Program(Pipeline pipeline, const Schema& schema)
   for (const auto& view : views_->views) sizes_.push_back(size_after(view, shared));
 }
 
-void Program::run(Draft& draft, const Draw& draw) const {
-  run_steps(pipeline_.steps(), 0, draft, draw);
+void BoundPipeline::run(WorkingSample& sample, const SampleSeed& seed) const {
+  run_steps(pipeline_.steps(), 0, sample, seed);
 }
 
-void Program::run_for_partner(Draft& draft, const Draw& draw) const {
+void BoundPipeline::run_for_partner(WorkingSample& sample, const SampleSeed& seed) const {
   const auto& all = pipeline_.steps();
   const auto mosaic =
       std::ranges::find_if(all, [](const Step& step) { return impl_of(step).as<steps::Mosaic>(); });
-  run_steps({all.begin(), mosaic}, 0, draft, draw);
+  run_steps({all.begin(), mosaic}, 0, sample, seed);
 }
 
-void Program::run_view(std::size_t view, Draft& draft, const Draw& draw) const {
-  run_steps(views_->views[view], view + 1, draft, draw);
+void BoundPipeline::run_view(std::size_t view, WorkingSample& sample,
+                             const SampleSeed& seed) const {
+  run_steps(views_->views[view], view + 1, sample, seed);
 }
 
 }  // namespace stoker

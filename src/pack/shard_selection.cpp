@@ -1,4 +1,4 @@
-#include "pack/selection.h"
+#include "pack/shard_selection.h"
 
 #include "base/bytes.h"
 #include "base/errors.h"
@@ -8,19 +8,19 @@
 namespace stoker {
 namespace {
 
-std::uint64_t count_items(const SourceFormat& format, const Request& request) {
+std::uint64_t count_items(const SourceFormat& format, const PackRequest& request) {
   PackOptions quiet = request.options;
   quiet.on_warning = [](const std::string& /*warning*/) {};  // the real pass gives them
-  const Request again{request.path, quiet};
+  const PackRequest again{request.path, quiet};
   const std::unique_ptr<Source> source = format.open(again);
   std::uint64_t count = 0;
-  for (Item item; source->next(item); item = {}) ++count;
+  for (SourceItem item; source->next(item); item = {}) ++count;
   return count;
 }
 
 }  // namespace
 
-Selection::Selection(const SourceFormat& format, const Request& request)
+ShardSelection::ShardSelection(const SourceFormat& format, const PackRequest& request)
     : request_(request), source_(format.open(request)) {
   const PackOptions& options = request.options;
   const std::uint64_t shards = options.shard.world_size;
@@ -40,7 +40,7 @@ Selection::Selection(const SourceFormat& format, const Request& request)
                    .bits();
 }
 
-bool Selection::next(PackTask& task) {
+bool ShardSelection::next(PackTask& task) {
   const bool sharded = request_.options.shard.world_size > 1;
   if (!sharded && !shuffle_) {
     task.number = task.position = taken_++;

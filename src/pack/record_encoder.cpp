@@ -1,4 +1,4 @@
-#include "pack/preparer.h"
+#include "pack/record_encoder.h"
 
 #include <algorithm>
 #include <cmath>
@@ -29,9 +29,9 @@ void check_options(const WriterOptions& options) {
     throw UsageError("quality must be from 1 to 100");
 }
 
-void Preparer::inspect(Record& record) {
+void RecordEncoder::inspect(Record& record) {
   const Bytes& file = record.image();
-  const Plan whole = renderer_.open(file, {}, true);
+  const GeometryPlan whole = renderer_.open(file, {}, true);
   record.width = whole.source_width;
   record.height = whole.source_height;
   const JpegHeader* jpeg = renderer_.decoder().jpeg();
@@ -40,7 +40,7 @@ void Preparer::inspect(Record& record) {
   walked_ = std::move(walked).value_or(JpegWalker::Result{});
 }
 
-void Preparer::check_image(Record& record, std::vector<std::string>& warnings) {
+void RecordEncoder::check_image(Record& record, std::vector<std::string>& warnings) {
   walked_ = {};
   record.width = record.height = 0;
   if (image_of(record) == nullptr) return;
@@ -52,7 +52,7 @@ void Preparer::check_image(Record& record, std::vector<std::string>& warnings) {
   }
 }
 
-bool Preparer::rewrite(Record& record) {
+bool RecordEncoder::rewrite(Record& record) {
   Bytes* file = image_of(record);
   if (file == nullptr) return false;
   const JpegHeader* jpeg = renderer_.decoder().jpeg();
@@ -65,7 +65,7 @@ bool Preparer::rewrite(Record& record) {
     return true;
   }
 
-  Plan plan(record.width, record.height);
+  GeometryPlan plan(record.width, record.height);
   for (Axis* axis : {&plan.x, &plan.y}) {
     const double length = static_cast<double>(axis->size) * options_.max_side / longer;
     if (shrink) axis->resize(std::max(static_cast<int>(std::lround(length)), 1));
@@ -81,7 +81,7 @@ bool Preparer::rewrite(Record& record) {
   return true;
 }
 
-Bytes Preparer::encode(Record& record) {
+Bytes RecordEncoder::encode(Record& record) {
   check_record(record, schema_);
   if (rewrite(record)) inspect(record);
   return encode_record(record, schema_, options_.index ? walked_.seek_index : ByteSpan());

@@ -1,4 +1,4 @@
-#include "batch/recipe.h"
+#include "batch/batch_spec.h"
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@ bool is_batched_from_records(const Field& field) {
          (field.type == FieldType::Array && field.name != fields::kLabel);
 }
 
-Program program_for(const Dataset& dataset, const Pipeline& pipeline) {
+BoundPipeline program_for(const Dataset& dataset, const Pipeline& pipeline) {
   try {
     require(pipeline.steps().empty() || dataset.schema().find(fields::kImage) != nullptr,
             "it has no images for the pipeline's steps; use an empty pipeline (decode)");
@@ -36,14 +36,14 @@ void warn_of_loose_columns(const Dataset& dataset, const WarningHandler& on_warn
 
 }  // namespace
 
-Recipe::Recipe(Dataset source, const Pipeline& pipeline, const LoaderOptions& options,
-               Allocator memory)
+BatchSpec::BatchSpec(Dataset source, const Pipeline& pipeline, const LoaderOptions& options,
+                     Allocator memory)
     : dataset(std::move(source)),
       program(program_for(dataset, pipeline)),
       order(dataset.size(), &dataset, options),
       allocator(std::move(memory)),
       dtype(output_dtype(pipeline, options.dtype)),
-      affine(affine_of(pipeline)),
+      scaling(scale_and_bias_of(pipeline)),
       interleaved(options.memory_format == MemoryFormat::ChannelsLast),
       keep_records(options.keep_records),
       skips(options.on_error == OnError::Skip),

@@ -2,13 +2,13 @@
 
 #include <functional>
 
-#include "augment/settings.h"
+#include "augment/pipeline_settings.h"
 #include "image/renderer.h"
 #include "stoker/placement.h"
 
 namespace stoker {
 
-class Draft;
+class WorkingSample;
 
 /// Supplies other samples to a step that combines several.
 class Partners {
@@ -16,28 +16,29 @@ class Partners {
   virtual ~Partners() = default;
   /// A random sample that has been through the steps before this one. `prepare` must do all that
   /// can fail on its data. It lasts until the next call.
-  virtual Draft& next(Random& random, const std::function<void(Draft&)>& prepare) = 0;
+  virtual WorkingSample& next(Random& random,
+                              const std::function<void(WorkingSample&)>& prepare) = 0;
 };
 
 /// One sample on its way through the steps. One per thread; it keeps its memory between samples.
 ///
 /// Crops, resizes, pads and flips move boxes and keypoints at once, but only gather in a plan for
 /// the pixels and masks. That plan is carried out when a step asks for pixels, or at the end.
-class Draft {
+class WorkingSample {
  public:
   /// The bytes and `settings` must last until the next open(). The record is left empty.
-  void open(ByteSpan file, ByteSpan seek_index, const Settings& settings);
+  void open(ByteSpan file, ByteSpan seek_index, const PipelineSettings& settings);
   /// Starts with no pixels, which is enough for steps that only plan.
-  void start(const Plan& plan, const Settings& settings);
+  void start(const GeometryPlan& plan, const PipelineSettings& settings);
   /// Starts from where `other` is now, which must then stay as it is.
-  void open(Draft& other);
+  void open(WorkingSample& other);
 
   int width() const { return plan_.x.size; }
   int height() const { return plan_.y.size; }
   Record& record() { return record_; }
-  const Settings& settings() const { return *settings_; }
+  const PipelineSettings& settings() const { return *settings_; }
   Renderer& renderer() { return renderer_; }
-  const Plan& plan() const { return plan_; }
+  const GeometryPlan& plan() const { return plan_; }
   Placement placement() const;
 
   /// The rectangle may reach beyond the edges.
@@ -83,12 +84,12 @@ class Draft {
   Canvas spare(int width, int height);
   void adopt(const Canvas& canvas);
 
-  const Settings* settings_ = nullptr;
+  const PipelineSettings* settings_ = nullptr;
   Renderer renderer_;
   Record record_;
-  Plan plan_{1, 1};
+  GeometryPlan plan_{1, 1};
   steps::Fill fill_{};
-  /// The plan's source, if it is this draft's own memory.
+  /// The plan's source, if it is this sample's own memory.
   Canvas own_;
 
   int source_width_ = 0;

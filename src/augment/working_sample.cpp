@@ -1,4 +1,4 @@
-#include "augment/draft.h"
+#include "augment/working_sample.h"
 
 #include <cmath>
 
@@ -37,11 +37,11 @@ void blend_with_fill(const Canvas& canvas, const Rect& area, float coverage,
 
 }  // namespace
 
-void Draft::open(ByteSpan file, ByteSpan seek_index, const Settings& settings) {
+void WorkingSample::open(ByteSpan file, ByteSpan seek_index, const PipelineSettings& settings) {
   start(renderer_.open(file, seek_index, settings.decode.apply_exif), settings);
 }
 
-void Draft::start(const Plan& plan, const Settings& settings) {
+void WorkingSample::start(const GeometryPlan& plan, const PipelineSettings& settings) {
   settings_ = &settings;
   plan_ = plan;
   own_ = {};
@@ -52,7 +52,7 @@ void Draft::start(const Plan& plan, const Settings& settings) {
   one_crop_ = true;
 }
 
-void Draft::open(Draft& other) {
+void WorkingSample::open(WorkingSample& other) {
   settings_ = other.settings_;
   plan_ = renderer_.open(other.pixels());
   own_ = {};
@@ -63,7 +63,7 @@ void Draft::open(Draft& other) {
   one_crop_ = other.one_crop_;
 }
 
-Placement Draft::placement() const {
+Placement WorkingSample::placement() const {
   const Matrix& m = transform_;
   Placement placement{
       source_width_, source_height_, width(), height(), {m.a, m.b, m.c, m.d, m.e, m.f}};
@@ -77,7 +77,7 @@ Placement Draft::placement() const {
   return placement;
 }
 
-void Draft::moved(const Matrix& matrix) {
+void WorkingSample::moved(const Matrix& matrix) {
   transform_ = transform_.then(matrix);
   record_.width = width();
   record_.height = height();
@@ -85,7 +85,8 @@ void Draft::moved(const Matrix& matrix) {
   clip_points(record_);
 }
 
-void Draft::crop(int left, int top, int new_width, int new_height, const steps::Fill& fill) {
+void WorkingSample::crop(int left, int top, int new_width, int new_height,
+                         const steps::Fill& fill) {
   if (left < 0 || top < 0 || left + new_width > width() || top + new_height > height()) {
     // A plan has one fill, and one kind of edge.
     if (plan_.padded() && (color_of(fill) != fill_ || plan_.x.blend || plan_.y.blend)) pixels();
@@ -97,7 +98,7 @@ void Draft::crop(int left, int top, int new_width, int new_height, const steps::
   moved(Matrix::shift(-left, -top));
 }
 
-void Draft::resize(std::int64_t new_width, std::int64_t new_height) {
+void WorkingSample::resize(std::int64_t new_width, std::int64_t new_height) {
   new_width = std::max<std::int64_t>(new_width, 1);
   new_height = std::max<std::int64_t>(new_height, 1);
   check_image_size(new_width, new_height);
@@ -108,14 +109,14 @@ void Draft::resize(std::int64_t new_width, std::int64_t new_height) {
   moved(matrix);
 }
 
-void Draft::flip_horizontally() {
+void WorkingSample::flip_horizontally() {
   plan_.x.flipped = !plan_.x.flipped;
   moved(Matrix::scale(-1, 1).about(width() / 2.0, 0));
   swap_keypoints(settings_->schema, record_);
   settings_->columns.mirror(record_);
 }
 
-void Draft::flip_vertically() {
+void WorkingSample::flip_vertically() {
   plan_.y.flipped = !plan_.y.flipped;
   moved(Matrix::scale(1, -1).about(0, height() / 2.0));
   swap_keypoints(settings_->schema, record_);
@@ -123,8 +124,8 @@ void Draft::flip_vertically() {
   settings_->columns.turn(180, record_);
 }
 
-void Draft::warp(const Matrix& matrix, double degrees, steps::Interpolation interpolation,
-                 const steps::Fill& fill) {
+void WorkingSample::warp(const Matrix& matrix, double degrees, steps::Interpolation interpolation,
+                         const steps::Fill& fill) {
   warp_pixels(pixels(), matrix, interpolation == steps::Interpolation::Bilinear, color_of(fill),
               scratch_);
   for_each_mask(record_, [&](Mask& mask) {
@@ -135,40 +136,40 @@ void Draft::warp(const Matrix& matrix, double degrees, steps::Interpolation inte
   settings_->columns.turn(degrees, record_);
 }
 
-void Draft::keep_boxes(const std::vector<bool>& keep) {
+void WorkingSample::keep_boxes(const std::vector<bool>& keep) {
   stoker::keep_boxes(settings_->schema, keep, record_);
 }
 
-steps::Fill Draft::color_of(const steps::Fill& fill) const {
+steps::Fill WorkingSample::color_of(const steps::Fill& fill) const {
   if (settings_->decode.color != Color::Gray) return fill;
   const int gray = (299 * fill[0] + 587 * fill[1] + 114 * fill[2] + 500) / 1000;
   return {gray, gray, gray};
 }
 
-Canvas Draft::spare(int new_width, int new_height) {
+Canvas WorkingSample::spare(int new_width, int new_height) {
   check_image_size(new_width, new_height);
   const int channels = settings_->decode.color == Color::Gray ? 1 : 3;
   return Canvas{nullptr, new_width, new_height, channels}.in(memory_[1 - in_use_]);
 }
 
-void Draft::adopt(const Canvas& canvas) {
+void WorkingSample::adopt(const Canvas& canvas) {
   in_use_ = 1 - in_use_;
   own_ = canvas;
   plan_ = renderer_.open(canvas);
 }
 
-Canvas Draft::pixels() {
+Canvas WorkingSample::pixels() {
   if (own_.data == nullptr || !plan_.is_identity()) change_unfilled({});
   return own_;
 }
 
-void Draft::change_unfilled(const std::function<void(const Canvas&)>& change) {
+void WorkingSample::change_unfilled(const std::function<void(const Canvas&)>& change) {
   const Canvas canvas = spare(width(), height());
   draw(canvas, change);
   adopt(canvas);
 }
 
-void Draft::replace(const Canvas& canvas) {
+void WorkingSample::replace(const Canvas& canvas) {
   const Canvas planar = spare(canvas.width, canvas.height);
   const std::size_t step = canvas.interleaved ? canvas.channels : 1;
   const std::size_t count = canvas.pixels();
@@ -180,13 +181,13 @@ void Draft::replace(const Canvas& canvas) {
   adopt(planar);
 }
 
-void Draft::finish(const Canvas& canvas) {
+void WorkingSample::finish(const Canvas& canvas) {
   record_.width = width();
   record_.height = height();
   draw(canvas, {});
 }
 
-void Draft::draw(const Canvas& canvas, const std::function<void(const Canvas&)>& change) {
+void WorkingSample::draw(const Canvas& canvas, const std::function<void(const Canvas&)>& change) {
   if (plan_.padded()) {
     draw_padded(canvas, change);
   } else {
@@ -199,8 +200,9 @@ void Draft::draw(const Canvas& canvas, const std::function<void(const Canvas&)>&
   });
 }
 
-void Draft::draw_padded(const Canvas& canvas, const std::function<void(const Canvas&)>& change) {
-  Plan inner = plan_;
+void WorkingSample::draw_padded(const Canvas& canvas,
+                                const std::function<void(const Canvas&)>& change) {
+  GeometryPlan inner = plan_;
   const int left = narrow_to_image(inner.x, coverage_[0]);
   const int top = narrow_to_image(inner.y, coverage_[1]);
   if (inner.x.size == 0 || inner.y.size == 0) return fill_rect(canvas, canvas.whole(), fill_);

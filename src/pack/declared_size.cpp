@@ -1,4 +1,4 @@
-#include "pack/frame.h"
+#include "pack/declared_size.h"
 
 #include <cmath>
 
@@ -61,7 +61,7 @@ Size choose_frame(const Record& record, Size declared, bool turned,
 
 }  // namespace
 
-void finish_annotations(Item& item, int orientation, std::vector<std::string>& warnings) {
+void finish_annotations(SourceItem& item, int orientation, std::vector<std::string>& warnings) {
   Record& record = item.record;
   const Size upright{record.width, record.height};
   Size declared{item.declared_width, item.declared_height};
@@ -81,10 +81,10 @@ void finish_annotations(Item& item, int orientation, std::vector<std::string>& w
   if (item.finish) item.finish(record, frame.width, frame.height);
   if (frame == upright) return;
 
-  Plan plan(frame.width, frame.height);
+  GeometryPlan plan(frame.width, frame.height);
   if (turned) {
     transpose_annotations(record);
-    plan = Plan(frame.height, frame.width);
+    plan = GeometryPlan(frame.height, frame.width);
     plan.x.flipped = orientation == 6 || orientation == 7;
     plan.y.flipped = orientation == 7 || orientation == 8;
   }

@@ -15,10 +15,10 @@ void check_options(const WriterOptions& options);
 
 /// Checks records and makes their stored bytes. One per thread. Its DataErrors and warnings leave
 /// out the record's name.
-class Preparer {
+class RecordEncoder {
  public:
   /// `schema` must outlive it.
-  Preparer(const Schema& schema, const WriterOptions& options)
+  RecordEncoder(const Schema& schema, const WriterOptions& options)
       : schema_(schema), options_(options) {}
 
   /// Identifies the record's image, if it has one, reads all of it, and fills in the record's size.
