@@ -9,7 +9,7 @@ cache=${STOKER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stoker}
 torch_version=2.11.0
 # shellcheck disable=SC2034 # the other scripts use it
 torchvision_version=0.26.0
-packages=(g++ cmake ninja-build python3 python3-venv liblmdb-dev libjpeg-dev libgif-dev libhwy-dev
+packages=(g++ ccache cmake ninja-build python3 python3-venv liblmdb-dev libjpeg-dev libgif-dev libhwy-dev
   libxxhash-dev libopencv-imgcodecs-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev
   libpng-dev libarchive-dev libsimdjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev
   libmsgpack-cxx-dev libutf8proc-dev libopencv-imgproc-dev libgloo-dev)

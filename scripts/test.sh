@@ -7,7 +7,7 @@
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-install_packages ccache lmdb-utils
+install_packages lmdb-utils
 configure "$@"
 build
 

@@ -2,10 +2,9 @@
 
 #include <atomic>
 #include <csignal>
-#include <sstream>
 
-#include "command_line.h"
 #include "figures.h"
+#include "flags.h"
 
 namespace stoker::cli {
 namespace {
@@ -82,70 +81,19 @@ struct Arguments {
   std::string output;
   std::string folder;
   std::string out;
-  std::string images;
-  std::string masks;
-  std::string classes;
-  std::string layout = "stoker";
-  std::string on_error = "fail";
-  std::string shard;
-  bool no_index = false;
   PackOptions options;
 };
 
 void declare(CLI::App& app, Arguments& arguments) {
-  PackOptions& options = arguments.options;
-  WriterOptions& writer = options.writer;
   auto* source = app.add_option("SOURCE", arguments.source,
                                 "A folder, an annotation file, tar shards or an LMDB");
   app.add_option("OUTPUT", arguments.output, "The dataset to make, such as train.lmdb");
-  app.add_option("--format", options.format, "The source's format; detected if left out")
-      ->transform(CLI::IsMember(source_formats(), CLI::ignore_case));
-  app.add_option("--images", arguments.images, "The folder that image paths are relative to");
-  app.add_option("--masks", arguments.masks, "The folder of segmentation masks");
-  app.add_option("-s,--split", options.split, "The part of the source to pack, such as train");
-  app.add_option("--columns", options.columns, "The values after each path: x1,y1,x2,y2,label")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  app.add_option("--map", options.map, "Rename a table's columns: image=Foto,label=Art")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  app.add_option("--box-format", options.box_format,
-                 "A table's boxes: xyxy, xywh or cxcywh; add n for fractions");
-  app.add_option("--decimal", options.decimal, "A CSV file's decimal mark: . or ,");
-  app.add_option("--layout", arguments.layout, "pickle writes (bytes, label) for Python readers")
-      ->check(CLI::IsMember({"stoker", "pickle"}));
-  app.add_option("--classes", arguments.classes, "Take the classes from a text file or a dataset");
-  app.add_option("--on-error", arguments.on_error, "Stop at a bad record, or list it and go on")
-      ->check(CLI::IsMember({"fail", "skip"}));
-  app.add_option("-p,--workers,--procs", options.workers, "Threads; by default one per CPU")
-      ->check(at_least(0));
-  app.add_flag("--no-index", arguments.no_index,
-               "Store no seek index: smaller, but slower to load");
-  app.add_flag("--baseline", writer.baseline, "Losslessly rewrite progressive JPEGs to index them");
-  app.add_option("--max-side", writer.max_side, "Lossy: shrink longer images to this")
-      ->check(at_least(1));
-  app.add_option("--quality", writer.quality, "Lossy: store every image as a JPEG of this quality")
-      ->check(CLI::Range(1, 100));
-  app.add_flag("--shuffle", options.shuffle,
-               "Store the records in a mixed order, as block order needs");
-  app.add_option("--shard", arguments.shard,
-                 "I/N packs part I, from 0, of N; env takes both from torchrun, srun or mpirun");
-  app.add_flag("--resume", options.resume, "Go on with an interrupted pack");
-  app.add_flag("--force", writer.overwrite, "Replace OUTPUT if it exists");
+  add_flags(app, arguments.options);
+  app.get_option("--format")->transform(CLI::IsMember(source_formats(), CLI::ignore_case));
   auto* folder =
       app.add_option("-f,--folder", arguments.folder, "Pack FOLDER/SPLIT into FOLDER/SPLIT.lmdb")
           ->excludes(source);
   app.add_option("--out", arguments.out, "With -f: the folder for SPLIT.lmdb")->needs(folder);
-}
-
-Ranks parse_shard(const std::string& text) {
-  if (text == "env") return Ranks::from_environment();
-  Ranks shard;
-  char slash = 0;
-  std::istringstream in(text);
-  if (!(in >> shard.rank >> slash >> shard.world_size) || slash != '/' || !in.eof())
-    throw UsageError("--shard takes I/N, such as 0/8, or env");
-  return shard;
 }
 
 void print_summary(const PackSummary& summary, double seconds) {
@@ -176,13 +124,6 @@ int run(Arguments& arguments) {
   }
   if (arguments.output.empty())
     throw UsageError("give SOURCE and OUTPUT, or -f FOLDER -s SPLIT; see --help");
-  options.images = arguments.images;
-  options.masks = arguments.masks;
-  options.layout = arguments.layout == "pickle" ? OutputLayout::Pickle : OutputLayout::Stoker;
-  options.classes = arguments.classes;
-  options.on_error = arguments.on_error == "skip" ? OnError::Skip : OnError::Fail;
-  options.writer.index = !arguments.no_index;
-  if (!arguments.shard.empty()) options.shard = parse_shard(arguments.shard);
 
   const Stopwatch clock;
   ProgressBar bar;

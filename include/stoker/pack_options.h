@@ -14,75 +14,88 @@
 #pragma GCC visibility push(default)
 namespace stoker {
 
+/// How a Writer, or pack(), stores its records.
 struct WriterOptions {
-  /// Replace an existing file, at the moment of commit.
+  /// Whether an existing file is replaced, which happens at the moment of commit.
   bool overwrite = false;
-  /// Store a seek index beside each JPEG that can have one.
+  /// Whether a seek index is stored beside each JPEG that can have one.
   bool index = true;
-  /// Rewrite progressive and arithmetic JPEGs as baseline, so that they can be indexed. The pixels
-  /// stay the same; the bytes do not.
+  /// Whether progressive and arithmetic JPEGs are rewritten as baseline, so that they can be
+  /// indexed. The pixels stay the same; the bytes do not.
   bool baseline = false;
-  /// Lossy: shrink images whose longer side exceeds this, with their annotations. 0: never.
+  /// Images whose longer side exceeds this are shrunk, with their annotations, which loses detail.
+  /// With 0, none is.
   int max_side = 0;
-  /// Lossy: store every image as a JPEG of this quality, 1 to 100. 0: only shrunk images are
-  /// encoded again, JPEGs at quality 90 and others as PNG.
+  /// From 1 to 100, every image is stored as a JPEG of this quality, which loses detail. With 0,
+  /// only shrunk images are encoded again: JPEGs at quality 90, and others as PNG.
   int quality = 0;
 };
 
+/// How the records lie in the file that pack() writes.
 enum class OutputLayout : std::uint8_t {
+  /// This is Stoker's own format, with checksums and the seek index.
   Stoker,
-  /// Pickled (bytes, label) pairs, as the Python readers descended from Efficient-PyTorch expect.
+  /// These are pickled (bytes, label) pairs, which the Python readers descended from
+  /// Efficient-PyTorch expect.
   Pickle,
 };
 
+/// How far a pack has come.
 struct PackProgress {
-  /// Records written or skipped.
+  /// This many records were written or skipped.
   std::size_t done = 0;
-  /// 0 while unknown.
+  /// The number of records in all is 0 while it is unknown.
   std::size_t total = 0;
+  /// The records written have this size.
   std::uint64_t bytes = 0;
 };
 
 struct PackOptions {
-  /// One of source_formats(). Empty: detect it.
+  /// This is one of source_formats(). If it is empty, the format is detected.
   std::string format{};
-  /// The folder that image paths are relative to. Empty: the source's own.
+  /// Image paths are relative to this folder. If it is empty, the source's usual places are tried.
   std::filesystem::path images{};
-  /// The folder of segmentation masks, named as the images are.
+  /// This folder holds segmentation masks, which are named as the images are.
   std::filesystem::path masks{};
+  /// This chooses a part of the source, such as "train".
   std::string split{};
-  /// For a list file, or a database of (image, numbers): the names of the values that repeat.
+  /// For a list file, or a database of (image, numbers), these name the values that repeat.
   std::vector<std::string> columns{};
-  /// For a table: pairs such as "image=Foto", which give a column another name. "_=Notes" drops
-  /// one.
+  /// For a table, a pair such as "image=Foto" gives a column another name, and "_=Notes" drops one.
   std::vector<std::string> map{};
-  /// For a table: "xyxy", "xywh" or "cxcywh", in pixels, or with an "n" after it as fractions.
+  /// A table's boxes are "xyxy", "xywh" or "cxcywh", in pixels, or in fractions with an "n" after
+  /// it.
   std::string box_format{};
-  /// For a CSV file: "." or ",". Empty: detect it.
+  /// A CSV file's decimal mark is "." or ",". If this is empty, the mark is detected.
   std::string decimal{};
-  /// Fixes the class list: a text file with a name per line, or a dataset.
+  /// A text file with a name per line, or a dataset, fixes the class list.
   std::filesystem::path classes{};
-  /// Skip reports each bad record as a warning and goes on.
+  /// With Skip, each bad record is reported as a warning and left out.
   OnError on_error = OnError::Fail;
-  /// Threads that read and check images. 0: the caller's. Unset: one per usable CPU.
+  /// This many threads read and check images. With 0 the caller's does, and by default there is one
+  /// for each usable CPU.
   std::optional<int> workers{};
   OutputLayout layout = OutputLayout::Stoker;
-  /// Store the records in a mixed order, always the same one, as block order needs. While it runs,
-  /// this takes twice the space.
+  /// Whether the records are stored in a mixed order, always the same one, as block order needs.
+  /// While it runs, this takes twice the space.
   bool shuffle = false;
-  /// Pack only one of `world_size` contiguous parts. If `output` is a folder, or ends in a slash,
-  /// the part gets a name in it.
+  /// Only this one of `world_size` contiguous parts is packed. If the output is a folder, or ends
+  /// in a slash, the part gets a name in it.
   Ranks shard{};
-  /// Reuse the records of an interrupted pack whose source files have not changed, and keep what
-  /// this one has done if it fails too.
+  /// Whether the records of an interrupted pack are reused where their source files have not
+  /// changed. What this pack has done is then kept if it fails too.
   bool resume = false;
   WriterOptions writer{};
-  /// Called on the caller's thread after each record. An exception from it abandons the pack;
-  /// Interrupted leaves the work so far for `resume`.
+  /// This is called on the caller's thread after each record. An exception from it abandons the
+  /// pack; Interrupted leaves the work so far for `resume`.
   std::function<void(const PackProgress&)> on_progress{};
   WarningHandler on_warning{};
+  /// The source's text has this encoding, by a name that iconv knows, unless a file says otherwise.
+  /// If it is empty, text is UTF-8, and what is not is read as Windows-1252 with a warning.
+  std::string encoding{};
 };
 
+/// The names of the formats that pack() reads.
 std::vector<std::string> source_formats();
 
 }  // namespace stoker

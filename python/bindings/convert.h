@@ -34,31 +34,6 @@ Array from_numpy(nb::handle array);
 /// "key", "width", "height" and the fields by name.
 nb::dict to_python(Record record);
 
-/// Sets `value` from the entry of that name.
-template <class T>
-void read(const nb::dict& options, const char* name, T& value) {
-  if (!options.contains(name) || options[name].is_none()) return;
-  if (!nb::try_cast(nb::object(options[name]), value)) {
-    throw UsageError(std::string(name) + " cannot be " + nb::repr(options[name]).c_str());
-  }
-}
-
-/// The same for an enum, by the names of its values.
-template <class Enum>
-void read(const nb::dict& options, const char* name, Enum& value,
-          std::initializer_list<std::string_view> names) {
-  std::string chosen(names.begin()[static_cast<std::size_t>(value)]);
-  read(options, name, chosen);
-  std::string all;
-  for (const std::string_view& known : names) {
-    all += (all.empty() ? "" : ", ") + std::string(known);
-    if (known != chosen) continue;
-    value = static_cast<Enum>(&known - names.begin());
-    return;
-  }
-  throw UsageError(std::string(name) + " cannot be '" + chosen + "'; it is one of " + all);
-}
-
 /// Gives a warning to Python's warnings module, from a thread that need not hold the GIL.
 void warn_in_python(const std::string& message);
 

@@ -1,50 +1,15 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 
-#include "convert.h"
+#include "options.h"
 #include "supply.h"
 
 namespace stoker::python {
 namespace {
 
-void read_order(const nb::dict& given, OrderOptions& order) {
-  read(given, "indices", order.indices);
-  read(given, "weights", order.weights);
-  read(given, "samples", order.samples);
-  read(given, "repeats", order.repeats);
-  read(given, "aspect_buckets", order.aspect_buckets);
-  if (!given.contains("lanes")) return;
-  BlockOrder& blocks = order.blocks.emplace();
-  read(given, "window_bytes", blocks.window_bytes);
-  read(given, "lanes", blocks.lanes);
-  read(given, "block_records", blocks.block_records);
-}
-
 LoaderOptions loader_options(const nb::dict& given) {
-  LoaderOptions options{.on_warning = warn_in_python};
-  read(given, "batch_size", options.batch_size);
-  read(given, "shuffle", options.shuffle);
-  read(given, "seed", options.seed);
-  read_order(given, options.order);
-  read(given, "rank", options.ranks.rank);
-  read(given, "world_size", options.ranks.world_size);
-  if (!given["tail"].is_none())
-    read(given, "tail", options.tail.emplace(), {"exact", "drop", "pad", "even"});
-  read(given, "workers", options.workers);
-  read(given, "prefetch", options.prefetch);
-  read(given, "read_ahead_bytes", options.read_ahead_bytes);
-  read(given, "epochs", options.epochs);
-  if (given.contains("max")) {
-    Iterations& run = options.iterations.emplace();
-    read(given, "start", run.start);
-    read(given, "max", run.max);
-  }
-  read(given, "on_error", options.on_error, {"fail", "skip"});
-  read(given, "max_skipped", options.max_skipped);
-  options.dtype = parse_dtype(nb::cast<std::string>(given["dtype"]));
-  read(given, "memory_format", options.memory_format, {"channels_first", "channels_last"});
-  read(given, "keep_records", options.keep_records);
-  read(given, "trace", options.trace);
+  auto options = read_options<LoaderOptions>(given);
+  options.on_warning = warn_in_python;
   return options;
 }
 

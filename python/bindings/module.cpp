@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "convert.h"
+#include "options.h"
 
 namespace stoker::python {
 namespace {
@@ -41,14 +41,13 @@ void bind_pipeline(nb::module_& module) {
       .def_static("from_json",
                   [](std::string_view json) { return after_warnings(Pipeline::from_json(json)); })
       .def("to_json", &Pipeline::to_json)
-      .def("with_step", [](const Pipeline& pipeline, const std::string& json) {
-        return pipeline.with(after_warnings(Pipeline::from_json("[" + json + "]")).steps().at(0));
+      .def("with_steps", [](Pipeline pipeline, const Pipeline& more) {
+        for (const Step& step : more.steps()) pipeline = pipeline.with(step);
+        return pipeline;
       });
   module.def("presets", presets::names);
   module.def("decode_image", [](const nb::bytes& file, const nb::dict& options) {
-    DecodeOptions decode;
-    read(options, "color", decode.color, {"rgb", "bgr", "gray"});
-    read(options, "apply_exif", decode.apply_exif);
+    const auto decode = read_options<DecodeOptions>(options);
     const ByteSpan bytes(static_cast<const std::uint8_t*>(file.data()), file.size());
     return to_numpy(without_gil([&] { return decode_image(bytes, decode); }));
   });
@@ -68,6 +67,13 @@ NB_MODULE(_core, module) {
   module.def("version", version);
   module.def("printable", [](const nb::str& text) {
     return to_text(stoker::detail::printable(from_text(text)));
+  });
+  module.def("option_tables", [] {
+    return std::map<std::string, std::map<std::string, std::string>>{
+        {"LoaderOptions", flags_by_name<LoaderOptions>()},
+        {"BlockOrder", flags_by_name<BlockOrder>()},
+        {"PackOptions", flags_by_name<PackOptions>()},
+        {"WriterOptions", flags_by_name<WriterOptions>()}};
   });
   bind_pipeline(module);
   bind_dataset(module);

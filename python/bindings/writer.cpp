@@ -1,17 +1,7 @@
-#include "convert.h"
+#include "options.h"
 
 namespace stoker::python {
 namespace {
-
-WriterOptions writer_options(const nb::dict& given) {
-  WriterOptions options;
-  read(given, "overwrite", options.overwrite);
-  read(given, "index", options.index);
-  read(given, "baseline", options.baseline);
-  read(given, "max_side", options.max_side);
-  read(given, "quality", options.quality);
-  return options;
-}
 
 /// The Python side has already given the value the form of its field.
 Value value_from_python(const std::string& name, nb::handle value) {
@@ -29,31 +19,11 @@ Value value_from_python(const std::string& name, nb::handle value) {
   return masks;
 }
 
-PackOptions pack_options(const nb::dict& given) {
-  PackOptions options{.writer = writer_options(given), .on_warning = warn_in_python};
-  read(given, "format", options.format);
-  read(given, "images", options.images);
-  read(given, "masks", options.masks);
-  read(given, "split", options.split);
-  read(given, "columns", options.columns);
-  read(given, "map", options.map);
-  read(given, "box_format", options.box_format);
-  read(given, "decimal", options.decimal);
-  read(given, "classes", options.classes);
-  read(given, "on_error", options.on_error, {"fail", "skip"});
-  read(given, "workers", options.workers);
-  read(given, "layout", options.layout, {"stoker", "pickle"});
-  read(given, "shuffle", options.shuffle);
-  read(given, "shard", options.shard.rank);
-  read(given, "shards", options.shard.world_size);
-  read(given, "resume", options.resume);
-  return options;
-}
-
 nb::tuple pack_from_python(const std::filesystem::path& source, const std::filesystem::path& output,
                            const nb::dict& given) {
   using Clock = std::chrono::steady_clock;
-  PackOptions options = pack_options(given);
+  auto options = read_options<PackOptions>(given);
+  options.on_warning = warn_in_python;
   options.on_progress = [looked = Clock::now()](const PackProgress& /*progress*/) mutable {
     if (Clock::now() - looked < std::chrono::milliseconds(100)) return;
     looked = Clock::now();
@@ -82,8 +52,8 @@ void bind_writer(nb::module_& module) {
       .def("__init__",
            [](Writer* self, const std::filesystem::path& path, const std::string& schema,
               const nb::dict& options) {
-             new (self)
-                 Writer(path, Schema::from_json(schema), writer_options(options), warn_in_python);
+             new (self) Writer(path, Schema::from_json(schema),
+                               read_options<WriterOptions>(options), warn_in_python);
            })
       .def("add",
            [](Writer& writer, const nb::str& key, const nb::dict& values) {

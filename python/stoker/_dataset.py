@@ -32,6 +32,18 @@ def _open(origin: Origin) -> _core.Dataset:
     return _open(whole).split(shares, seed)[operator.index(number)]
 
 
+def paths_in(origin: Origin) -> list[str]:
+    """The paths that were opened for it."""
+    verb, *arguments = origin
+    if verb == "open":
+        return arguments[:1]
+    return [
+        path
+        for part in (arguments if verb == "concat" else arguments[:1])
+        for path in paths_in(part)
+    ]
+
+
 def _absolute(path: Path) -> str:
     names = [os.fspath(path)] if os.path.exists(path) else os.fspath(path).split(",")
     return ",".join(os.path.join(os.getcwd(), name) for name in names)
@@ -254,10 +266,7 @@ class Dataset:
 
     def _path(self) -> str:
         """That of its first file, to show."""
-        origin = self._origin
-        while origin[0] != "open":
-            origin = origin[1]
-        return _core.printable(origin[1])
+        return _core.printable(paths_in(self._origin)[0])
 
     def __repr__(self) -> str:
         return f"<stoker.Dataset of {len(self)} records from {self._path()}>"

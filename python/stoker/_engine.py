@@ -63,9 +63,9 @@ class Engine:
         if self._tensors == "numpy" and (str(device) != "cpu" or options["dtype"] == "bfloat16"):
             raise _core.UsageError("a GPU and bfloat16 need torch tensors; install PyTorch")
 
-        self.counts_iterations = "max" in options
+        self.counts_iterations = options["iterations"] is not None
         self.run_by_trainer = False
-        self._shuffles = bool(options["shuffle"] or options["weights"] or "lanes" in options)
+        self._shuffles = bool(options["shuffle"] or options["weights"] or options["blocks"])
         self._follows_group = distributed is not False and distributed is not NOT_SAID
         self._awaits_group = self._follows_group
         self._warned: set[str] = set()

@@ -11,11 +11,13 @@ import numpy as np
 
 from stoker import _core
 from stoker._batch import Batch
-from stoker._dataset import Dataset, Path, chosen_indices
+from stoker._dataset import Dataset, Path, chosen_indices, paths_in
 from stoker._engine import NOT_SAID, Engine
 from stoker._pipeline import Pipeline, Step
 from stoker._warnings import warn
 
+# The arguments of a Loader that are not among the C++ LoaderOptions.
+_PYTHONS_OWN = ("dataset", "pipeline", "distributed", "device", "tensors")
 # What a DataLoader or a dataset has, and the option that does the same here.
 _COUNTERPARTS = {
     "num_workers": "workers",
@@ -65,6 +67,15 @@ def _weights(given: Any) -> list[float] | None:
     if len(given) == 0:
         raise _core.UsageError("weights is empty; leave it out for every record")
     return [float(value) for value in (given.tolist() if hasattr(given, "tolist") else given)]
+
+
+def _iterations(given: int | range | None) -> dict[str, int] | None:
+    if given is None:
+        return None
+    run = given if isinstance(given, range) else range(given)
+    if run.step != 1:
+        raise _core.UsageError("iterations must be a range in steps of 1")
+    return {"start": run.start, "max": run.stop}
 
 
 def _is_same(value: Any, other: Any) -> bool:
@@ -141,38 +152,19 @@ class Loader:
         self.dataset._require_as_stored("a Loader", "use this dataset in a DataLoader")
         self.pipeline = Pipeline(pipeline)
         self.batch_size = batch_size
-        if trace is not None and isinstance(pipeline, str | os.PathLike):
-            _core.check_output(trace, [pipeline])
+        if trace is not None:
+            described = [pipeline] if isinstance(pipeline, str | os.PathLike) else []
+            _core.check_output(trace, [*described, *paths_in(self.dataset._origin)])
 
-        options: dict[str, Any] = dict(
-            batch_size=batch_size,
-            shuffle=shuffle,
-            seed=seed,
+        options = {name: value for name, value in given.items() if name not in _PYTHONS_OWN}
+        options.update(
+            blocks=asdict(blocks) if blocks else None,
             indices=_indices(indices, len(self.dataset)),
             weights=_weights(weights),
-            samples=samples,
-            repeats=repeats,
-            aspect_buckets=aspect_buckets,
-            rank=rank,
-            world_size=world_size,
-            tail=tail,
-            workers=workers,
-            prefetch=prefetch,
-            read_ahead_bytes=read_ahead_bytes,
-            epochs=epochs,
-            on_error=on_error,
-            max_skipped=max_skipped,
+            iterations=_iterations(iterations),
             dtype=_dtype_name(dtype, self.pipeline.steps),
             memory_format=_memory_format_name(memory_format),
-            keep_records=keep_records,
-            trace=trace,
-            **(asdict(blocks) if blocks else {}),
         )
-        if iterations is not None:
-            run = iterations if isinstance(iterations, range) else range(iterations)
-            if run.step != 1:
-                raise _core.UsageError("iterations must be a range in steps of 1")
-            options.update(start=run.start, max=run.stop)
         self._engine = Engine(self.dataset, self.pipeline, options, distributed, device, tensors)
         vars(self).setdefault("sampler", Sampler(self._engine))
         self._given = given

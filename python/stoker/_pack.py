@@ -45,6 +45,7 @@ def pack(
     baseline: bool = False,
     max_side: int = 0,
     quality: int = 0,
+    encoding: str | None = None,
 ) -> PackSummary:
     """Packs a source of any supported format. The options are those of folder2lmdb.
 
@@ -56,5 +57,5 @@ def pack(
         for name, given in (map or {}).items()
         for column in ([given] if isinstance(given, str) else given)
     ]
-    options["shard"], options["shards"] = shard
+    del options["source"], options["output"]
     return PackSummary(*_core.pack(source, output, options))

@@ -65,12 +65,12 @@ class Pipeline:
         """A copy with more steps ahead of a closing normalize. Another normalize replaces it."""
         extended = Pipeline(self)
         for one in steps:
-            extended._core = extended._core.with_step(json.dumps(one, default=_plain))
+            extended._core = extended._core.with_steps(Pipeline([one])._core)
         return extended
 
     @property
     def steps(self) -> list[dict[str, Any]]:
-        """With every parameter."""
+        """A copy of its steps with every parameter. Changing the copy changes no pipeline."""
         return list(json.loads(self.to_json())["steps"])
 
     def to_json(self) -> str:

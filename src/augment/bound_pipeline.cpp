@@ -42,9 +42,8 @@ void BoundPipeline::run(WorkingSample& sample, const SampleSeed& seed) const {
 
 void BoundPipeline::run_for_partner(WorkingSample& sample, const SampleSeed& seed) const {
   const auto& all = pipeline_.steps();
-  const auto mosaic =
-      std::ranges::find_if(all, [](const Step& step) { return impl_of(step).as<steps::Mosaic>(); });
-  run_steps({all.begin(), mosaic}, 0, sample, seed);
+  const auto combining = std::ranges::find(all, StepKind::SeveralSamples, kind_of);
+  run_steps({all.begin(), combining}, 0, sample, seed);
 }
 
 void BoundPipeline::run_view(std::size_t view, WorkingSample& sample,

@@ -26,7 +26,7 @@ class BoundPipeline {
 
   /// The steps that all views share.
   void run(WorkingSample& sample, const SampleSeed& seed) const;
-  /// Those before the Mosaic.
+  /// Those before the one that combines several samples.
   void run_for_partner(WorkingSample& sample, const SampleSeed& seed) const;
   void run_view(std::size_t view, WorkingSample& sample, const SampleSeed& seed) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <typeindex>
 
 #include "augment/presets.h"
 #include "augment/step.h"
@@ -10,21 +11,29 @@
 namespace stoker {
 namespace {
 
+/// Whether such a step holds for the whole pipeline, so that a later one replaces it.
+bool is_single_setting(StepKind kind) {
+  return kind == StepKind::SeveralViews || kind == StepKind::Normalization ||
+         kind == StepKind::Batch;
+}
+
 void check_order(const std::vector<Step>& list) {
-  using namespace steps;
-  std::set<std::string_view> seen;
+  std::set<StepKind> kinds;
+  std::set<std::type_index> types;
   for (const Step& step : list) {
     const Step::Impl& impl = impl_of(step);
-    if (!impl.is_setting() || impl.name() == Views::kName) {
-      require(!seen.contains(Normalize::kName),
+    if (!impl.is_setting() || impl.kind() == StepKind::SeveralViews) {
+      require(!kinds.contains(StepKind::Normalization),
               "normalize must be the last step that works on a sample");
-      require(!seen.contains(Views::kName),
+      require(!kinds.contains(StepKind::SeveralViews),
               "only normalize may follow views; move the step into each view");
     }
-    const bool repeats =
-        impl.is_setting() ? impl.name().ends_with("_column") : impl.name() != Mosaic::kName;
-    if (!seen.insert(impl.name()).second && !repeats)
-      throw UsageError(cat("a pipeline takes only one ", impl.name()));
+    const bool repeated =
+        (is_single_setting(impl.kind()) && types.contains(impl.type())) ||
+        (impl.kind() == StepKind::SeveralSamples && kinds.contains(StepKind::SeveralSamples));
+    if (repeated) throw UsageError(cat("a pipeline takes only one ", impl.name()));
+    kinds.insert(impl.kind());
+    types.insert(impl.type());
   }
 }
 
@@ -46,15 +55,12 @@ Pipeline::Pipeline(std::vector<Step> steps, const DecodeOptions& decode)
 
 Pipeline Pipeline::with(const Step& step) const {
   std::vector<Step> list = steps_;
-  const auto named = [&](std::string_view name) {
-    return std::ranges::find(list, name, [](const Step& other) { return impl_of(other).name(); });
-  };
-  const auto same = named(impl_of(step).name());
-  if (same != list.end() && impl_of(step).is_setting() &&
-      !impl_of(step).name().ends_with("_column")) {
+  const auto same = std::ranges::find_if(
+      list, [&](const Step& other) { return impl_of(other).type() == impl_of(step).type(); });
+  if (same != list.end() && is_single_setting(kind_of(step))) {
     *same = step;
   } else {
-    list.insert(named(steps::Normalize::kName), step);
+    list.insert(std::ranges::find(list, StepKind::Normalization, kind_of), step);
   }
   Pipeline extended(std::move(list), decode_);
   extended.warnings_ = warnings_;

@@ -15,6 +15,9 @@ namespace stoker {
 namespace {
 
 template <class T>
+constexpr bool kHasJson = requires(T step) { StepTraits<T>::parameters(step); };
+
+template <class T>
 class TypedStep final : public Step::Impl {
   using Traits = StepTraits<T>;
   static constexpr bool kApplies = requires { &Traits::apply; };
@@ -33,9 +36,15 @@ class TypedStep final : public Step::Impl {
   }
 
   std::string_view name() const override { return T::kName; }
-  void describe(const UseParameters& use) const override {
-    T copy = step_;
-    use(Traits::parameters(copy));
+  StepKind kind() const override { return Traits::kKind; }
+  const std::type_info& type() const override { return typeid(T); }
+  void describe([[maybe_unused]] const UseParameters& use) const override {
+    if constexpr (kHasJson<T>) {
+      T copy = step_;
+      use(Traits::parameters(copy));
+    } else {
+      throw UsageError(cat("a ", T::kName, " step has no JSON form"));
+    }
   }
   bool is_setting() const override { return !kApplies; }
   void configure([[maybe_unused]] PipelineSettings& settings) const override {
@@ -72,20 +81,29 @@ struct StepEntry {
   std::string_view name;
   const std::type_info* type;
   const Step::Impl* (*copy)(const void* step);
+  bool has_json;
   Step (*read)(const UseParameters&);
 };
 
+template <class T>
+const Step::Impl* copy_step(const void* step) {
+  return new TypedStep<T>(*static_cast<const T*>(step));
+}
+
+template <class T>
+Step read_step([[maybe_unused]] const UseParameters& read) {
+  if constexpr (kHasJson<T>) {
+    T step;
+    read(StepTraits<T>::parameters(step));
+    return step;
+  } else {
+    throw UsageError(cat("a ", T::kName, " step has no JSON form"));
+  }
+}
+
 template <class... T>
 constexpr std::array<StepEntry, sizeof...(T)> entries_for() {
-  return {{{T::kName, &typeid(T),
-            [](const void* step) -> const Step::Impl* {
-              return new TypedStep<T>(*static_cast<const T*>(step));
-            },
-            [](const UseParameters& read) {
-              T step;
-              read(StepTraits<T>::parameters(step));
-              return Step(step);
-            }}...}};
+  return {{{T::kName, &typeid(T), copy_step<T>, kHasJson<T>, read_step<T>}...}};
 }
 
 constexpr auto kSteps = [] {
@@ -121,7 +139,7 @@ Step make_step(std::string_view name, const UseParameters& read) {
   std::vector<std::string_view> known;
   for (const StepEntry& step : kSteps) {
     if (step.name == name) return step.read(read);
-    if (step.name != steps::Custom::kName) known.push_back(step.name);
+    if (step.has_json) known.push_back(step.name);
   }
   throw UsageError(cat("'", name, "' is not a step; the steps are ", join(known)));
 }

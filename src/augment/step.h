@@ -43,7 +43,26 @@ struct ImageSize {
 /// The size that all samples have at some point of a pipeline, if they have one.
 using CommonSize = std::optional<ImageSize>;
 
-/// Has `Parameters parameters(T&)`, and those of these static functions that the step needs:
+/// What a step works on. Its place in a pipeline, and how often it may stand there, follow from it.
+enum class StepKind : std::uint8_t {
+  /// It moves the pixels, and the annotations with them.
+  Geometry,
+  /// It needs the pixels themselves, so all that is planned before it is drawn first.
+  Pixels,
+  /// It reads or changes the annotations alone.
+  Annotations,
+  /// It combines the sample with others that have been through the steps before it.
+  SeveralSamples,
+  /// It parts the sample into views with steps of their own.
+  SeveralViews,
+  /// It is carried out as the pixels become floats.
+  Normalization,
+  /// It says how the samples are put together in a batch.
+  Batch,
+};
+
+/// Has `kKind`, and those of these static functions that the step needs:
+///   parameters(T&), which lists its members; a step without it has no JSON form
 ///   check(const T&), which calls require()
 ///   apply(const T&, WorkingSample&, Random&); a step without it is a setting
 ///   configure(const T&, PipelineSettings&), which may throw UsageError
@@ -99,6 +118,8 @@ class Step::Impl {
 
   virtual ~Impl() = default;
   virtual std::string_view name() const = 0;
+  virtual StepKind kind() const = 0;
+  virtual const std::type_info& type() const = 0;
   virtual void describe(const UseParameters& use) const = 0;
   virtual bool is_setting() const = 0;
   virtual void configure(PipelineSettings& settings) const = 0;
@@ -108,7 +129,7 @@ class Step::Impl {
   /// Null if it is another step.
   template <class T>
   const T* as() const {
-    return name() == T::kName ? static_cast<const T*>(value()) : nullptr;
+    return type() == typeid(T) ? static_cast<const T*>(value()) : nullptr;
   }
 
  private:
@@ -116,6 +137,8 @@ class Step::Impl {
 };
 
 inline const Step::Impl& impl_of(const Step& step) { return Step::Impl::of(step); }
+
+inline StepKind kind_of(const Step& step) { return impl_of(step).kind(); }
 
 /// The warning for a step that was given one side of its size, and keeps the other's default.
 std::string one_side_warning(std::string_view step, std::string_view given, std::string_view other,

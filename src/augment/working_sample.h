@@ -13,11 +13,12 @@ class WorkingSample;
 /// Supplies other samples to a step that combines several.
 class Partners {
  public:
+  using Prepare = std::function<void(WorkingSample&)>;
+
   virtual ~Partners() = default;
   /// A random sample that has been through the steps before this one. `prepare` must do all that
   /// can fail on its data. It lasts until the next call.
-  virtual WorkingSample& next(Random& random,
-                              const std::function<void(WorkingSample&)>& prepare) = 0;
+  virtual WorkingSample& next_partner(Random& random, const Prepare& prepare) = 0;
 };
 
 /// One sample on its way through the steps. One per thread; it keeps its memory between samples.

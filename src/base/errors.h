@@ -31,13 +31,26 @@ inline void require(bool holds, const char* rule) {
   if (!holds) throw UsageError(rule);
 }
 
+/// The storage failed to give bytes. Unlike damage, that says nothing of the bytes themselves.
+class ReadError final : public DataError {
+ public:
+  using DataError::DataError;
+};
+
+/// Throws an error of the same kind with the prefix "PLACE: ".
+[[noreturn]] inline void throw_at(const std::string& place, const DataError& error) {
+  const std::string message = place + ": " + error.what();
+  if (dynamic_cast<const ReadError*>(&error) != nullptr) throw ReadError(message);
+  throw DataError(message);
+}
+
 /// Runs `work`; a DataError from it gains the prefix "PLACE: ". `place` is called only then.
 template <class Place, class Work>
 decltype(auto) at_place(const Place& place, const Work& work) {
   try {
     return work();
   } catch (const DataError& error) {
-    throw DataError(cat(place(), ": ", error.what()));
+    throw_at(place(), error);
   }
 }
 

@@ -13,7 +13,7 @@ bool is_batched_from_records(const Field& field) {
          (field.type == FieldType::Array && field.name != fields::kLabel);
 }
 
-BoundPipeline program_for(const Dataset& dataset, const Pipeline& pipeline) {
+BoundPipeline bind_to(const Dataset& dataset, const Pipeline& pipeline) {
   try {
     require(pipeline.steps().empty() || dataset.schema().find(fields::kImage) != nullptr,
             "it has no images for the pipeline's steps; use an empty pipeline (decode)");
@@ -36,14 +36,14 @@ void warn_of_loose_columns(const Dataset& dataset, const WarningHandler& on_warn
 
 }  // namespace
 
-BatchSpec::BatchSpec(Dataset source, const Pipeline& pipeline, const LoaderOptions& options,
+BatchSpec::BatchSpec(Dataset source, const Pipeline& steps, const LoaderOptions& options,
                      Allocator memory)
     : dataset(std::move(source)),
-      program(program_for(dataset, pipeline)),
+      pipeline(bind_to(dataset, steps)),
       order(dataset.size(), &dataset, options),
       allocator(std::move(memory)),
-      dtype(output_dtype(pipeline, options.dtype)),
-      scaling(scale_and_bias_of(pipeline)),
+      dtype(output_dtype(steps, options.dtype)),
+      scaling(scale_and_bias_of(steps)),
       interleaved(options.memory_format == MemoryFormat::ChannelsLast),
       keep_records(options.keep_records),
       skips(options.on_error == OnError::Skip),
@@ -53,7 +53,7 @@ BatchSpec::BatchSpec(Dataset source, const Pipeline& pipeline, const LoaderOptio
                     settings().columns.cover(fields::kLabel) ||
                     std::ranges::any_of(settings().schema.fields, is_batched_from_records)),
       needs_masks(keep_records || settings().whole_records || settings().masks.instances) {
-  for (const std::string& warning : pipeline.warnings()) warn(options.on_warning, warning);
+  for (const std::string& warning : steps.warnings()) warn(options.on_warning, warning);
   warn_of_loose_columns(dataset, options.on_warning);
   const auto& mix = settings().mix;
   if (!mix) return;

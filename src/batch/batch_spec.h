@@ -12,13 +12,13 @@ namespace stoker {
 /// All that the batches of one loader have in common.
 struct BatchSpec {
   /// Throws UsageError if the pieces do not fit together.
-  BatchSpec(Dataset dataset, const Pipeline& pipeline, const LoaderOptions& options,
+  BatchSpec(Dataset dataset, const Pipeline& steps, const LoaderOptions& options,
             Allocator allocator);
 
-  const PipelineSettings& settings() const { return program.settings(); }
+  const PipelineSettings& settings() const { return pipeline.settings(); }
 
   Dataset dataset;
-  BoundPipeline program;
+  BoundPipeline pipeline;
   Order::Impl order;
   Allocator allocator;
   DType dtype;

@@ -11,6 +11,7 @@
 #include "codec/decoder.h"
 #include "codec/jpeg/turbo.h"
 #include "dataset/dataset_impl.h"
+#include "dataset/scan.h"
 #include "record/schema_rules.h"
 
 namespace stoker {
@@ -62,13 +63,35 @@ Dataset::Impl::Impl(fs::path path, std::vector<Part> parts,
   for (const std::size_t pick : *picks_) info_.fingerprint = Random{info_.fingerprint, pick}.bits();
 }
 
-std::string Dataset::Impl::place(const Part& part, std::size_t number, std::string_view key) {
-  return cat(part.path.string(), ": record ", number, key.empty() ? "" : cat(" (", key, ")"));
+Dataset Dataset::Impl::open(std::unique_ptr<RandomAccessFile> file, const fs::path& path,
+                            const OpenOptions& options) {
+  const Part part{path, in_file(path, [&] { return open_reader(std::move(file), path, options); })};
+  return Dataset(std::make_shared<const Impl>(path, std::vector{part}));
 }
 
-std::string Dataset::Impl::place_of(std::size_t index) const {
+const RecordView& Dataset::Impl::read(std::size_t index, RecordBuffer& buffer) const {
   const auto [part, number] = locate(index);
-  return place(*part, number, {});
+  part->reader->read(number, buffer);
+  buffer.view.new_labels = part->labels();
+  buffer.view.label = relabelled(buffer.view.label, part->labels());
+  return buffer.view;
+}
+
+void Dataset::Impl::rethrow_for_record(std::size_t index, const RecordBuffer& buffer) const {
+  try {
+    throw;
+  } catch (const DataError& error) {
+    throw_at(place_of(index, buffer.view.key), error);
+  } catch (const OutOfMemory&) {
+    throw;  // it names another record, which was read for this one
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemory(place_of(index, buffer.view.key));
+  }
+}
+
+std::string Dataset::Impl::place_of(std::size_t index, std::string_view key) const {
+  const auto [part, number] = locate(index);
+  return cat(part->path.string(), ": record ", number, key.empty() ? "" : cat(" (", key, ")"));
 }
 
 std::pair<const Part*, std::size_t> Dataset::Impl::locate(std::size_t index) const {
@@ -124,8 +147,10 @@ Dataset Dataset::concat(const std::vector<Dataset>& datasets) {
   for (const std::size_t i : shard_order(lone)) {
     const Impl& impl = *datasets[i].impl_;
     parts.insert(parts.end(), impl.parts_.begin(), impl.parts_.end());
-    for (std::size_t j = 0; picked && j < impl.size_; ++j)
-      picks.push_back(stored + (impl.picks_ ? (*impl.picks_)[j] : j));
+    if (picked) {
+      for (std::size_t j = 0; j < impl.size_; ++j)
+        picks.push_back(stored + (impl.picks_ ? (*impl.picks_)[j] : j));
+    }
     stored += impl.stored_records();
   }
   const std::string name = datasets[0].path().string() +
@@ -185,8 +210,8 @@ Record Dataset::get(std::string_view key) const {
 std::optional<std::size_t> Dataset::find(std::string_view key) const {
   std::vector<std::size_t> stored;
   for (const Part& part : impl_->parts_) {
-    for (std::size_t from = 0;
-         const auto found = in_file(part.path, [&] { return part.reader->find(key, from); });) {
+    std::size_t from = 0;
+    while (const auto found = in_file(part.path, [&] { return part.reader->find(key, from); })) {
       if (!impl_->picks_) return part.first + *found;
       stored.push_back(part.first + *found);
       from = *found + 1;
@@ -282,11 +307,9 @@ std::size_t Dataset::verify(const WarningHandler& report) const {
     const Sampling sampling = decoder.sampling(8);
     decoder.decode(sampling, {0, 0, sampling.width, sampling.height});
   };
-  constexpr std::size_t kAhead = 32;
-  for (std::size_t index = 0; index < size(); ++index) {
-    if (index + kAhead < size()) impl_->prefetch_record(index + kAhead);
-    check([&] { impl_->with_record(index, buffer, check_view); });
-  }
+  Scan scan(*this);
+  for (std::size_t index = 0; index < size(); ++index)
+    check([&] { impl_->with_record(scan.visit(index), buffer, check_view); });
   return faults;
 }
 

@@ -13,24 +13,24 @@ class Dataset::Impl {
   /// `picks` number the records of all parts together; without them, the dataset is all of those.
   Impl(fs::path path, std::vector<Part> parts, std::optional<std::vector<std::size_t>> picks = {});
 
+  /// A dataset of one file that is already open. `path` names it in messages.
+  static Dataset open(std::unique_ptr<RandomAccessFile> file, const fs::path& path,
+                      const OpenOptions& options);
   static const Impl& of(const Dataset& dataset) { return *dataset.impl_; }
 
-  /// Reads a record into `buffer` and hands its view to `use`. A DataError or a lack of memory
-  /// from either gains the file's name and the record's number and key.
+  /// Reads a record into `buffer`. Its errors do not name it yet; see rethrow_for_record().
+  const RecordView& read(std::size_t index, RecordBuffer& buffer) const;
+  /// Called while an exception is handled, this throws it again. A DataError or a lack of memory
+  /// gains the file's name and the record's number, and its key from `buffer`.
+  [[noreturn]] void rethrow_for_record(std::size_t index, const RecordBuffer& buffer) const;
+
+  /// Reads a record and hands its view to `use`. An error from either names the record.
   template <class Use>
   decltype(auto) with_record(std::size_t index, RecordBuffer& buffer, const Use& use) const {
-    const auto [part, number] = locate(index);
     try {
-      part->reader->read(number, buffer);
-      buffer.view.new_labels = part->labels();
-      buffer.view.label = relabelled(buffer.view.label, part->labels());
-      return use(buffer.view);
-    } catch (const DataError& error) {
-      throw DataError(place(*part, number, buffer.view.key) + ": " + error.what());
-    } catch (const OutOfMemory&) {
-      throw;  // it names another record, which `use` has read
-    } catch (const std::bad_alloc&) {
-      throw OutOfMemory(place(*part, number, buffer.view.key));
+      return use(read(index, buffer));
+    } catch (...) {
+      rethrow_for_record(index, buffer);
     }
   }
 
@@ -38,8 +38,8 @@ class Dataset::Impl {
   void prefetch_leaf(std::size_t index) const;
   std::size_t prefetch_record(std::size_t index) const;
 
-  /// The file and the record's number in it, for a message.
-  std::string place_of(std::size_t index) const;
+  /// The file, the record's number in it and its key, for a message.
+  std::string place_of(std::size_t index, std::string_view key) const;
 
   const std::vector<Part>& parts() const { return parts_; }
   /// In all parts, picked or not.
@@ -50,7 +50,6 @@ class Dataset::Impl {
 
   /// The part, and the record's number in it. Throws UsageError past the end.
   std::pair<const Part*, std::size_t> locate(std::size_t index) const;
-  static std::string place(const Part& part, std::size_t number, std::string_view key);
 
   fs::path path_;
   std::vector<Part> parts_;

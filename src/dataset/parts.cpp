@@ -123,17 +123,19 @@ std::vector<fs::path> list_parts(const fs::path& path) {
   return paths;
 }
 
+std::shared_ptr<const Reader> open_reader(std::unique_ptr<RandomAccessFile> file,
+                                          const fs::path& path, const OpenOptions& options) {
+  auto tree = std::make_unique<LmdbTree>(std::move(file));
+  if (!NativeReader::recognizes(*tree)) return open_foreign(std::move(tree), path, options);
+  if (!options.split.empty()) throw UsageError(path.string() + ": a Stoker dataset has no splits");
+  return std::make_shared<NativeReader>(std::move(tree));
+}
+
 Part open_part(const fs::path& path, const OpenOptions& options) {
-  const auto open = [&]() -> std::shared_ptr<const Reader> {
-    std::error_code unreadable;
-    const fs::path file = fs::is_directory(path, unreadable) ? path / "data.mdb" : path;
-    auto tree = std::make_unique<LmdbTree>(file);
-    if (!NativeReader::recognizes(*tree)) return open_foreign(std::move(tree), file, options);
-    if (!options.split.empty())
-      throw UsageError(file.string() + ": a Stoker dataset has no splits");
-    return std::make_shared<NativeReader>(std::move(tree));
-  };
-  return {path, at_place([&] { return path.string(); }, open)};
+  std::error_code unreadable;
+  const fs::path file = fs::is_directory(path, unreadable) ? path / "data.mdb" : path;
+  return {path, at_place([&] { return path.string(); },
+                         [&] { return open_reader(open_in_storage(file), file, options); })};
 }
 
 std::vector<std::size_t> shard_order(const std::vector<const Part*>& parts) {

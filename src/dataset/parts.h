@@ -24,6 +24,9 @@ struct Part {
 
 /// The files that a path stands for, as Dataset::open() describes. Empty if it is one database.
 std::vector<fs::path> list_parts(const fs::path& path);
+/// The reader for Stoker's own layout or for another tool's. Errors leave out the file's name.
+std::shared_ptr<const Reader> open_reader(std::unique_ptr<RandomAccessFile> file,
+                                          const fs::path& path, const OpenOptions& options);
 Part open_part(const fs::path& path, const OpenOptions& options);
 
 /// The order in which shards go. A null stands for a dataset that keeps its place. Throws DataError

@@ -1,6 +1,7 @@
 #include "doctor/machine.h"
 
 #include <dlfcn.h>
+#include <mntent.h>
 
 #include <algorithm>
 #include <array>
@@ -8,7 +9,6 @@
 
 #include "base/errors.h"
 #include "io/cpus.h"
-#include "io/text.h"
 
 namespace stoker {
 namespace {
@@ -16,8 +16,8 @@ namespace {
 std::uint64_t available_memory() {
   std::ifstream facts("/proc/meminfo");
   std::uint64_t kib = 0;
-  for (std::string word; facts >> word && word != "MemAvailable:";) {
-  }
+  std::string word;
+  while (word != "MemAvailable:" && facts) facts >> word;
   facts >> kib;
   return std::min(kib * 1024, cgroup_memory_limit("/").value_or(UINT64_MAX));
 }
@@ -26,19 +26,19 @@ std::uint64_t available_memory() {
 std::string file_system_of(const std::filesystem::path& file) {
   std::error_code unreadable;
   const std::string path = std::filesystem::weakly_canonical(file, unreadable).string() + "/";
-  std::ifstream mounts("/proc/self/mounts");
+  const std::unique_ptr<FILE, int (*)(FILE*)> mounts(setmntent("/proc/self/mounts", "r"),
+                                                     endmntent);
   std::string type = "unknown";
+  if (!mounts) return type;
   std::size_t longest = 0;
-  for (std::string line; std::getline(mounts, line);) {
-    const auto parts = words(line);
-    if (parts.size() < 3) continue;
-    std::string folder(parts[1]);
-    for (std::size_t at = 0; (at = folder.find("\\040", at)) != std::string::npos;)
-      folder.replace(at, 4, " ");
+  mntent mount{};
+  std::vector<char> line(1 << 16);
+  while (getmntent_r(mounts.get(), &mount, line.data(), static_cast<int>(line.size())) != nullptr) {
+    const std::string folder = mount.mnt_dir;
     if (folder.size() < longest || !path.starts_with(folder == "/" ? folder : folder + "/"))
       continue;
     longest = folder.size();
-    type = parts[2];
+    type = mount.mnt_type;
   }
   return type;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "dataset/dataset_impl.h"
+#include "dataset/scan.h"
 
 namespace stoker {
 
@@ -23,8 +23,8 @@ Trial run_trial(const Dataset& dataset, const Pipeline& pipeline, int workers,
   // The first batch pays for starting up, which only a cold trial is meant to count.
   if (!once && loader.next()) start = Clock::now();
   const LoaderStats before = loader.stats();
-  for (int batches = 0; (batches < 2 || Clock::now() - start < Duration(seconds)) && loader.next();
-       ++batches) {
+  for (int batches = 1; loader.next(); ++batches) {
+    if (batches >= 2 && Clock::now() - start >= Duration(seconds)) break;
   }
   const LoaderStats after = loader.stats();
   const auto samples = static_cast<double>(after.samples - before.samples);
@@ -61,19 +61,15 @@ std::vector<Trial> sweep(const Dataset& dataset, const Pipeline& pipeline,
 }
 
 ReadRate time_reads(const Dataset& dataset, std::vector<std::size_t>& indices, double seconds) {
-  constexpr std::size_t kAhead = 64;
   constexpr double kEnoughBytes = 256 << 20;
   const auto start = Clock::now();
   RecordBuffer buffer;
   double bytes = 0;
   std::size_t done = 0;
-  for (std::size_t asked = 0; done < indices.size(); ++done) {
+  Scan scan(dataset, indices);
+  for (; done < indices.size(); ++done) {
     if (done > 0 && (Clock::now() - start > Duration(seconds) || bytes > kEnoughBytes)) break;
-    for (; asked < std::min({done + kAhead, 2 * done + 1, indices.size()}); ++asked) {
-      if (asked + kAhead < indices.size()) impl_of(dataset).prefetch_leaf(indices[asked + kAhead]);
-      impl_of(dataset).prefetch_record(indices[asked]);
-    }
-    impl_of(dataset).with_record(indices[done], buffer, [&](const RecordView& view) {
+    impl_of(dataset).with_record(scan.visit(done), buffer, [&](const RecordView& view) {
       bytes += static_cast<double>(view.bytes);
     });
   }

@@ -34,7 +34,15 @@ Descriptor open_regular(const fs::path& path, struct stat& status) {
   return fd;
 }
 
+std::unique_ptr<RandomAccessFile> open_local(const fs::path& path) {
+  auto file = std::make_unique<File>(path);
+  file->ration_descriptor();
+  return file;
+}
+
 }  // namespace
+
+constexpr StorageBackEnd kLocalStorage{[](const fs::path& /*any*/) { return true; }, open_local};
 
 Descriptor::~Descriptor() {
   if (fd_ >= 0) ::close(fd_);
@@ -75,7 +83,7 @@ int File::descriptor(Descriptor& temporary) const {
 File::Stamp File::stamp() const {
   struct stat status{};
   if ((fd_.get() >= 0 ? ::fstat(fd_.get(), &status) : ::stat(path_.c_str(), &status)) != 0) {
-    throw DataError(
+    throw ReadError(
         cat("cannot reach it (", system_message(errno), "); check the disk or the mount"));
   }
   return {
@@ -92,7 +100,7 @@ void File::read(std::uint64_t offset, std::span<std::uint8_t> out) const {
     if (got < 0) {
       const int code = errno;
       if (code == EINTR) continue;
-      throw DataError(cat("cannot read at byte ", offset, " (", system_message(code),
+      throw ReadError(cat("cannot read at byte ", offset, " (", system_message(code),
                           "); check the disk or the mount"));
     }
     if (got == 0) throw DataError(cat("the file is truncated at byte ", offset, "; copy it again"));

@@ -6,11 +6,10 @@
 #include <span>
 #include <utility>
 
+#include "io/storage.h"
 #include "stoker/array.h"
 
 namespace stoker {
-
-namespace fs = std::filesystem;
 
 inline std::uint64_t nanoseconds(const timespec& time) {
   return static_cast<std::uint64_t>(time.tv_sec) * 1000000000 + time.tv_nsec;
@@ -32,36 +31,24 @@ class Descriptor {
   int fd_;
 };
 
-/// A regular file, open for reading. Thread-safe. Its DataErrors give the cause and the remedy;
-/// the caller adds the file's name (see at_place).
-class File {
+/// A regular file in a mounted file system, open for reading.
+class File final : public RandomAccessFile {
  public:
   explicit File(const fs::path& path);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
-  ~File();
+  ~File() override;
 
   /// For a file that stays open long and is read at random places. Once a quarter of the process's
   /// descriptors are held so, further files give theirs up and open again for each use.
   void ration_descriptor();
 
-  struct Stamp {
-    /// Changes when the file is written, touched or replaced, unless its time is set back.
-    std::uint64_t content;
-    /// Changes then too, but also with its permissions and its links.
-    std::uint64_t status;
-    bool operator==(const Stamp&) const = default;
-  };
-  Stamp stamp() const;
-
-  /// The size when it was opened.
-  std::uint64_t size() const { return size_; }
-  /// Fills all of `out` or throws.
-  void read(std::uint64_t offset, std::span<std::uint8_t> out) const;
-
-  /// Starts reading a range into the page cache.
-  void prefetch(std::uint64_t offset, std::uint64_t length) const;
-  void evict() const;
+  std::uint64_t size() const override { return size_; }
+  void read(std::uint64_t offset, std::span<std::uint8_t> out) const override;
+  /// Starts reading the range into the page cache.
+  void prefetch(std::uint64_t offset, std::uint64_t length) const override;
+  Stamp stamp() const override;
+  void evict() const override;
 
  private:
   /// The descriptor to use, which `temporary` may own.

@@ -1,73 +1,98 @@
 #include "io/line_reader.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "stoker/detail/text.h"
 
 namespace stoker {
 namespace {
 
 using namespace std::string_view_literals;
 
-/// The wide encoding that the file is in, or null.
-const char* wide_encoding(std::string_view head) {
-  if (head.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
-  if (head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
-  if (head.starts_with("\xFF\xFE")) return "UTF-16LE";
-  if (head.starts_with("\xFE\xFF")) return "UTF-16BE";
-  // Without a BOM, ASCII characters give UTF-16 away: every other byte is zero.
+constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+/// Each byte order mark and its encoding. UTF-32's come first, since one starts as UTF-16's does.
+constexpr std::array<std::pair<std::string_view, const char*>, 5> kMarks{{
+    {"\xFF\xFE\0\0"sv, "UTF-32LE"},
+    {"\0\0\xFE\xFF"sv, "UTF-32BE"},
+    {"\xFF\xFE", "UTF-16LE"},
+    {"\xFE\xFF", "UTF-16BE"},
+    {kUtf8Mark, ""},
+}};
+/// No character of any encoding is longer.
+constexpr std::size_t kLongestCharacter = 8;
+
+/// Without a mark, ASCII characters give UTF-16 away: every other byte is zero. Empty if not.
+const char* unmarked_utf16(std::string_view head) {
   std::size_t zeros[2] = {0, 0};
   for (std::size_t i = 0; i < head.size(); ++i) zeros[i % 2] += head[i] == '\0' ? 1 : 0;
-  if (std::max(zeros[0], zeros[1]) * 8 <= head.size()) return nullptr;
+  if (std::max(zeros[0], zeros[1]) * 8 <= head.size()) return "";
   if (zeros[1] > 4 * zeros[0]) return "UTF-16LE";
-  return zeros[0] > 4 * zeros[1] ? "UTF-16BE" : nullptr;
+  return zeros[0] > 4 * zeros[1] ? "UTF-16BE" : "";
 }
 
 }  // namespace
 
-LineReader::LineReader(const fs::path& path)
-    : path_(path), file_(at_place([&] { return path.string(); }, [&] { return File(path); })) {
+LineReader::LineReader(const fs::path& path, TextEncoding encoding)
+    : path_(path),
+      file_(at_place([&] { return path.string(); }, [&] { return File(path); })),
+      encoding_(std::move(encoding)) {
   Bytes head(std::min<std::uint64_t>(file_.size(), 1024));
   at_place([&] { return path.string(); }, [&] { file_.read(0, head); });
-  if (const char* encoding = wide_encoding(text_of(head))) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-      throw DataError(
-          cat(path.string(), ": this system cannot read ", encoding, "; save the file as UTF-8"));
-    }
-    converter_.reset(converter);
+  const auto* marked = std::ranges::find_if(
+      kMarks, [&](const auto& mark) { return text_of(head).starts_with(mark.first); });
+  if (marked != kMarks.end()) {
+    offset_ = marked->first.size();
+    encoding_.name = marked->second;
+  } else if (encoding_.name.empty()) {
+    encoding_.name = unmarked_utf16(text_of(head));
   }
+  if (!encoding_.name.empty()) converter_.emplace(encoding_.name, "UTF-8");
 }
 
 bool LineReader::fill() {
   if (offset_ == file_.size()) return false;
+  dropped_lines_ += std::ranges::count(std::string_view(text_).substr(0, start_), '\n');
   text_.erase(0, std::exchange(start_, 0));
-  Bytes raw(std::min<std::uint64_t>(file_.size() - offset_, 1 << 16));
-  file_.read(offset_, raw);
-  if (!converter_) {
-    text_ += text_of(raw);
-    offset_ += raw.size();
-    return true;
+  Bytes chunk(std::min<std::uint64_t>(file_.size() - offset_, 1 << 16));
+  at_place([&] { return place_of_end(); }, [&] { file_.read(offset_, chunk); });
+  std::string_view raw = text_of(chunk);
+  if (converter_) {
+    append_converted(*converter_, raw);
+  } else {
+    append_unchanged(raw);
   }
-  std::string converted(raw.size() * 2, '\0');
-  char* in = reinterpret_cast<char*>(raw.data());
-  char* out = converted.data();
-  std::size_t in_left = raw.size();
-  std::size_t out_left = converted.size();
-  // A character that the chunk's end cuts is left over, and read again with the next chunk.
-  iconv(converter_.get(), &in, &in_left, &out, &out_left);
-  if (in_left == raw.size()) throw DataError("the text is not valid Unicode; save it as UTF-8");
-  text_.append(converted.data(), out);
-  offset_ += raw.size() - in_left;
+  offset_ += chunk.size() - raw.size();  // the rest is read again with the next chunk
   return true;
+}
+
+void LineReader::append_converted(Converter& converter, std::string_view& raw) {
+  const std::size_t size = raw.size();
+  converter.convert(raw, text_);
+  if (raw.size() == size) throw DataError(cat(place_of_end(), ": ", not_valid_in(encoding_.name)));
+  if (raw.empty() && offset_ + size == file_.size()) converter.finish(text_);
+}
+
+void LineReader::append_unchanged(std::string_view& raw) {
+  const std::size_t valid = encoding_.on_not_utf8 ? utf8_length(raw) : raw.size();
+  text_ += raw.substr(0, valid);
+  raw.remove_prefix(valid);
+  const bool may_be_cut = valid > 0 && raw.size() < kLongestCharacter;
+  if (raw.empty() || may_be_cut) return;
+  std::exchange(encoding_.on_not_utf8, nullptr)(place_of_end());
+  text_ += std::exchange(raw, {});
+}
+
+std::string LineReader::place_of_end() const {
+  return cat(path_.string(), ":", dropped_lines_ + std::ranges::count(text_, '\n') + 1);
 }
 
 bool LineReader::next(std::string_view& line) {
   ++number_;
-  const auto more = [&] { return at_place([&] { return place(); }, [&] { return fill(); }); };
-  if (start_ == text_.size() && !more()) return false;
-  if (std::exchange(after_cr_, false) && text_[start_] == '\n') ++start_;
+  if (start_ == text_.size() && !fill()) return false;
+  if (std::exchange(after_cr_, false) && start_ < text_.size() && text_[start_] == '\n') ++start_;
 
   std::size_t length = 0;
   for (;;) {
@@ -78,7 +103,7 @@ bool LineReader::next(std::string_view& line) {
     if (length > kMaxLineBytes) {
       throw DataError(place() + ": the line is longer than 64 MiB; check that this is a text file");
     }
-    if (start_ + length < text_.size() || !more()) break;
+    if (start_ + length < text_.size() || !fill()) break;
   }
   const bool ended = start_ + length < text_.size();
   if (!ended && length == 0) return false;
@@ -87,7 +112,7 @@ bool LineReader::next(std::string_view& line) {
   start_ += length + (ended ? 1 : 0);
 
   // Files joined with `cat` have a BOM on later lines too; DOS tools end a file with Ctrl-Z.
-  while (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+  while (line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());
   if (!ended && line.ends_with('\x1A')) line.remove_suffix(1);
   if (line.find('\0') != std::string_view::npos) {
     throw DataError(place() + ": the line holds a NUL byte; check that this is a text file");
@@ -96,7 +121,7 @@ bool LineReader::next(std::string_view& line) {
 }
 
 bool LineReader::next_piece(std::string_view& piece) {
-  if (!at_place([&] { return path_.string(); }, [&] { return fill(); })) return false;
+  if (!fill()) return false;
   piece = text_;
   start_ = text_.size();
   return true;
@@ -104,11 +129,13 @@ bool LineReader::next_piece(std::string_view& piece) {
 
 std::string LineReader::place() const { return cat(path_.string(), ":", number_); }
 
-std::string read_text(const fs::path& path) {
-  LineReader reader(path);
+std::string read_text(const fs::path& path, const TextEncoding& encoding) {
+  LineReader reader(path, encoding);
   std::string text;
   for (std::string_view line; reader.next(line);) text.append(line).push_back('\n');
   return text;
 }
+
+std::string detail::read_text(const fs::path& path) { return stoker::read_text(path); }
 
 }  // namespace stoker

@@ -1,23 +1,23 @@
 #pragma once
 
-#include <iconv.h>
-
 #include <cstddef>
-#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "io/encoding.h"
 #include "io/file.h"
 
 namespace stoker {
 
-/// Streams the lines of a text file as UTF-8. It takes UTF-8, UTF-16 and UTF-32 with or without a
-/// BOM, and LF, CRLF or CR line ends. Bytes in any other encoding pass through as they are.
+/// Streams the lines of a text file, with LF, CRLF or CR line ends, as UTF-8. A byte order mark
+/// says what its encoding is, or else `encoding` does. Without either, UTF-16 is recognised, and
+/// all other bytes pass through as they are, since they may be a file's name.
 class LineReader {
  public:
   static constexpr std::size_t kMaxLineBytes = std::size_t{64} << 20;
 
-  explicit LineReader(const fs::path& path);
+  explicit LineReader(const fs::path& path, TextEncoding encoding = {});
 
   /// False at the end. The line lasts until the next call.
   bool next(std::string_view& line);
@@ -31,14 +31,18 @@ class LineReader {
  private:
   /// Appends more text; false if there is none.
   bool fill();
-
-  struct CloseIconv {
-    void operator()(iconv_t converter) const { iconv_close(converter); }
-  };
+  /// Both take from `raw` what they append, and may leave a character that its end cuts.
+  void append_converted(Converter& converter, std::string_view& raw);
+  void append_unchanged(std::string_view& raw);
+  /// The file and the line at the end of what was appended.
+  std::string place_of_end() const;
 
   fs::path path_;
   File file_;
-  std::unique_ptr<std::remove_pointer_t<iconv_t>, CloseIconv> converter_;
+  TextEncoding encoding_;
+  std::optional<Converter> converter_;
+  /// The line feeds in the text that was given out and dropped.
+  std::size_t dropped_lines_ = 0;
   std::uint64_t offset_ = 0;
   std::string text_;
   std::size_t start_ = 0;
@@ -47,6 +51,6 @@ class LineReader {
 };
 
 /// A whole text file as LineReader reads it, with LF line ends.
-std::string read_text(const fs::path& path);
+std::string read_text(const fs::path& path, const TextEncoding& encoding = {});
 
 }  // namespace stoker

@@ -20,10 +20,6 @@ std::string lower(std::string_view text);
 /// A number with leading zeros.
 std::string padded(std::size_t number, std::size_t digits);
 
-bool is_utf8(std::string_view text);
-/// The text itself if it is UTF-8, else read as Windows-1252.
-std::string to_utf8(std::string_view text);
-
 /// The whole text as a decimal integer.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 /// The whole text as a finite decimal number.

@@ -31,19 +31,19 @@ struct BatchQueue::Worker {
   /// Workers count from 1; 0 is the caller.
   std::size_t number = 0;
   std::size_t chunk = 1;
-  Workspace workspace{};
+  SampleMaker maker{};
 };
 
-/// One batch on its way. The mutex guards all but the builder and the read-ahead.
+/// One batch on its way. The mutex guards all but the batch and the read-ahead.
 struct BatchQueue::Job {
   Job(std::shared_ptr<const BatchSpec> spec, std::shared_ptr<ReadAhead> read_ahead)
-      : spec(std::move(spec)), read_ahead(std::move(read_ahead)), builder(*this->spec) {}
+      : spec(std::move(spec)), read_ahead(std::move(read_ahead)), batch(*this->spec) {}
 
   bool open() const { return claimed < size || !started; }
 
   std::shared_ptr<const BatchSpec> spec;
   std::shared_ptr<ReadAhead> read_ahead;
-  BatchBuilder builder;
+  BatchAssembler batch;
   Cursor cursor;
   /// Where its line stops.
   Cursor end;
@@ -115,7 +115,7 @@ void BatchQueue::schedule(Line& line) {
     job->claimed = job->done = 0;
     job->started = job->ready = false;
     job->result = std::make_shared<Result>();
-    job->builder.begin(line.next.epoch, job->size);
+    job->batch.begin(line.next.epoch, job->size);
     line.jobs.push_back(job);
     line.next = order.after(line.next);
     work_waiting_.notify_one();
@@ -208,9 +208,9 @@ void BatchQueue::work(std::size_t number) {
       ++running_;
       run_chunk(*job, worker, lock);
       --running_;
-    } else if (worker.workspace.is_large()) {
+    } else if (worker.maker.holds_large_memory()) {
       lock.unlock();
-      worker.workspace.release();
+      worker.maker.release_memory();
       lock.lock();
     } else {
       work_waiting_.wait(lock);
@@ -225,46 +225,56 @@ void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex
   job.started = true;
   // Each worker wakes the next, so that only as many wake as find work.
   if (running_ < allowed_ && open_job()) work_waiting_.notify_one();
+
+  lock.unlock();
+  const auto start = Clock::now();
+  const std::optional<Failure> failure = make_samples(job, begin, end, worker);
+  lock.lock();
+  meter_.worked(worker.number, "samples", start, std::exchange(worker.maker.cost, {}));
+  if (failure && (!job.result->error || failure->slot < job.error_slot)) {
+    job.result->error = failure->error;
+    job.error_slot = failure->slot;
+  }
+  job.done += end - begin;
+  if (job.done == job.size) finish(job, worker, lock);
+}
+
+std::optional<BatchQueue::Failure> BatchQueue::make_samples(Job& job, std::size_t begin,
+                                                            std::size_t end, Worker& worker) {
+  if (begin == end) return std::nullopt;
   const Order::Impl& order = job.spec->order;
-  Result& result = *job.result;
-  WorkCost& cost = worker.workspace.cost;
+  const auto start = Clock::now();
   std::size_t slot = begin;
-  const auto unlocked = [&](const char* name, const auto& step) {
-    std::exception_ptr error;
+  try {
+    job.read_ahead->advance({job.cursor, begin}, end - begin, job.end);
+    worker.maker.cost.read += Clock::now() - start;
+    for (; slot < end; ++slot) {
+      const std::uint64_t position = order.position(job.cursor, slot);
+      worker.maker.make(job.batch, slot, order.index(job.cursor.epoch, position), position);
+    }
+  } catch (...) {
+    return Failure{slot, std::current_exception()};
+  }
+  const double fits =
+      kChunkTime / Duration(Clock::now() - start) * static_cast<double>(end - begin);
+  worker.chunk = static_cast<std::size_t>(std::clamp(fits, 1.0, 256.0));
+  return std::nullopt;
+}
+
+void BatchQueue::finish(Job& job, const Worker& worker, std::unique_lock<std::mutex>& lock) {
+  Result& result = *job.result;  // no other thread looks at it until the job is ready
+  if (!result.error) {
     lock.unlock();
     const auto start = Clock::now();
     try {
-      step(start);
+      result.batch = job.batch.finish();
+      result.skipped = job.batch.skipped();
     } catch (...) {
-      error = std::current_exception();
+      result.error = std::current_exception();
     }
+    const WorkCost cost{.copy = Clock::now() - start};
     lock.lock();
-    meter_.worked(worker.number, name, start, std::exchange(cost, {}));
-    if (error && (!result.error || slot < job.error_slot)) {
-      result.error = error;
-      job.error_slot = slot;
-    }
-  };
-  unlocked("samples", [&](Clock::time_point start) {
-    if (begin == end) return;
-    job.read_ahead->advance({job.cursor, begin}, end - begin, job.end);
-    cost.read += Clock::now() - start;
-    for (; slot < end; ++slot) {
-      const std::uint64_t position = order.position(job.cursor, slot);
-      job.builder.add(slot, order.index(job.cursor.epoch, position), position, worker.workspace);
-    }
-    const double fits =
-        kChunkTime / Duration(Clock::now() - start) * static_cast<double>(end - begin);
-    worker.chunk = static_cast<std::size_t>(std::clamp(fits, 1.0, 256.0));
-  });
-  job.done += end - begin;
-  if (job.done < job.size) return;
-  if (!result.error) {
-    unlocked("collate", [&](Clock::time_point start) {
-      result.batch = job.builder.finish(worker.workspace);
-      result.skipped = job.builder.skipped();
-      cost.copy = Clock::now() - start;
-    });
+    meter_.worked(worker.number, "collate", start, cost);
   }
   job.ready = true;
   line_changed_.notify_all();

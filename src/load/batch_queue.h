@@ -53,11 +53,19 @@ class BatchQueue {
  private:
   struct Worker;
   struct Job;
+  struct Failure {
+    std::size_t slot;
+    std::exception_ptr error;
+  };
+
+  static std::optional<Failure> make_samples(Job& job, std::size_t begin, std::size_t end,
+                                             Worker& worker);
 
   // These need the lock.
   void schedule(Line& line);
   std::shared_ptr<Job> open_job() const;
   void run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex>& lock);
+  void finish(Job& job, const Worker& worker, std::unique_lock<std::mutex>& lock);
   void run_on_caller(Job& job, std::unique_lock<std::mutex>& lock);
 
   void work(std::size_t number);

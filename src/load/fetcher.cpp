@@ -1,5 +1,5 @@
-#include "batch/batch_builder.h"
 #include "batch/buffer_pool.h"
+#include "batch/sample_maker.h"
 #include "stoker/loader.h"
 
 namespace stoker {
@@ -20,18 +20,17 @@ Fetcher::Fetcher(Dataset dataset, Pipeline pipeline, const FetchOptions& options
           allocator ? std::move(allocator) : recycling_allocator(0))) {}
 
 Batch Fetcher::fetch(std::span<const std::size_t> indices, std::uint64_t epoch) const {
-  // A call takes the thread's workspace away while it runs, since a custom step may fetch too.
-  thread_local std::unique_ptr<Workspace> spare;
-  std::unique_ptr<Workspace> workspace = std::exchange(spare, nullptr);
-  if (!workspace) workspace = std::make_unique<Workspace>();
+  // A call takes the thread's maker away while it runs, since a custom step may fetch too.
+  thread_local std::unique_ptr<SampleMaker> spare;
+  std::unique_ptr<SampleMaker> maker = std::exchange(spare, nullptr);
+  if (!maker) maker = std::make_unique<SampleMaker>();
   if (indices.size() > 1) impl_->dataset.prefetch(indices);
-  BatchBuilder builder(*impl_);
-  builder.begin(epoch, indices.size());
+  BatchAssembler batch(*impl_);
+  batch.begin(epoch, indices.size());
   for (std::size_t slot = 0; slot < indices.size(); ++slot)
-    builder.add(slot, indices[slot], indices[slot], *workspace);
-  Batch batch = builder.finish(*workspace);
-  spare = std::move(workspace);
-  return batch;
+    maker->make(batch, slot, indices[slot], indices[slot]);
+  spare = std::move(maker);
+  return batch.finish();
 }
 
 }  // namespace stoker

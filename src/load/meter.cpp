@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/json.h"
+
 namespace stoker {
 namespace {
 
@@ -22,11 +24,13 @@ Meter::Meter(const LoaderOptions& options)
   if (!trace_)
     throw Error(cat(trace_path_.string(), ": cannot write the trace (", system_message(errno),
                     "); check the path"));
-  trace_.imbue(std::locale::classic());
-  trace_ << std::fixed;
-  trace_.precision(1);
   // A list of events, which viewers also open if the process dies before it is closed.
-  trace_ << R"([{"name":"thread_name","ph":"M","pid":1,"tid":0,"args":{"name":"caller"}})";
+  trace_ << '['
+         << dump_json({{"name", "thread_name"},
+                       {"ph", "M"},
+                       {"pid", 1},
+                       {"tid", 0},
+                       {"args", {{"name", "caller"}}}});
 }
 
 Meter::~Meter() {
@@ -46,16 +50,20 @@ Meter::~Meter() {
 void Meter::trace(std::size_t thread, const char* name, Clock::time_point start,
                   Clock::time_point end, const WorkCost* cost) {
   if (!trace_.is_open()) return;
-  const auto micro = [](Duration span) { return span.count() * 1e6; };
-  trace_ << ",\n"
-         << R"({"name":")" << name << R"(","ph":"X","pid":1,"tid":)" << thread << R"(,"ts":)"
-         << micro(start - origin_) << R"(,"dur":)" << micro(end - start);
+  const auto micro = [](Duration span) { return std::round(span.count() * 1e7) / 10; };
+  Json event{{"name", name},
+             {"ph", "X"},
+             {"pid", 1},
+             {"tid", thread},
+             {"ts", micro(start - origin_)},
+             {"dur", micro(end - start)}};
   if (cost != nullptr) {
-    trace_ << R"(,"args":{"read_us":)" << micro(cost->read) << R"(,"decode_us":)"
-           << micro(cost->decode) << R"(,"copy_us":)" << micro(cost->copy) << R"(,"bytes":)"
-           << cost->bytes << '}';
+    event["args"] = {{"read_us", micro(cost->read)},
+                     {"decode_us", micro(cost->decode)},
+                     {"copy_us", micro(cost->copy)},
+                     {"bytes", cost->bytes}};
   }
-  trace_ << '}';
+  trace_ << ",\n" << dump_json(event);
 }
 
 void Meter::worked(std::size_t worker, const char* name, Clock::time_point start,

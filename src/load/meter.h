@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "batch/batch_builder.h"
+#include "batch/sample_maker.h"
 #include "stoker/loader.h"
 
 namespace stoker {

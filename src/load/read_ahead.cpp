@@ -56,8 +56,10 @@ void ReadAhead::advance(const SamplePlace& now, std::size_t count, const Cursor&
 
   const bool stale = stale_.exchange(false);
   if (stale) pieces_.clear();
-  for (; !asked_.empty() && (stale || asked_.front().first <= now); asked_.pop_front())
+  while (!asked_.empty() && (stale || asked_.front().first <= now)) {
     bytes_ -= asked_.front().second;
+    asked_.pop_front();
+  }
   if (stale || next_record_ < now) {
     next_record_ = next_leaf_ = now;
     leaf_lead_ = 0;
@@ -65,10 +67,10 @@ void ReadAhead::advance(const SamplePlace& now, std::size_t count, const Cursor&
   // One epoch ahead covers every record.
   const Cursor stop = std::min(end, Cursor{now.batch.epoch + 2, 0});
   const SamplePlace last_needed{now.batch, now.slot + count - 1};
-  for (std::size_t left = kGrowth * count; left > 0 && next_record_.batch < stop; --left) {
-    if ((bytes_ >= limit_bytes_ || asked_.size() >= kMaxRequests) &&
-        (blocks == nullptr || next_record_ > last_needed))
-      return;
+  for (std::size_t step = 0; step < kGrowth * count; ++step) {
+    const bool window_is_full = bytes_ >= limit_bytes_ || asked_.size() >= kMaxRequests;
+    const bool piece_is_due = blocks != nullptr && next_record_ <= last_needed;
+    if (next_record_.batch >= stop || (window_is_full && !piece_is_due)) return;
     const std::size_t bytes = blocks != nullptr ? fetch_piece(*blocks) : fetch_record(stop);
     if (bytes > 0) asked_.emplace_back(next_record_, bytes);
     bytes_ += bytes;

@@ -1,5 +1,10 @@
 #pragma once
 
+// Workers must never wait for the disk, yet no thread is spent on reading. So between samples a
+// worker walks on through the order, and tells the kernel which records come next, until a window
+// of bytes is asked for but not yet used. A record's place is in its leaf page, so leaves are asked
+// for a little earlier still. In block order, a whole piece of a block is asked for at once.
+
 #include <atomic>
 #include <deque>
 #include <mutex>

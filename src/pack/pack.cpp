@@ -111,14 +111,14 @@ class Packer {
       return task.encoded.size();
     });
     progress_.total = items.size();
-    for (bool more = true;;) {
+    bool more = true;
+    while (more || pool.size() > 0) {
       while (more && pool.size() < kTasksPerThread * encoders.size()) {
         PackTask task;
         more = items.next(task);
         if (more) pool.submit(std::move(task));
       }
-      if (pool.size() == 0) break;
-      write(pool.collect());
+      if (pool.size() > 0) write(pool.collect());
     }
     if (summary_.records == 0 && options_.shard.world_size == 1) {
       throw DataError(cat(request_.path.string(),
@@ -201,6 +201,18 @@ class Packer {
   std::size_t changed_ = 0;
 };
 
+TextEncoding encoding_of(const PackOptions& options) {
+  if (!options.encoding.empty()) const Converter known(options.encoding, "UTF-8");
+  const auto warn_once = [&options, warned = std::make_shared<bool>()](const std::string& place) {
+    if (std::exchange(*warned, true)) return;
+    warn(options.on_warning,
+         place +
+             ": this text is not UTF-8, so it and any more like it is read as Windows-1252; if "
+             "that is wrong, name its encoding with --encoding, as in --encoding GBK");
+  };
+  return {options.encoding, warn_once};
+}
+
 PackSummary pack_source(const fs::path& source, fs::path output, const PackOptions& options) {
   check_options(options.writer);
   const int workers = options.workers ? *options.workers : cpus_of_this_rank();
@@ -216,7 +228,7 @@ PackSummary pack_source(const fs::path& source, fs::path output, const PackOptio
   if (shards > 1 && (!output.has_filename() || fs::is_directory(output, absent))) {
     output /= cat("part-", padded(shard, 5), "-of-", padded(shards, 5), ".lmdb");
   }
-  const PackRequest request{source, options, output};
+  const PackRequest request{source, options, output, encoding_of(options)};
   const SourceFormat& format = choose_format(request);
   if (fs::equivalent(request.path, output, absent) ||
       fs::equivalent(request.path / "data.mdb", output, absent)) {

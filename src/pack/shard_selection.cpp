@@ -11,7 +11,7 @@ namespace {
 std::uint64_t count_items(const SourceFormat& format, const PackRequest& request) {
   PackOptions quiet = request.options;
   quiet.on_warning = [](const std::string& /*warning*/) {};  // the real pass gives them
-  const PackRequest again{request.path, quiet};
+  const PackRequest again{request.path, quiet, request.output, request.encoding};
   const std::unique_ptr<Source> source = format.open(again);
   std::uint64_t count = 0;
   for (SourceItem item; source->next(item); item = {}) ++count;
@@ -46,7 +46,8 @@ bool ShardSelection::next(PackTask& task) {
     task.number = task.position = taken_++;
     return source_->next(task.item);
   }
-  for (; seen_ < total_; task.item = {}) {
+  while (seen_ < total_) {
+    task.item = {};
     task.position = shuffle_ ? (*shuffle_)(seen_) : seen_;
     const bool wanted = task.position >= begin_ && task.position < end_;
     if (!(wanted ? source_->next(task.item) : source_->skip(task.item))) break;

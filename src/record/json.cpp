@@ -7,8 +7,10 @@
 #include <charconv>
 #include <cmath>
 
+#include "io/encoding.h"
 #include "io/text.h"
 #include "record/schema_rules.h"
+#include "stoker/detail/record_json.h"
 
 namespace stoker {
 namespace {
@@ -81,6 +83,32 @@ Json class_name(const Schema& schema, std::int64_t label) {
   return label >= 0 && label < std::ssize(schema.classes) ? Json(schema.classes[label]) : Json();
 }
 
+/// Adds the record's members to `json`.
+std::string with_record(Json json, const Record& record, const Schema& schema) {
+  json["key"] = to_utf8(record.key);
+  if (record.width > 0) {
+    json["width"] = record.width;
+    json["height"] = record.height;
+  }
+  for (const Field& field : schema.fields) {
+    const auto found = record.fields.find(field.name);
+    if (field.type == FieldType::Image || found == record.fields.end()) continue;
+    // Appended without the search for its name, which would take quadratic time in a wide table.
+    json.get_ref<Json::object_t&>().emplace_back(field.name,
+                                                 std::visit(ValueToJson{}, found->second));
+    if (schema.classes.empty()) continue;
+    if (field.name == fields::kLabel) {
+      json["class"] = class_name(schema, record.get<Array>(field.name).integer());
+    } else if (field.name == fields::kBoxLabels) {
+      Json& names = json["box_classes"] = Json::array();
+      for (const std::int64_t label : record.get<Array>(field.name).values<std::int64_t>()) {
+        names.push_back(class_name(schema, label));
+      }
+    }
+  }
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 }  // namespace
 
 std::string Schema::to_json() const {
@@ -120,28 +148,11 @@ Schema Schema::from_json(std::string_view json) {
 }
 
 std::string Record::to_json(const Schema& schema) const {
-  Json json{{"key", to_utf8(key)}};
-  if (width > 0) {
-    json["width"] = width;
-    json["height"] = height;
-  }
-  for (const Field& field : schema.fields) {
-    const auto found = fields.find(field.name);
-    if (field.type == FieldType::Image || found == fields.end()) continue;
-    // Appended without the search for its name, which would take quadratic time in a wide table.
-    json.get_ref<Json::object_t&>().emplace_back(field.name,
-                                                 std::visit(ValueToJson{}, found->second));
-    if (schema.classes.empty()) continue;
-    if (field.name == stoker::fields::kLabel) {
-      json["class"] = class_name(schema, get<Array>(field.name).integer());
-    } else if (field.name == stoker::fields::kBoxLabels) {
-      Json& names = json["box_classes"] = Json::array();
-      for (const std::int64_t label : get<Array>(field.name).values<std::int64_t>()) {
-        names.push_back(class_name(schema, label));
-      }
-    }
-  }
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return with_record(Json::object(), *this, schema);
+}
+
+std::string detail::numbered_json(std::size_t index, const Record& record, const Schema& schema) {
+  return with_record({{"index", index}}, record, schema);
 }
 
 }  // namespace stoker

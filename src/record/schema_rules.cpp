@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "io/encoding.h"
 #include "io/text.h"
 #include "stoker/detail/box_columns.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "io/unicode.h"
@@ -12,15 +13,12 @@
 namespace stoker {
 namespace {
 
-std::vector<std::string> read_classes(const fs::path& path) {
-  const auto is_dataset = [&] {
-    return fs::is_directory(path) || has_lmdb_magic(read_file(path, 48));
-  };
+std::vector<std::string> read_classes(const fs::path& path, const TextEncoding& encoding) {
   std::vector<std::string> names;
-  if (at_place([&] { return path.string(); }, is_dataset)) {
+  if (fs::is_directory(path) || is_lmdb_file(path)) {
     names = Dataset::open(path).schema().classes;
   } else {
-    LineReader lines(path);
+    LineReader lines(path, encoding);
     std::set<std::string> seen;
     for (std::string_view line; lines.next(line);) {
       if (trim(line).empty()) continue;
@@ -40,7 +38,7 @@ std::vector<std::string> read_classes(const fs::path& path) {
 
 ClassList::ClassList(const PackRequest& request)
     : request_(request), fixed_by_(request.options.classes) {
-  if (!fixed_by_.empty()) fixed_ = read_classes(fixed_by_);
+  if (!fixed_by_.empty()) fixed_ = read_classes(fixed_by_, request.encoding);
 }
 
 void ClassList::see(std::string_view label) {

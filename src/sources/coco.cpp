@@ -122,9 +122,9 @@ std::vector<int> flip_of(const std::vector<std::string>& names) {
 }
 
 bool is_coco_file(const fs::path& path, const PackRequest& request) {
-  const auto head = PackRequest{path, request.options}.head(1);
+  const auto head = request.about(path).head(1);
   if (head.empty() || !head[0].starts_with('{')) return false;
-  JsonElements elements(path);
+  JsonElements elements(path, request.encoding);
   try {
     while (elements.next()) {
       if (elements.list() == "images" && elements.text().starts_with('{')) return true;
@@ -190,7 +190,7 @@ class CocoSource final : public Source {
     item.declared_height = image->height;
     item.problem = image->problem;
     item.guard([&] {
-      item.image = locate_image(folder_, image->file);
+      item.image = locate_image(folder_, image->file, request_.encoding);
       fill(*image, item.record);
     });
     if (!masks_) return true;
@@ -205,7 +205,7 @@ class CocoSource final : public Source {
 
  private:
   void read_file() {
-    JsonElements elements(request_.path);
+    JsonElements elements(request_.path, request_.encoding);
     while (elements.next()) {
       const std::string& list = elements.list();
       if (list != "images" && list != "annotations" && list != "categories") continue;
@@ -373,6 +373,7 @@ bool is_coco(const PackRequest& request) {
 
 }  // namespace
 
-constexpr SourceFormat kCocoFormat{"coco", is_coco, open_as<CocoSource>, "images split classes"};
+constexpr SourceFormat kCocoFormat{"coco", is_coco, open_as<CocoSource>,
+                                   "images split classes encoding"};
 
 }  // namespace stoker

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "io/encoding.h"
 #include "io/text.h"
 #include "untyped/field_guess.h"
 

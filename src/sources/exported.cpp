@@ -20,7 +20,7 @@ fs::path folder_of(const PackRequest& request) {
 class ExportSource final : public Source {
  public:
   explicit ExportSource(const PackRequest& request)
-      : folder_(folder_of(request)), rows_(open_json_rows({folder_ / kMetadata, request.options})) {
+      : folder_(folder_of(request)), rows_(open_json_rows(request.about(folder_ / kMetadata))) {
     const std::string text = read_text(folder_ / kSchema);
     schema_ = at_place([&] { return (folder_ / kSchema).string(); },
                        [&] { return Schema::from_json(text); });

@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "codec/image_format.h"
+#include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "sources/boxes.h"
@@ -45,7 +46,9 @@ class Entries {
     std::string bad_line;
   };
 
-  explicit Entries(const fs::path& file) : lines_(file) { read_rows(); }
+  explicit Entries(const PackRequest& request) : lines_(request.path, request.encoding) {
+    read_rows();
+  }
 
   bool next(Entry& entry) {
     if (coming_.path.empty()) return false;
@@ -86,7 +89,7 @@ class FaceSource : public Source {
     item.guard([&] {
       if (!entry.bad_line.empty())
         throw DataError("the line is neither an image's path nor numbers; correct it");
-      item.image = locate_image(folder_, entry.path);
+      item.image = locate_image(folder_, entry.path, encoding_);
       fill(entry.rows, item.record);
       std::vector<Box> boxes;
       for (const Numbers& row : entry.rows)
@@ -99,9 +102,10 @@ class FaceSource : public Source {
   }
 
  protected:
-  explicit FaceSource(const PackRequest& request) : classes_(request), entries_(request.path) {
+  explicit FaceSource(const PackRequest& request)
+      : classes_(request), entries_(request), encoding_(request.encoding) {
     std::vector<std::string> names;
-    Entries survey(request.path);
+    Entries survey(request);
     for (Entries::Entry entry; survey.next(entry); ++size_) {
       if (names.size() < 20) names.push_back(entry.path);
       for (const Numbers& row : entry.rows) widest_ = std::max(widest_, row.size());
@@ -125,6 +129,7 @@ class FaceSource : public Source {
  private:
   ClassList classes_;
   Entries entries_;
+  TextEncoding encoding_;
   fs::path folder_;
   std::size_t widest_ = 0;
 };
@@ -220,8 +225,9 @@ bool is_retinaface(const PackRequest& request) {
 
 }  // namespace
 
-constexpr SourceFormat kWiderFormat{"wider", is_wider, open_as<WiderSource>, "images classes"};
+constexpr SourceFormat kWiderFormat{"wider", is_wider, open_as<WiderSource>,
+                                    "images classes encoding"};
 constexpr SourceFormat kRetinaFaceFormat{"retinaface", is_retinaface, open_as<RetinaFaceSource>,
-                                         "images classes"};
+                                         "images classes encoding"};
 
 }  // namespace stoker

@@ -37,7 +37,8 @@ bool holds_datasets(const fs::path& folder, const fs::path& output) {
 
 class FolderSource final : public Source {
  public:
-  explicit FolderSource(const PackRequest& request) : root_(request.path), classes_(request) {
+  explicit FolderSource(const PackRequest& request)
+      : root_(request.path), classes_(request), encoding_(request.encoding) {
     const std::string& split = request.options.split;
     if (!split.empty()) {
       root_ /= split;
@@ -78,14 +79,18 @@ class FolderSource final : public Source {
     if (!labelled_) return true;
     item.guard([&] {
       item.record.fields[fields::kLabel] =
-          Array::scalar(classes_.label_of(key.substr(0, key.find('/'))));
+          Array::scalar(classes_.label_of(class_of(key.substr(0, key.find('/')))));
     });
     return true;
   }
 
  private:
+  std::string class_of(const std::string& folder) const {
+    return encoding_.read(folder, (root_ / folder).string());
+  }
+
   void number_classes(const PackRequest& request, const Listing& top) {
-    for (const std::string& name : top.folders) classes_.see_name(name);
+    for (const std::string& name : top.folders) classes_.see_name(class_of(name));
     if (!request.options.split.empty()) see_other_splits(request, top.folders);
     schema_.fields.push_back(Field::label());
     classes_.finish(schema_);
@@ -129,7 +134,7 @@ class FolderSource final : public Source {
       if (std::ranges::none_of(names, shared)) continue;
       for (const std::string& name : names) {
         if (shared(name) || !is_output_folder(request.path / sibling / name, request))
-          classes_.see_name(name);
+          classes_.see_name(class_of(name));
       }
     }
   }
@@ -143,6 +148,7 @@ class FolderSource final : public Source {
 
   fs::path root_;
   ClassList classes_;
+  TextEncoding encoding_;
   std::deque<std::string> keys_;
   std::vector<std::string> empty_;
   bool labelled_ = false;
@@ -152,6 +158,6 @@ class FolderSource final : public Source {
 
 constexpr SourceFormat kFolderFormat{
     "folder", [](const PackRequest& request) { return fs::is_directory(request.path); },
-    open_as<FolderSource>, "split classes"};
+    open_as<FolderSource>, "split classes encoding"};
 
 }  // namespace stoker

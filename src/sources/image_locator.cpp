@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "codec/image_format.h"
+#include "io/encoding.h"
 #include "io/text.h"
 #include "io/unicode.h"
 
@@ -15,11 +16,15 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, unreadable);
 }
 
-std::vector<fs::path> files_for(const fs::path& folder, std::string_view name) {
+std::vector<fs::path> files_for(const fs::path& folder, std::string_view name,
+                                const TextEncoding& encoding) {
   // A list in a legacy encoding usually names files whose own names are in UTF-8.
   if (!is_utf8(name) && is_file(folder / key_of(name))) return {folder / key_of(name)};
   const fs::path given = folder / key_of(to_utf8(name));
   if (is_file(given)) return {given};
+  // An archive that was made beside the list may have given its files names in the same encoding.
+  if (const std::string raw = encoding.write(key_of(name)); !raw.empty() && is_file(folder / raw))
+    return {folder / raw};
   for (const std::string& form : {composed(name), decomposed(name)}) {
     if (form != name && is_file(folder / key_of(form))) return {folder / key_of(form)};
   }
@@ -44,8 +49,8 @@ std::string key_of(std::string_view path) {
   return key;
 }
 
-fs::path locate_image(const fs::path& folder, std::string_view name) {
-  const std::vector<fs::path> found = files_for(folder, name);
+fs::path locate_image(const fs::path& folder, std::string_view name, const TextEncoding& encoding) {
+  const std::vector<fs::path> found = files_for(folder, name, encoding);
   if (found.size() > 1) {
     throw DataError(cat("both ", found[0].string(), " and ", found[1].string(),
                         " could be meant; give the extension or remove one"));
@@ -53,8 +58,8 @@ fs::path locate_image(const fs::path& folder, std::string_view name) {
   return found.empty() ? folder / key_of(to_utf8(name)) : found[0];
 }
 
-bool has_image(const fs::path& folder, std::string_view name) {
-  return !files_for(folder, name).empty();
+bool has_image(const fs::path& folder, std::string_view name, const TextEncoding& encoding) {
+  return !files_for(folder, name, encoding).empty();
 }
 
 fs::path choose_image_folder(const PackRequest& request, const std::vector<fs::path>& usual,
@@ -62,7 +67,7 @@ fs::path choose_image_folder(const PackRequest& request, const std::vector<fs::p
   if (!request.options.images.empty()) return request.options.images;
   for (const std::string& name : names) {
     for (const fs::path& folder : usual) {
-      if (has_image(folder, name)) return folder;
+      if (has_image(folder, name, request.encoding)) return folder;
     }
   }
   return usual.at(0);

@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "codec/image_format.h"
+#include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "sources/column_groups.h"
@@ -38,9 +39,10 @@ class ListSource final : public Source {
   explicit ListSource(const PackRequest& request)
       : folder_(request.image_folder(request.path.parent_path())),
         classes_(request),
-        lines_(request.path) {
+        encoding_(request.encoding),
+        lines_(request.path, encoding_) {
     if (!request.options.columns.empty()) columns_.emplace(request);
-    LineReader survey(request.path);
+    LineReader survey(request.path, encoding_);
     std::size_t labelled = 0;
     for (Line line; read(survey, line); ++size_) {
       if (columns_) {
@@ -75,7 +77,7 @@ class ListSource final : public Source {
     item.origin = lines_.place();
     item.record.key = key_of(to_utf8(line.path));
     item.guard([&] {
-      item.image = locate_image(folder_, line.path);
+      item.image = locate_image(folder_, line.path, encoding_);
       fill(line.rest, item.record);
     });
     return true;
@@ -93,7 +95,7 @@ class ListSource final : public Source {
     return false;
   }
 
-  bool exists(std::string_view name) const { return has_image(folder_, name); }
+  bool exists(std::string_view name) const { return has_image(folder_, name, encoding_); }
 
   /// A title or a header must not turn into a class.
   bool is_plausible(const Line& line) const {
@@ -167,6 +169,7 @@ class ListSource final : public Source {
   fs::path folder_;
   ClassList classes_;
   std::optional<ColumnGroups> columns_;
+  TextEncoding encoding_;
   LineReader lines_;
   std::string first_name_;
   std::size_t numbers_ = 0;
@@ -180,6 +183,6 @@ bool is_text_file(const PackRequest& request) {
 }  // namespace
 
 constexpr SourceFormat kListFormat{"list", is_text_file, open_as<ListSource>,
-                                   "images columns classes"};
+                                   "images columns classes encoding"};
 
 }  // namespace stoker

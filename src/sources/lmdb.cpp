@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
-#include "dataset/dataset_impl.h"
+#include "dataset/scan.h"
 #include "sources/column_groups.h"
 #include "sources/formats.h"
 #include "store/lmdb_tree.h"
@@ -11,8 +11,6 @@
 
 namespace stoker {
 namespace {
-
-constexpr std::size_t kReadAhead = 64;
 
 class LmdbSource final : public Source {
  public:
@@ -57,9 +55,8 @@ class LmdbSource final : public Source {
 
  private:
   Record read(std::size_t index) {
-    if (index + kReadAhead < size_) impl_of(dataset_).prefetch_record(index + kReadAhead);
     return impl_of(dataset_).with_record(
-        index, buffer_, [](const RecordView& view) { return view.to_record(true); });
+        scan_.visit(index), buffer_, [](const RecordView& view) { return view.to_record(true); });
   }
 
   void apply_columns(const PackRequest& request) {
@@ -110,6 +107,7 @@ class LmdbSource final : public Source {
   }
 
   Dataset dataset_;
+  Scan scan_{dataset_};
   ClassList classes_;
   std::optional<ColumnGroups> columns_;
   std::string list_;

@@ -105,6 +105,6 @@ bool is_pair(const PackRequest& request) {
 }  // namespace
 
 constexpr SourceFormat kMasksFormat{"masks", is_pair, open_as<MasksSource>,
-                                    "images masks split classes"};
+                                    "images masks split classes encoding"};
 
 }  // namespace stoker

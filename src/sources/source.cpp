@@ -31,6 +31,20 @@ const SourceFormat& find_format(const PackRequest& request) {
                       join(source_formats())));
 }
 
+/// The first mebibyte of a file's text, or nothing if that is not valid in its encoding.
+std::optional<std::string> start_of(const fs::path& path, const std::string& encoding) {
+  constexpr std::size_t kEnough = 1 << 20;
+  LineReader reader(path, {encoding});
+  std::string text;
+  try {
+    std::string_view piece;
+    while (text.size() < kEnough && reader.next_piece(piece)) text += piece;
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+  return text;
+}
+
 }  // namespace
 
 void PackRequest::warn(const std::string& message) const {
@@ -46,17 +60,11 @@ void PackRequest::fail_or_warn(const std::string& message) const {
 std::vector<std::string> PackRequest::head(std::size_t count) const {
   std::vector<std::string> lines;
   if (!fs::is_regular_file(path)) return lines;
-  constexpr std::size_t kEnough = 1 << 20;
-  LineReader reader(path);
-  std::string text;
-  try {
-    for (std::string_view piece; text.size() < kEnough && reader.next_piece(piece);) text += piece;
-  } catch (const DataError&) {
-    return lines;  // not Unicode, so not text
-  }
-  if (text.substr(0, 4096).find('\0') != std::string::npos) return lines;
-  for (const std::string_view line :
-       words(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0), "\r\n")) {
+  std::optional<std::string> text = start_of(path, encoding.name);
+  // With a wrong --encoding, the format is still found, and its reader names the line.
+  if (!text && !encoding.name.empty()) text = start_of(path, "");
+  if (!text || text->substr(0, 4096).find('\0') != std::string::npos) return lines;
+  for (const std::string_view line : words(*text, "\r\n")) {
     if (lines.size() < count && !trim(line).empty()) lines.emplace_back(trim(line));
   }
   return lines;
@@ -88,6 +96,7 @@ const SourceFormat& choose_format(const PackRequest& request) {
   refuse(!request.options.map.empty(), "map");
   refuse(!request.options.box_format.empty(), "box-format");
   refuse(!request.options.decimal.empty(), "decimal");
+  refuse(!request.options.encoding.empty(), "encoding");
   refuse(!request.options.classes.empty(), "classes");
   refuse(!request.options.split.empty(), "split");
   refuse(!request.options.columns.empty(), "columns");

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "io/encoding.h"
 #include "io/file.h"
 #include "stoker/pack_options.h"
 #include "stoker/record.h"
@@ -67,7 +68,10 @@ struct PackRequest {
   fs::path path;
   const PackOptions& options;
   fs::path output{};
+  TextEncoding encoding{};
 
+  /// The same request for one of the source's files.
+  PackRequest about(fs::path file) const { return {std::move(file), options, output, encoding}; }
   /// --images, or else `usual`.
   fs::path image_folder(const fs::path& usual) const {
     return options.images.empty() ? usual : options.images;

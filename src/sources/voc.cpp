@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
+#include "base/bytes.h"
 #include "base/errors.h"
 #include "codec/image_format.h"
+#include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "sources/boxes.h"
@@ -39,8 +41,37 @@ struct Annotation {
   std::array<std::vector<std::int64_t>, kFlags.size()> flags;
 };
 
-Annotation read_annotation(const fs::path& path) {
-  const std::string text = to_utf8(read_text(path));
+/// The encoding that an XML file declares, in lower case. Empty if it declares none.
+std::string declared_encoding(const fs::path& path) {
+  const Bytes head = at_place([&] { return path.string(); }, [&] { return read_file(path, 256); });
+  const std::string_view start = trim(text_of(head));
+  pugi::xml_document document;
+  document.load_buffer(start.data(), std::min(start.find('>') + 1, start.size()),
+                       pugi::parse_declaration | pugi::parse_fragment, pugi::encoding_utf8);
+  return lower(document.first_child().attribute("encoding").value());
+}
+
+/// A declaration holds, but for one of Unicode, which many tools write whatever the bytes are.
+std::string read_xml_text(const fs::path& path, const TextEncoding& usual) {
+  const std::string declared = declared_encoding(path);
+  if (declared.empty()) return to_utf8(read_text(path, usual));
+  if (declared.starts_with("utf")) {
+    const std::string text = read_text(path);
+    return is_utf8(text) ? text : to_utf8(read_text(path, usual));
+  }
+  // Files that declare these often hold their larger successors, as browsers also assume.
+  if (std::ranges::count(words("iso-8859-1 latin1 latin-1 ascii us-ascii windows-1252"), declared) >
+      0)
+    return to_utf8(read_text(path));
+  try {
+    return read_text(path, {declared == "gb2312" ? "GBK" : declared});
+  } catch (const UsageError&) {
+    return to_utf8(read_text(path, usual));  // no such encoding is known, so it declares nothing
+  }
+}
+
+Annotation read_annotation(const fs::path& path, const TextEncoding& encoding) {
+  const std::string text = read_xml_text(path, encoding);
   pugi::xml_document document;
   const auto parsed =
       document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
@@ -106,7 +137,10 @@ fs::path xml_folder(const PackRequest& request) {
 class VocSource final : public Source {
  public:
   explicit VocSource(const PackRequest& request)
-      : classes_(request), xml_(xml_folder(request)), masks_(request.options.masks) {
+      : classes_(request),
+        encoding_(request.encoding),
+        xml_(xml_folder(request)),
+        masks_(request.options.masks) {
     find_files(xml_, is_xml, files_);
     if (files_.empty()) throw DataError(xml_.string() + ": it holds no XML files; check the path");
     const fs::path root = tree_root(request.path);
@@ -138,7 +172,7 @@ class VocSource final : public Source {
     const std::string file = std::move(files_.front());
     files_.pop_front();
     item.guard([&] {
-      const Annotation annotation = read_annotation(xml_ / file);
+      const Annotation annotation = read_annotation(xml_ / file, encoding_);
       item.origin = (xml_ / file).string();
       // <filename> is often stale, so it is the second choice.
       const std::string named =
@@ -169,7 +203,7 @@ class VocSource final : public Source {
   void see_classes(const fs::path& folder, const std::deque<std::string>& files) {
     for (const std::string& file : files) {
       SourceItem().guard([&] {  // next() reports a bad file, if it is in the split
-        for (const std::string& name : read_annotation(folder / file).names)
+        for (const std::string& name : read_annotation(folder / file, encoding_).names)
           classes_.see_name(name);
       });
     }
@@ -196,7 +230,7 @@ class VocSource final : public Source {
     std::map<std::string, std::string, std::less<>> by_stem;
     for (const std::string& file : files_) by_stem[stem_of(file)] = file;
     files_.clear();
-    LineReader lines(*list);
+    LineReader lines(*list, encoding_);
     for (std::string_view line; lines.next(line);) {
       std::string stem = key_of(to_utf8(trim(line)));
       if (stem.empty()) continue;
@@ -216,6 +250,7 @@ class VocSource final : public Source {
   }
 
   ClassList classes_;
+  TextEncoding encoding_;
   fs::path xml_;
   fs::path masks_;
   fs::path folder_;
@@ -233,7 +268,7 @@ bool is_voc(const PackRequest& request) {
   std::erase_if(listing.files, std::not_fn(is_xml));
   listing.files.resize(std::min<std::size_t>(listing.files.size(), 20));
   for (const std::string& name : listing.files) {
-    for (const std::string& line : PackRequest{folder / name, request.options}.head(10)) {
+    for (const std::string& line : request.about(folder / name).head(10)) {
       const std::string text = lower(line);
       if (text.find("<annotation>") != std::string::npos ||
           text.find("<annotation ") != std::string::npos)
@@ -245,6 +280,7 @@ bool is_voc(const PackRequest& request) {
 
 }  // namespace
 
-constexpr SourceFormat kVocFormat{"voc", is_voc, open_as<VocSource>, "images masks split classes"};
+constexpr SourceFormat kVocFormat{"voc", is_voc, open_as<VocSource>,
+                                  "images masks split classes encoding"};
 
 }  // namespace stoker

@@ -39,9 +39,10 @@ std::vector<fs::path> shards_of(const PackRequest& request) {
   const auto ends = words(std::string_view(path).substr(open + 1, close - open - 1), ".");
   const std::int64_t first = ends.size() == 2 ? parse_integer(ends[0]).value_or(-1) : -1;
   const std::int64_t last = ends.size() == 2 ? parse_integer(ends[1]).value_or(-1) : -1;
-  for (std::int64_t i = first; i >= 0 && i <= last && (shards.empty() || fs::exists(shards.back()));
-       ++i) {
+  if (first < 0) return shards;
+  for (std::int64_t i = first; i <= last; ++i) {
     shards.emplace_back(path.substr(0, open) + padded(i, ends[0].size()) + path.substr(close + 1));
+    if (!fs::exists(shards.back())) break;  // reading it reports that, however many would follow
   }
   return shards;
 }
@@ -115,6 +116,15 @@ std::pair<std::string, Bytes>* image_in(TarSample& sample) {
   return rank(*best) > 0 ? &*best : nullptr;
 }
 
+bool is_label(const std::string& name) {
+  return name == "cls" || name == "cls2" || name == "class" || name == "label";
+}
+
+bool is_text(const std::string& name) {
+  return name.ends_with("txt") || name.ends_with("text") || name.ends_with("json") ||
+         name == "caption" || is_label(name);
+}
+
 void add_cells(const std::string& name, std::string_view content, Arena& arena, Row& row) {
   if (name == "json") {
     const Object& json = parse_json(content, arena);
@@ -122,7 +132,7 @@ void add_cells(const std::string& name, std::string_view content, Arena& arena, 
     // The sample already has its key.
     std::ranges::copy_if(row_of(json), std::back_inserter(row),
                          [](const Cell& cell) { return cell.name != "key"; });
-  } else if (name == "cls" || name == "cls2" || name == "class" || name == "label") {
+  } else if (is_label(name)) {
     const auto number = parse_integer(trim(content));
     row.push_back(
         {name == "cls2" ? name : "label",
@@ -130,17 +140,15 @@ void add_cells(const std::string& name, std::string_view content, Arena& arena, 
   } else if (name.ends_with("npy")) {
     row.push_back({name.substr(0, name.rfind('.')), &parse_npy(bytes_of(content), arena)});
   } else {
-    const bool text = name.ends_with("txt") || name.ends_with("text") || name.ends_with("json") ||
-                      name == "caption";
     row.push_back({name == "txt" ? "text" : name,
-                   &arena.add_string(text ? Kind::Text : Kind::Bytes, content)});
+                   &arena.add_string(is_text(name) ? Kind::Text : Kind::Bytes, content)});
   }
 }
 
 class WebDatasetSource final : public Source {
  public:
   explicit WebDatasetSource(const PackRequest& request)
-      : mapper_(request), samples_(shards_of(request), true) {
+      : encoding_(request.encoding), mapper_(request), samples_(shards_of(request), true) {
     Samples survey(shards_of(request), false);
     bool images = false;
     for (TarSample sample; survey.next(sample); ++size_) {
@@ -181,7 +189,11 @@ class WebDatasetSource final : public Source {
           1) {
         throw DataError(cat("it has two .", file.first, " files; remove or rename one"));
       }
-      if (&file != image) add_cells(file.first, text_of(file.second), arena, row);
+      if (&file == image) continue;
+      std::string_view content = text_of(file.second);
+      if (is_text(file.first))
+        content = arena.keep(encoding_.read(content, cat(sample.key, ".", file.first)));
+      add_cells(file.first, content, arena, row);
     }
     for (auto cell = row.begin(); cell != row.end();
          ++cell) {  // a key of the JSON may have a file's name
@@ -191,6 +203,7 @@ class WebDatasetSource final : public Source {
     return mapper_.prepare(std::move(row), arena);
   }
 
+  TextEncoding encoding_;
   RowMapper mapper_;
   Samples samples_;
 };
@@ -208,6 +221,6 @@ bool is_webdataset(const PackRequest& request) {
 }  // namespace
 
 constexpr SourceFormat kWebDatasetFormat{"webdataset", is_webdataset, open_as<WebDatasetSource>,
-                                         "split classes map box-format"};
+                                         "split classes map box-format encoding"};
 
 }  // namespace stoker

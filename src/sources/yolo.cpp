@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "sources/boxes.h"
@@ -41,7 +42,7 @@ class YoloSource final : public Source {
  public:
   explicit YoloSource(const PackRequest& request)
       : config_(read_yolo_config(request)), classes_(request) {
-    for (const fs::path& part : config_.parts) add_part(part);
+    for (const fs::path& part : config_.parts) add_part(part, request.encoding);
     size_ = images_.size();
     std::size_t labelled = 0;
     for (const auto& [folder, key] : images_) {
@@ -86,12 +87,12 @@ class YoloSource final : public Source {
   }
 
  private:
-  void add_part(const fs::path& part) {
+  void add_part(const fs::path& part, const TextEncoding& encoding) {
     std::deque<std::string> keys;
     if (fs::is_directory(part)) {
       find_images(part, "", keys);
     } else {
-      LineReader lines(part);
+      LineReader lines(part, encoding);
       for (std::string_view line; lines.next(line);) {
         if (!trim(line).empty()) keys.push_back(key_of(to_utf8(trim(line))));
       }
@@ -190,6 +191,7 @@ class YoloSource final : public Source {
 
 }  // namespace
 
-constexpr SourceFormat kYoloFormat{"yolo", is_yolo, open_as<YoloSource>, "images split classes"};
+constexpr SourceFormat kYoloFormat{"yolo", is_yolo, open_as<YoloSource>,
+                                   "images split classes encoding"};
 
 }  // namespace stoker

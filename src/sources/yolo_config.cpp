@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "sources/image_files.h"
@@ -35,7 +36,7 @@ void check_expansion(const YAML::Node& node, int depth, std::size_t& room) {
 }
 
 bool is_config(const fs::path& path, const PackRequest& request) {
-  const auto lines = PackRequest{path, request.options}.head(SIZE_MAX);
+  const auto lines = request.about(path).head(SIZE_MAX);
   const auto has = [&](const char* key) {
     return std::ranges::any_of(lines, [&](auto& line) { return line.starts_with(key); });
   };
@@ -148,7 +149,7 @@ bool is_yolo(const PackRequest& request) {
 YoloConfig read_yolo_config(const PackRequest& request) {
   YoloConfig config;
   if (const fs::path path = config_file(request); !path.empty()) {
-    const std::string text = to_utf8(read_text(path));
+    const std::string text = to_utf8(read_text(path, request.encoding));
     try {
       config = at_place([&] { return path.string(); },
                         [&] { return parse_config(path, text, request); });
@@ -163,7 +164,7 @@ YoloConfig read_yolo_config(const PackRequest& request) {
                                                  : bare_images(request)};
     for (const fs::path& folder : {request.path / request.options.split, request.path}) {
       if (!config.names.empty() || names_file(folder).empty()) continue;
-      const std::string text = to_utf8(read_text(names_file(folder)));
+      const std::string text = to_utf8(read_text(names_file(folder), request.encoding));
       for (const std::string_view name : words(text, "\n")) config.names.emplace_back(trim(name));
     }
   }

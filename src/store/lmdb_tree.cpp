@@ -41,12 +41,12 @@ struct Meta {
   throw DataError(cat("LMDB page ", page, " is damaged; copy or pack the dataset again"));
 }
 
-[[noreturn]] void fail_truncated(const File& file) {
+[[noreturn]] void fail_truncated(const RandomAccessFile& file) {
   throw DataError(cat("the file is truncated: data in use lies past its ", file.size(),
                       " bytes; copy or download it again"));
 }
 
-Meta newest_meta(const File& file) {
+Meta newest_meta(const RandomAccessFile& file) {
   Meta first;
   file.read(0, std::span(first.bytes).first(std::min<std::size_t>(file.size(), 152)));
   if (!has_lmdb_magic(first.bytes)) {
@@ -133,9 +133,8 @@ struct LmdbTree::Branch {
   mutable std::vector<std::atomic<Branch*>> children;
 };
 
-LmdbTree::LmdbTree(const fs::path& path) : file_(path) {
-  file_.ration_descriptor();
-  const Meta meta = newest_meta(file_);
+LmdbTree::LmdbTree(std::unique_ptr<RandomAccessFile> file) : file_(std::move(file)) {
+  const Meta meta = newest_meta(*file_);
   if (meta.flags() != 0) {
     throw DataError(
         "its keys are reversed, integer or duplicated, as no known dataset layout's "
@@ -156,8 +155,8 @@ LmdbTree::~LmdbTree() = default;
 
 LmdbTree::Page LmdbTree::read_page(std::uint64_t number, bool leaf, std::uint8_t* memory) const {
   if (number > last_page_) fail_damaged(number);
-  if (number >= file_.size() / page_size_) fail_truncated(file_);
-  file_.read(number * page_size_, {memory, page_size_});
+  if (number >= file_->size() / page_size_) fail_truncated(*file_);
+  file_->read(number * page_size_, {memory, page_size_});
   return {{memory, page_size_}, number, leaf};
 }
 
@@ -195,9 +194,9 @@ Extent LmdbTree::value_extent(const Page& leaf, std::size_t node) const {
   const auto first = load<std::uint64_t>(leaf.part(value_at, 8).data());
   const std::uint64_t more_pages = (kPageHeader - 1 + size) / page_size_;
   if (first > last_page_ || more_pages > last_page_ - first) fail_damaged(leaf.number());
-  if (first > file_.size() / page_size_) fail_truncated(file_);
+  if (first > file_->size() / page_size_) fail_truncated(*file_);
   const Extent extent{first * page_size_ + kPageHeader, size};
-  if (extent.offset + size > file_.size()) fail_truncated(file_);
+  if (extent.offset + size > file_->size()) fail_truncated(*file_);
   return extent;
 }
 
@@ -220,7 +219,7 @@ std::optional<ByteSpan> LmdbTree::get(std::string_view key, Scratch<std::uint8_t
   if (!extent) return std::nullopt;
   if (extent->in_leaf) return ByteSpan(leaf + extent->offset % page_size_, extent->size);
   const std::span value(memory.get(extent->size), extent->size);
-  file_.read(extent->offset, value);
+  file_->read(extent->offset, value);
   return value;
 }
 
@@ -233,16 +232,16 @@ std::optional<Bytes> LmdbTree::get(std::string_view key) const {
 
 std::size_t LmdbTree::prefetch_value(std::string_view key) const {
   if (values_in_leaves_ && depth_ > 0) {
-    file_.prefetch(leaf_for(key) * page_size_, page_size_);
-    return file_.size() / entries_;
+    file_->prefetch(leaf_for(key) * page_size_, page_size_);
+    return file_->size() / entries_;
   }
   const auto extent = find(key);
-  if (extent && !extent->in_leaf) file_.prefetch(extent->offset, extent->size);
+  if (extent && !extent->in_leaf) file_->prefetch(extent->offset, extent->size);
   return extent ? extent->size : 0;
 }
 
 void LmdbTree::prefetch_leaf(std::string_view key) const {
-  if (!values_in_leaves_ && depth_ > 0) file_.prefetch(leaf_for(key) * page_size_, page_size_);
+  if (!values_in_leaves_ && depth_ > 0) file_->prefetch(leaf_for(key) * page_size_, page_size_);
 }
 
 bool is_lmdb_file(const fs::path& path) {
@@ -267,8 +266,9 @@ void LmdbTree::for_each(const std::function<bool(std::string_view, Extent)>& vis
   const std::function<bool(std::uint64_t, int)> walk = [&](std::uint64_t number, int level) {
     Bytes memory(page_size_);
     const Page page = read_page(number, level == depth_, memory.data());
-    for (std::size_t i = 0; level < depth_ && i < page.count(); ++i) {
-      file_.prefetch(page.child(i) * page_size_, page_size_);
+    if (level < depth_) {
+      for (std::size_t i = 0; i < page.count(); ++i)
+        file_->prefetch(page.child(i) * page_size_, page_size_);
     }
     for (std::size_t i = 0; i < page.count(); ++i) {
       if (level < depth_) {

@@ -26,13 +26,14 @@ struct Extent {
 /// leaf page before touching it, which read-ahead needs. Errors leave out the file's name.
 class LmdbTree {
  public:
-  explicit LmdbTree(const fs::path& path);
+  explicit LmdbTree(std::unique_ptr<RandomAccessFile> file);
+  explicit LmdbTree(const fs::path& path) : LmdbTree(open_in_storage(path)) {}
   ~LmdbTree();
 
-  const File& file() const { return file_; }
+  const RandomAccessFile& file() const { return *file_; }
   std::uint64_t entries() const { return entries_; }
   /// Whether the file is shorter than its header says. Rarely, a valid file is.
-  bool looks_truncated() const { return file_.size() / page_size_ <= last_page_; }
+  bool looks_truncated() const { return file_->size() / page_size_ <= last_page_; }
 
   /// The extent lies within the file.
   std::optional<Extent> find(std::string_view key) const;
@@ -62,7 +63,7 @@ class LmdbTree {
   std::optional<Extent> find(std::string_view key, std::uint8_t* memory) const;
   Extent value_extent(const Page& leaf, std::size_t node) const;
 
-  File file_;
+  std::unique_ptr<RandomAccessFile> file_;
   std::uint32_t page_size_ = 0;
   int depth_ = 0;
   std::uint64_t entries_ = 0;

@@ -14,7 +14,7 @@ class NativeReader final : public Reader {
   static bool recognizes(const LmdbTree& tree);
   explicit NativeReader(std::unique_ptr<LmdbTree> tree);
 
-  const File& file() const override { return tree_->file(); }
+  const RandomAccessFile& file() const override { return tree_->file(); }
   void read(std::size_t index, RecordBuffer& buffer) const override;
   std::optional<std::size_t> find(std::string_view key, std::size_t from) const override;
   std::vector<RecordInfo> catalogue(std::size_t first) const override;
@@ -33,7 +33,7 @@ class NativeReader final : public Reader {
   void confirm(std::size_t index, ByteSpan value, RecordBuffer& buffer) const;
 
   std::unique_ptr<LmdbTree> tree_;
-  File::Stamp stamp_;
+  RandomAccessFile::Stamp stamp_;
 };
 
 }  // namespace stoker

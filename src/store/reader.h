@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/scratch.h"
-#include "io/file.h"
+#include "io/storage.h"
 #include "stoker/dataset_info.h"
 #include "store/record_format.h"
 
@@ -36,7 +36,7 @@ class Reader {
   const DatasetInfo& info() const { return info_; }
   /// The same for all shards of one pack.
   std::uint64_t shard_set() const { return shard_set_; }
-  virtual const File& file() const = 0;
+  virtual const RandomAccessFile& file() const = 0;
 
   /// Fetches, checks and parses a record. If it is damaged, the view's key is its key where that
   /// survived, and empty otherwise. The view's size is 0 where the file does not store one.

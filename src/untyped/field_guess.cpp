@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/half.h"
+#include "io/encoding.h"
 #include "io/text.h"
 #include "record/schema_rules.h"
 

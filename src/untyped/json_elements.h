@@ -11,7 +11,8 @@ namespace stoker {
 /// top-level object, holding only one at a time. Parsing them is left to the caller.
 class JsonElements {
  public:
-  explicit JsonElements(const fs::path& path) : path_(path), reader_(path) {}
+  JsonElements(const fs::path& path, const TextEncoding& encoding)
+      : path_(path), reader_(path, encoding) {}
 
   /// False after the top-level value. Throws DataError if the file ends within it.
   bool next();

@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "io/encoding.h"
 #include "io/text.h"
 
 namespace stoker {
@@ -14,6 +15,8 @@ namespace {
 
 using Kind = Object::Kind;
 
+// Datasets store this text, so it cannot go through the JSON library, which spells numbers and
+// escapes in another way.
 void write_quoted(std::string_view text, std::string& out) {
   out += '"';
   for (const char c : to_utf8(text)) {

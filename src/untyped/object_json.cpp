@@ -1,6 +1,7 @@
 #include <simdjson.h>
 
 #include "base/errors.h"
+#include "io/encoding.h"
 #include "io/text.h"
 #include "untyped/object.h"
 

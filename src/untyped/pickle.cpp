@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "io/encoding.h"
 #include "io/text.h"
 #include "untyped/serializers.h"
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "io/cpus.h"
+#include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "support/files.h"
@@ -80,6 +81,29 @@ TEST(Text, FallsBackToWindows1252) {
   EXPECT_EQ(to_utf8("caf\xE9 \x80"), "café €");
   EXPECT_EQ(to_utf8("猫"), "猫");
   EXPECT_FALSE(is_utf8("\xED\xA0\x80"));
+}
+
+TEST(Text, KeepsTheBytesThatWindows1252LeavesUndefined) {
+  EXPECT_EQ(to_utf8("\x81\xE9\x9D"), "\u0081é\u009D");
+  for (const char* invalid : {"\xC0\x80", "\xF4\x90\x80\x80", "\xE7\x8C"})
+    EXPECT_FALSE(is_utf8(invalid));
+}
+
+TEST(LineReader, TakesNoCharacterThatAChunkCutsForAnotherEncoding) {
+  const TempFolder folder;
+  std::string utf8;
+  std::string gbk;
+  for (int i = 0; i < 30000; ++i) {
+    utf8 += "猫狗\n";
+    gbk += "\xC3\xA8\xB9\xB7\n";
+  }
+  std::vector<std::string> places;
+  const TextEncoding unknown{"", [&](const std::string& place) { places.push_back(place); }};
+  EXPECT_TRUE(read_text(folder.write("a.txt", gbk), {"GBK"}) == utf8);
+  EXPECT_TRUE(read_text(folder.write("a.txt", utf8), unknown) == utf8);
+  EXPECT_THAT(places, testing::IsEmpty());
+  read_text(folder.write("a.txt", utf8 + "caf\xE9"), unknown);
+  EXPECT_THAT(places, testing::ElementsAre(testing::EndsWith("a.txt:30001")));
 }
 
 TEST(Text, ParsesOnlyWholeNumbers) {

@@ -91,7 +91,9 @@ def test_only_the_public_api_is_exported(prefix):
         "nm", "-DC", "--defined-only", next(prefix.glob("lib*/**/libstoker.so")), cwd=prefix
     )
     public = set(
-        re.findall(r"\w+", "".join(path.read_text() for path in prefix.glob("include/stoker/**/*.h")))
+        re.findall(
+            r"\w+", "".join(path.read_text() for path in prefix.glob("include/stoker/**/*.h"))
+        )
     )
     names = set(re.findall(r"stoker::(?:\w+::)?(\w+)", symbols))
     assert "open" in names and names <= public - {"Impl"}

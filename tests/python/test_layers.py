@@ -26,20 +26,20 @@ BUILDS_ON = {
 # The folder that each public header belongs to.
 OWNERS = {
     "base": "array error random version",
-    "io": "ranks",
-    "record": "record schema detail/box_columns",
+    "io": "ranks detail/text",
+    "record": "record schema detail/box_columns detail/record_json",
     "codec": "image",
     "image": "placement",
     "store": "dataset_info detail/outputs",
     "augment": "steps pipeline opencv",
-    "dataset": "dataset",
+    "dataset": "dataset detail/records",
     "order": "order loader_options",
     "sources": "pack_options",
     "pack": "pack writer",
     "batch": "batch",
     "load": "loader detail/loop",
     "doctor": "doctor",
-    "torch": "torch stoker",
+    "torch": "torch stoker detail/options",
 }
 HEADERS = {f"stoker/{name}.h": folder for folder, names in OWNERS.items() for name in names.split()}
 

@@ -5,14 +5,21 @@
 #include <thread>
 
 #include "base/bytes.h"
+#include "dataset/dataset_impl.h"
 #include "io/file.h"
 #include "support/files.h"
 #include "support/images.h"
+#include "support/memory_file.h"
 
 namespace stoker::test {
 namespace {
 
 constexpr std::size_t kPage = 4096;
+
+Dataset open_in_memory(const Bytes& bytes) {
+  return Dataset::Impl::open(std::make_unique<MemoryFile>(bytes), "damaged.lmdb",
+                             {.on_warning = [](const std::string& /*warning*/) {}});
+}
 
 class Damage : public testing::Test {
  protected:
@@ -35,14 +42,14 @@ class Damage : public testing::Test {
   }
   void TearDown() override {
     if (refused + noticed + harmless == 0) return;
-    std::cout << "faults: " << refused + noticed + harmless << " tried, " << refused
+    std::cout << "faults: " << refused + noticed + harmless + wrong << " tried, " << refused
               << " refused on opening, " << noticed << " gave errors on reading, " << harmless
-              << " harmless\n";
+              << " harmless, " << wrong << " gave other data\n";
   }
 
   /// Whatever is read must be right; whatever is not must be named, and verify must agree.
   void try_file(const Bytes& damaged) {
-    const fs::path path = folder.write("damaged.lmdb", damaged);
+    const fs::path path = "damaged.lmdb";
     int errors = 0;
     const auto attempt = [&](const auto& read) {
       try {
@@ -53,7 +60,7 @@ class Damage : public testing::Test {
       }
     };
     std::optional<Dataset> opened;
-    attempt([&] { opened = Dataset::open(path); });
+    attempt([&] { opened = open_in_memory(damaged); });
     refused += errors;
     if (!opened) return;
     const Dataset& dataset = *opened;
@@ -74,6 +81,7 @@ class Damage : public testing::Test {
   int refused = 0;
   int noticed = 0;
   int harmless = 0;
+  int wrong = 0;
 };
 
 TEST_F(Damage, TruncationAtEveryPageIsRefused) {
@@ -171,8 +179,33 @@ TEST_F(Damage, AMixOfTwoDatasetsIsFoundAndItsOwnRecordsAreSaved) {
     EXPECT_TRUE(saved.get(i) == records.at(saved.record_info(i).label));
 }
 
-TEST_F(Damage, InAnotherToolsFileIsBoundedByTheFile) {
+TEST_F(Damage, AFailedReadIsAnotherKindOfErrorAndLeavesNoTrace) {
+  auto owned = std::make_unique<MemoryFile>(bytes);
+  MemoryFile& file = *owned;
+  const Dataset dataset = Dataset::Impl::open(std::move(owned), "far.lmdb", {});
+  file.fails = true;
+  EXPECT_THAT([&] { dataset.get(7); }, fails_with<ReadError>("far.lmdb", "record 7"));
+  file.fails = false;
+  EXPECT_TRUE(dataset.get(7) == records[7]);
+
+  Bytes damaged = bytes;
+  damaged[text_of(bytes).find("key-7") + 20] ^= 1;
+  const auto is_read_error = [](const DataError& error) {
+    return dynamic_cast<const ReadError*>(&error) != nullptr;
+  };
+  EXPECT_THAT([&] { open_in_memory(damaged).get(7); },
+              testing::Throws<DataError>(testing::ResultOf(is_read_error, false)));
+}
+
+/// Such a file has no checksums, so some damage reads as other data. Converting it ends that.
+TEST_F(Damage, InAnotherToolsFileIsBoundedByTheFileButMayGoUnseen) {
   const Bytes foreign = read_file(fs::path(STOKER_FIXTURES) / "pyarrow-11.lmdb");
+  const auto all_of = [](const Dataset& dataset) {
+    std::vector<Record> all;
+    for (std::size_t i = 0; i < dataset.size(); ++i) all.push_back(dataset.get(i));
+    return all;
+  };
+  const std::vector<Record> sound = all_of(open_in_memory(foreign));
   Random random{2};
   for (int trial = 0; trial < 600; ++trial) {
     Bytes damaged = foreign;
@@ -180,15 +213,24 @@ TEST_F(Damage, InAnotherToolsFileIsBoundedByTheFile) {
         kPage * random.between(0, static_cast<int>(foreign.size() / kPage) - 1);
     damaged[page + random.between(0, trial % 2 == 0 ? 160 : 4095)] = random.bits();
     if (trial % 10 == 0) damaged.resize(page);
+    std::optional<Dataset> dataset;
     try {
-      const Dataset dataset = Dataset::open(folder.write("damaged.lmdb", damaged),
-                                            {.on_warning = [](const std::string& /*warning*/) {}});
-      ++(dataset.verify([](const std::string& /*fault*/) {}) > 0 ? noticed : harmless);
+      dataset = open_in_memory(damaged);
     } catch (const DataError&) {
       ++refused;
+      continue;
+    }
+    if (dataset->verify([](const std::string& /*fault*/) {}) > 0) {
+      ++noticed;
+    } else if (all_of(*dataset) == sound) {
+      ++harmless;
+    } else {
+      ++wrong;
+      EXPECT_NE(trial % 10, 0) << "a cut is always noticed";
     }
   }
   EXPECT_GT(refused, 60);
+  EXPECT_THAT(wrong, testing::AllOf(testing::Gt(0), testing::Lt(harmless / 5)));
 }
 
 }  // namespace

@@ -26,19 +26,15 @@ double cpu_seconds(const rusage& usage) {
 }  // namespace
 
 int bench(const Arguments& arguments) {
-  check_output(arguments.trace, arguments);
+  check_output(arguments.loader.trace, arguments);
   if (arguments.cold) Dataset::open(arguments.dataset).evict();
   const rusage before = usage_now();
   const Stopwatch clock;
   const Dataset dataset = Dataset::open(arguments.dataset);
   LoaderOptions options = order_options(arguments, dataset);
-  options.workers = arguments.workers;
-  options.prefetch = arguments.prefetch;
   options.epochs = arguments.epochs;
-  if (!arguments.dtype.empty()) options.dtype = parse_dtype(arguments.dtype);
   options.memory_format =
       arguments.channels_last ? MemoryFormat::ChannelsLast : MemoryFormat::ChannelsFirst;
-  options.trace = arguments.trace;
   Loader loader(dataset, Pipeline::open(pipeline_name(arguments, dataset)), options);
 
   std::size_t samples = 0;

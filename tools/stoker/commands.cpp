@@ -5,28 +5,10 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
-#include <numeric>
 
 #include "stoker/detail/outputs.h"
 
 namespace stoker::cli {
-
-std::string json_line(std::size_t index, const Record& record, const Schema& schema) {
-  return "{\"index\":" + std::to_string(index) + "," + record.to_json(schema).substr(1);
-}
-
-void for_each_record(const Dataset& dataset,
-                     const std::function<void(std::size_t, const Record&)>& visit) {
-  constexpr std::size_t kAhead = 64;
-  for (std::size_t index = 0; index < dataset.size(); ++index) {
-    if (index % kAhead == 0) {
-      std::vector<std::size_t> coming(std::min(2 * kAhead, dataset.size() - index));
-      std::iota(coming.begin(), coming.end(), index);
-      dataset.prefetch(coming);
-    }
-    visit(index, dataset.get(index));
-  }
-}
 
 Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, std::int64_t height,
                  Color color) {
@@ -37,8 +19,8 @@ Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, s
     std::copy_n(&images.values<std::uint8_t>()[sample * images.strides[0] + y * images.strides[2]],
                 width * channels, &bytes[y * width * channels]);
   }
-  for (std::size_t i = 0; color == Color::Bgr && i < bytes.size(); i += 3)
-    std::swap(bytes[i], bytes[i + 2]);
+  if (color != Color::Bgr) return pixels;
+  for (std::size_t i = 0; i < bytes.size(); i += 3) std::swap(bytes[i], bytes[i + 2]);
   return pixels;
 }
 
@@ -49,8 +31,9 @@ std::string pipeline_name(const Arguments& arguments, const Dataset& dataset) {
 }
 
 void check_output(const std::string& path, const Arguments& arguments) {
-  detail::check_output(
-      path, {arguments.dataset, arguments.pipeline, arguments.indices, arguments.weights});
+  detail::check_output(path,
+                       {arguments.dataset, arguments.pipeline, arguments.indices, arguments.weights,
+                        std::filesystem::path(arguments.dataset) / "meta_info.txt"});
 }
 
 void write_file(const std::string& path, std::string_view content) {

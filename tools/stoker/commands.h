@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "stoker/detail/record_json.h"
+#include "stoker/detail/records.h"
 #include "stoker/stoker.h"
 
 namespace stoker::cli {
@@ -12,27 +14,19 @@ struct Arguments {
   std::string dataset;
   std::string output;
   std::string pipeline;
-  std::string dtype;
-  std::optional<int> workers;
-  std::uint64_t seed = 0;
-  int batch_size = 64;
+  LoaderOptions loader{.batch_size = 64};
   int epochs = 1;
   int count = 16;
-  std::optional<int> prefetch;
-  std::string trace;
   std::string html;
   std::optional<double> step_ms;
   double seconds = 20;
   std::optional<double> memory_gib;
   std::string order = "full";
-  std::string tail;
-  OrderOptions sampling;
   BlockOrder blocks;
   double window_mib = 1024;
   bool balance = false;
   std::string weights;
   std::string indices;
-  Ranks ranks;
   std::int64_t epoch = 0;
   std::int64_t start = 0;
   bool channels_last = false;
@@ -62,12 +56,5 @@ Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, s
 void check_output(const std::string& path, const Arguments& arguments);
 /// Throws Error.
 void write_file(const std::string& path, std::string_view content);
-
-/// A record's JSON with its index in front.
-std::string json_line(std::size_t index, const Record& record, const Schema& schema);
-
-/// Reads the records in order, with read-ahead.
-void for_each_record(const Dataset& dataset,
-                     const std::function<void(std::size_t, const Record&)>& visit);
 
 }  // namespace stoker::cli

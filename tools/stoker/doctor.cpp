@@ -114,8 +114,8 @@ Report report_of(const Diagnosis& found, const Dataset& dataset, const Arguments
   loader.rows.push_back(rate("workers " + std::to_string(found.cold.workers) + ", cold cache",
                              found.cold.images_per_second));
   if (arguments.step_ms)
-    loader.rows.push_back(
-        rate("the model takes", arguments.batch_size * 1000 / *arguments.step_ms));
+    loader.rows.push_back(rate("the model takes", static_cast<double>(arguments.loader.batch_size) *
+                                                      1000 / *arguments.step_ms));
 
   const Trial& judged = found.fits_in_memory ? found.warm : found.cold;
   const std::string workers = std::to_string(found.workers);
@@ -148,8 +148,7 @@ int doctor(const Arguments& arguments) {
   check_output(arguments.html, arguments);
   const Dataset dataset = Dataset::open(arguments.dataset);
   const Pipeline pipeline = Pipeline::open(pipeline_name(arguments, dataset));
-  DoctorOptions options{static_cast<std::size_t>(arguments.batch_size), arguments.step_ms,
-                        arguments.seconds};
+  DoctorOptions options{arguments.loader.batch_size, arguments.step_ms, arguments.seconds};
   if (arguments.memory_gib)
     options.memory_bytes = static_cast<std::uint64_t>(*arguments.memory_gib * (1 << 30));
   std::cerr << "Measuring for up to about " << arguments.seconds

@@ -10,8 +10,8 @@ namespace stoker::cli {
 namespace {
 
 void export_originals(const Dataset& dataset, ExportFolder& folder) {
-  for_each_record(dataset, [&](std::size_t index, const Record& record) {
-    const std::string line = json_line(index, record, dataset.schema());
+  detail::for_each_record(dataset, [&](std::size_t index, const Record& record) {
+    const std::string line = detail::numbered_json(index, record, dataset.schema());
     if (!record.has(fields::kImage)) return folder.add_metadata(line);
     const Json fields = Json::parse(line);
     // The key as JSON has it, so that the name written is the name on disk in any encoding.
@@ -28,7 +28,7 @@ void export_pixels(const Dataset& dataset, Loader& loader, Color color, ExportFo
     const Array pixels = picture_in(batch.images, 0, placement.width, placement.height, color);
     const std::size_t index = batch.indices[0];
     Json json{{"file_name", folder.add_file(std::to_string(index), ".png", encode_png(pixels))}};
-    json.update(Json::parse(json_line(index, batch.records[0], dataset.schema())));
+    json.update(Json::parse(detail::numbered_json(index, batch.records[0], dataset.schema())));
     if (placement.region) {
       for (const double value : *placement.region) {
         const auto whole = static_cast<std::int64_t>(value);
@@ -57,8 +57,8 @@ int export_files(const Arguments& arguments) {
     export_originals(dataset, folder);
   } else {
     Loader loader(dataset, pipeline,
-                  {.seed = arguments.seed,
-                   .workers = arguments.workers,
+                  {.seed = arguments.loader.seed,
+                   .workers = arguments.loader.workers,
                    .epochs = 1,
                    .dtype = DType::UInt8,
                    .memory_format = MemoryFormat::ChannelsLast,

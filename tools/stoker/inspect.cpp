@@ -64,8 +64,8 @@ int verify(const Arguments& arguments) {
 
 int dump(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
-  for_each_record(dataset, [&](std::size_t index, const Record& record) {
-    std::cout << detail::printable(json_line(index, record, dataset.schema())) << '\n';
+  detail::for_each_record(dataset, [&](std::size_t index, const Record& record) {
+    std::cout << detail::printable(detail::numbered_json(index, record, dataset.schema())) << '\n';
   });
   return 0;
 }

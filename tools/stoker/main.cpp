@@ -1,14 +1,8 @@
-#include "command_line.h"
 #include "commands.h"
+#include "flags.h"
 
 namespace stoker::cli {
 namespace {
-
-void declare_batches(CLI::App& command, Arguments& arguments) {
-  command.add_option("--batch-size", arguments.batch_size, "Samples per batch and rank")
-      ->capture_default_str()
-      ->check(at_least(1));
-}
 
 void declare_pipeline(CLI::App& command, Arguments& arguments) {
   command.add_option("--pipeline", arguments.pipeline, "A preset or a JSON file of steps");
@@ -16,39 +10,24 @@ void declare_pipeline(CLI::App& command, Arguments& arguments) {
 
 void declare_loader(CLI::App& command, Arguments& arguments) {
   declare_pipeline(command, arguments);
-  command.add_option("--seed", arguments.seed, "Fixes the order and the random steps");
-  command.add_option("--workers", arguments.workers, "Threads; by default up to one per CPU")
-      ->check(at_least(0));
+  add_flags(command, arguments.loader, {"seed", "workers"});
 }
 
 void declare_order(CLI::App& command, Arguments& arguments) {
-  declare_batches(command, arguments);
+  add_flags(command, arguments.loader,
+            {"batch_size", "tail", "rank", "world_size", "samples", "repeats", "aspect_buckets"});
   command.add_option("--order", arguments.order)
       ->capture_default_str()
       ->check(CLI::IsMember({"full", "blocks", "sequential"}));
-  command
-      .add_option("--tail", arguments.tail,
-                  "By default exact, but pad for a shuffle on several ranks")
-      ->check(CLI::IsMember({"exact", "drop", "pad", "even"}));
-  command.add_option("--rank", arguments.ranks.rank)->check(at_least(0));
-  command.add_option("--world-size", arguments.ranks.world_size)->check(at_least(1));
   command.add_option("--window-mib", arguments.window_mib, "Block order's window")
       ->capture_default_str()
       ->check(CLI::Range(0.001, 1e9));
-  command.add_option("--lanes", arguments.blocks.lanes, "Block order's lanes")
-      ->capture_default_str();
-  command.add_option("--block-records", arguments.blocks.block_records, "In place of --window-mib")
-      ->check(at_least(1));
+  add_flags(command, arguments.blocks);
   command.add_option("--indices", arguments.indices, "A file of the record numbers to visit");
   auto* weights =
       command.add_option("--weights", arguments.weights, "A file with a weight per record");
   command.add_flag("--balance", arguments.balance, "Draw every class equally often")
       ->excludes(weights);
-  command.add_option("--samples", arguments.sampling.samples, "Samples per epoch")
-      ->check(CLI::PositiveNumber);
-  command.add_option("--repeats", arguments.sampling.repeats, "Copies of each sample");
-  command.add_option("--aspect-buckets", arguments.sampling.aspect_buckets,
-                     "Batch images of like shape");
 }
 
 }  // namespace
@@ -89,7 +68,7 @@ int main(int argc, char** argv) {
 
   sub = command("order", "Print a line of indices per batch", order);
   declare_order(*sub, arguments);
-  sub->add_option("--seed", arguments.seed, "Fixes the order");
+  add_flags(*sub, arguments.loader, {"seed"});
   sub->add_option("--epoch", arguments.epoch)->check(CLI::NonNegativeNumber);
   sub->add_option("--start", arguments.start, "The samples that all ranks have had in this epoch")
       ->check(CLI::NonNegativeNumber);
@@ -100,16 +79,14 @@ int main(int argc, char** argv) {
   sub->add_option("--epochs", arguments.epochs, "Passes over the dataset")
       ->capture_default_str()
       ->check(at_least(1));
-  sub->add_option("--prefetch", arguments.prefetch, "Batches in the making")->check(at_least(1));
-  sub->add_option("--dtype", arguments.dtype, "uint8, float32, float16 or bfloat16");
+  add_flags(*sub, arguments.loader, {"prefetch", "dtype", "trace"});
   sub->add_flag("--channels-last", arguments.channels_last, "Interleave each pixel's channels");
   sub->add_flag("--cold", arguments.cold, "First drop this dataset from the page cache");
-  sub->add_option("--trace", arguments.trace, "Write a trace that Perfetto opens");
   step_time(sub, "Sleep this long after each batch, as a model would");
 
   sub = command("doctor", "Find out whether storage, decoding or the model is the limit", doctor);
   declare_pipeline(*sub, arguments);
-  declare_batches(*sub, arguments);
+  add_flags(*sub, arguments.loader, {"batch_size"});
   step_time(sub, "The model's time for a batch");
   sub->add_option("--html", arguments.html, "Also write a page with charts");
   sub->add_option("--seconds", arguments.seconds, "About how long to measure")

@@ -1,9 +1,10 @@
 // stoker order
 
-#include <fstream>
 #include <iostream>
+#include <sstream>
 
 #include "commands.h"
+#include "stoker/detail/text.h"
 
 namespace stoker::cli {
 namespace {
@@ -11,15 +12,15 @@ namespace {
 /// Numbers with white space between them.
 template <class T>
 std::vector<T> numbers_in(const std::string& path) {
-  std::ifstream in(path);
-  if (!in) throw DataError(path + ": cannot open it; check the path");
-  if (in.peek() == 0xEF) in.ignore(3);  // UTF-8's byte order mark
+  std::istringstream in(detail::read_text(path));
   std::vector<T> numbers;
-  for (T number{}; (in >> std::ws).peek() != EOF; numbers.push_back(number)) {
+  while ((in >> std::ws).peek() != EOF) {
+    T number{};
     if (in.peek() == '-' || !(in >> number)) {
       throw DataError(path + ": entry " + std::to_string(numbers.size() + 1) +
-                      " is not a plain number from 0 up; write one per line, in UTF-8");
+                      " is not a plain number from 0 up; write one per line");
     }
+    numbers.push_back(number);
   }
   if (numbers.empty()) throw DataError(path + ": it holds no numbers; write one per line");
   return numbers;
@@ -28,17 +29,9 @@ std::vector<T> numbers_in(const std::string& path) {
 }  // namespace
 
 LoaderOptions order_options(const Arguments& arguments, const Dataset& dataset) {
-  LoaderOptions options{.batch_size = static_cast<std::size_t>(arguments.batch_size),
-                        .shuffle = arguments.order != "sequential",
-                        .seed = arguments.seed,
-                        .order = arguments.sampling,
-                        .ranks = arguments.ranks};
+  LoaderOptions options = arguments.loader;
+  options.shuffle = arguments.order != "sequential";
   OrderOptions& order = options.order;
-  if (!arguments.tail.empty())
-    options.tail = arguments.tail == "pad"    ? Tail::Pad
-                   : arguments.tail == "drop" ? Tail::Drop
-                   : arguments.tail == "even" ? Tail::Even
-                                              : Tail::Exact;
   if (arguments.order == "blocks")
     order.blocks.emplace(arguments.blocks).window_bytes =
         static_cast<std::uint64_t>(arguments.window_mib * (1 << 20));
@@ -53,7 +46,8 @@ LoaderOptions order_options(const Arguments& arguments, const Dataset& dataset) 
 int order(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
   const Order order(dataset, order_options(arguments, dataset));
-  for (std::uint64_t number = 0; number < order.batches(arguments.start) && std::cout; ++number) {
+  for (std::uint64_t number = 0; number < order.batches(arguments.start); ++number) {
+    if (!std::cout) break;  // its reader has gone
     std::string line;
     for (const std::size_t index : order.batch(arguments.epoch, number, arguments.start))
       line += (line.empty() ? "" : " ") + std::to_string(index);

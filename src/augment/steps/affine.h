@@ -8,6 +8,7 @@ namespace stoker {
 template <>
 struct StepTraits<steps::RandomAffine> {
   using T = steps::RandomAffine;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"degrees", &step.degrees},
             {"translate_x", &step.translate_x},

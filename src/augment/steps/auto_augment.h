@@ -99,6 +99,7 @@ struct AutoAugment {
 template <>
 struct StepTraits<steps::RandAugment> : AutoAugment {
   using T = steps::RandAugment;
+  static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) {
     Parameters all = shared(step);
     all.insert(all.begin(), {{"count", &step.count}, {"magnitude", &step.magnitude}});
@@ -119,6 +120,7 @@ struct StepTraits<steps::RandAugment> : AutoAugment {
 template <>
 struct StepTraits<steps::TrivialAugmentWide> : AutoAugment {
   using T = steps::TrivialAugmentWide;
+  static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) { return shared(step); }
   static void check(const T& step) { check_shared(step); }
   static void apply(const T& step, WorkingSample& sample, Random& random) {

@@ -12,6 +12,7 @@ namespace stoker {
 template <>
 struct StepTraits<steps::IouCrop> {
   using T = steps::IouCrop;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"scale", &step.scale},
             {"ratio", &step.ratio},
@@ -80,6 +81,7 @@ struct StepTraits<steps::IouCrop> {
 template <>
 struct StepTraits<steps::BoxCrop> : GivesItsSize {
   using T = steps::BoxCrop;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"width", &step.width},
             {"height", &step.height},
@@ -144,6 +146,7 @@ struct StepTraits<steps::BoxCrop> : GivesItsSize {
 template <>
 struct StepTraits<steps::DropBoxes> {
   using T = steps::DropBoxes;
+  static constexpr StepKind kKind = StepKind::Annotations;
   static Parameters parameters(T& step) {
     return {{"min_size", &step.min_size},
             {"min_area", &step.min_area},

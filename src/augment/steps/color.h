@@ -43,6 +43,7 @@ struct FourChanges {
 template <>
 struct StepTraits<steps::ColorJitter> : FourChanges {
   using T = steps::ColorJitter;
+  static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) { return changes(step); }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     for (const int which : draw_permutation<4>(random))
@@ -53,6 +54,7 @@ struct StepTraits<steps::ColorJitter> : FourChanges {
 template <>
 struct StepTraits<steps::PhotometricDistort> : FourChanges {
   using T = steps::PhotometricDistort;
+  static constexpr StepKind kKind = StepKind::Pixels;
   static constexpr bool kDrawsProbability = true;
   static Parameters parameters(T& step) {
     Parameters all = changes(step);
@@ -79,6 +81,7 @@ struct StepTraits<steps::PhotometricDistort> : FourChanges {
 template <>
 struct StepTraits<steps::Grayscale> {
   using T = steps::Grayscale;
+  static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
   static void apply(const T& /*step*/, WorkingSample& sample, Random& /*random*/) {
     make_gray(sample.pixels());
@@ -88,6 +91,7 @@ struct StepTraits<steps::Grayscale> {
 template <>
 struct StepTraits<steps::GaussianBlur> {
   using T = steps::GaussianBlur;
+  static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) {
     return {{"kernel_size", &step.kernel_size},
             {"sigma", &step.sigma},
@@ -106,6 +110,7 @@ struct StepTraits<steps::GaussianBlur> {
 template <>
 struct StepTraits<steps::Solarize> {
   using T = steps::Solarize;
+  static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) {
     return {{"threshold", &step.threshold}, {"probability", &step.probability}};
   }
@@ -118,6 +123,7 @@ struct StepTraits<steps::Solarize> {
 template <>
 struct StepTraits<steps::RandomErasing> {
   using T = steps::RandomErasing;
+  static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) {
     return {{"probability", &step.probability},
             {"scale", &step.scale},

@@ -10,6 +10,7 @@ namespace stoker {
 template <>
 struct StepTraits<steps::Crop> : GivesItsSize {
   using T = steps::Crop;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"x", &step.x},
             {"y", &step.y},
@@ -28,6 +29,7 @@ struct StepTraits<steps::Crop> : GivesItsSize {
 template <>
 struct StepTraits<steps::CenterCrop> : GivesItsSize {
   using T = steps::CenterCrop;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"width", &step.width}, {"height", &step.height}, {"fill", &step.fill}};
   }
@@ -41,6 +43,7 @@ struct StepTraits<steps::CenterCrop> : GivesItsSize {
 template <>
 struct StepTraits<steps::RandomCrop> : GivesItsSize {
   using T = steps::RandomCrop;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"width", &step.width},
             {"height", &step.height},
@@ -61,6 +64,7 @@ struct StepTraits<steps::RandomCrop> : GivesItsSize {
 template <>
 struct StepTraits<steps::FixedSizeCrop> : GivesItsSize {
   using T = steps::FixedSizeCrop;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"width", &step.width}, {"height", &step.height}, {"fill", &step.fill}};
   }
@@ -75,6 +79,7 @@ struct StepTraits<steps::FixedSizeCrop> : GivesItsSize {
 template <>
 struct StepTraits<steps::RandomResizedCrop> : GivesItsSize {
   using T = steps::RandomResizedCrop;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"width", &step.width},
             {"height", &step.height},
@@ -116,6 +121,7 @@ struct StepTraits<steps::RandomResizedCrop> : GivesItsSize {
 template <>
 struct StepTraits<steps::Pad> {
   using T = steps::Pad;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"left", &step.left},
             {"top", &step.top},
@@ -141,6 +147,7 @@ struct StepTraits<steps::Pad> {
 template <>
 struct StepTraits<steps::ZoomOut> {
   using T = steps::ZoomOut;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"scale", &step.scale}, {"fill", &step.fill}, {"probability", &step.probability}};
   }

@@ -8,7 +8,7 @@ namespace stoker {
 template <>
 struct StepTraits<steps::Custom> {
   using T = steps::Custom;
-  static Parameters parameters(T& /*step*/) { throw UsageError("a custom step has no JSON form"); }
+  static constexpr StepKind kKind = StepKind::Pixels;
   static void check(const T& step) { require(step.apply != nullptr, "apply must be set"); }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
   static void configure(const T& step, PipelineSettings& settings) {

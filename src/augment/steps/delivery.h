@@ -1,6 +1,6 @@
 #pragma once
 
-// The steps that others carry out: the batch builder, or the conversion to floats.
+// The steps that others carry out: the assembly of a batch, or the conversion to floats.
 
 #include <algorithm>
 #include <cmath>
@@ -12,6 +12,7 @@ namespace stoker {
 template <>
 struct StepTraits<steps::Normalize> {
   using T = steps::Normalize;
+  static constexpr StepKind kKind = StepKind::Normalization;
   static Parameters parameters(T& step) { return {{"mean", &step.mean}, {"std", &step.std}}; }
   static void check(const T& step) {
     for (const auto* values : {&step.mean, &step.std}) {
@@ -27,12 +28,13 @@ struct StepTraits<steps::Normalize> {
 template <>
 struct StepTraits<steps::Views> {
   using T = steps::Views;
+  static constexpr StepKind kKind = StepKind::SeveralViews;
   static Parameters parameters(T& step) { return {{"views", &step.views}}; }
   static void check(const T& step) {
     require(!step.views.empty(), "there must be at least one view");
     for (const auto& view : step.views) {
       for (const Step& inner : view) {
-        if (impl_of(inner).is_setting() || impl_of(inner).as<steps::Mosaic>() != nullptr) {
+        if (impl_of(inner).is_setting() || impl_of(inner).kind() == StepKind::SeveralSamples) {
           throw UsageError(cat(impl_of(inner).name(), " cannot be part of a view; move it out"));
         }
       }
@@ -48,6 +50,7 @@ struct StepTraits<steps::Views> {
 template <>
 struct StepTraits<steps::AngleColumn> {
   using T = steps::AngleColumn;
+  static constexpr StepKind kKind = StepKind::Annotations;
   static Parameters parameters(T& step) {
     return {{"column", &step.column},
             {"mirror", &step.mirror},
@@ -68,6 +71,7 @@ struct StepTraits<steps::AngleColumn> {
 template <>
 struct StepTraits<steps::SwapColumn> {
   using T = steps::SwapColumn;
+  static constexpr StepKind kKind = StepKind::Annotations;
   static Parameters parameters(T& step) {
     return {{"column", &step.column}, {"values", &step.values}};
   }
@@ -85,6 +89,7 @@ struct StepTraits<steps::SwapColumn> {
 template <>
 struct StepTraits<steps::FormatBoxes> {
   using T = steps::FormatBoxes;
+  static constexpr StepKind kKind = StepKind::Batch;
   static constexpr std::array<std::string_view, 3> kFormats{"xyxy", "xywh", "cxcywh"};
   static Parameters parameters(T& step) {
     return {{"format", Choice(step.format, kFormats)},
@@ -101,6 +106,7 @@ struct StepTraits<steps::FormatBoxes> {
 template <>
 struct StepTraits<steps::FormatMasks> {
   using T = steps::FormatMasks;
+  static constexpr StepKind kKind = StepKind::Batch;
   static Parameters parameters(T& step) {
     return {{"instances", &step.instances}, {"segmentation_fill", &step.segmentation_fill}};
   }
@@ -110,6 +116,7 @@ struct StepTraits<steps::FormatMasks> {
 template <>
 struct StepTraits<steps::PadToStride> {
   using T = steps::PadToStride;
+  static constexpr StepKind kKind = StepKind::Batch;
   static Parameters parameters(T& step) { return {{"stride", &step.stride}}; }
   static void check(const T& step) { require_within("stride", step.stride, 1, 4096); }
   static void configure(const T& step, PipelineSettings& settings) {
@@ -120,6 +127,7 @@ struct StepTraits<steps::PadToStride> {
 template <>
 struct StepTraits<steps::Mix> {
   using T = steps::Mix;
+  static constexpr StepKind kKind = StepKind::Batch;
   static Parameters parameters(T& step) {
     return {{"mixup_alpha", &step.mixup_alpha},
             {"cutmix_alpha", &step.cutmix_alpha},

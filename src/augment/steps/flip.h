@@ -7,6 +7,7 @@ namespace stoker {
 template <>
 struct StepTraits<steps::HorizontalFlip> {
   using T = steps::HorizontalFlip;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
   static void apply(const T& /*step*/, WorkingSample& sample, Random& /*random*/) {
     sample.flip_horizontally();
@@ -16,6 +17,7 @@ struct StepTraits<steps::HorizontalFlip> {
 template <>
 struct StepTraits<steps::VerticalFlip> {
   using T = steps::VerticalFlip;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
   static void apply(const T& /*step*/, WorkingSample& sample, Random& /*random*/) {
     sample.flip_vertically();

@@ -8,6 +8,7 @@ namespace stoker {
 template <>
 struct StepTraits<steps::Mosaic> : GivesItsSize {
   using T = steps::Mosaic;
+  static constexpr StepKind kKind = StepKind::SeveralSamples;
   static constexpr bool kDrawsProbability = true;
   static Parameters parameters(T& step) {
     return {{"width", &step.width},
@@ -31,7 +32,7 @@ struct StepTraits<steps::Mosaic> : GivesItsSize {
     sample.mark_combined();
     for (int i = 1; i < 4; ++i) {
       Rect area;
-      WorkingSample& other = sample.partners->next(random, [&](WorkingSample& partner) {
+      WorkingSample& other = sample.partners->next_partner(random, [&](WorkingSample& partner) {
         area = place(step, partner, (first + i) % 4, x, y);
         partner.pixels();
       });

@@ -19,6 +19,7 @@ inline double factor_to_fit(const WorkingSample& sample, double width, double he
 template <>
 struct StepTraits<steps::Resize> : GivesItsSize {
   using T = steps::Resize;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"width", &step.width}, {"height", &step.height}};
   }
@@ -30,6 +31,7 @@ struct StepTraits<steps::Resize> : GivesItsSize {
 template <>
 struct StepTraits<steps::ResizeShortSide> {
   using T = steps::ResizeShortSide;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"size", &step.size}, {"max_size", &step.max_size}};
   }
@@ -55,6 +57,7 @@ struct StepTraits<steps::ResizeShortSide> {
 template <>
 struct StepTraits<steps::RandomShortSide> {
   using T = steps::RandomShortSide;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"sizes", &step.sizes}, {"max_size", &step.max_size}};
   }
@@ -75,6 +78,7 @@ struct StepTraits<steps::RandomShortSide> {
 template <>
 struct StepTraits<steps::Letterbox> : GivesItsSize {
   using T = steps::Letterbox;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"width", &step.width},
             {"height", &step.height},
@@ -93,6 +97,7 @@ struct StepTraits<steps::Letterbox> : GivesItsSize {
 template <>
 struct StepTraits<steps::ScaleJitter> {
   using T = steps::ScaleJitter;
+  static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"width", &step.width}, {"height", &step.height}, {"scale", &step.scale}};
   }

@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "codec/image_format.h"
+#include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "sources/column_names.h"
@@ -24,7 +25,8 @@ bool split_cells(std::string_view text, char separator, std::vector<std::string>
   for (std::size_t at = 0; at <= text.size(); ++at) {
     std::string& cell = cells.emplace_back();
     while (at < text.size() && text[at] == ' ') ++at;
-    for (bool quoted = at < text.size() && text[at] == '"'; quoted;) {
+    bool quoted = at < text.size() && text[at] == '"';
+    while (quoted) {
       const std::size_t close = text.find('"', at + 1);
       if (close == std::string_view::npos) return false;
       cell += text.substr(at + 1, close - at - 1);
@@ -64,18 +66,17 @@ Header find_header(const PackRequest& request) {
   Header best;
   for (const char separator : {',', ';', '\t', '|', ' '}) {
     std::vector<std::string> cells;
-    bool past_header = false;
-    for (std::size_t i = 0; i < lines.size() && !past_header; ++i) {
+    for (std::size_t i = 0; i < lines.size(); ++i) {
       split_cells(lines[i], separator, cells);
       const auto known = static_cast<std::size_t>(std::ranges::count_if(cells, is_known));
-      past_header = std::ranges::any_of(words(lines[i], " \t,;|\""), has_image_extension);
+      if (std::ranges::any_of(words(lines[i], " \t,;|\""), has_image_extension))
+        break;  // the records have begun
       const bool numbers =
           std::ranges::any_of(cells, [](auto& cell) { return parse_number(cell).has_value(); });
-      if (past_header || (known == 0 && numbers) || (separator == ' ' && known < cells.size()))
-        continue;
+      if ((known == 0 && numbers) || (separator == ' ' && known < cells.size())) continue;
       const std::pair score{known, filled(cells)};
       if (score > best.score) best = {separator, i, cells, score};
-      past_header = known > 0 && score.second > 2 && known * 2 > score.second;
+      if (known > 0 && score.second > 2 && known * 2 > score.second) break;  // this is surely it
     }
   }
   return best;
@@ -84,7 +85,7 @@ Header find_header(const PackRequest& request) {
 class CsvRows final : public RowFile {
  public:
   explicit CsvRows(const PackRequest& request)
-      : path_(request.path), header_(find_header(request)) {
+      : path_(request.path), encoding_(request.encoding), header_(find_header(request)) {
     if (header_.names.empty()) {
       throw DataError(path_.string() +
                       ": no header was found; add a first row that names the columns");
@@ -107,15 +108,18 @@ class CsvRows final : public RowFile {
   }
 
   void rewind() override {
-    lines_.emplace(path_);
+    lines_.emplace(path_, encoding_);
     std::string_view line;
-    for (std::size_t seen = 0; seen <= header_.position && lines_->next(line);)
-      seen += trim(line).empty() ? 0 : 1;
+    std::size_t with_text = 0;
+    while (with_text <= header_.position && lines_->next(line)) {
+      if (!trim(line).empty()) ++with_text;
+    }
     split_cells(line, header_.separator, header_.names);  // untrimmed, since a tab may come first
   }
 
   bool next(RawRow& raw) override {
-    for (std::string_view line; lines_ && lines_->next(line);) {
+    if (!lines_) return false;
+    for (std::string_view line; lines_->next(line);) {
       raw = {std::string(line), lines_->number()};
       while (!split_cells(raw.text, header_.separator, cells_)) {
         do {
@@ -191,6 +195,7 @@ class CsvRows final : public RowFile {
   }
 
   fs::path path_;
+  TextEncoding encoding_;
   Header header_;
   std::vector<CsvColumn> columns_;
   std::vector<std::string> names_;

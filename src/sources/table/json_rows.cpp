@@ -9,13 +9,16 @@ namespace {
 
 class JsonRows final : public RowFile {
  public:
-  JsonRows(fs::path path, bool one_list) : path_(std::move(path)), one_list_(one_list) { rewind(); }
+  JsonRows(const PackRequest& request, bool one_list)
+      : path_(request.path), encoding_(request.encoding), one_list_(one_list) {
+    rewind();
+  }
 
   void rewind() override {
     if (one_list_) {
-      elements_.emplace(path_);
+      elements_.emplace(path_, encoding_);
     } else {
-      lines_.emplace(path_);
+      lines_.emplace(path_, encoding_);
     }
   }
   bool next(RawRow& raw) override {
@@ -23,7 +26,8 @@ class JsonRows final : public RowFile {
       raw = {elements_->text(), elements_->line()};
       return true;
     }
-    for (std::string_view line; lines_ && lines_->next(line);) {
+    if (!lines_) return false;
+    for (std::string_view line; lines_->next(line);) {
       raw = {std::string(trim(line)), lines_->number()};
       if (!raw.text.empty()) return true;
     }
@@ -35,6 +39,7 @@ class JsonRows final : public RowFile {
 
  private:
   fs::path path_;
+  TextEncoding encoding_;
   bool one_list_;
   std::optional<JsonElements> elements_;
   std::optional<LineReader> lines_;
@@ -44,7 +49,7 @@ class JsonRows final : public RowFile {
 
 std::unique_ptr<RowFile> open_json_rows(const PackRequest& request) {
   const auto head = request.head(1);
-  return std::make_unique<JsonRows>(request.path, !head.empty() && head[0].starts_with('['));
+  return std::make_unique<JsonRows>(request, !head.empty() && head[0].starts_with('['));
 }
 
 Row row_of(const Object& dictionary) {

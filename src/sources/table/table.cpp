@@ -40,7 +40,7 @@ bool is_json(const PackRequest& request) {
 class TableSource final : public Source {
  public:
   explicit TableSource(const PackRequest& given)
-      : request_{table_file(given), given.options}, mapper_(request_) {
+      : request_(given.about(table_file(given))), mapper_(request_) {
     if (request_.path.empty())
       throw DataError(given.path.string() +
                       ": it holds no metadata.csv or metadata.jsonl; name the table's file");
@@ -73,7 +73,8 @@ class TableSource final : public Source {
       Arena arena;
       item.record.key = image_column_.empty() ? std::to_string(delivered_) : "";
       const Row row = sample_row(raw, arena, item);
-      if (!image_column_.empty()) item.image = locate_image(folder_, item.record.key);
+      if (!image_column_.empty())
+        item.image = locate_image(folder_, item.record.key, request_.encoding);
       mapper_.fill(row, item);
     });
     ++delivered_;
@@ -136,8 +137,9 @@ class TableSource final : public Source {
           (kind != "image" && !extensions && !kind.ends_with("id") && kind != "name"))
         continue;
       const fs::path folder = choose_image_folder(request_, usual, names);
-      const bool exist = std::ranges::any_of(
-          names, [&](const std::string& name) { return has_image(folder, name); });
+      const bool exist = std::ranges::any_of(names, [&](const std::string& name) {
+        return has_image(folder, name, request_.encoding);
+      });
       const bool surely = cell.name == "file_name" || kind == cell.name;
       const bool claimed =
           kind == "image" && (exist || extensions || surely || !request_.options.images.empty());
@@ -263,6 +265,6 @@ bool is_table(const PackRequest& request) {
 }  // namespace
 
 constexpr SourceFormat kTableFormat{"table", is_table, open_as<TableSource>,
-                                    "images split classes map box-format decimal"};
+                                    "images split classes map box-format decimal encoding"};
 
 }  // namespace stoker

@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/hash.h"
+#include "io/encoding.h"
 #include "io/text.h"
 #include "record/schema_rules.h"
 #include "store/foreign/layout.h"
@@ -35,7 +36,7 @@ class ForeignReader final : public Reader {
       info_.fingerprint = hash(bytes_of(keys_[i]), info_.fingerprint);
   }
 
-  const File& file() const override { return tree_->file(); }
+  const RandomAccessFile& file() const override { return tree_->file(); }
 
   void read(std::size_t index, RecordBuffer& buffer) const override {
     buffer.view.key = keys_[index];

@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "codec/image_format.h"
+#include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "store/foreign/layout.h"

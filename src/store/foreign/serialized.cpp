@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "codec/image_format.h"
+#include "io/encoding.h"
 #include "io/text.h"
 #include "store/foreign/layout.h"
 #include "untyped/field_guess.h"

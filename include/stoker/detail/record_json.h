@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "stoker/record.h"
+
+#pragma GCC visibility push(default)
+namespace stoker::detail {
+
+/// As Record::to_json(), with the record's index in front.
+std::string numbered_json(std::size_t index, const Record& record, const Schema& schema);
+
+}  // namespace stoker::detail
+#pragma GCC visibility pop

@@ -1,0 +1,64 @@
+#pragma once
+
+// The life of one sample: its record is read, its steps are run, and each of its views is drawn
+// into the place that the batch gives it. sample_maker.cpp reads in that order, from top to bottom.
+
+#include "batch/batch_assembler.h"
+#include "dataset/dataset_impl.h"
+
+namespace stoker {
+
+/// What a thread has spent since its figures were last collected.
+struct WorkCost {
+  Duration read{};
+  Duration decode{};
+  Duration copy{};
+  std::uint64_t bytes = 0;
+};
+
+/// Makes samples for any batch. One per thread; it keeps its memory from sample to sample.
+class SampleMaker final : private Partners {
+ public:
+  /// Fills one slot of the batch from the record `index`. `position` names its random choices.
+  void make(BatchAssembler& batch, std::size_t slot, std::size_t index, std::uint64_t position);
+
+  /// Whether it still holds the memory of a sample above kLargeSampleBytes.
+  bool holds_large_memory() const { return largest_bytes_ > kLargeSampleBytes; }
+  void release_memory();
+
+  WorkCost cost;
+
+ private:
+  /// One record and its picture.
+  struct SampleMemory {
+    RecordBuffer record;
+    WorkingSample sample;
+  };
+
+  const BatchSpec& spec() const { return batch_->spec(); }
+
+  void make_from_record(MadeSample& made);
+  void read(std::size_t index, SampleMemory& memory);
+  void take_annotations(const RecordView& view, WorkingSample& sample) const;
+  WorkingSample& draw_views(const SampleSeed& seed);
+  void draw(std::size_t view, WorkingSample& sample);
+  void describe(WorkingSample& sample, MadeSample& made) const;
+  WorkingSample& next_partner(Random& random, const Prepare& prepare) override;
+  void make_partner(std::size_t index, Random& random, const Prepare& prepare);
+  void note_size(std::size_t bytes);
+
+  /// Where the present sample goes.
+  BatchAssembler* batch_ = nullptr;
+  std::size_t slot_ = 0;
+
+  SampleMemory own_;
+  /// For a view, or a partner in a mosaic.
+  SampleMemory other_;
+  /// For pixels that have yet to become floats.
+  Scratch<std::uint8_t> pixels_;
+  /// The largest record or picture in the present sample, and in all since the last release.
+  std::size_t present_bytes_ = 0;
+  std::size_t largest_bytes_ = 0;
+};
+
+}  // namespace stoker

@@ -1,0 +1,54 @@
+#pragma once
+
+// Where a dataset's bytes come from. A back end is one file that implements RandomAccessFile, a
+// declaration here, and a line in the table in storage.cpp.
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "base/errors.h"
+
+namespace stoker {
+
+namespace fs = std::filesystem;
+
+/// A file that never changes, read at random places. Thread-safe. A read that fails throws
+/// ReadError, and one past the end a plain DataError. The caller adds the file's name to both.
+class RandomAccessFile {
+ public:
+  struct Stamp {
+    /// Changes when the file is written, touched or replaced, unless its time is set back.
+    std::uint64_t content;
+    /// Changes then too, but also with its permissions and its links.
+    std::uint64_t status;
+    bool operator==(const Stamp&) const = default;
+  };
+
+  virtual ~RandomAccessFile() = default;
+
+  /// The size when it was opened.
+  virtual std::uint64_t size() const = 0;
+  /// Fills all of `out` or throws.
+  virtual void read(std::uint64_t offset, std::span<std::uint8_t> out) const = 0;
+  /// Says that a range will be read soon, and returns without waiting for it.
+  virtual void prefetch(std::uint64_t offset, std::uint64_t length) const = 0;
+  /// Shows whether the file has changed after all.
+  virtual Stamp stamp() const = 0;
+  /// Drops what is cached of it, for a back end that has a cache.
+  virtual void evict() const {}
+};
+
+struct StorageBackEnd {
+  /// Whether this kind of path is its own.
+  bool (*serves)(const fs::path& path);
+  std::unique_ptr<RandomAccessFile> (*open)(const fs::path& path);
+};
+
+extern const StorageBackEnd kLocalStorage;
+
+/// Opens a file that will stay open long, through the first back end that serves its path.
+std::unique_ptr<RandomAccessFile> open_in_storage(const fs::path& path);
+
+}  // namespace stoker

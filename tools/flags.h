@@ -1,0 +1,67 @@
+#pragma once
+
+// Declares a program's flags from the tables in stoker/detail/options.h.
+
+#include <algorithm>
+#include <sstream>
+#include <vector>
+
+#include "command_line.h"
+#include "stoker/detail/options.h"
+
+namespace stoker::cli {
+
+inline Ranks parse_shard(const std::string& text) {
+  if (text.empty()) return {};
+  if (text == "env") return Ranks::from_environment();
+  Ranks shard;
+  char slash = 0;
+  std::istringstream in(text);
+  if (!(in >> shard.rank >> slash >> shard.world_size) || slash != '/' || !in.eof())
+    throw UsageError("--shard takes I/N, such as 0/8, or env");
+  return shard;
+}
+
+template <class Member>
+void add_flag(CLI::App& app, const detail::Option& option, Member& member) {
+  using T = typename detail::WithoutOptional<Member>::Type;
+  const std::string help(option.help);
+  const auto from_text = [&](auto parse) {
+    return app.add_option_function<std::string>(
+        option.flag(), [&member, parse](const std::string& text) { member = parse(text); }, help);
+  };
+  if constexpr (std::is_same_v<T, bool>) {
+    app.add_flag_callback(option.flag(), [&member, turned = !member] { member = turned; }, help);
+  } else if constexpr (std::is_integral_v<T>) {
+    CLI::Option* flag = app.add_option(option.flag(), member, help);
+    if (option.least) flag->check(CLI::Range(*option.least, option.most).description(""));
+    if (member != Member{}) flag->capture_default_str();
+  } else if constexpr (std::is_same_v<T, DType>) {
+    from_text(parse_dtype);
+  } else if constexpr (std::is_enum_v<T>) {
+    const auto known = detail::names_of(T{});
+    const std::vector<std::string> names(known.begin(), known.end());
+    from_text([names](const std::string& name) {
+      return static_cast<T>(std::ranges::find(names, name) - names.begin());
+    })->check(CLI::IsMember(names));
+  } else if constexpr (std::is_same_v<T, Ranks>) {
+    from_text(parse_shard);
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    app.add_option(option.flag(), member, help)->delimiter(',')->allow_extra_args(false);
+  } else if constexpr (std::is_constructible_v<T, std::string>) {
+    from_text([](const std::string& text) { return T(text); });
+  } else {
+    throw std::logic_error(option.flag() + " has a type that no flag can take");
+  }
+}
+
+/// Adds the flags of the options with these names, or else of all that have one.
+template <class Options>
+void add_flags(CLI::App& app, Options& options, const std::vector<std::string_view>& names = {}) {
+  detail::for_each_option(options, [&](const detail::Option& option, auto& member) {
+    const bool wanted = names.empty() || std::ranges::count(names, option.name) > 0;
+    if (wanted && !option.help.empty()) add_flag(app, option, member);
+  });
+}
+
+}  // namespace stoker::cli
