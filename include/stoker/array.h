@@ -15,6 +15,7 @@ using Bytes = std::vector<std::uint8_t>;
 using ByteSpan = std::span<const std::uint8_t>;
 using Shape = std::vector<std::int64_t>;
 
+/// The type of the elements of an Array or a Tensor.
 enum class DType : std::uint8_t {
   Bool,
   UInt8,
@@ -34,15 +35,15 @@ enum class DType : std::uint8_t {
 /// How a batch of images lies in memory. Its shape is [N, C, H, W] either way, as in PyTorch.
 enum class MemoryFormat : std::uint8_t { ChannelsFirst, ChannelsLast };
 
-/// Bytes per element.
+/// Returns the size of one element in bytes.
 std::size_t size_of(DType dtype);
 bool is_floating(DType dtype);
-/// The name that PyTorch uses, such as "uint8" or "bfloat16".
+/// Returns the name that PyTorch uses, such as "uint8" or "bfloat16".
 std::string_view name_of(DType dtype);
-/// The inverse of name_of(). Throws UsageError for any other name.
+/// Returns the DType that name_of() calls `name`. Throws UsageError for any other name.
 DType parse_dtype(std::string_view name);
 
-/// The DType of a C++ arithmetic type.
+/// Returns the DType of a C++ arithmetic type.
 template <class T>
   requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
 constexpr DType dtype_of() {
@@ -68,23 +69,26 @@ void require_dtype(DType actual, DType wanted);
 /// A dense, row-major array that owns its elements. An empty shape is a scalar.
 class Array {
  public:
-  /// A float32 vector of no elements.
+  /// Makes a float32 vector with no elements.
   Array() = default;
-  /// All zeros.
+  /// Makes an array that is filled with zeros.
   Array(DType dtype, Shape shape);
   /// Copies `bytes`. Throws UsageError if their length does not fit the shape.
   Array(DType dtype, Shape shape, ByteSpan bytes);
 
+  /// Makes an array with an empty shape that holds `value`.
   template <class T>
   static Array scalar(T value) {
     return of(std::span<const T>(&value, 1), {});
   }
+  /// Copies `values`, in row-major order. Throws UsageError if their number does not fit the shape.
   template <std::ranges::contiguous_range R>
   static Array of(const R& values, Shape shape) {
     using T = std::ranges::range_value_t<R>;
     const auto* first = reinterpret_cast<const std::uint8_t*>(std::ranges::data(values));
     return {dtype_of<T>(), std::move(shape), {first, std::ranges::size(values) * sizeof(T)}};
   }
+  /// Copies `values` into an array of one dimension.
   template <std::ranges::contiguous_range R>
   static Array of(const R& values) {
     return of(values, {std::ranges::ssize(values)});
@@ -92,11 +96,11 @@ class Array {
 
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
-  /// The number of elements.
+  /// Returns the number of elements.
   std::size_t size() const { return bytes_.size() / size_of(dtype_); }
   ByteSpan bytes() const { return bytes_; }
 
-  /// The elements. Throws UsageError if T is not their type.
+  /// Returns a view of the elements. Throws UsageError if T is not their type.
   template <class T>
   std::span<const T> values() const {
     detail::require_dtype(dtype_, dtype_of<T>());
@@ -108,9 +112,9 @@ class Array {
     return {reinterpret_cast<T*>(bytes_.data()), size()};
   }
 
-  /// Element `i` in row-major order, whatever its type. Throws UsageError if there is none.
+  /// Returns element `i` in row-major order, whatever its type. Throws UsageError if there is none.
   double number(std::size_t i = 0) const;
-  /// The same for an array of integers, without rounding.
+  /// Returns element `i` without rounding. Throws UsageError unless it is an integer that fits.
   std::int64_t integer(std::size_t i = 0) const;
 
   bool operator==(const Array&) const = default;

@@ -26,14 +26,14 @@ using Allocator = std::function<std::shared_ptr<void>(std::size_t bytes)>;
 struct Tensor {
   DType dtype = DType::UInt8;
   Shape shape{};
-  /// In elements.
+  /// The strides count elements, not bytes.
   Shape strides{};
-  /// Null if the batch has no such tensor.
+  /// The pointer is null if the batch has no such tensor.
   std::shared_ptr<void> data{};
 
-  /// The number of elements.
+  /// Returns the number of elements.
   std::size_t size() const;
-  /// The elements in memory order. Throws UsageError if T is not their type.
+  /// Returns the elements in memory order. Throws UsageError if T is not their type.
   template <class T>
   std::span<T> values() const {
     detail::require_dtype(dtype, dtype_of<T>());
@@ -46,31 +46,36 @@ struct Tensor {
 template <class T>
 struct BatchBase {
   std::uint64_t epoch = 0;
-  /// Each sample's index in the dataset.
+  /// Holds each sample's index in the dataset.
   std::vector<std::size_t> indices{};
-  /// With a Views step: the images of each view, the first included.
+  /// Holds the images of each view, the first included, if the pipeline has a Views step.
   std::vector<T> views{};
-  /// The other array fields, padded to the longest with 0 (box_labels with -1). A field whose
-  /// length varies, or that is optional, comes with a bool tensor "NAME_mask" that is true on real
-  /// values. Every per-box field is served by "boxes_mask" [N, boxes] and "box_counts" [N], or, if
-  /// the boxes are flat, by "box_offsets" [N + 1]. "segmentation" is int64 [N, H, W]. If the schema
-  /// has a field of one of the added names, underscores follow.
+  /// Holds the array fields other than the image and the label, each padded to its longest sample
+  /// with 0 (box_labels with -1). A field whose length varies, or that is optional, comes with a
+  /// bool tensor "NAME_mask" that is true on real values. All per-box fields share "boxes_mask"
+  /// [N, boxes] and "box_counts" [N], or, if the boxes are flat, "box_offsets" [N + 1].
+  /// "segmentation" is int64 [N, H, W]. If the schema already has a field with one of these added
+  /// names, underscores are appended to the added name.
   std::map<std::string, T, std::less<>> fields{};
-  /// The text fields, a string per sample.
+  /// Holds the text fields, each with one string per sample.
   std::map<std::string, std::vector<std::string>, std::less<>> texts{};
-  /// One per sample; empty without images.
+  /// Says where each sample's pixels came from. It is empty if the dataset has no images.
   std::vector<Placement> placements{};
-  /// With keep_records: each sample's key and fields, as the pipeline left them, without the image.
-  /// Lists of text and bytes arrive only here.
+  /// If keep_records is set, this holds each sample's key and fields as the pipeline left them,
+  /// without the image. Fields that are lists of text or bytes arrive only here.
   std::vector<Record> records{};
 
+  /// Returns the number of samples.
   std::size_t size() const { return indices.size(); }
 };
 
+/// The batch that a Loader or a Fetcher delivers.
 struct Batch : BatchBase<Tensor> {
-  /// [N, C, H, W]. Images of different sizes are padded with zero pixels to the largest.
+  /// The images have the shape [N, C, H, W]. If their sizes differ, they are padded with zero
+  /// pixels to the largest.
   Tensor images{};
-  /// int64 [N]; -1 for a record without a label. After a Mix step, float32 [N, classes].
+  /// The labels are int64 [N], with -1 for a record that has none. After a Mix step they are
+  /// float32 [N, classes].
   Tensor labels{};
 };
 

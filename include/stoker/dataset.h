@@ -17,8 +17,8 @@
 #pragma GCC visibility push(default)
 namespace stoker {
 
-/// A packed dataset, read-only. A cheap handle: copies share the open files. Every method is
-/// thread-safe, and throws DataError rather than return damaged data.
+/// A packed dataset, open for reading. It is a cheap handle whose copies share the open files.
+/// Every method is thread-safe, and throws DataError rather than return damaged data.
 class Dataset {
  public:
   /// Opens a file, or a directory that holds data.mdb. Takes no lock, needs no write permission,
@@ -29,13 +29,15 @@ class Dataset {
   /// Several parts open as one, as concat() joins them: a directory of *.lmdb files, a pattern such
   /// as "train-*.lmdb", paths with commas between them, or a .txt file with a path per line.
   static Dataset open(const std::filesystem::path& path, const OpenOptions& options = {});
-  /// One after another; the shards of one pack go in their own order. Class lists are joined by
-  /// name, and the earlier labels stay. Throws DataError for a missing shard or a clashing schema.
+  /// Joins datasets one after another; the shards of one pack are put in their own order. Class
+  /// lists are merged by name, and the labels of earlier datasets keep their values. Throws
+  /// DataError for a missing shard or a clashing schema.
   static Dataset concat(const std::vector<Dataset>& datasets);
 
-  /// These records, in this order, numbered from 0.
+  /// Returns a dataset of the records at `indices`, in that order and numbered from 0.
   Dataset subset(std::vector<std::size_t> indices) const;
-  /// Random subsets with no record in common, each in stored order. The shares add up to at most 1.
+  /// Returns a random subset for each share. The subsets have no record in common, and each keeps
+  /// the stored order. The shares must add up to at most 1.
   std::vector<Dataset> split(const std::vector<double>& shares, std::uint64_t seed = 0) const;
 
   std::size_t size() const;
@@ -45,14 +47,16 @@ class Dataset {
 
   /// Reads and checks a record. Throws UsageError past the end.
   Record get(std::size_t index) const;
-  /// The first record with this key. Throws UsageError if there is none.
+  /// Reads the first record with this key. Throws UsageError if there is none.
   Record get(std::string_view key) const;
-  /// The index of the first record with this key.
+  /// Returns the index of the first record with this key, or nothing if there is none.
   std::optional<std::size_t> find(std::string_view key) const;
+  /// Returns a record's image size, label and stored size. Throws UsageError past the end.
   RecordInfo record_info(std::size_t index) const;
-  /// The same for every record, far faster.
+  /// Returns record_info() for every record, far faster than a call for each.
   std::vector<RecordInfo> catalogue() const;
-  /// Every record's label, or -1. In another tool's file it reads as little of each as it can.
+  /// Returns every record's label, or -1 where it has none. In another tool's file it reads as
+  /// little of each record as it can.
   std::vector<std::int64_t> labels() const;
 
   /// Asks the kernel to start reading these records, and returns without waiting for them.
@@ -64,7 +68,7 @@ class Dataset {
   /// faults, each of which goes to `report`.
   std::size_t verify(const WarningHandler& report = {}) const;
 
-  class Impl;  ///< Not part of the API.
+  class Impl;  ///< This is not part of the API.
 
  private:
   explicit Dataset(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}

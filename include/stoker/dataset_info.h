@@ -10,35 +10,42 @@
 namespace stoker {
 
 struct OpenOptions {
-  /// For a stylegan2 database, the size to read, such as "256". Empty: the largest.
+  /// Chooses the image size to read from a stylegan2 database, such as "256". If it is empty, the
+  /// largest is read.
   std::string split{};
+  /// Receives the warnings that opening gives.
   WarningHandler on_warning{};
 };
 
+/// Describes how a dataset is stored.
 struct DatasetInfo {
-  /// How the file arranges its records: "stoker", or another tool's, such as "pickle" or "caffe".
+  /// Names how the file arranges its records: "stoker", or another tool's layout, such as "pickle"
+  /// or "caffe".
   std::string layout{};
-  /// 0 for another tool's.
+  /// This is the version of Stoker's file format, or 0 for another tool's file.
   int format_version = 0;
   std::uint64_t file_bytes = 0;
-  /// Records whose JPEG has a seek index.
+  /// Counts the records whose JPEG has a seek index.
   std::uint64_t indexed = 0;
-  /// A hash of the schema and of every record; for another tool's file, of its keys and size.
+  /// This is a hash of the schema and of every record. For another tool's file, it is a hash of the
+  /// keys and the file's size.
   std::uint64_t fingerprint = 0;
-  /// The number of files.
+  /// Counts the files that make up the dataset.
   std::size_t parts = 1;
-  /// For one file of a sharded pack: which it is, and of how many.
+  /// One file of a sharded pack is number `shard`, counted from 0, of `shards` files.
   int shard = 0;
   int shards = 1;
 };
 
-/// What the catalogue knows of a record without reading it. Other tools' records have to be read.
+/// What the catalogue knows of a record without reading it. Other tools' files have no catalogue,
+/// so their records have to be read.
 struct RecordInfo {
+  /// The size is that of the upright image, or 0 if there is no image.
   int width = 0;
   int height = 0;
-  /// -1 without one.
+  /// The label is -1 if the record has none.
   std::int64_t label = -1;
-  /// The stored size.
+  /// The record takes this many bytes as it is stored.
   std::uint32_t bytes = 0;
 };
 

@@ -17,27 +17,27 @@ struct GpuInfo {
   std::string name{};
   std::uint64_t memory_bytes = 0;
   std::uint64_t used_bytes = 0;
-  /// In percent; -1 if the driver does not say.
+  /// Says how busy the GPU is, in percent. It is -1 if the driver does not say.
   int utilization = -1;
 };
 
 struct MachineInfo {
-  /// As default_workers() counts them.
+  /// Counts the CPUs as default_workers() does.
   int cpus = 0;
-  /// What the page cache can have, within the cgroup's limit.
+  /// The page cache can have this much memory, within the cgroup's limit.
   std::uint64_t memory_bytes = 0;
-  /// The dataset's, such as "ext4" or "nfs4".
+  /// Names the file system that holds the dataset, such as "ext4" or "nfs4".
   std::string file_system{};
-  /// Empty without NVIDIA's driver.
+  /// The list is empty if NVIDIA's driver is not installed.
   std::vector<GpuInfo> gpus{};
 };
 
-/// A shuffled loader's rate with a caller that takes no time.
+/// One measurement of a shuffled loader whose caller takes no time between batches.
 struct Trial {
   int workers = 0;
   std::size_t batch_size = 0;
   double images_per_second = 0;
-  /// The workers' time per sample, in microseconds, as LoaderStats divides it.
+  /// These are the workers' microseconds per sample, divided into stages as in LoaderStats.
   double read_us = 0;
   double decode_us = 0;
   double augment_us = 0;
@@ -45,28 +45,31 @@ struct Trial {
 };
 
 struct SweepOptions {
-  /// Empty: the powers of two up to default_workers(), that number itself, and twice it.
+  /// Lists the numbers of workers to try. If it is empty, they are the powers of two up to
+  /// default_workers(), that number itself, and twice that number.
   std::vector<int> workers{};
   std::vector<std::size_t> batch_sizes{64};
-  /// Each trial also takes at least a few batches.
+  /// A trial lasts this long, or longer if it needs that to take a few batches.
   double seconds_per_trial = 1;
-  /// uint8 is what the workers make for a GPU.
+  /// The images are made in this type. The default is what the workers make for a GPU.
   DType dtype = DType::UInt8;
 };
 
-/// A trial for each number of workers at each batch size. The pipeline may have Custom steps.
+/// Runs a trial for each number of workers at each batch size. The pipeline may have Custom steps.
 std::vector<Trial> sweep(const Dataset& dataset, const Pipeline& pipeline,
                          const SweepOptions& options = {});
 
+/// The stage that limits a training run.
 enum class Bottleneck : std::uint8_t { Storage, Decode, Model };
 
 struct DoctorOptions {
   std::size_t batch_size = 64;
-  /// The model's time for a batch. Without it, the verdict is between storage and decoding.
+  /// The model takes this many milliseconds for a batch. If it is unset, the verdict is between
+  /// storage and decoding.
   std::optional<double> step_ms{};
-  /// About how long to measure.
+  /// The measurements take about this long in all.
   double seconds = 20;
-  /// The memory to judge by, in place of this machine's.
+  /// If it is set, the verdict assumes this much memory in place of this machine's.
   std::optional<std::uint64_t> memory_bytes{};
 };
 
@@ -75,34 +78,39 @@ struct ReadRate {
   double bytes_per_second = 0;
 };
 
+/// What diagnose() measured, and what it advises.
 struct Diagnosis {
   MachineInfo machine{};
+  /// This is true if the dataset takes less than nine tenths of `machine.memory_bytes`.
   bool fits_in_memory = false;
-  /// One thread, with read-ahead and no decoding: at random places from the disk, in order from the
-  /// disk, and from the page cache.
+  /// These are the rates of one thread, with read-ahead and no decoding. It reads at random places
+  /// from the disk, in order from the disk, and from the page cache.
   ReadRate cold_reads{};
   ReadRate sequential_reads{};
   ReadRate warm_reads{};
-  /// On records in the page cache.
+  /// These trials ran on records that were in the page cache.
   std::vector<Trial> sweep{};
-  /// The fastest of those at the batch size asked for, and the same from the disk.
+  /// `warm` is the fastest of those trials at the batch size asked for. `cold` has the same
+  /// settings but reads from the disk.
   Trial warm{};
   Trial cold{};
-  /// What training can count on: the warm rate if the data fits in memory, else the cold one.
+  /// Training can count on this rate. It is the warm rate if the data fits in memory, and otherwise
+  /// the lower of the warm and the cold rate.
   double images_per_second = 0;
-  /// The share of its time that the model would wait. Empty without DoctorOptions::step_ms.
+  /// The model would wait for this share of its time. It is empty without DoctorOptions::step_ms.
   std::optional<double> wait_share{};
 
   Bottleneck bottleneck = Bottleneck::Decode;
-  /// The settings advised.
+  /// These are the settings that the doctor advises for the loader.
   int workers = 0;
   std::size_t prefetch = 0;
   bool block_order = false;
-  /// The reasons, and what else would help, a sentence each.
+  /// Each entry is a sentence that gives a reason, or says what else would help.
   std::vector<std::string> advice{};
 };
 
-/// To time cold reads, this drops the dataset's pages, and no others, from the page cache.
+/// Measures reading and decoding, and names the bottleneck. To time cold reads, it drops the
+/// dataset's pages, and no others, from the page cache.
 Diagnosis diagnose(const Dataset& dataset, const Pipeline& pipeline,
                    const DoctorOptions& options = {});
 

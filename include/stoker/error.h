@@ -10,14 +10,14 @@
 namespace stoker {
 
 namespace detail {
-/// The text with each control character written as an escape, so that a terminal shows it as text.
+/// Returns the text with each control character escaped, so that a terminal shows it as text.
 std::string printable(std::string_view text);
 }  // namespace detail
 
-/// The base of every exception that Stoker throws. Thrown as such when the system fails us: a full
-/// disk, a missing permission. A message names the file, the cause and the remedy. It is one line,
-/// with any control character of a name written as an escape. Running out of memory throws
-/// std::bad_alloc instead, whose message names the record.
+/// The base of every exception that Stoker throws. It is thrown itself when the system fails, as
+/// with a full disk or a missing permission. A message names the file, the cause and the remedy. It
+/// is one line, with any control character of a name written as an escape. Running out of memory
+/// throws std::bad_alloc instead, whose message names the record.
 class Error : public std::runtime_error {
  public:
   explicit Error(const std::string& message) : std::runtime_error(detail::printable(message)) {}
@@ -42,7 +42,7 @@ class Interrupted : public Error {
   using Error::Error;
 };
 
-/// What a bad record does to a pack or a loop.
+/// Says whether a bad record makes a pack or a loop fail, or is skipped.
 enum class OnError : std::uint8_t { Fail, Skip };
 
 /// Receives one warning per call, never two at once. An empty handler prints to standard error.

@@ -8,11 +8,12 @@
 #pragma GCC visibility push(default)
 namespace stoker {
 
+/// The channels of a decoded image, and their order.
 enum class Color : std::uint8_t { Rgb, Bgr, Gray };
 
 struct DecodeOptions {
   Color color = Color::Rgb;
-  /// Turn the image upright as its EXIF orientation says.
+  /// If true, the image is turned upright as its EXIF orientation says.
   bool apply_exif = true;
 };
 
@@ -20,11 +21,13 @@ struct DecodeOptions {
 /// Throws DataError if it is damaged.
 Array decode_image(ByteSpan file, const DecodeOptions& options = {});
 
-/// `pixels` is uint8 [height, width, 3] in RGB, or [height, width, 1].
+/// These return an image file. `pixels` is uint8 [height, width, 3] in RGB, or [height, width, 1].
+/// A JPEG's `quality` runs from 1 to 100.
 Bytes encode_png(const Array& pixels);
 Bytes encode_jpeg(const Array& pixels, int quality = 90);
 
-/// The usual extension for the file's content, such as ".png". Empty if it is not an image.
+/// Returns the usual extension for the file's content, such as ".png". It is empty if the content
+/// is not an image of a supported format.
 std::string_view image_extension(ByteSpan file);
 
 }  // namespace stoker

@@ -21,30 +21,30 @@ namespace stoker {
 
 /// What a loader has done so far. The workers' figures include what they have made ahead.
 struct LoaderStats {
-  /// Delivered.
+  /// These count the batches and the samples that the caller has received.
   std::uint64_t batches = 0;
   std::uint64_t samples = 0;
-  /// The caller's time in next(), and between its calls.
+  /// The caller has spent `wait_seconds` inside next(), and `step_seconds` between its calls.
   double wait_seconds = 0;
   double step_seconds = 0;
-  /// The mean number of batches that were ready when the caller asked for one.
+  /// On average, this many batches were ready when the caller asked for one.
   double queue_depth = 0;
-  /// The workers' time, added up. Augmenting includes the resample; copying is converting to
-  /// floats, padding, mixing and collating.
+  /// These are the times of all workers, added up. Augmenting includes the resample. Copying covers
+  /// converting to floats, padding, mixing and collating.
   double read_seconds = 0;
   double decode_seconds = 0;
   double augment_seconds = 0;
   double copy_seconds = 0;
   std::uint64_t bytes_read = 0;
-  /// The threads that may work at present.
+  /// This many worker threads are allowed to work at present.
   int active_workers = 0;
-  /// The damaged records that were skipped, in rising order.
+  /// Lists the indices of the damaged records that were skipped, in rising order.
   std::vector<std::size_t> skipped{};
 };
 
-/// The CPUs that this process may use, by affinity and cgroup quota, divided among the ranks that
-/// share them under torchrun, Slurm or MPI. A rank that is bound to its own keeps them all. At
-/// least 1.
+/// Returns the number of CPUs that this process may use, going by its affinity and cgroup quota.
+/// Ranks that share CPUs under torchrun, Slurm or MPI divide them; a rank that is bound to its own
+/// keeps them all. The result is at least 1.
 int default_workers();
 
 /// The iterator of a range-for loop over any loader.
@@ -95,33 +95,37 @@ class Loader {
   Loader& operator=(Loader&&) noexcept;
   ~Loader();
 
+  /// Begins the next epoch and waits for its first batch.
   BatchIterator<Loader, Batch> begin();
   std::default_sentinel_t end() const { return {}; }
 
   /// Begins the next epoch, as begin() does.
   void start_epoch();
-  /// Waits for the epoch's next batch; empty at its end. If a sample of that batch failed, its
-  /// error is thrown here, with the record's key, and the next call goes on with the next batch.
+  /// Waits for the epoch's next batch, and returns nothing at the epoch's end. If a sample of that
+  /// batch failed, its error is thrown here, with the record's key, and the next call goes on with
+  /// the next batch.
   std::optional<Batch> next();
-  /// Whether next() would return at once, after waiting at most this long for that. It begins no
-  /// epoch and takes no batch.
+  /// Waits at most `patience` for next() to be able to return at once, and says whether it is. It
+  /// begins no epoch and takes no batch.
   bool ready(std::chrono::milliseconds patience = {});
 
-  /// Batches per epoch, or from the start to the maximum of LoaderOptions::iterations.
+  /// Returns the number of batches in an epoch or, if LoaderOptions::iterations is set, the number
+  /// from its start to its maximum.
   std::size_t size() const;
-  /// The epoch last begun, set or restored; at first 0.
+  /// Returns the epoch that was last begun, set or restored. At first that is 0.
   std::uint64_t epoch() const;
   /// Abandons the epoch in progress and makes the next loop this one. Just after restoring a
   /// checkpoint of this epoch, it keeps that place. Throws UsageError above 2^64 - 2^32.
   void set_epoch(std::uint64_t epoch);
 
-  /// Counts the batches that the running loop has delivered, not those made ahead. A batch that
-  /// failed counts once the caller asks for the next.
+  /// Returns the place of the running loop. It counts the batches that were delivered, not those
+  /// made ahead. A batch that failed counts once the caller asks for the next.
   Checkpoint checkpoint() const;
   /// Makes the next loop go on from the checkpoint, with its seed and its blocks. The batch size
   /// and the world size may differ. Throws UsageError if it is of another dataset or order.
   void restore(const Checkpoint& checkpoint);
 
+  /// Returns the number of worker threads, which is 0 if the caller's thread does the work.
   int workers() const;
   LoaderStats stats() const;
 
@@ -131,7 +135,7 @@ class Loader {
   std::unique_ptr<Impl> impl_;
 };
 
-/// As in LoaderOptions.
+/// The options of a Fetcher. Each means what it does in LoaderOptions.
 struct FetchOptions {
   std::uint64_t seed = 0;
   std::optional<DType> dtype{};
@@ -140,13 +144,14 @@ struct FetchOptions {
 };
 
 /// Makes batches of the records that the caller names, on the caller's thread, for use inside
-/// another loader. A cheap, thread-safe handle.
+/// another loader. It is a cheap, thread-safe handle.
 class Fetcher {
  public:
   Fetcher(Dataset dataset, Pipeline pipeline, const FetchOptions& options = {},
           Allocator allocator = {});
 
-  /// Each sample gets the random steps that it gets from an unshuffled Loader in this epoch.
+  /// Makes one batch of the records at `indices`. Each sample gets the random steps that it gets
+  /// from an unshuffled Loader in this epoch.
   Batch fetch(std::span<const std::size_t> indices, std::uint64_t epoch = 0) const;
 
  private:

@@ -20,7 +20,7 @@ struct DeviceTraits;
 struct Device {
   enum class Type : std::uint8_t { Cpu, Cuda };
   Type type = Type::Cpu;
-  /// -1: the calling thread's current device when the loader is made.
+  /// Numbers the GPU. -1 stands for the calling thread's current device when the loader is made.
   int index = -1;
 
   Device() = default;
@@ -32,27 +32,31 @@ struct Device {
 
 /// A run that counts batches rather than epochs.
 struct Iterations {
+  /// The run starts at the batch with this number.
   std::uint64_t start = 0;
-  /// The first that is not delivered.
+  /// The run stops before the batch with this number.
   std::uint64_t max = UINT64_MAX;
 };
 
 struct LoaderOptions {
+  /// Each rank's batch holds this many samples.
   std::size_t batch_size = 1;
-  /// A new order each epoch.
+  /// If true, each epoch has a new random order.
   bool shuffle = false;
-  /// Fixes the order and every random step.
+  /// The seed fixes the order and every random step.
   std::uint64_t seed = 0;
   OrderOptions order{};
   Ranks ranks{};
-  /// Unset: Exact, but Pad for a shuffled run on several ranks.
+  /// Says how an epoch ends. If it is unset, it is Pad for a shuffled run on several ranks, and
+  /// Exact otherwise.
   std::optional<Tail> tail{};
-  /// Decoding threads. 0: the caller's. Unset: as few of default_workers() as keep the caller fed.
+  /// Sets the number of decoding threads. With 0, the caller's thread does the work. If it is
+  /// unset, the loader uses as few of default_workers() as keep the caller fed.
   std::optional<int> workers{};
-  /// Batches being made or waiting for the caller; at least 1. Unset: 3, or more where batches are
-  /// too small to keep the workers busy.
+  /// This many batches, at least 1, may be in the making or waiting for the caller. If it is unset,
+  /// it is 3, or more where batches are too small to keep the workers busy.
   std::optional<std::size_t> prefetch{};
-  /// How far ahead of the workers the disk is read. 0 turns read-ahead off.
+  /// The disk is read this many bytes ahead of the workers. 0 turns read-ahead off.
   std::size_t read_ahead_bytes = std::size_t{64} << 20;
   /// If set, no epoch from this one on is prepared until a loop asks for it.
   std::optional<std::uint64_t> epochs{};
@@ -61,21 +65,22 @@ struct LoaderOptions {
   /// With Skip, a damaged record gives a warning. In a shuffled run another takes its place, the
   /// same one in every run; otherwise its batch is shorter.
   OnError on_error = OnError::Fail;
-  /// The most records that may be skipped, each counted once. One more is an error.
+  /// At most this many records may be skipped, each counted once. One more is an error.
   std::size_t max_skipped = 100;
-  /// UInt8, Float32, Float16 or BFloat16. Unset: Float32 if the pipeline normalises, else UInt8.
-  /// Floats lie in [0, 1] unless normalised; UInt8 is never normalised.
+  /// The images' type may be UInt8, Float32, Float16 or BFloat16. If it is unset, it is Float32 if
+  /// the pipeline normalises, and UInt8 otherwise. Floats lie in [0, 1] unless they are normalised;
+  /// UInt8 is never normalised.
   std::optional<DType> dtype{};
   MemoryFormat memory_format = MemoryFormat::ChannelsFirst;
-  /// Fill Batch::records.
+  /// If true, the loader fills Batch::records.
   bool keep_records = false;
-  /// A GPU needs make_loader() from stoker/torch.h.
+  /// Batches are delivered to this device. A GPU needs make_loader() from stoker/torch.h.
   Device device{};
-  /// A file for a trace of the workers and the caller's waits, which Perfetto opens. It never
-  /// replaces a dataset.
+  /// If set, a trace of the workers and of the caller's waits is written to this file, which
+  /// Perfetto opens. The trace never replaces a dataset.
   std::filesystem::path trace{};
-  /// Called on the caller's thread, and free to use the loader. If it throws, the exception leaves
-  /// next(), and the batch is delivered by the call after that.
+  /// The handler is called on the caller's thread, and is free to use the loader. If it throws, the
+  /// exception leaves next(), and the batch is delivered by the call after that.
   WarningHandler on_warning{};
 };
 

@@ -17,16 +17,18 @@
 #pragma GCC visibility push(default)
 namespace stoker {
 
+/// What pack() has written.
 struct PackSummary {
   std::filesystem::path output{};
-  /// The source's format, as given or detected.
+  /// Names the source's format, as it was given or detected.
   std::string format{};
   Schema schema{};
+  /// These count the records that were written, and the bad ones that were left out.
   std::size_t records = 0;
   std::size_t skipped = 0;
-  /// Records taken over from an interrupted pack.
+  /// Counts the records that were taken over from an interrupted pack.
   std::size_t resumed = 0;
-  /// Records whose JPEG has a seek index.
+  /// Counts the records whose JPEG has a seek index.
   std::size_t indexed = 0;
   std::size_t boxes = 0;
   std::uint64_t file_bytes = 0;

@@ -8,21 +8,22 @@ namespace stoker {
 
 /// Where a sample's pixels came from, so that predictions can be mapped back.
 struct Placement {
-  /// The source image's size.
+  /// This is the size of the source image.
   int source_width = 0;
   int source_height = 0;
-  /// The sample's size. It lies at the top left of a batch that holds larger ones.
+  /// This is the size of the sample. In a batch that holds larger ones, it lies at the top left.
   int width = 0;
   int height = 0;
-  /// {a, b, c, d, e, f}: the source's point (x, y) lands on (a x + b y + c, d x + e y + f). After a
-  /// Mosaic, it is that of the sample's own tile. It knows nothing of what a Custom step moves.
+  /// With the values {a, b, c, d, e, f}, the source's point (x, y) lands on the sample's point
+  /// (a x + b y + c, d x + e y + f). After a Mosaic, the transform is that of the sample's own
+  /// tile. It does not include anything that a Custom step moves.
   std::array<double, 6> transform{1, 0, 0, 0, 1, 0};
-  /// If the sample is one upright crop of the source: its x, y, width and height there.
+  /// If the sample is one upright crop of the source, this is the crop's x, y, width and height.
   std::optional<std::array<double, 4>> region{};
-  /// Whether the sample is a mirror image.
+  /// This is true if the sample is a mirror image.
   bool flipped = false;
 
-  /// The source's box x1, y1, x2, y2 around a box in the sample's pixels.
+  /// Maps a box x1, y1, x2, y2 in the sample's pixels to the box around it in the source's.
   std::array<double, 4> to_source(const std::array<double, 4>& box) const;
 
   bool operator==(const Placement&) const = default;

@@ -23,18 +23,20 @@ class Random {
     for (const std::uint64_t part : name) state_ = detail::mix(state_ + kStep + part) + kStep;
   }
 
+  /// Returns the next 64 random bits.
   std::uint64_t bits() { return detail::mix(state_ += kStep); }
-  /// In [0, 1).
+  /// Returns a number in [0, 1).
   double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
   double uniform(double low, double high) { return low + (high - low) * uniform(); }
-  /// In [low, high], both included.
+  /// Returns an integer from `low` to `high`, both included.
   int between(int low, int high) {
     return low + static_cast<int>(bits() % static_cast<std::uint64_t>(high - low + 1));
   }
+  /// Returns true with this probability.
   bool chance(double probability) { return uniform() < probability; }
-  /// With mean 0 and deviation 1.
+  /// Draws from the normal distribution with mean 0 and standard deviation 1.
   double normal();
-  /// `a` and `b` must be positive.
+  /// Draws from the beta distribution. `a` and `b` must be positive.
   double beta(double a, double b);
 
  private:

@@ -9,10 +9,11 @@ struct Ranks {
   int rank = 0;
   int world_size = 1;
 
-  /// From the variables of torchrun, Open MPI, MPICH, Intel MPI or Slurm's srun. Without them it
-  /// is the default.
+  /// Reads the environment variables of torchrun, Open MPI, MPICH, Intel MPI or Slurm's srun.
+  /// Without them it returns the default.
   static Ranks from_environment();
-  /// This process's number on its node by the same variables, which is its GPU; 0 without them.
+  /// Returns this process's number on its node, which is also the number of its GPU. It reads the
+  /// same launchers' variables, and returns 0 without them.
   static int local_rank();
 };
 

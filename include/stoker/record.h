@@ -20,33 +20,35 @@ namespace stoker {
 struct Mask {
   int width = 0;
   int height = 0;
-  /// Adds up to width * height.
+  /// The lengths of the runs add up to width * height.
   std::vector<std::uint32_t> runs{};
-  /// The value of each run. Empty for a binary mask, whose runs are 0, 1, 0, 1, ...
+  /// Holds the value of each run. It is empty for a binary mask, whose runs are 0, 1, 0, 1, ...
   std::vector<std::uint32_t> values{};
 
-  /// From [height, width] integers. With `binary`, all but 0 count as 1. Throws UsageError.
+  /// Encodes an array of integers, [height, width]. With `binary`, every value but 0 counts as 1.
+  /// Throws UsageError for any other array.
   static Mask from_pixels(const Array& pixels, bool binary);
-  /// int32 [height, width].
+  /// Returns the mask as int32 [height, width].
   Array pixels() const;
 
   bool operator==(const Mask&) const = default;
 };
 
+/// The value of one field. FieldType says which alternative a field uses.
 using Value = std::variant<Array, std::string, std::vector<std::string>, std::vector<Mask>, Bytes>;
 
 /// One sample as it is stored.
 struct Record {
-  /// Any bytes, of any length; usually the image's path in its source.
+  /// The key may be any bytes, of any length. Usually it is the image's path in its source.
   std::string key{};
   std::map<std::string, Value, std::less<>> fields{};
-  /// The upright image's size, or 0 without an image. A Writer fills these in by itself.
+  /// The size is that of the upright image, or 0 without an image. A Writer fills it in by itself.
   int width = 0;
   int height = 0;
 
   bool has(std::string_view name) const { return fields.contains(name); }
 
-  /// The field's value. Throws UsageError if it is absent or not a T.
+  /// Returns the field's value. Throws UsageError if it is absent or not a T.
   template <class T>
   const T& get(std::string_view name) const {
     const auto found = fields.find(name);
@@ -58,10 +60,12 @@ struct Record {
     return *value;
   }
 
-  /// The image file's bytes.
+  /// Returns the bytes of the image file.
   const Bytes& image() const { return get<Bytes>(fields::kImage); }
+  /// Returns the label, or nothing if the record has none.
   std::optional<std::int64_t> label() const;
-  /// One line with the key, the size, the class names and every field but the image.
+  /// Returns one line of JSON with the key, the size, the class names and every field but the
+  /// image.
   std::string to_json(const Schema& schema) const;
 
   bool operator==(const Record&) const = default;

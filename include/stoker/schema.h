@@ -21,50 +21,50 @@ inline constexpr const char* kMasks = "masks";
 inline constexpr const char* kSegmentation = "segmentation";
 }  // namespace fields
 
-/// What a field holds; the comments give the alternative of `Value` that carries it.
+/// Says what a field holds, and with that which alternative of `Value` carries it.
 enum class FieldType : std::uint8_t {
-  Image,     ///< Bytes: an image file
-  Array,     ///< Array
-  Text,      ///< std::string, in UTF-8
-  TextList,  ///< std::vector<std::string>
-  Masks,     ///< std::vector<Mask>
-  Bytes,     ///< Bytes
+  Image,     ///< An image file is carried as Bytes.
+  Array,     ///< Numbers are carried as an Array.
+  Text,      ///< Text is carried as a std::string, in UTF-8.
+  TextList,  ///< A list of texts is carried as a std::vector<std::string>.
+  Masks,     ///< Masks are carried as a std::vector<Mask>.
+  Bytes,     ///< Any other data is carried as Bytes.
 };
 
 /// One named, typed field of every record. Make one with the functions below.
 struct Field {
   std::string name{};
   FieldType type = FieldType::Array;
-  /// Arrays only.
+  /// The element type applies only to arrays.
   DType dtype = DType::UInt8;
-  /// Arrays only; -1 is a length that differs between records.
+  /// The shape applies only to arrays. -1 stands for a length that differs between records.
   Shape shape{};
-  /// The first dimension runs over the record's boxes.
+  /// If true, the first dimension runs over the record's boxes.
   bool per_box = false;
-  /// A record may leave the field out.
+  /// If true, a record may leave the field out.
   bool optional = false;
 
   static Field image();
-  /// An int64 scalar that indexes Schema::classes.
+  /// The label is an int64 scalar that indexes Schema::classes.
   static Field label();
-  /// float32 [boxes, 4]: x1, y1, x2, y2 in continuous pixels of the upright image.
+  /// The boxes are float32 [boxes, 4]: x1, y1, x2, y2 in continuous pixels of the upright image.
   static Field boxes();
-  /// int64 [boxes], indexing Schema::classes.
+  /// The boxes' labels are int64 [boxes], and index Schema::classes.
   static Field box_labels();
-  /// float32 [boxes, count, 3]: x, y and COCO's visibility.
+  /// The keypoints are float32 [boxes, count, 3]: x, y and COCO's visibility.
   static Field keypoints(int count);
-  /// One binary Mask per box.
+  /// This field holds one binary Mask per box.
   static Field masks();
-  /// One Mask of class numbers for the whole image.
+  /// This field holds one Mask of class numbers for the whole image.
   static Field segmentation();
-  /// One number per box.
+  /// This field holds one number per box.
   static Field box_column(std::string name, DType dtype);
   static Field array(std::string name, DType dtype, Shape shape = {});
   static Field text(std::string name);
   static Field text_list(std::string name);
   static Field bytes(std::string name);
 
-  /// A copy that records may leave out.
+  /// Returns a copy of this field that records may leave out.
   Field as_optional() const;
 
   bool operator==(const Field&) const = default;
@@ -73,21 +73,22 @@ struct Field {
 /// What every record of a dataset holds.
 struct Schema {
   std::vector<Field> fields{};
-  /// Class names by label. Empty where labels are bare numbers.
+  /// Holds the name of each class, indexed by label. It is empty where labels are bare numbers.
   std::vector<std::string> classes{};
-  /// The source's own id of each class, such as COCO's category ids. May be empty.
+  /// Holds the source's own id of each class, such as COCO's category ids, or is empty.
   std::vector<std::int64_t> class_ids{};
-  /// May be empty.
+  /// Holds the name of each keypoint, or is empty.
   std::vector<std::string> keypoint_names{};
-  /// For each keypoint, the one whose place it takes in a mirrored image. Empty: none swap.
+  /// For each keypoint, this gives the one whose place it takes in a mirrored image. If it is
+  /// empty, no keypoints swap.
   std::vector<int> keypoint_flip{};
 
-  /// Null if there is no such field.
+  /// Returns the field with this name, or null if there is none.
   const Field* find(std::string_view name) const;
 
-  /// Throws DataError.
+  /// Reads what to_json() writes. Throws DataError if the text is not a schema.
   static Schema from_json(std::string_view json);
-  /// One line, as a dataset stores it.
+  /// Returns one line of JSON, as a dataset stores it.
   std::string to_json() const;
 
   bool operator==(const Schema&) const = default;

@@ -27,7 +27,7 @@ class Step {
     requires requires { T::kName; }
   Step(const T& step) : Step(typeid(T), &step) {}
 
-  class Impl;  ///< Not part of the API.
+  class Impl;  ///< This is not part of the API.
 
  private:
   Step(const std::type_info& type, const void* step);
@@ -37,19 +37,19 @@ class Step {
 
 /// What a Custom step works on.
 struct Sample {
-  /// uint8 [height, width, channels], in the pipeline's colour order. A step may replace it; if the
-  /// picture then moves, moving the annotations is that step's job.
+  /// The image is uint8 [height, width, channels], in the pipeline's colour order. A step may
+  /// replace it; if the picture then moves, moving the annotations is that step's job.
   Array image;
-  /// The key, the label and the annotations as the steps so far have left them.
+  /// Holds the key, the label and the annotations as the steps so far have left them.
   Record record;
-  /// Named by the seed, the epoch, the sample's position and the step's.
+  /// This stream depends only on the seed, the epoch, the sample's position and the step's.
   Random random;
 };
 
 namespace detail {
 void warn_of_default_height(std::string_view step, int width, int height);
 
-/// A step's height where the caller leaves it out. It warns if the caller has given a width.
+/// Returns the height of a step that was given none. It warns if the step was given a width.
 constexpr int default_height(std::string_view step, int width, int usual_width, int usual_height) {
   if (!std::is_constant_evaluated() && width != usual_width)
     warn_of_default_height(step, width, usual_height);
@@ -59,12 +59,13 @@ constexpr int default_height(std::string_view step, int width, int usual_width, 
 
 namespace steps {
 
-/// The lowest and the highest value of a uniform draw. Equal ends fix it.
+/// The lowest and the highest value of a uniform draw. Equal ends give a fixed value.
 using Range = std::array<double, 2>;
-/// Red, green and blue, from 0 to 255.
+/// The colour of filled pixels: red, green and blue, each from 0 to 255.
 using Fill = std::array<int, 3>;
 
 enum class Interpolation : std::uint8_t { Nearest, Bilinear };
+/// A box is given by two corners, by its top left corner and size, or by its centre and size.
 enum class BoxFormat : std::uint8_t { Xyxy, Xywh, Cxcywh };
 
 // Geometry. Boxes, keypoints and masks move with the pixels. Boxes are clipped to the picture, and
@@ -77,32 +78,32 @@ struct Resize {
   int height = detail::default_height(kName, width, 224, 224);
 };
 
-/// Resizes the shorter side to `size` and keeps the shape.
+/// Resizes the shorter side to `size` and keeps the aspect ratio.
 struct ResizeShortSide {
   static constexpr std::string_view kName = "resize_short_side";
   int size = 256;
-  /// A cap on the longer side. 0: none.
+  /// The longer side is kept to at most this length. 0 sets no limit.
   int max_size = 0;
 };
 
-/// The same with one of several sizes, as RandomShortestSize does.
+/// Resizes the shorter side to a random one of `sizes`, as torchvision's RandomShortestSize does.
 struct RandomShortSide {
   static constexpr std::string_view kName = "random_short_side";
   std::vector<int> sizes{480, 512, 544, 576, 608, 640, 672, 704, 736, 768, 800};
   int max_size = 1333;
 };
 
-/// Resizes to fit, keeps the shape, and pads the rest.
+/// Resizes to fit `width` x `height`, keeps the aspect ratio, and pads the rest.
 struct Letterbox {
   static constexpr std::string_view kName = "letterbox";
   int width = 640;
   int height = detail::default_height(kName, width, 640, 640);
   Fill fill{114, 114, 114};
-  /// Otherwise the picture lies at the top left.
+  /// If true, the picture is centred. Otherwise it lies at the top left.
   bool center = true;
 };
 
-/// Resizes to fit `width` x `height` times a random factor, and keeps the shape.
+/// Resizes to fit `width` x `height` times a random factor, and keeps the aspect ratio.
 struct ScaleJitter {
   static constexpr std::string_view kName = "scale_jitter";
   int width = 1024;
@@ -137,7 +138,7 @@ struct RandomCrop {
   Fill fill{};
 };
 
-/// The crop of torchvision's detection recipes: one draw places both axes, and a small image is
+/// Crops as torchvision's detection recipes do: one draw places both axes, and a small image is
 /// padded at the right and the bottom.
 struct FixedSizeCrop {
   static constexpr std::string_view kName = "fixed_size_crop";
@@ -151,36 +152,38 @@ struct RandomResizedCrop {
   static constexpr std::string_view kName = "random_resized_crop";
   int width = 224;
   int height = detail::default_height(kName, width, 224, 224);
-  /// The crop's share of the area.
+  /// The crop's share of the image's area is drawn from this range.
   Range scale{0.08, 1.0};
-  /// The crop's width over its height.
+  /// The crop's width over its height is drawn from this range.
   Range ratio{3.0 / 4.0, 4.0 / 3.0};
 };
 
-/// SSD's crop. It removes the boxes whose centres it leaves out.
+/// Crops at random as SSD does, and removes the boxes whose centres the crop leaves out.
 struct IouCrop {
   static constexpr std::string_view kName = "iou_crop";
-  /// The crop's share of each side.
+  /// The crop's share of each side is drawn from `scale`. Its width over height must be in `ratio`.
   Range scale{0.3, 1.0};
   Range ratio{0.5, 2.0};
   /// One is drawn, and some box must overlap the crop by that much. 1 stands for no crop.
   std::vector<double> overlaps{0, 0.1, 0.3, 0.5, 0.7, 0.9, 1};
+  /// This many crops are tried before another overlap is drawn.
   int trials = 40;
 };
 
-/// For top-down pose models: crops around one box, drawn from those with keypoints if any has them,
-/// and removes the other boxes. Without a box it takes the whole image.
+/// Crops around one box, for top-down pose models, and removes the other boxes. The box is drawn
+/// from those with keypoints if any has them. Without a box it takes the whole image.
 struct BoxCrop {
   static constexpr std::string_view kName = "box_crop";
   int width = 192;
   int height = detail::default_height(kName, width, 192, 256);
-  /// The crop's size over the box's, once that is widened to the output's shape.
+  /// The crop is this many times the size of the box, once that is widened to the output's shape.
   Range scale{1.25, 1.25};
-  /// How far the centre may move, as a share of the box's size.
+  /// The centre may move by up to this share of the box's size.
   double shift = 0;
   Fill fill{};
 };
 
+/// Adds a border of `fill`, with a width in pixels for each side.
 struct Pad {
   static constexpr std::string_view kName = "pad";
   int left = 0;
@@ -198,13 +201,13 @@ struct ZoomOut {
   double probability = 0.5;
 };
 
-/// Keypoints swap as Schema::keypoint_flip says.
+/// Mirrors left and right. Keypoints swap as Schema::keypoint_flip says.
 struct HorizontalFlip {
   static constexpr std::string_view kName = "horizontal_flip";
   double probability = 0.5;
 };
 
-/// To keypoints and declared columns, it is a horizontal flip and half a turn.
+/// Mirrors top and bottom. Keypoints and declared columns see a horizontal flip and half a turn.
 struct VerticalFlip {
   static constexpr std::string_view kName = "vertical_flip";
   double probability = 0.5;
@@ -213,13 +216,13 @@ struct VerticalFlip {
 /// Turns, shifts, scales and shears about the centre. A box becomes the box around its corners.
 struct RandomAffine {
   static constexpr std::string_view kName = "random_affine";
-  /// Clockwise.
+  /// Positive angles turn the image clockwise.
   Range degrees{};
-  /// Shares of the width and the height.
+  /// The shifts are shares of the width and of the height.
   Range translate_x{};
   Range translate_y{};
   Range scale{1.0, 1.0};
-  /// In degrees.
+  /// The shears are angles in degrees.
   Range shear_x{};
   Range shear_y{};
   Interpolation interpolation = Interpolation::Nearest;
@@ -234,7 +237,7 @@ struct Mosaic {
   static constexpr std::string_view kName = "mosaic";
   int width = 640;
   int height = detail::default_height(kName, width, 640, 640);
-  /// Where the four meet, as a share of each side.
+  /// The point where the four meet is drawn from this range, as a share of each side.
   Range center{0.25, 0.75};
   Fill fill{114, 114, 114};
   double probability = 1;
@@ -248,12 +251,13 @@ struct ColorJitter {
   Range brightness{1, 1};
   Range contrast{1, 1};
   Range saturation{1, 1};
-  /// In turns, within -0.5 to 0.5.
+  /// The change of hue is given in turns, from -0.5 to 0.5.
   Range hue{};
   double probability = 1;
 };
 
-/// SSD's: each of the four changes, and a shuffle of the channels, happens with `probability`.
+/// Distorts colours as SSD does. Each of the four changes, and a shuffle of the channels, happens
+/// with `probability`.
 struct PhotometricDistort {
   static constexpr std::string_view kName = "photometric_distort";
   Range brightness{0.875, 1.125};
@@ -261,19 +265,21 @@ struct PhotometricDistort {
   Range saturation{0.5, 1.5};
   Range hue{-0.05, 0.05};
   double probability = 0.5;
-  /// Leave alone what the crops and pads just before have filled, as if this step had come first.
+  /// If true, what the crops and pads just before have filled stays, as if this step had come
+  /// first.
   bool keep_fill = false;
 };
 
-/// The number of channels stays.
+/// Turns the image grey. The number of channels does not change.
 struct Grayscale {
   static constexpr std::string_view kName = "grayscale";
   double probability = 0.1;
 };
 
+/// Blurs with a Gaussian whose standard deviation, in pixels, is drawn from `sigma`.
 struct GaussianBlur {
   static constexpr std::string_view kName = "gaussian_blur";
-  /// Odd.
+  /// The kernel's size must be odd.
   int kernel_size = 23;
   Range sigma{0.1, 2.0};
   double probability = 1;
@@ -286,21 +292,23 @@ struct Solarize {
   double probability = 0.5;
 };
 
+/// Applies a few randomly chosen operations, all at the same magnitude.
 struct RandAugment {
   static constexpr std::string_view kName = "rand_augment";
-  /// Operations per sample.
+  /// Each sample gets this many operations.
   int count = 2;
-  /// From 0 to `bins` - 1.
+  /// The magnitude runs from 0 to `bins` - 1.
   int magnitude = 9;
   int bins = 31;
   Interpolation interpolation = Interpolation::Nearest;
   Fill fill{};
-  /// Those to draw from. Empty: identity, shear_x, shear_y, translate_x, translate_y, rotate,
-  /// brightness, color, contrast, sharpness, posterize, solarize, auto_contrast and equalize.
+  /// Lists the operations to draw from. An empty list stands for all of them: identity, shear_x,
+  /// shear_y, translate_x, translate_y, rotate, brightness, color, contrast, sharpness, posterize,
+  /// solarize, auto_contrast and equalize.
   std::vector<std::string> operations{};
 };
 
-/// One of RandAugment's operations at a random strength, from wider ranges.
+/// Applies one of RandAugment's operations at a random strength, from wider ranges.
 struct TrivialAugmentWide {
   static constexpr std::string_view kName = "trivial_augment_wide";
   int bins = 31;
@@ -309,15 +317,16 @@ struct TrivialAugmentWide {
   std::vector<std::string> operations{};
 };
 
+/// Paints over a random rectangle, whose share of the image's area is drawn from `scale`.
 struct RandomErasing {
   static constexpr std::string_view kName = "random_erasing";
   double probability = 0.5;
   Range scale{0.02, 0.33};
-  /// Height over width.
+  /// The rectangle's height over its width is drawn from this range.
   Range ratio{0.3, 3.3};
-  /// By default ImageNet's mean, which normalises to 0.
+  /// The default is ImageNet's mean, which normalises to 0.
   Fill fill{124, 116, 104};
-  /// Random values in place of the fill.
+  /// If true, random values take the place of the fill.
   bool noise = false;
 };
 
@@ -326,34 +335,34 @@ struct RandomErasing {
 /// Clips the boxes, then removes some, each with its columns, keypoints and mask.
 struct DropBoxes {
   static constexpr std::string_view kName = "drop_boxes";
-  /// In pixels, at this point of the pipeline.
+  /// A box with a smaller side or area is removed. Both count pixels at this point of the pipeline.
   double min_size = 1;
   double min_area = 1;
-  /// Those marked in the columns "difficult" and "iscrowd", where the dataset has them.
+  /// These remove the boxes marked in the columns "difficult" and "iscrowd", where those exist.
   bool difficult = false;
   bool crowd = false;
-  /// Those that are not 0 in any of these columns.
+  /// A box is also removed if its value in any of these columns is not 0.
   std::vector<std::string> flags{};
 };
 
-/// Several views of each sample from one decode, each through steps of its own. Only Normalize may
-/// follow it. Annotations and placements are the first view's.
+/// Makes several views of each sample from one decode, each through steps of its own. Only
+/// Normalize may follow it. Annotations and placements are the first view's.
 struct Views {
   static constexpr std::string_view kName = "views";
   std::vector<std::vector<Step>> views{};
 };
 
-/// The user's own step. Workers call `apply` from several threads at once. It has no JSON form.
-/// stoker/opencv.h makes one that works on a cv::Mat.
+/// Runs the user's own function. Workers call `apply` from several threads at once. The step has no
+/// JSON form. stoker/opencv.h makes one that works on a cv::Mat.
 struct Custom {
   static constexpr std::string_view kName = "custom";
   std::function<void(Sample&)> apply{};
-  /// The fields that it adds to the record. They arrive in the batch as the dataset's own do.
+  /// Declares the fields that `apply` adds. They arrive in the batch as the dataset's own do.
   std::vector<Field> adds{};
 };
 
-/// (pixel / 255 - mean) / std, with one value per output channel or one for all. No other work on
-/// pixels may follow it. It is left out when the loader is asked for uint8.
+/// Computes (pixel / 255 - mean) / std, with one value per output channel or one for all. No other
+/// work on pixels may follow it. It is left out when the loader is asked for uint8.
 struct Normalize {
   static constexpr std::string_view kName = "normalize";
   std::vector<float> mean{0.485F, 0.456F, 0.406F};
@@ -368,9 +377,9 @@ struct AngleColumn {
   std::string column{};
   /// A horizontal flip gives `mirror` minus the angle.
   double mirror = 0;
-  /// What a whole clockwise turn adds: 360, or -360 if the angle runs the other way, or 2 pi, or 0.
+  /// A whole clockwise turn adds this much: 360, -360 if the angle runs the other way, 2 pi, or 0.
   double turn = 360;
-  /// The result is brought into this range, without its upper end. Equal ends: it is not.
+  /// The result is wrapped into this range, without its upper end. Equal ends turn that off.
   Range wrap{};
 };
 
@@ -379,28 +388,29 @@ struct AngleColumn {
 struct SwapColumn {
   static constexpr std::string_view kName = "swap_column";
   std::string column{};
-  /// In pairs.
+  /// The first value swaps with the second, the third with the fourth, and so on.
   std::vector<std::string> values{};
 };
 
-/// How boxes arrive in Batch::fields. Batch::records keeps the stored conventions.
+/// Sets how boxes arrive in Batch::fields. Batch::records keeps the stored conventions.
 struct FormatBoxes {
   static constexpr std::string_view kName = "format_boxes";
   BoxFormat format = BoxFormat::Xyxy;
-  /// Boxes and keypoints as shares of the sample's size.
+  /// If true, boxes and keypoints are given as shares of the sample's size.
   bool normalized = false;
-  /// Added to each box's label; 1 frees 0 for the background.
+  /// This is added to each box's label. An offset of 1 frees 0 for the background.
   int label_offset = 0;
-  /// All samples' boxes in one list, with "box_offsets", rather than padded, with "box_counts".
+  /// If true, all samples' boxes come in one list, with "box_offsets". Otherwise they are padded,
+  /// with "box_counts".
   bool flat = false;
 };
 
-/// How masks arrive in Batch::fields.
+/// Sets how masks arrive in Batch::fields.
 struct FormatMasks {
   static constexpr std::string_view kName = "format_masks";
-  /// Deliver "masks", a uint8 picture per box.
+  /// If true, the batch has "masks", a uint8 picture per box.
   bool instances = true;
-  /// The value of "segmentation" wherever the image is filled or padded.
+  /// "segmentation" has this value wherever the image is filled or padded.
   int segmentation_fill = 255;
 };
 
@@ -410,15 +420,16 @@ struct PadToStride {
   int stride = 32;
 };
 
-/// MixUp or CutMix, one drawn for each batch, which mixes each sample with the nearest before it
-/// that is not a copy of the same record. The labels become float32 [N, classes], as cross-entropy
-/// takes them. All images must have one size.
+/// Applies MixUp or CutMix, one drawn for each batch. Each sample is mixed with the nearest before
+/// it that is not a copy of the same record. The labels become float32 [N, classes], as
+/// cross-entropy takes them. All images must have one size.
 struct Mix {
   static constexpr std::string_view kName = "mix";
-  /// 0 leaves that one out.
+  /// The proportion of the mix is drawn from Beta(alpha, alpha). An alpha of 0 turns its method
+  /// off.
   double mixup_alpha = 0.2;
   double cutmix_alpha = 1.0;
-  /// 0: as many as the dataset has.
+  /// The labels have this many columns. 0 stands for as many classes as the dataset has.
   int classes = 0;
   double probability = 1;
 };

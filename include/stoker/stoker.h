@@ -1,6 +1,6 @@
 #pragma once
 
-/// All of Stoker that needs no LibTorch.
+/// Includes all of Stoker that needs neither LibTorch nor OpenCV.
 
 #include "stoker/array.h"
 #include "stoker/batch.h"

@@ -26,7 +26,7 @@ template <>
 struct DeviceTraits<torch::DeviceType> : DeviceTraits<torch::Device> {};
 
 torch::ScalarType to_torch(DType dtype);
-/// Shares the memory. Undefined if the tensor is absent.
+/// Returns a tensor that shares the memory. It is undefined if the batch has no such tensor.
 torch::Tensor to_torch(const Tensor& tensor);
 
 /// A Batch with torch tensors on the loader's device. `data` and `target` are its images and
@@ -66,11 +66,11 @@ class TorchLoader {
   std::unique_ptr<Impl> impl_;
 };
 
-/// Returns a pointer, as torch::data::make_data_loader() does.
+/// Makes a TorchLoader and returns a pointer to it, as torch::data::make_data_loader() does.
 std::unique_ptr<TorchLoader> make_loader(Dataset dataset, Pipeline pipeline,
                                          const LoaderOptions& options = {});
 
-/// So that torch::save() and torch::load() take a Checkpoint, alone or in an archive with a model.
+/// These let torch::save() and torch::load() take a Checkpoint, alone or in a model's archive.
 torch::serialize::OutputArchive& operator<<(torch::serialize::OutputArchive& archive,
                                             const Checkpoint& checkpoint);
 torch::serialize::InputArchive& operator>>(torch::serialize::InputArchive& archive,
@@ -85,8 +85,8 @@ template <class Target>
 constexpr bool kIsNormalize<torch::data::transforms::Normalize<Target>> = true;
 }  // namespace detail
 
-/// A dataset for torch::data::make_data_loader(): [C, H, W] images and int64 labels (-1 where there
-/// is none). Copies share their state, and may be used from many threads.
+/// A dataset for torch::data::make_data_loader() that gives [C, H, W] images and int64 labels (-1
+/// where there is none). Copies share their state, and may be used from many threads.
 ///
 /// That loader never says which epoch it is in. So a sample's random steps depend on how often it
 /// has been fetched.
@@ -99,8 +99,9 @@ class TorchDataset : public torch::data::datasets::Dataset<TorchDataset> {
   std::vector<torch::data::Example<>> get_batch(c10::ArrayRef<std::size_t> indices) override;
   std::optional<std::size_t> size() const override;
 
-  /// As for any dataset. It warns of a Normalize<> that is meant for pixels from 0 to 1 where this
-  /// dataset gives uint8, as it does unless the pipeline normalises or the options name a dtype.
+  /// Works as map() does for any dataset, but warns of a Normalize<> that is meant for pixels from
+  /// 0 to 1 where this dataset gives uint8. It gives uint8 unless the pipeline normalises or the
+  /// options name a dtype.
   template <class Transform>
   torch::data::datasets::MapDataset<TorchDataset, Transform> map(Transform transform) {
     if constexpr (detail::kIsNormalize<Transform>) check_scale(transform.mean, transform.stddev);
@@ -113,9 +114,9 @@ class TorchDataset : public torch::data::datasets::Dataset<TorchDataset> {
   std::shared_ptr<detail::StockSource> source_;
 };
 
-/// The same with collation built in, for boxes, masks, images of different sizes, mixing and views:
-/// LibTorch's loader then gives the TorchBatches that a TorchLoader does, on the CPU. They are
-/// pinned if `pin_for` is a GPU.
+/// A dataset like TorchDataset with collation built in, for boxes, masks, images of different
+/// sizes, mixing and views. LibTorch's loader then gives the TorchBatches that a TorchLoader does,
+/// on the CPU. They are pinned if `pin_for` is a GPU.
 class TorchBatchDataset
     : public torch::data::datasets::BatchDataset<TorchBatchDataset, TorchBatch> {
  public:
@@ -129,11 +130,11 @@ class TorchBatchDataset
   std::shared_ptr<detail::StockSource> source_;
 };
 
-/// Like torch::data::transforms::Stack<>, but stacks into pinned memory, so that
-/// `.to(device, /*non_blocking=*/true)` is asynchronous. For the CPU the memory is ordinary.
+/// Works like torch::data::transforms::Stack<>, but stacks into pinned memory, so that `.to(device,
+/// /*non_blocking=*/true)` is asynchronous. For the CPU the memory is ordinary.
 class PinnedStack : public torch::data::transforms::Collation<torch::data::Example<>> {
  public:
-  /// For the current CUDA device, or the CPU where there is none.
+  /// Stacks for the current CUDA device, or for the CPU where there is none.
   PinnedStack();
   explicit PinnedStack(const Device& device);
 
@@ -148,13 +149,13 @@ class PinnedStack : public torch::data::transforms::Collation<torch::data::Examp
 class StepTimer {
  public:
   enum class Phase : std::uint8_t { DataWait, Transfer, Forward, Loss, Backward, Optimizer };
-  /// Times are in milliseconds.
+  /// The statistics of one phase over `count` laps. Times are in milliseconds.
   struct Figures {
     std::uint64_t count = 0;
     double mean = 0;
     double min = 0;
     double max = 0;
-    /// Of all phases' time, from 0 to 1.
+    /// The phase takes this share of the time of all phases, from 0 to 1.
     double share = 0;
   };
 
@@ -166,16 +167,16 @@ class StepTimer {
 
   /// Says that `phase` has just ended, and starts the next.
   void lap(Phase phase);
-  /// Starts the next phase, and counts the time since the last for nothing.
+  /// Starts the next phase, and leaves the time since the last lap out of the figures.
   void skip();
-  /// Forgets all, as after warming up.
+  /// Forgets all that was timed so far, for example after warming up.
   void reset();
 
-  /// These wait for the GPU.
+  /// Returns a phase's statistics. This and the two methods below wait for the GPU.
   Figures figures(Phase phase) const;
-  /// One line on what limits the loop.
+  /// Returns one line that says what limits the loop.
   std::string verdict() const;
-  /// A table of the phases, and the verdict.
+  /// Returns a table of the phases, followed by the verdict.
   std::string report() const;
 
  private:

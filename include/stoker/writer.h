@@ -16,9 +16,10 @@ namespace stoker {
 /// it.
 class Writer {
  public:
-  /// Throws UsageError for an impossible schema, and Error if `path` exists or is being written.
+  /// Throws UsageError for an impossible schema. Throws Error if `path` is being written, or if it
+  /// exists and the options do not say to overwrite it.
   Writer(const std::filesystem::path& path, Schema schema, const WriterOptions& options = {});
-  /// The same, with a handler for the warnings of add() and commit().
+  /// Does the same, and sends the warnings of add() and commit() to `on_warning`.
   Writer(const std::filesystem::path& path, Schema schema, const WriterOptions& options,
          WarningHandler on_warning);
   Writer(Writer&&) noexcept;
@@ -28,9 +29,9 @@ class Writer {
   /// Checks the record against the schema, checks its image and appends it. After a DataError the
   /// record is left out and the Writer can go on; after any other Error it cannot.
   void add(Record record);
-  /// The number of records added.
+  /// Returns the number of records added so far.
   std::size_t size() const;
-  /// Syncs the file and gives it its name.
+  /// Finishes the file, syncs it to the disk and gives it its name.
   void commit();
 
  private:
