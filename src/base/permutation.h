@@ -1,5 +1,11 @@
 #pragma once
 
+// A shuffle in which any position can be looked up by itself, so that an epoch's order needs no
+// table and a run can resume anywhere. A position is split into its high and its low bits. Each
+// round adds a keyed hash of one half to the other; that can be undone whatever the hash is, so the
+// rounds permute all numbers of that many bits. A result that is too large goes through the rounds
+// again. This must end, since the cycle that it follows leads back to the position itself.
+
 #include <array>
 #include <cstdint>
 

@@ -1,5 +1,10 @@
 #pragma once
 
+// One way to decode a part of any image. A JPEG with a seek index goes to Stoker's own decoder,
+// which reads only the data near the region. Any other JPEG goes to libjpeg-turbo, and the other
+// formats are decoded whole when they are opened. All three deliver Planes, so the code that
+// resamples them need not know which one ran.
+
 #include <optional>
 
 #include "codec/jpeg/header.h"

@@ -1,5 +1,10 @@
 #pragma once
 
+// What decoders hand to the kernels. A JPEG stores luma and chroma as separate planes, the chroma
+// often at half the size. They are kept that way, so that upsampling and colour conversion can be
+// left until the image has been cropped and shrunk. Only a region is held, but it is addressed in
+// the coordinates of the whole plane.
+
 #include <array>
 #include <cstddef>
 #include <cstdint>

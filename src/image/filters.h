@@ -1,5 +1,10 @@
 #pragma once
 
+// Connects a plan to the decoder. A JPEG can be decoded at a half, a quarter or an eighth of its
+// size for less work, but that aliases, so it is done only while enough shrinking remains for the
+// resample to hide it. Taps are then built for the grid that the decoder will deliver, with
+// separate ones for subsampled chroma. The samples that those taps touch are the region to decode.
+
 #include "codec/decoder.h"
 #include "image/taps.h"
 

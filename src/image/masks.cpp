@@ -1,3 +1,8 @@
+// A mask is stored as runs down each column, and an image may have dozens of masks. A plan treats
+// the axes separately, so each output column comes from one source column, and resampled() can work
+// on the runs: it finds the run under an output row by binary search, and writes all the rows that
+// fall in that run at once. Warps and overlays go through a whole picture instead.
+
 #include "image/masks.h"
 
 #include <algorithm>

@@ -1,5 +1,11 @@
 #pragma once
 
+// Geometry is planned before a pixel is decoded, so that only the part of the image that is needed
+// gets decoded, and is resampled only once. Crops, resizes, pads and flips never mix the two axes,
+// and on each axis any sequence of them comes down to an origin, a step and a direction. An Axis
+// holds those, and also remembers what the separate steps would have done at the edges: which
+// source pixels the filter may still use, and where the image ends and the fill begins.
+
 #include <array>
 #include <optional>
 

@@ -1,5 +1,11 @@
 #pragma once
 
+// Carries out a GeometryPlan. The plan describes the upright image, so it is first restated for the
+// pixels as they are stored: an EXIF orientation becomes flips and, for a quarter turn, a
+// transposition of the finished output. A plan that only crops and flips then goes to
+// copy_pixels(), and any other to resample(). Either way the decoder is asked only for the region
+// that the kernel will read.
+
 #include <utility>
 
 #include "base/clock.h"

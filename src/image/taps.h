@@ -1,5 +1,11 @@
 #pragma once
 
+// The weights of a resample along one axis, worked out once per image. Each output pixel lays a
+// triangle over the source, which widens with the shrinking so that nothing aliases. Every output
+// has the same number of taps, moved inwards at the edges, so the kernel needs no special cases.
+// The weights are 16-bit integers with a fixed sum. A flip only reverses the order of the outputs,
+// and chroma upsampling can be folded into the weights, so neither costs a pass over the pixels.
+
 #include <cstdint>
 #include <vector>
 

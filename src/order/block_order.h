@@ -1,5 +1,11 @@
 #pragma once
 
+// A full shuffle costs a seek for each record, which slow storage cannot afford. Block order
+// shuffles blocks of neighbouring records, and the records within each block, so that a block can
+// be read in one go. To keep batches mixed, positions are dealt in turn to several lanes, each of
+// which is in a different block. As in the plain shuffle, a record is computed from its position
+// alone.
+
 #include <cstdint>
 
 namespace stoker {

@@ -1,5 +1,11 @@
 #pragma once
 
+// The order of samples is a function, not a list: the seed, the epoch and a position give a record,
+// by a permutation, a weighted draw or block order. All ranks evaluate the same function, and each
+// takes every world_size-th position. A run's progress is therefore just a Cursor, which can be
+// saved and then restored on any number of ranks. Only aspect buckets need an epoch laid out whole,
+// because a sample's place there depends on the samples before it.
+
 #include <deque>
 #include <mutex>
 

@@ -1,3 +1,10 @@
+// Annotations often refer to another size than the upright image has: the image was resized after
+// it was labelled, or the labelling tool ignored its EXIF orientation. The size that the source
+// declares, or that of its mask file, shows which. If it has the image's shape, the annotations are
+// scaled; if it has that shape turned, and EXIF turns the image, they are turned too. The declared
+// size is not believed if the boxes fit only the real one. In the remaining cases, boxes that fit
+// the image are kept, and anything else is refused. A record that is kept gets a warning.
+
 #include "pack/declared_size.h"
 
 #include <cmath>

@@ -1,5 +1,11 @@
 #pragma once
 
+// Packing must give the same file for any number of threads, so results have to be used in the
+// order of their tasks. The tasks wait in one queue. Threads claim them from the oldest on and
+// finish them in place, and the collector only ever takes the front. While a slow task holds up the
+// front, finished ones pile up behind it, so threads stop claiming once those hold too many bytes.
+// That cannot block the front task, which is always claimed before any of them.
+
 #include <condition_variable>
 #include <deque>
 #include <exception>

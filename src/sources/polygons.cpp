@@ -1,3 +1,9 @@
+// Fills polygons by pycocotools' rule, straight into runs and without a picture. Each edge is
+// walked on a grid five times finer than the pixels. Wherever it crosses the middle of a pixel
+// column, the mask switches between outside and inside. Runs go down the columns, so those places,
+// sorted and taken in pairs, are the stretches inside one outline. The stretches of all outlines
+// are then merged into their union.
+
 #include "sources/polygons.h"
 
 #include <algorithm>

@@ -1,5 +1,10 @@
 #pragma once
 
+// Pickles, JSON and tables come without a schema, but a dataset needs one. A FieldGuess is shown
+// the values of one field and keeps only a summary: which kinds of value occurred, and the shape
+// that they share, with -1 where their lengths differ. The Field follows from that summary, and
+// to_value() then converts each value to it.
+
 #include <optional>
 #include <set>
 

@@ -1,5 +1,11 @@
 #pragma once
 
+// Just enough of FlatBuffers to read Arrow's metadata, without generated code. A table starts with
+// the signed distance back to its list of slots. That list holds its own size, the table's size,
+// and a 16-bit offset into the table for each field; a field is absent if its offset is 0 or the
+// list ends before it. A scalar lies in the table itself. For a table, a vector or a string, the
+// field holds a 32-bit distance forward to it, and a vector or a string starts with its count.
+
 #include <cstdint>
 #include <string_view>
 

@@ -1,5 +1,10 @@
 #pragma once
 
+// An annotation file can be too large to parse whole, but its bulk is lists of small elements. This
+// scanner reads the file in pieces and tracks only the depth of brackets and whether it is inside a
+// string. That is enough to see the comma or the bracket that ends an element, and to know the key
+// under which its list stands.
+
 #include <string>
 #include <string_view>
 

@@ -1,5 +1,9 @@
-// pyarrow.serialize, which pyarrow 12 removed. A value is some counts, an Arrow stream with one row
-// of nested unions, and then the arrays and buffers that the row refers to by number.
+// Reads what pyarrow.serialize wrote, which pyarrow 12 removed, without the Arrow library. A value
+// is some counts, an Arrow stream with one row of nested unions, and then the arrays and buffers
+// that the row refers to by number. The parser first walks the stream's schema and gives each
+// column its buffers, then reads those attachments, and last follows the row down through the
+// columns to build an Object. Every offset is checked, and a budget in proportion to the input's
+// size bounds the work.
 
 #include "base/errors.h"
 #include "base/half.h"

@@ -1,5 +1,8 @@
-// A pickle is a program for a stack machine. This follows only the steps that build data, and
-// stands in for the few functions by which Python and NumPy rebuild bytes and arrays.
+// Reads pickles without Python, and without running anything that they name. A pickle is a program
+// for a stack machine. This follows only the steps that build data, and stands in for the few
+// functions by which Python and NumPy rebuild bytes and arrays; any other function is refused by
+// name. Shared references let a short pickle describe a cyclic or enormous tree, so the result is
+// checked against a limit on depth and a budget in proportion to the input's size.
 
 #include <unordered_map>
 

@@ -1,5 +1,11 @@
 #pragma once
 
+// Reads a JPEG's segments up to its first scan, and decides who decodes it. The scan is a sequence
+// of MCUs (minimum coded units): each holds the 8x8 blocks of all components for one small
+// rectangle of the image. Stoker's own decoder takes only the common kinds of file, marked
+// `baseline`. Anything unusual merely clears that mark, and libjpeg then accepts or refuses the
+// file.
+
 #include <array>
 #include <cstddef>
 

@@ -1,3 +1,9 @@
+// Builds the tables that decode_symbol() reads. A JPEG symbol is a code, followed by the bits of a
+// value. The quick table has an entry for each pattern of the next kLookupBits bits. If a pattern
+// holds the whole code and the value's sign bit, and the symbol is short enough, its entry says how
+// to get the value with one shift and one addition. Every other entry points into the table of rare
+// codes, where the codes that are longer than a pattern lie in groups, one for each prefix.
+
 #include "codec/jpeg/huffman.h"
 
 #include <algorithm>

@@ -1,5 +1,11 @@
 #pragma once
 
+// Most of a JPEG's cost is Huffman decoding, which libjpeg must also do above and beside a crop.
+// With a seek index, each row of MCUs under the crop can be entered at the last seek point before
+// it. This decoder copies just those bytes, without their stuffing, and cuts them into runs: one
+// for each row, and another after each restart marker. The runs do not depend on each other, so the
+// kernel in lanes.h decodes several at a time.
+
 #include <memory>
 #include <vector>
 

@@ -1,6 +1,12 @@
 #pragma once
 
-// The kernel that decodes runs of MCUs: several at a time, one per lane, a strip of each in turn.
+// The kernel that decodes runs of MCUs. Each Huffman symbol starts where the last one ended, so a
+// single run leaves the processor mostly idle. Here up to kLanes runs, one per lane, take turns
+// symbol by symbol, and their work overlaps. A lane's place is a single number that counts through
+// the coefficients of a strip of blocks. A table by that number gives the next Huffman table and
+// the slot where the IDCT wants the value, so the loop has no branch for the end of a block. When a
+// lane's strip is full, its DC differences are summed, the IDCT writes its pixels, and the lane
+// goes on with its next strip or a new run.
 
 #include <array>
 #include <cstdint>

@@ -1,6 +1,11 @@
 #pragma once
 
-// The bytes of a JPEG's seek index, as docs/format.md specifies them.
+// A JPEG's scan cannot be entered in the middle: its codes vary in length, and each block's DC
+// value is stored as a difference from the one before. A seek index supplies what is missing. For
+// every few MCUs of each row it holds the position in bits and the DC predictors. All entries have
+// the same width, the fewest bits that this image needs, so any one can be read directly. The
+// interval is chosen to keep the index near a twentieth of the scan's size. docs/format.md
+// specifies the bytes.
 
 #include <array>
 #include <cstdint>

@@ -1,5 +1,11 @@
 #pragma once
 
+// Packing passes over each baseline JPEG once, to find damage and to note its seek points. That
+// needs the DC values, but of the AC symbols only their lengths and how many coefficients they
+// cover. So a table of "leaps" takes several AC symbols in one look-up, and single symbols are
+// decoded only where no leap fits. The walk reads a copy without the stuffed zero bytes, and counts
+// those back in, because seek points refer to the file as it is.
+
 #include <memory>
 #include <optional>
 #include <vector>

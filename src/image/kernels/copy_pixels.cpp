@@ -1,3 +1,8 @@
+// The path for plans that do not resize, whose pixels must equal libjpeg's. It works a row at a
+// time: it upsamples the chroma, converts to RGB, reverses the row for a flip, and writes it in the
+// canvas's layout. An upsampled value is three parts the nearest sample and one part the next, on
+// each subsampled axis. The uneven rounding constants are libjpeg's.
+
 #include "image/kernels/copy_pixels.h"
 
 #include <algorithm>

@@ -1,5 +1,11 @@
 #pragma once
 
+// CSV has no types, and "1,234" is a different number in different countries. A column starts out
+// able to be any type, and each cell rules some out; cells that stand for a missing value rule out
+// none. Numbers are tried under both decimal marks at once. A column that is numbers under only one
+// mark proves that mark, and can settle it for the file's other columns. Where the numbers depend
+// on the mark and nothing proves it, settle() says so rather than guess.
+
 #include <array>
 #include <string>
 #include <string_view>

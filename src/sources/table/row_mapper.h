@@ -1,5 +1,12 @@
 #pragma once
 
+// A table does not say which of its columns are labels, boxes or sizes, so the mapper works that
+// out in two passes. The first gathers evidence on each column: its type, its largest value, its
+// distinct labels, and a hash of its lists' lengths row by row. finish() then gives columns their
+// roles by name, where the evidence agrees. A list column belongs to the boxes if its hash equals
+// theirs. The values may show how the boxes are written; a "bbox" column that leaves this open is
+// refused. The second pass converts each row by those roles.
+
 #include <deque>
 #include <map>
 #include <optional>
