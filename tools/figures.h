@@ -48,7 +48,9 @@ inline std::string describe_fields(const Schema& schema) {
 inline std::uint64_t process_memory(const char* name) {
   std::ifstream status("/proc/self/status");
   std::uint64_t kib = 0;
-  for (std::string word; status >> word && word != name;) {
+  std::string word;
+  while (status >> word) {
+    if (word == name) break;
   }
   status >> kib;
   return kib * 1024;

@@ -63,8 +63,12 @@ Array decode_gif(ByteSpan file) {
       check(DGifGetLine(gif.get(), &indices[(frame.Top + y) * width + frame.Left], frame.Width));
     }
   };
-  read_rows(0, frame.Interlace ? 8 : 1);
-  for (int step = 8; frame.Interlace && step > 1; step /= 2) read_rows(step / 2, step);
+  if (frame.Interlace) {
+    read_rows(0, 8);
+    for (int step = 8; step > 1; step /= 2) read_rows(step / 2, step);
+  } else {
+    read_rows(0, 1);
+  }
 
   Array pixels(DType::UInt8, {height, width, 3});
   std::uint8_t* out = pixels.values<std::uint8_t>().data();

@@ -65,7 +65,8 @@ int exif_orientation(ByteSpan exif) {
   const bool big_endian = text_of(exif).starts_with("MM");
   const auto number = [&](std::uint64_t at, std::uint64_t bytes) {
     std::uint64_t value = 0;
-    for (std::uint64_t i = 0; i < bytes && at + bytes <= exif.size(); ++i) {
+    if (at + bytes > exif.size()) return value;
+    for (std::uint64_t i = 0; i < bytes; ++i) {
       value = value << 8 | exif[at + (big_endian ? i : bytes - 1 - i)];
     }
     return value;

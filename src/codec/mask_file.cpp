@@ -19,11 +19,15 @@ Array to_numbers(std::int64_t width, std::int64_t height, int channels, const Sa
   Array numbers(DType::Int32, {height, width});
   const auto out = numbers.values<std::int32_t>();
   bool gray = true;
-  for (std::size_t i = 0; channels == 3 && i < out.size(); ++i) {
-    gray = gray && sample(i, 0) == sample(i, 1) && sample(i, 0) == sample(i, 2);
-    out[i] = sample(i, 0) << 16 | sample(i, 1) << 8 | sample(i, 2);
+  if (channels == 3) {
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      gray = gray && sample(i, 0) == sample(i, 1) && sample(i, 0) == sample(i, 2);
+      out[i] = sample(i, 0) << 16 | sample(i, 1) << 8 | sample(i, 2);
+    }
   }
-  for (std::size_t i = 0; gray && i < out.size(); ++i) out[i] = sample(i, 0);
+  if (gray) {
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] = sample(i, 0);
+  }
   return numbers;
 }
 

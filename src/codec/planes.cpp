@@ -100,12 +100,14 @@ void Planes::set_row(int y, const std::uint8_t* pixels) {
 }
 
 void Planes::make_gray() {
-  for (int y = area_.top; sampling_.model == ColorModel::Rgb && y < area_.bottom; ++y) {
-    std::uint8_t* red = planes_[0].at(area_.left, y);
-    const std::uint8_t* green = planes_[1].at(area_.left, y);
-    const std::uint8_t* blue = planes_[2].at(area_.left, y);
-    for (int x = 0, count = area_.width(); x < count; ++x) {  // BT.601, as Pillow rounds it
-      red[x] = (19595 * red[x] + 38470 * green[x] + 7471 * blue[x] + 32768) >> 16;
+  if (sampling_.model == ColorModel::Rgb) {
+    for (int y = area_.top; y < area_.bottom; ++y) {
+      std::uint8_t* red = planes_[0].at(area_.left, y);
+      const std::uint8_t* green = planes_[1].at(area_.left, y);
+      const std::uint8_t* blue = planes_[2].at(area_.left, y);
+      for (int x = 0, count = area_.width(); x < count; ++x) {  // BT.601, as Pillow rounds it
+        red[x] = (19595 * red[x] + 38470 * green[x] + 7471 * blue[x] + 32768) >> 16;
+      }
     }
   }
   sampling_.model = ColorModel::Gray;

@@ -8,13 +8,17 @@ void fill_rect(const Canvas& canvas, const Rect& area, const std::array<int, 3>&
   if (area.width() <= 0 || area.height() <= 0) return;
   for (int c = 0; c < canvas.channels; ++c) {
     const auto value = static_cast<std::uint8_t>(color[canvas.channel_of(c)]);
-    for (int x = area.left; canvas.interleaved && x < area.right; ++x)
-      *canvas.at(c, x, area.top) = value;
-    for (int y = area.top; !canvas.interleaved && y < area.bottom; ++y) {
-      std::memset(canvas.at(c, area.left, y), value, area.width());
+    if (canvas.interleaved) {
+      for (int x = area.left; x < area.right; ++x) *canvas.at(c, x, area.top) = value;
+    } else {
+      for (int y = area.top; y < area.bottom; ++y) {
+        std::memset(canvas.at(c, area.left, y), value, area.width());
+      }
     }
   }
-  for (int y = area.top + 1; canvas.interleaved && y < area.bottom; ++y) {
+  if (!canvas.interleaved) return;
+  // Only the first row is filled so far.
+  for (int y = area.top + 1; y < area.bottom; ++y) {
     std::memcpy(canvas.at(0, area.left, y), canvas.at(0, area.left, area.top),
                 area.width() * canvas.channels);
   }

@@ -14,7 +14,8 @@ using Box = std::array<double, 4>;
 enum class BoxForm : std::uint8_t { Corners, CornerAndSize, CenterAndSize };
 
 inline Box to_corners(Box box, BoxForm form) {
-  for (std::size_t i = 0; form != BoxForm::Corners && i < 2; ++i) {
+  if (form == BoxForm::Corners) return box;
+  for (std::size_t i = 0; i < 2; ++i) {
     if (form == BoxForm::CenterAndSize) box[i] -= box[i + 2] / 2;
     box[i + 2] += box[i];
   }

@@ -46,12 +46,16 @@ std::uint64_t NativeWriter::finish() {
   Bytes value(kChecksumBytes);
 
   for (std::uint64_t chunk = 0, i = 0; chunk < chunks; ++chunk) {
-    for (; i < count && i / native::kChunk == chunk; ++i) append(value, catalogue_[i]);
+    for (; i < count; ++i) {
+      if (i / native::kChunk != chunk) break;
+      append(value, catalogue_[i]);
+    }
     put_table(native::table_key(native::kCataloguePrefix, chunk), value);
   }
   std::sort(keys_.begin(), keys_.end());
   for (std::uint64_t bucket = 0, i = 0; bucket < chunks; ++bucket) {
-    for (; i < count && native::bucket_of(keys_[i].hash, count) == bucket; ++i) {
+    for (; i < count; ++i) {
+      if (native::bucket_of(keys_[i].hash, count) != bucket) break;
       append(value, keys_[i]);
     }
     put_table(native::table_key(native::kKeysPrefix, bucket), value);

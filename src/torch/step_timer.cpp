@@ -55,7 +55,7 @@ class StepTimer::Impl {
   };
 
   void collect(bool wait) {
-    for (; marks_.size() > 1; marks_.pop_front()) {
+    while (marks_.size() > 1) {
       const Mark& end = marks_[1];
       double ms = Duration(end.time - marks_[0].time).count() * 1000;
       if (device_.is_cuda()) {
@@ -64,11 +64,13 @@ class StepTimer::Impl {
         end.event.synchronize();
         ms = marks_[0].event.elapsedTime(end.event);
       }
-      if (!end.phase) continue;
-      Figures& figures = phases_.at(static_cast<std::size_t>(*end.phase));
-      figures.min = figures.count == 0 ? ms : std::min(figures.min, ms);
-      figures.max = std::max(figures.max, ms);
-      figures.mean += (ms - figures.mean) / static_cast<double>(++figures.count);
+      if (end.phase) {
+        Figures& figures = phases_.at(static_cast<std::size_t>(*end.phase));
+        figures.min = figures.count == 0 ? ms : std::min(figures.min, ms);
+        figures.max = std::max(figures.max, ms);
+        figures.mean += (ms - figures.mean) / static_cast<double>(++figures.count);
+      }
+      marks_.pop_front();
     }
   }
 

@@ -126,7 +126,8 @@ void FieldGuess::see(const Object& value) {
   if (!shape.empty() && shape[0] == 0) return;  // an empty list says nothing of its items
   if (!shape_) shape_ = shape;
   irregular_ = irregular_ || shape.size() != shape_->size();
-  for (std::size_t d = 0; !irregular_ && d < shape.size(); ++d) {
+  if (irregular_) return;
+  for (std::size_t d = 0; d < shape.size(); ++d) {
     if (shape[d] != (*shape_)[d]) (*shape_)[d] = -1;
   }
 }

@@ -149,7 +149,8 @@ class Parser {
     tensors_ = count(0);
     const std::uint64_t total = tensors_ + count(1) + (long_header ? count(2) + count(3) : 0);
     if (total > 0) align();
-    for (std::uint64_t i = 0; i < total && !in_.empty(); ++i) {
+    for (std::uint64_t i = 0; i < total; ++i) {
+      if (in_.empty()) break;
       // A buffer starts with a 64-bit size, where a message has a marker or a length and an offset.
       if (element<std::uint32_t>(in_.rest(), 1) == 0) {
         blobs_.push_back(
@@ -201,6 +202,14 @@ class Parser {
     return column.children[i];
   }
 
+  /// Finds a union's child by its type id. Without a list of ids, the id is the child's number.
+  static std::size_t child_number(const Column& column, int id) {
+    if (column.type_ids.empty()) return id;
+    std::size_t i = 0;
+    while (element<std::int32_t>(column.type_ids, i) != id) ++i;
+    return i;
+  }
+
   const Object& container(const Column& column, std::uint64_t row) {
     const Column& items = child(column, 0);
     const bool dict = items.type == Type::Struct && items.children.size() == 2;
@@ -224,9 +233,8 @@ class Parser {
     switch (column.type) {
       case Type::Union: {
         const int id = element<std::uint8_t>(column.data, row);
-        std::size_t i = column.type_ids.empty() ? id : 0;
-        while (!column.type_ids.empty() && element<std::int32_t>(column.type_ids, i) != id) ++i;
-        return value(child(column, i), element<std::uint32_t>(column.offsets, row));
+        return value(child(column, child_number(column, id)),
+                     element<std::uint32_t>(column.offsets, row));
       }
       case Type::Struct: return value(child(column, 0), row);
       case Type::List: return container(column, row);

@@ -61,7 +61,8 @@ const Object& Object::none() {
 }
 
 const Object& Object::operator[](std::string_view key) const {
-  for (std::size_t i = 0; is(Kind::Dict) && i + 1 < items.size(); i += 2) {
+  if (!is(Kind::Dict)) return none();
+  for (std::size_t i = 0; i + 1 < items.size(); i += 2) {
     if (items[i]->text == key) return *items[i + 1];
   }
   return none();

@@ -71,17 +71,20 @@ void annotate(cv::Mat& image, const Record& record, const Schema& schema, double
     tint(image, record.get<std::vector<Mask>>(fields::kSegmentation)[0], 0);
   const auto edges = floats(fields::kBoxes);
   const std::size_t boxes = edges.size() / 4;
-  for (std::size_t box = 0; box < boxes && record.has(fields::kMasks); ++box) {
-    tint(image, record.get<std::vector<Mask>>(fields::kMasks)[box], label_of(box));
+  if (record.has(fields::kMasks)) {
+    for (std::size_t box = 0; box < boxes; ++box) {
+      tint(image, record.get<std::vector<Mask>>(fields::kMasks)[box], label_of(box));
+    }
   }
   for (std::size_t box = 0; box < boxes; ++box) {
     cv::rectangle(image, point(&edges[4 * box]), point(&edges[4 * box + 2]) - cv::Point(1, 1),
                   color_for(label_of(box)));
   }
-  for (std::size_t box = 0; box < boxes && boxes <= kMostNames && record.has(fields::kBoxLabels);
-       ++box) {
-    write_text(image, class_name(schema, label_of(box)), point(&edges[4 * box]),
-               color_for(label_of(box)));
+  if (boxes <= kMostNames && record.has(fields::kBoxLabels)) {
+    for (std::size_t box = 0; box < boxes; ++box) {
+      write_text(image, class_name(schema, label_of(box)), point(&edges[4 * box]),
+                 color_for(label_of(box)));
+    }
   }
   const auto points = floats(fields::kKeypoints);
   for (std::size_t i = 0; i < points.size() / 3; ++i) {

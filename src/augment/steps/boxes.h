@@ -30,8 +30,9 @@ struct StepTraits<steps::IouCrop> {
 
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     const auto edges = box_edges(sample.record());
+    if (edges.empty()) return;
     // Without "no crop" among the overlaps, the search might never end.
-    for (int round = 0; round < 100 && !edges.empty(); ++round) {
+    for (int round = 0; round < 100; ++round) {
       const double overlap = draw_one(random, step.overlaps);
       if (overlap >= 1) return;
       for (int trial = 0; trial < step.trials; ++trial) {

@@ -63,7 +63,8 @@ struct StepTraits<steps::PhotometricDistort> : FourChanges {
   }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     const auto distort = [&step, &random](const Canvas& canvas) {
-      for (const int which : random.chance(0.5) ? std::array{0, 1, 2, 3} : std::array{0, 2, 3, 1}) {
+      const auto order = random.chance(0.5) ? std::array{0, 1, 2, 3} : std::array{0, 2, 3, 1};
+      for (const int which : order) {
         if (random.chance(step.probability)) change(which, step, canvas, random);
       }
       if (!random.chance(step.probability)) return;
@@ -146,9 +147,11 @@ struct StepTraits<steps::RandomErasing> {
       const int left = random.between(0, sample.width() - width);
       const Canvas canvas = sample.pixels();
       fill_rect(canvas, {left, top, left + width, top + height}, sample.color_of(step.fill));
-      for (int row = 0; step.noise && row < height * canvas.channels; ++row) {
-        std::generate_n(canvas.at(row / height, left, top + row % height), width,
-                        [&] { return random.bits(); });
+      if (step.noise) {
+        for (int row = 0; row < height * canvas.channels; ++row) {
+          std::generate_n(canvas.at(row / height, left, top + row % height), width,
+                          [&] { return random.bits(); });
+        }
       }
       return;
     }

@@ -105,6 +105,21 @@ class Parser {
     return components_[0] != 'R' || components_[3] != 'G' || components_[6] != 'B';
   }
 
+  /// Gives each component its tables. False if one is missing, or the scan has another order.
+  bool assign_tables(ByteSpan scan_header, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      const int tables = scan_header[2 + 2 * i];
+      const int quantizer = components_[3 * i + 2];
+      auto& component = header_.components[i];
+      component = {quantizers_[quantizer & 3], codes_[0][tables >> 4 & 3], codes_[1][tables & 3]};
+      const bool usable = scan_header[1 + 2 * i] == components_[3 * i] && (tables & 0xCC) == 0 &&
+                          quantizer < 4 && !component.quantizer.empty() &&
+                          !component.dc_codes.empty() && !component.ac_codes.empty();
+      if (!usable) return false;
+    }
+    return true;
+  }
+
   JpegHeader finish(ByteSpan scan_header, ByteSpan scan) {
     if (components_.empty()) fail_damaged_jpeg("it has no frame header");
     const std::size_t count = components_.size() / 3;
@@ -118,19 +133,10 @@ class Parser {
       header_.blocks_x = across;
       header_.blocks_y = down;
     }
-    bool baseline = !unusual_ && header_.model != ColorModel::Rgb && across >= 1 && across <= 4 &&
-                    down >= 1 && down <= 4 && scan_header.size() == 4 + 2 * count &&
-                    scan_header[0] == count;
-    for (std::size_t i = 0; baseline && i < count; ++i) {
-      const int tables = scan_header[2 + 2 * i];
-      const int quantizer = components_[3 * i + 2];
-      auto& component = header_.components[i];
-      component = {quantizers_[quantizer & 3], codes_[0][tables >> 4 & 3], codes_[1][tables & 3]};
-      baseline = scan_header[1 + 2 * i] == components_[3 * i] && (tables & 0xCC) == 0 &&
-                 quantizer < 4 && !component.quantizer.empty() && !component.dc_codes.empty() &&
-                 !component.ac_codes.empty();
-    }
-    header_.baseline = baseline;
+    const bool usual = !unusual_ && header_.model != ColorModel::Rgb && across >= 1 &&
+                       across <= 4 && down >= 1 && down <= 4 &&
+                       scan_header.size() == 4 + 2 * count && scan_header[0] == count;
+    header_.baseline = usual && assign_tables(scan_header, count);
     header_.scan = scan;
     return header_;
   }

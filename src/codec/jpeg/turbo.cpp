@@ -173,10 +173,12 @@ Bytes rewrite_as_baseline(ByteSpan file) {
   jvirt_barray_ptr* coefficients = jpeg_read_coefficients(&from.info);
   // libjpeg smooths a progressive image whose scans leave bits out, and no baseline file can say
   // so.
-  for (int c = 0; from.info.coef_bits != nullptr && c < from.info.num_components; ++c) {
-    if (!std::all_of(from.info.coef_bits[c], from.info.coef_bits[c] + 10,
-                     [](int missing) { return missing == 0; })) {
-      return {file.begin(), file.end()};
+  if (from.info.coef_bits != nullptr) {
+    for (int c = 0; c < from.info.num_components; ++c) {
+      if (!std::all_of(from.info.coef_bits[c], from.info.coef_bits[c] + 10,
+                       [](int missing) { return missing == 0; })) {
+        return {file.begin(), file.end()};
+      }
     }
   }
   Writing to;

@@ -307,11 +307,12 @@ void auto_contrast(const Canvas& canvas) {
 void equalize(const Canvas& canvas) {
   remap_channels(canvas, [&](const Counts& counts, int /*lowest*/, int highest, auto& table) {
     const std::size_t step = (canvas.pixels() - counts[highest]) / 255;
-    for (std::size_t value = 1, below = 0; step > 0 && value < 256; ++value) {
+    if (step == 0) return false;
+    for (std::size_t value = 1, below = 0; value < 256; ++value) {
       below += counts[value - 1];
       table[value] = std::min<std::size_t>((below + step / 2) / step, 255);
     }
-    return step > 0;
+    return true;
   });
 }
 

@@ -143,9 +143,11 @@ void copy_rows(const Planes& planes, const GeometryPlan& plan, const Canvas& can
       to_rgb(colors, width, {row(2), row(3), row(4)});
       for (int c = 0; c < 3; ++c) colors[c] = row(2 + c);
     }
-    for (int c = 0; plan.x.flipped && c < canvas.channels; ++c) {
-      std::reverse_copy(colors[c], colors[c] + width, row(5 + c));
-      colors[c] = row(5 + c);
+    if (plan.x.flipped) {
+      for (int c = 0; c < canvas.channels; ++c) {
+        std::reverse_copy(colors[c], colors[c] + width, row(5 + c));
+        colors[c] = row(5 + c);
+      }
     }
     write_row(colors, canvas, out);
   }

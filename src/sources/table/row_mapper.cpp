@@ -22,12 +22,14 @@ std::string_view without_prefix(std::string_view name) {
 /// A dictionary of lists, or a list of dictionaries, as a list for each key.
 void spread(const Object& objects, Arena& arena, Row& row) {
   Row lists = objects.is(Kind::Dict) ? row_of(objects) : Row();
-  for (std::size_t i = 0; objects.is(Kind::List) && i < objects.items.size(); ++i) {
-    for (const Cell& cell : row_of(*objects.items[i])) {
-      if (std::ranges::count(lists, cell.name, &Cell::name) > 0) continue;
-      Object& list = arena.add(Kind::List);
-      for (const Object* object : objects.items) list.items.push_back(&(*object)[cell.name]);
-      lists.push_back({cell.name, &list});
+  if (objects.is(Kind::List)) {
+    for (const Object* item : objects.items) {
+      for (const Cell& cell : row_of(*item)) {
+        if (std::ranges::count(lists, cell.name, &Cell::name) > 0) continue;
+        Object& list = arena.add(Kind::List);
+        for (const Object* object : objects.items) list.items.push_back(&(*object)[cell.name]);
+        lists.push_back({cell.name, &list});
+      }
     }
   }
   for (const Cell& cell : lists) row.push_back({cat(kSpread, cell.name), cell.value});
@@ -91,8 +93,10 @@ Row RowMapper::prepare(Row row, Arena& arena) {
 void RowMapper::see_value(const Object& value, Column& column) {
   if (value.is(Kind::List)) {
     const auto& items = value.items;
-    for (std::size_t i = 0; items.size() == 4 && i < 2; ++i) {
-      column.descends = column.descends || items[i + 2]->number < items[i]->number;
+    if (items.size() == 4) {
+      for (std::size_t i = 0; i < 2; ++i) {
+        column.descends = column.descends || items[i + 2]->number < items[i]->number;
+      }
     }
     for (const Object* item : items) see_value(*item, column);
     return;
