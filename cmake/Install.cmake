@@ -8,8 +8,11 @@ set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/stoker")
 file(CONFIGURE OUTPUT shared.cpp CONTENT "")
 add_library(stoker_shared SHARED "${CMAKE_CURRENT_BINARY_DIR}/shared.cpp")
 stoker_configure(stoker_shared)
+# A program that was built against other layouts of the public structs must not load this library.
+# So this number rises with each release that changes one.
+set(binary_version 0.2)
 set_target_properties(stoker_shared PROPERTIES OUTPUT_NAME stoker EXPORT_NAME core
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  VERSION ${binary_version}.0 SOVERSION ${binary_version})
 target_include_directories(stoker_shared INTERFACE "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(stoker_shared PRIVATE
   -Wl,--whole-archive "$<TARGET_FILE:stoker_core>" -Wl,--no-whole-archive stoker_core)

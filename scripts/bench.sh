@@ -36,6 +36,7 @@ case $name in
     ;;
   recipes) install_peers nvidia-dali-cuda130 ;;
   waiting | matrix) install_peers ;;
+  against_release) install_package tools ;;
   from_python) install_peers timm && install_package peers ;;
 esac
 exec "$cache/$venv/bin/python" -B "$root/benchmarks/$name.py" "$@"

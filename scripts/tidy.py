@@ -14,7 +14,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-19"
 # These two would double the minutes that each file with LibTorch's headers takes.
-WITH_LIBTORCH = "--checks=-readability-identifier-naming,-performance-unnecessary-value-param"
+OFF_WITH_LIBTORCH = ["readability-identifier-naming", "performance-unnecessary-value-param"]
+# These hold for the whole core, which parses all untrusted sizes, but for the kernels. There, as in
+# the tests and the programs, sizes are already within their limits.
+CORE_ONLY = [
+    "bugprone-exception-escape",
+    "bugprone-implicit-widening-of-multiplication-result",
+    "bugprone-narrowing-conversions",
+]
 
 
 def fingerprint(entry: dict[str, str]) -> str:
@@ -25,12 +32,20 @@ def fingerprint(entry: dict[str, str]) -> str:
         [*flags, "-MM", entry["file"]], cwd=entry["directory"], text=True
     )
     sources = [Path(entry["directory"], name) for name in shlex.split(rule.replace("\\\n", ""))[1:]]
-    texts = [" ".join(flags), *(path.read_text() for path in [ROOT / ".clang-tidy", *sources])]
+    texts = [
+        " ".join(flags + checks_off(entry)),
+        *(path.read_text() for path in [ROOT / ".clang-tidy", *sources]),
+    ]
     return hashlib.sha256("\0".join(texts).replace(str(ROOT), "").encode()).hexdigest()
 
 
 def uses_libtorch(entry: dict[str, str]) -> bool:
     return "/torch/csrc/" in entry["command"]
+
+
+def checks_off(entry: dict[str, str]) -> list[str]:
+    in_core = "/stoker_core.dir/" in entry["command"] and "/kernels/" not in entry["file"]
+    return ([] if in_core else CORE_ONLY) + (OFF_WITH_LIBTORCH if uses_libtorch(entry) else [])
 
 
 def passes(entry: dict[str, str], database: Path, cache: Path) -> bool:
@@ -44,7 +59,7 @@ def passes(entry: dict[str, str], database: Path, cache: Path) -> bool:
         f"--config-file={ROOT / '.clang-tidy'}",
         entry["file"],
     ]
-    command += [WITH_LIBTORCH] if uses_libtorch(entry) else []
+    command += ["--checks=" + ",".join(f"-{check}" for check in checks_off(entry))]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout, done.stderr, flush=True)

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from stoker import _core
+from stoker import _core, _exit
 from stoker._batch import Batch, convert_tensors
 from stoker._dataset import Dataset
 from stoker._pipeline import Pipeline
@@ -39,6 +39,12 @@ def _group_ranks(group: Any) -> Ranks | None:
         return None
     group = None if group is True else group
     return distributed.get_rank(group), distributed.get_world_size(group)
+
+
+def is_validating() -> bool:
+    """A trainer validates without gradients."""
+    torch = sys.modules.get("torch")
+    return torch is not None and not torch.is_grad_enabled()
 
 
 def _unchanged(batch: Batch) -> Batch:
@@ -162,6 +168,7 @@ class Engine:
         finish = self._gpu.finish if self._gpu else _unchanged
 
         def prepare(parts: tuple[Any, ...]) -> Any:
+            _exit.before_batch()
             return start(convert_tensors(Batch(*parts), wrap, wrap))
 
         def deliver(prepared: Any) -> Batch | None:
@@ -188,9 +195,7 @@ class Engine:
 
     def _passes_over_empty_batch(self) -> bool:
         """A trainer's validation would log nan for it. A hand-written loop may count on it."""
-        torch = sys.modules.get("torch")
-        validates = self.run_by_trainer and torch is not None and not torch.is_grad_enabled()
-        if not validates or self._options["tail"] is not None:
+        if not (self.run_by_trainer and is_validating()) or self._options["tail"] is not None:
             return False
         passes = self._core.size() > 1  # a rank that never steps would miss the others' reductions
         self._warn_once(

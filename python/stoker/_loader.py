@@ -14,6 +14,7 @@ from stoker._batch import Batch
 from stoker._dataset import Dataset, Path, chosen_indices, paths_in
 from stoker._engine import NOT_SAID, Engine
 from stoker._pipeline import Pipeline, Step
+from stoker._sampler import Sampler
 from stoker._warnings import warn
 
 # The arguments of a Loader that are not among the C++ LoaderOptions.
@@ -80,19 +81,6 @@ def _iterations(given: int | range | None) -> dict[str, int] | None:
 
 def _is_same(value: Any, other: Any) -> bool:
     return value is other or (isinstance(value, Integral | str) and value == other)
-
-
-class Sampler:
-    """Takes the `loader.sampler.set_epoch(epoch)` of Lightning and of scripts for a DataLoader."""
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
-    def set_epoch(self, epoch: int) -> None:
-        """As Loader.set_epoch, but a loader with `iterations` just goes on where it stopped."""
-        self._engine.run_by_trainer = True
-        if not self._engine.counts_iterations:
-            self._engine.set_epoch(epoch)
 
 
 class Loader:
@@ -166,7 +154,8 @@ class Loader:
             memory_format=_memory_format_name(memory_format),
         )
         self._engine = Engine(self.dataset, self.pipeline, options, distributed, device, tensors)
-        vars(self).setdefault("sampler", Sampler(self._engine))
+        self._sampler = Sampler(self._engine)
+        vars(self).setdefault("sampler", self._sampler)
         self._given = given
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -215,6 +204,7 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next loop go on from there, also on another batch size or world size."""
         self._engine.restore(json.dumps(dict(state)))
+        self._sampler.note_restored(state)
 
     @property
     def workers(self) -> int:

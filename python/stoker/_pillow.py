@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from stoker._warnings import warn
+
 _ORIENTATION = 0x0112
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -22,7 +24,14 @@ def _upright(image: Image.Image) -> Image.Image:
     exif = Image.Exif()
     exif.load(image.info.get("exif", b""))
     turn = _TO_UPRIGHT.get(exif.get(_ORIENTATION, 1))
-    return image if turn is None else image.transpose(turn)
+    if turn is None:
+        return image
+    if image.format is None:  # Pillow keeps the tag on a copy, even on one that it has turned
+        warn(
+            "a changed Pillow image still has its file's EXIF orientation, and is turned by it; if it "
+            'is already upright, remove image.info["exif"]'
+        )
+    return image.transpose(turn)
 
 
 def pixels_of(image: Image.Image) -> NDArray[np.uint8]:

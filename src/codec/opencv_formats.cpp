@@ -1,6 +1,7 @@
 // The only use of OpenCV's codecs, so that a JPEG-only build can leave them out.
 
 #include "base/errors.h"
+#include "base/exit_gate.h"
 #include "codec/other_formats.h"
 #include "io/text.h"
 #include "stoker/image.h"
@@ -32,6 +33,16 @@ Function* codec_function(const char* name) {
   return reinterpret_cast<Function*>(function);
 }
 
+auto* load_decoder() {
+  auto* imdecode =
+      codec_function<cv::Mat(cv::InputArray, int)>("_ZN2cv8imdecodeERKNS_11_InputArrayEi");
+  // OpenCV makes its static objects on first use, and the gate must close before they go.
+  constexpr std::string_view kOnePixel = "P5 1 1 255 x";
+  imdecode({kOnePixel.data(), static_cast<int>(kOnePixel.size())}, cv::IMREAD_UNCHANGED);
+  close_gate_at_exit();
+  return imdecode;
+}
+
 /// Copies the first three channels in reverse order, or the first alone.
 void swap_channels(const cv::Mat& from, cv::Mat& to) {
   const int reversed[] = {0, 2, 1, 1, 2, 0};
@@ -49,8 +60,8 @@ cv::Mat view_of(const Array& pixels) {
 }  // namespace
 
 Array decode_with_opencv(ByteSpan file, bool may_scale) {
-  static auto* const imdecode =
-      codec_function<cv::Mat(cv::InputArray, int)>("_ZN2cv8imdecodeERKNS_11_InputArrayEi");
+  const InsideGate gate;
+  static auto* const imdecode = load_decoder();
   cv::Mat image;
   Bytes narrowed;  // ours, so that a lack of memory for it is a std::bad_alloc
   std::string cause = "it is truncated, corrupt or of an unsupported kind";

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/exit_gate.h"
 #include "batch/buffer_pool.h"
 #include "io/cpus.h"
 #include "load/loops.h"
@@ -100,9 +101,11 @@ class Loader::Impl {
     if (warned_of_two_loops_ || !loops_.in_doubt()) return checkpoint;
     warned_of_two_loops_ = true;
     const std::string message =
-        cat(path_, ": the checkpoint is that of the outer of two loops, which has taken ",
+        cat(path_,
+            ": an iterator was left open while later loops ran, and the checkpoint is that of "
+            "the loop that has taken ",
             pass.taken, " batches in epoch ", pass.epoch,
-            "; if that is an iterator that you no longer use, delete it or call set_epoch()");
+            "; if that is not your training loop, delete the iterator or call set_epoch() first");
     lock.unlock();
     give_warning(message);
     return checkpoint;
@@ -266,8 +269,9 @@ Loader& Loader::operator=(Loader&& other) noexcept {
 }
 
 Loader::~Loader() {
-  // A forked child has no threads to join, and one of them may have held the lock.
-  if (impl_ && !impl_->in_own_process()) [[maybe_unused]]
+  // A forked child has no threads to join, and one of them may have held the lock. At exit, the
+  // workers may be asleep for good.
+  if (impl_ && (!impl_->in_own_process() || is_gate_closed())) [[maybe_unused]]
     const Impl* abandoned = impl_.release();
 }
 

@@ -21,6 +21,7 @@ Pass& Loops::jump(std::shared_ptr<const BatchSpec> spec, const Place& place) {
   if (main_ && main_->spec == pass->spec) pass->line = std::move(main_->line);
   if (main_ && main_->number != 0) interrupted_ = main_;
   by_hand_.reset();
+  displaced_.reset();
   last_inner_epoch_ = 0;
   make_main(pass);
   return *pass;
@@ -40,7 +41,9 @@ std::shared_ptr<Pass> Loops::begin() {
     pass = newest_ = pass_after(newest_ ? *newest_ : *main_, last_inner_epoch_);
     others_.push_back(pass);
   } else if (!is_unused(*main_)) {
-    pass = pass_after(*main_, main_->epoch + 1);
+    // Where the main pass stood still until its iterator went, the later loops were the real ones.
+    const Pass& last = !rival_ || !newest_ || main_->ended ? *main_ : *newest_;
+    pass = pass_after(last, last.epoch + 1);
     pass->line = std::move(main_->line);
     make_main(pass);
   }
@@ -99,7 +102,9 @@ void Loops::note_move(const std::shared_ptr<Pass>& pass) {
   rival_ = pass;
   if (!pass->more_than_a_peek) ++rivals_;
   pass->more_than_a_peek = true;
-  if (!main_->open() || rivals_ > std::min(main_->taken, kMostInnerPasses)) make_main(pass);
+  if (main_->open() && rivals_ <= (may_be_left_over() ? 1 : kMostInnerPasses)) return;
+  displaced_ = main_;
+  make_main(pass);
 }
 
 void Loops::make_main(std::shared_ptr<Pass> pass) {
@@ -126,16 +131,20 @@ void Loops::take(Pass& pass, bool delivered) {
   ++pass.taken;
 }
 
+bool Loops::may_be_left_over() const { return main_->taken <= 1 || is_over(*main_, main_->next); }
+
 const Pass& Loops::followed() const {
-  // A main pass that has given one batch may itself have been a peek.
   if (rival_ && rival_->open() && main_->taken <= 1) return *rival_;
   if (newest_ && newest_->open() && main_ == by_hand_) return *newest_;
   return *main_;
 }
 
 bool Loops::in_doubt() const {
+  // One that had given more than a peek could well be an outer loop with many inner passes.
+  const std::shared_ptr<Pass> displaced = displaced_.lock();
+  if (displaced && displaced != main_ && displaced->open() && displaced->taken > 1) return true;
   if (!rival_ || !main_->open() || &followed() != main_.get()) return false;
-  return rival_->open() || rivals_ > 1;
+  return rival_->open() || rivals_ > 1 || may_be_left_over();
 }
 
 bool Loops::is_over(const Pass& pass, const Place& place) const {

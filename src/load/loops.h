@@ -91,6 +91,8 @@ class Loops {
   void note_move(const std::shared_ptr<Pass>& pass);
   void make_main(std::shared_ptr<Pass> pass);
   void forget_inner_passes();
+  /// Whether the main pass has given only one batch, as a peek does, or has none left to give.
+  bool may_be_left_over() const;
 
   std::optional<Iterations> iterations_;
   std::uint64_t epochs_;
@@ -102,6 +104,8 @@ class Loops {
   std::shared_ptr<Pass> by_hand_;
   /// The pass that was running at the last jump. It follows the jump unless a new loop does first.
   std::weak_ptr<Pass> interrupted_;
+  /// The main pass that gave way last.
+  std::weak_ptr<Pass> displaced_;
   std::uint64_t begun_ = 0;
   /// So that no two inner passes are the same epoch.
   std::uint64_t last_inner_epoch_ = 0;

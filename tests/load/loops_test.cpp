@@ -71,7 +71,6 @@ TEST_P(Looping, APeekOrAnInnerPassLeavesTheLoopAndItsCheckpointAlone) {
     EXPECT_TRUE(got == epoch(number));
     EXPECT_EQ(peeked.size(), 5);
   }
-  EXPECT_THAT(warnings, ElementsAre());
 }
 
 TEST_P(Looping, APeekLeavesALoopOfNextAlone) {
@@ -114,13 +113,36 @@ TEST_P(Looping, TheCheckpointFollowsTrainingPastAnIteratorThatWasLeftOpen) {
   EXPECT_EQ(loader.checkpoint().epoch(), 4);
 }
 
+TEST_P(Looping, NoEpochIsRepeatedOnceAForgottenIteratorGoes) {
+  Loader loader = make();
+  {
+    const auto warm_up = ++loader.begin();
+    epoch_of(loader);
+    epoch_of(loader);
+  }
+  EXPECT_TRUE(epoch_of(loader) == epoch(3));
+}
+
+TEST_P(Looping, ACheckpointWarnsOnlyWhereAnInnerPassCouldBeTheTrainingLoop) {
+  Loader loader = make();
+  auto outer = ++loader.begin();
+  epoch_of(loader);
+  loader.checkpoint();
+  EXPECT_THAT(warnings, ElementsAre());
+  Loader peeked = make();
+  const auto kept = peeked.begin();
+  epoch_of(peeked);
+  peeked.checkpoint();
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("left open")));
+}
+
 TEST_P(Looping, ACheckpointBetweenTwoOpenLoopsSaysWhichItIsOf) {
   Loader loader = make();
   auto outer = ++loader.begin();
   auto inner = ++ ++loader.begin();
   EXPECT_EQ(loader.checkpoint().position(), 8);
   loader.checkpoint();
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("outer of two loops")));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("left open")));
 }
 
 TEST_P(Looping, WithIterationsAPeekTakesNothingAndALaterLoopGoesOn) {

@@ -9,7 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
-from conftest import shimmed
+from conftest import picture, shimmed
 
 import stoker
 
@@ -29,6 +29,7 @@ def contents(batches):
     return [(batch.indices, batch.images.tobytes()) for batch in batches]
 
 
+@pytest.mark.filterwarnings("ignore:.*left open")
 def test_a_peek_and_an_inner_pass_leave_the_loop_alone(make):
     loader, reference = make(), make()
     for _ in range(2):
@@ -135,13 +136,17 @@ stoker.Loader(sys.argv[1], trace="/dev/full", tensors="numpy")
         "for _ in stoker.Loader(path, 'imagenet-train', 8, epochs=1, tensors='numpy'): pass",
         "for _ in stoker.Loader(path, iterations=10**9, workers=0, tensors='numpy'): pass",
         "for _ in stoker.Loader(path, iterations=10**9, batch_size=16, tensors='numpy'): pass",
+        "for _ in stoker.Loader(path, iterations=10**9, batch_size=2): pass",
         "for _ in stoker.Dataset(path): pass",
     ],
 )
 def test_the_process_exits_cleanly_while_a_daemon_thread_reads(source, out, work):
+    picture(1500, 1500).save(source / "dog/large.png")
     stoker.pack(source, out)
     code = f"""
 import stoker, sys, threading, time
+path = sys.argv[1]
+{work.replace(": pass", ": break")}
 def read(path):
     while True:
         {work}

@@ -35,6 +35,9 @@ def test_a_loaders_trace_replaces_no_dataset_and_no_input(two, tmp_path):
     for victim in (*two, steps):
         with pytest.raises(stoker.UsageError, match="would replace"):
             stoker.Loader(two[0], steps, trace=victim)
+    (tmp_path / "parts.txt").write_text("a.lmdb")
+    with pytest.raises(stoker.UsageError, match="an input"):
+        stoker.Loader([two[0], tmp_path / "parts.txt"], trace=tmp_path / "parts.txt")
     assert two[0].read_bytes() == two[1].read_bytes() and steps.read_text() == "[]"
 
 

@@ -137,6 +137,13 @@ def test_a_pillow_image_gives_the_pixels_of_its_file(out, name):
     assert np.array_equal(from_pillow, from_file)
 
 
+def test_a_changed_pillow_image_is_turned_with_a_warning(out):
+    changed = Image.open(io.BytesIO(FILES["turned 6"])).convert("L")
+    with pytest.warns(UserWarning, match="already upright"), stoker.Writer(out) as writer:
+        writer.add(image=changed)
+    assert stoker.Dataset(out)[0][0].size == (48, 64)
+
+
 def test_a_pillow_image_of_unknown_range_is_refused(out):
     with pytest.raises(stoker.DataError, match="mode F"):
         stoker.Writer(out).add(image=Image.new("F", (4, 4), 0.5))

@@ -14,8 +14,6 @@ void declare_loader(CLI::App& command, Arguments& arguments) {
 }
 
 void declare_order(CLI::App& command, Arguments& arguments) {
-  add_flags(command, arguments.loader,
-            {"batch_size", "tail", "rank", "world_size", "samples", "repeats", "aspect_buckets"});
   command.add_option("--order", arguments.order)
       ->capture_default_str()
       ->check(CLI::IsMember({"full", "blocks", "sequential"}));
@@ -68,18 +66,18 @@ int main(int argc, char** argv) {
 
   sub = command("order", "Print a line of indices per batch", order);
   declare_order(*sub, arguments);
-  add_flags(*sub, arguments.loader, {"seed"});
+  add_flags(*sub, arguments.loader, {"seed", "batch_size", "tail", "rank", "world_size", "samples", "repeats", "aspect_buckets"});
   sub->add_option("--epoch", arguments.epoch)->check(CLI::NonNegativeNumber);
   sub->add_option("--start", arguments.start, "The samples that all ranks have had in this epoch")
       ->check(CLI::NonNegativeNumber);
 
   sub = command("bench", "Time shuffled epochs through the loader", bench);
-  declare_loader(*sub, arguments);
+  declare_pipeline(*sub, arguments);
+  add_flags(*sub, arguments.loader);
   declare_order(*sub, arguments);
   sub->add_option("--epochs", arguments.epochs, "Passes over the dataset")
       ->capture_default_str()
       ->check(at_least(1));
-  add_flags(*sub, arguments.loader, {"prefetch", "dtype", "trace"});
   sub->add_flag("--channels-last", arguments.channels_last, "Interleave each pixel's channels");
   sub->add_flag("--cold", arguments.cold, "First drop this dataset from the page cache");
   step_time(sub, "Sleep this long after each batch, as a model would");

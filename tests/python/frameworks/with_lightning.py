@@ -12,6 +12,7 @@ class Model(lightning.LightningModule):
         super().__init__()
         self.scale = torch.nn.Parameter(torch.ones(()))
         self.seen = []
+        self.each_step = False
 
     def training_step(self, batch):
         self.seen.append(seen_in(batch))
@@ -35,7 +36,6 @@ def trainer(*callbacks, **options):
 
 def fit(loader, *callbacks, checkpoint=None, validates=False):
     model = Model()
-    model.each_step = False
     validation = val_loader(2, distributed=True) if validates else None
     trainer(*callbacks, max_epochs=3).fit(model, loader, validation, ckpt_path=checkpoint)
     return model.seen
@@ -62,9 +62,29 @@ with warnings.catch_warnings(record=True) as caught:
             path = folder / f"{kind}-step={step}.ckpt"
             rest = fit(train_loader(distributed=True), checkpoint=path, validates=validates)
             resumed.append([step, rest])
+    # Stopped by max_steps, Lightning counts the epoch as done, and runs its rest under the next number.
+    for step in (2, 4):
+        stopped, model = trainer(max_steps=step), Model()
+        stopped.fit(model, train_loader(distributed=True))
+        stopped.save_checkpoint(FOLDER / "stopped.ckpt")
+        model = Model()
+        trainer(max_steps=9).fit(
+            model, train_loader(distributed=True), ckpt_path=FOLDER / "stopped.ckpt"
+        )
+        resumed.append([step, model.seen])
     means = [validate(4)]
     early_warnings = [str(one.message) for one in caught if "lmdb" in str(one.message)]
     means.append(validate(1))
+    # One loader serves training, and validation in mid-epoch.
+    by_step = ModelCheckpoint(
+        FOLDER / "same", "{step}", save_top_k=-1, save_on_train_epoch_end=False
+    )
+    for path in (None, FOLDER / "same/step=5.ckpt"):
+        both, model = train_loader(distributed=True), Model()
+        trainer(by_step, max_epochs=3, val_check_interval=2, num_sanity_val_steps=0).fit(
+            model, both, both, ckpt_path=path
+        )
+        resumed.append([5 if path else 0, model.seen])
     fit(train_loader(distributed=False))
     fit(train_loader())
 

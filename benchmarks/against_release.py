@@ -1,0 +1,99 @@
+"""This build beside another, such as the last release: the same bytes, and its CPU time."""
+
+import argparse
+import hashlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from common import BATCH, BIN, jpegs_in, print_table, write_list
+
+ORDERS = [
+    "--order sequential --world-size 3 --rank 2",
+    "--seed 5 --epoch 3",
+    "--order blocks --lanes 4 --block-records 8 --world-size 2",
+    "--balance --samples 900",
+    "--repeats 3 --world-size 2 --rank 1",
+    "--aspect-buckets 3 --tail drop",
+]
+# Each build runs this with its own package, so it uses only what the first release had.
+HASH_BATCHES = """
+import hashlib, stoker, sys
+digest = hashlib.sha256()
+for dtype in ("uint8", "float32"):
+    options = dict(shuffle=True, samples=44, dtype=dtype, tensors="numpy")
+    for batch in stoker.Loader(sys.argv[1], sys.argv[2], 8, **options):
+        for array in (batch.images, batch.labels, *batch.fields.values()):
+            digest.update(b"" if array is None else array.tobytes())
+print(digest.hexdigest())
+"""
+
+
+def program(build: Path, name: str, *arguments: object) -> bytes:
+    return subprocess.check_output([build / "bin" / name, *map(str, arguments)])
+
+
+def python(build: Path, *arguments: object) -> bytes:
+    environment = {**os.environ, "PYTHONPATH": str(build / "site")}
+    return subprocess.check_output([sys.executable, "-c", *map(str, arguments)], env=environment)
+
+
+def results_of(
+    build: Path, presets: list[str], images: Path, coco: Path, scratch: Path
+) -> dict[str, bytes]:
+    results = {}
+    for name, source in (("images", images), ("coco", coco)):
+        program(build, "folder2lmdb", source, scratch / name, "--force")
+        results[f"the packed {name}"] = hashlib.sha256((scratch / name).read_bytes()).digest()
+    for order in ORDERS:
+        results[order] = program(build, "stoker", "order", scratch / "images", *order.split())
+    for preset in presets:
+        dataset = scratch / ("images" if preset.startswith("imagenet") else "coco")
+        results[preset] = python(build, HASH_BATCHES, dataset, preset)
+    return results
+
+
+def cpu_time(build: Path, dataset: Path) -> float:
+    options = ["--dtype", "uint8", "--workers", 1, "--batch-size", BATCH, "--json"]
+    figures = json.loads(program(build, "stoker", "bench", dataset, *options))
+    return float(figures["cpu_microseconds_per_sample"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("other", type=Path, help="a build folder that scripts/test.sh has made")
+    parser.add_argument("images", type=Path, help="a folder of JPEGs in class folders")
+    parser.add_argument("coco", type=Path, help="a COCO annotation file")
+    parser.add_argument("--rounds", type=int, default=21)
+    arguments = parser.parse_args()
+    builds = (arguments.other, BIN.parent)
+    presets = python(arguments.other, "import stoker; print(*stoker.presets())").decode().split()
+
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        theirs, ours = (
+            results_of(build, presets, arguments.images, arguments.coco, scratch)
+            for build in builds
+        )
+        rows = [(what, "the same" if ours[what] == theirs[what] else "DIFFERENT") for what in ours]
+        print_table(["Result", "Bytes"], rows)
+
+        listed = write_list(jpegs_in(arguments.images), 64 * BATCH, scratch / "list.txt")
+        program(BIN.parent, "folder2lmdb", listed, scratch / "timed")
+        rounds = [
+            [cpu_time(build, scratch / "timed") for build in builds]
+            for _ in range(arguments.rounds)
+        ]
+    medians = [f"{statistics.median(column):.0f}" for column in zip(*rounds, strict=True)]
+    ratio = statistics.median(this / other for other, this in rounds)
+    header = ["The other, µs a sample", "This build", "Median ratio in a round"]
+    print_table(header, [[*medians, f"{ratio:.3f}x"]])
+    sys.exit(0 if ours == theirs else 1)
+
+
+if __name__ == "__main__":
+    main()
