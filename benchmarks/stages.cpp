@@ -21,6 +21,7 @@
 #include "image/kernels/resample.h"
 #include "image/kernels/to_float.h"
 #include "image/renderer.h"
+#include "io/file.h"
 #include "stoker/stoker.h"
 
 namespace stoker {

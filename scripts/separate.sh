@@ -12,4 +12,4 @@ say "Building a file at a time"
 cmake --preset release -B build-separate -DSTOKER_UNITY=OFF -DCMAKE_CXX_FLAGS_RELEASE=-O0 \
   -DSTOKER_BUILD_BENCHMARKS=ON -DSTOKER_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$cache/tools/bin/python" \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "-D$(grep '^STOKER_TORCH_DIR' build/CMakeCache.txt)" >/dev/null
-cmake --build build-separate -j "$jobs"
+cmake --build build-separate -j "$jobs" -- -k 0

@@ -44,7 +44,8 @@ def uses_libtorch(entry: dict[str, str]) -> bool:
 
 
 def checks_off(entry: dict[str, str]) -> list[str]:
-    in_core = "/stoker_core.dir/" in entry["command"] and "/kernels/" not in entry["file"]
+    is_kernel = "hwy/foreach_target.h" in Path(entry["file"]).read_text()
+    in_core = "/stoker_core.dir/" in entry["command"] and not is_kernel
     return ([] if in_core else CORE_ONLY) + (OFF_WITH_LIBTORCH if uses_libtorch(entry) else [])
 
 

@@ -26,7 +26,7 @@ template <class Member>
 void add_flag(CLI::App& app, const detail::Option& option, Member& member) {
   using T = typename detail::WithoutOptional<Member>::Type;
   const std::string help(option.help);
-  const auto from_text = [&](auto parse) {
+  const auto from_text = [&](const auto& parse) {
     return app.add_option_function<std::string>(
         option.flag(), [&member, parse](const std::string& text) { member = parse(text); }, help);
   };
@@ -37,7 +37,7 @@ void add_flag(CLI::App& app, const detail::Option& option, Member& member) {
     if (option.least) flag->check(CLI::Range(*option.least, option.most).description(""));
     if (member != Member{}) flag->capture_default_str();
   } else if constexpr (std::is_same_v<T, DType>) {
-    from_text(parse_dtype);
+    from_text(&parse_dtype);
   } else if constexpr (std::is_enum_v<T>) {
     const auto known = detail::names_of(T{});
     const std::vector<std::string> names(known.begin(), known.end());
@@ -45,7 +45,7 @@ void add_flag(CLI::App& app, const detail::Option& option, Member& member) {
       return static_cast<T>(std::ranges::find(names, name) - names.begin());
     })->check(CLI::IsMember(names));
   } else if constexpr (std::is_same_v<T, Ranks>) {
-    from_text(parse_shard);
+    from_text(&parse_shard);
   } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
     app.add_option(option.flag(), member, help)->delimiter(',')->allow_extra_args(false);
   } else if constexpr (std::is_constructible_v<T, std::string>) {

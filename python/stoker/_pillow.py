@@ -28,8 +28,8 @@ def _upright(image: Image.Image) -> Image.Image:
         return image
     if image.format is None:  # Pillow keeps the tag on a copy, even on one that it has turned
         warn(
-            "a changed Pillow image still has its file's EXIF orientation, and is turned by it; if it "
-            'is already upright, remove image.info["exif"]'
+            "a changed Pillow image still has its file's EXIF orientation, and is turned by it; "
+            'if it is already upright, remove image.info["exif"]'
         )
     return image.transpose(turn)
 

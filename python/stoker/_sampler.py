@@ -11,8 +11,8 @@ from stoker._warnings import warn
 class Sampler:
     """Takes a trainer's epoch numbers, which after a resume need not be the loader's own.
 
-    Lightning counts an epoch as done when max_steps stops it halfway, and then runs only the rest of
-    it under the next number. A short loader that it cycles beside a long one runs ahead instead.
+    Lightning counts an epoch as done when max_steps stops it halfway, and then runs only the rest
+    of it under the next number. A short loader that it cycles beside a long one runs ahead instead.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -42,7 +42,7 @@ class Sampler:
             engine.set_epoch(max(epoch - self._lead, 0))
 
     def _is_restored_place(self, now: Mapping[str, Any], epoch: int) -> bool:
-        """Whether the loader stands where it was restored, and the trainer's epoch goes on there."""
+        """Whether the loader stands where it was restored, and this epoch goes on there."""
         if self._restored is None or now["iteration"] != self._restored["iteration"]:
             return False
         # A trainer that has cut its earlier epochs short has also finished with this one.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <iostream>
+#include <memory>
 #include <new>
 #include <sstream>
 #include <string>
@@ -59,12 +60,13 @@ decltype(auto) at_place(const Place& place, const Work& work) {
 class OutOfMemory final : public std::bad_alloc {
  public:
   explicit OutOfMemory(const std::string& place)
-      : text_(place + ": there is not enough memory for it; use fewer workers, or shrink it") {}
-  const char* what() const noexcept override { return text_.what(); }
+      : text_(std::make_shared<const std::string>(detail::printable(
+            place + ": there is not enough memory for it; use fewer workers, or shrink it"))) {}
+  const char* what() const noexcept override { return text_->c_str(); }
 
  private:
-  /// An exception copies its text without allocating.
-  Error text_;
+  /// Shared, since copying an exception must not throw.
+  std::shared_ptr<const std::string> text_;
 };
 
 /// The system's words for an errno value.

@@ -20,7 +20,7 @@ void fill_rect(const Canvas& canvas, const Rect& area, const std::array<int, 3>&
   // Only the first row is filled so far.
   for (int y = area.top + 1; y < area.bottom; ++y) {
     std::memcpy(canvas.at(0, area.left, y), canvas.at(0, area.left, area.top),
-                area.width() * canvas.channels);
+                static_cast<std::size_t>(area.width()) * canvas.channels);
   }
 }
 

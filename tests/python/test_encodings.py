@@ -19,7 +19,7 @@ def xml(name, declaration=""):
 
 
 def files_of(kind):
-    """The text files of a source by their names. The first is the one to pack, if it is no folder."""
+    """A source's text files by their names. The first is the one to pack, if it is no folder."""
     rows = [(f"{i}.jpg", name) for i, name in enumerate(NAMES)]
     coco = {
         "images": [{"id": i, "file_name": file} for i, (file, _) in enumerate(rows)],

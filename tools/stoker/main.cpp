@@ -66,7 +66,9 @@ int main(int argc, char** argv) {
 
   sub = command("order", "Print a line of indices per batch", order);
   declare_order(*sub, arguments);
-  add_flags(*sub, arguments.loader, {"seed", "batch_size", "tail", "rank", "world_size", "samples", "repeats", "aspect_buckets"});
+  add_flags(
+      *sub, arguments.loader,
+      {"seed", "batch_size", "tail", "rank", "world_size", "samples", "repeats", "aspect_buckets"});
   sub->add_option("--epoch", arguments.epoch)->check(CLI::NonNegativeNumber);
   sub->add_option("--start", arguments.start, "The samples that all ranks have had in this epoch")
       ->check(CLI::NonNegativeNumber);

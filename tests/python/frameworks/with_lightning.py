@@ -62,7 +62,7 @@ with warnings.catch_warnings(record=True) as caught:
             path = folder / f"{kind}-step={step}.ckpt"
             rest = fit(train_loader(distributed=True), checkpoint=path, validates=validates)
             resumed.append([step, rest])
-    # Stopped by max_steps, Lightning counts the epoch as done, and runs its rest under the next number.
+    # Stopped by max_steps, Lightning counts the epoch as done, and then runs its rest.
     for step in (2, 4):
         stopped, model = trainer(max_steps=step), Model()
         stopped.fit(model, train_loader(distributed=True))
