@@ -26,7 +26,7 @@ struct Mask {
   std::vector<std::uint32_t> values{};
 
   /// Encodes an array of integers, [height, width]. With `binary`, every value but 0 counts as 1.
-  /// Throws UsageError for any other array.
+  /// Throws UsageError for any other array, and for a value that does not fit in 32 bits.
   static Mask from_pixels(const Array& pixels, bool binary);
   /// Returns the mask as int32 [height, width].
   Array pixels() const;

@@ -1,6 +1,8 @@
 #include "record/mask.h"
 
+#include <cstdint>
 #include <numeric>
+#include <string>
 
 #include "base/limits.h"
 
@@ -17,11 +19,15 @@ Mask Mask::from_pixels(const Array& pixels, bool binary) {
       pixels.size() > kMaxPixels) {
     throw UsageError("a mask must be an array of integers, [height, width]");
   }
-  return encode_runs(static_cast<int>(shape[1]), static_cast<int>(shape[0]), binary,
-                     [&](int x, int y) {
-                       const std::int64_t value = pixels.integer(y * shape[1] + x);
-                       return static_cast<std::uint32_t>(binary ? value != 0 : value);
-                     });
+  const auto value_at = [&](int x, int y) {
+    const std::int64_t value = pixels.integer(y * shape[1] + x);
+    if (!binary && (value < INT32_MIN || value > UINT32_MAX)) {
+      throw UsageError("a mask's values must fit in 32 bits, and " + std::to_string(value) +
+                       " does not; number its classes from 0");
+    }
+    return static_cast<std::uint32_t>(binary ? value != 0 : value);
+  };
+  return encode_runs(static_cast<int>(shape[1]), static_cast<int>(shape[0]), binary, value_at);
 }
 
 Array Mask::pixels() const {

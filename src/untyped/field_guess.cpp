@@ -36,8 +36,11 @@ void append_element(const Object& value, DType dtype, Bytes& out) {
   }
   auto bits = static_cast<std::uint64_t>(value.integer);
   const char* end = value.text.data() + value.text.size();
-  const bool huge = dtype == DType::UInt64 && value.is(Kind::Text) &&
-                    std::from_chars(value.text.data(), end, bits).ptr == end;
+  bool huge = false;
+  if (dtype == DType::UInt64 && value.is(Kind::Text)) {
+    const auto [stop, error] = std::from_chars(value.text.data(), end, bits);
+    huge = error == std::errc{} && stop == end;
+  }
   if (!huge && !value.is(Kind::Int) && !value.is(Kind::Bool)) fail_type(value, "an integer");
   const ByteSpan element(reinterpret_cast<const std::uint8_t*>(&bits), size_of(dtype));
   if (element.size() < 8 && Array(dtype, {}, element).integer() != value.integer)

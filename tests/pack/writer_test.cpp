@@ -177,5 +177,14 @@ TEST(Writer, ThreadsTakeTurns) {
   EXPECT_EQ(Dataset::open(folder / "a.lmdb").verify(), 0);
 }
 
+TEST(Mask, RefusesAValueThatWouldBecomeAnother) {
+  const auto mask = [](std::int64_t value, bool binary) {
+    return Mask::from_pixels(Array::of(std::vector<std::int64_t>{value}, {1, 1}), binary);
+  };
+  EXPECT_EQ(mask(-1, false).pixels().integer(0), -1);
+  EXPECT_EQ(mask(std::int64_t{1} << 32, true).pixels().integer(0), 1);
+  EXPECT_THROW(mask(std::int64_t{1} << 32, false), UsageError);
+}
+
 }  // namespace
 }  // namespace stoker::test

@@ -4,6 +4,7 @@
 #include "stoker/random.h"
 #include "store/lmdb_tree.h"
 #include "support/files.h"
+#include "untyped/field_guess.h"
 
 namespace stoker::test {
 namespace {
@@ -81,6 +82,18 @@ TEST(Serializers, AnswerDamageWithAValueOrADataError) {
     }
     EXPECT_GT(refused, 500);
   }
+}
+
+TEST(ToValue, RefusesTextThatIsNoUnsignedNumber) {
+  const auto convert = [](std::string_view text) {
+    Arena arena;
+    return to_value(arena.add_string(Object::Kind::Text, text),
+                    Field::array("id", DType::UInt64, {}));
+  };
+  EXPECT_EQ(std::get<Array>(convert("18446744073709551615")).values<std::uint64_t>()[0],
+            UINT64_MAX);
+  EXPECT_THROW(convert("18446744073709551616"), DataError);
+  EXPECT_THROW(convert(""), DataError);
 }
 
 }  // namespace
