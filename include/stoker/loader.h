@@ -24,7 +24,8 @@ struct LoaderStats {
   /// These count the batches and the samples that the caller has received.
   std::uint64_t batches = 0;
   std::uint64_t samples = 0;
-  /// The caller has spent `wait_seconds` inside next(), and `step_seconds` between its calls.
+  /// The caller has spent `wait_seconds` inside next(), and `step_seconds` between its calls. Time
+  /// for which next() holds the caller back, because the GPU is behind, counts as the step's.
   double wait_seconds = 0;
   double step_seconds = 0;
   /// On average, this many batches were ready when the caller asked for one.

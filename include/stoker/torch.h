@@ -41,6 +41,8 @@ struct TorchBatch : BatchBase<torch::Tensor> {
 ///
 /// For a GPU, workers decode into pinned memory. uint8 pixels cross on a side stream while the
 /// model computes, and one kernel there converts and normalises them. No other GPU is touched.
+/// Taking a batch waits until the GPU has finished the step before last, so the loader needs device
+/// memory for at most 6 batches beyond those that the caller holds.
 class TorchLoader {
  public:
   TorchLoader(Dataset dataset, Pipeline pipeline, const LoaderOptions& options = {});

@@ -54,8 +54,8 @@ class WithGil {
   PyGILState_STATE state_ = unless_exiting(PyGILState_Ensure);
 };
 
-/// Calls a Python function with one argument. Needs the GIL.
-inline nanobind::object call_python(nanobind::handle function, nanobind::handle argument) {
+/// Calls a Python function with one argument, or with none. Needs the GIL.
+inline nanobind::object call_python(nanobind::handle function, nanobind::handle argument = {}) {
   PyObject* result = unless_exiting(
       [&] { return PyObject_CallFunctionObjArgs(function.ptr(), argument.ptr(), nullptr); });
   if (result == nullptr) throw nanobind::python_error();

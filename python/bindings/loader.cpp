@@ -32,11 +32,14 @@ class PythonLoader {
 
   Loader& loader() { return *loader_; }
 
-  /// Replaces the blocks that the workers have taken.
+  /// Gives PyTorch back the blocks that no batch needs any more.
+  void free_used_blocks() {
+    for (void* data : supply_.take_used()) blocks_.erase(data);
+  }
+
+  /// Allocates a block for each that has been used.
   void restock() {
-    const Supply::News news = supply_.news();
-    for (void* data : news.released) blocks_.erase(data);
-    for (const std::size_t bytes : news.wanted) {
+    for (const std::size_t bytes : supply_.take_wanted()) {
       const nb::object block = call_python(allocate_, nb::int_(bytes));
       void* data = PyLong_AsVoidPtr(block.attr("data_ptr")().ptr());
       if (data == nullptr) throw UsageError("a block of memory has no address");
@@ -78,23 +81,26 @@ class PythonLoader {
 class PythonLoop {
  public:
   /// `prepare` takes a batch's parts. `deliver` takes what that returns, and gives the batch for
-  /// the caller, or None to pass over it. With `ahead`, a batch is prepared as soon as it is
-  /// decoded.
-  PythonLoop(PythonLoader& source, nb::object prepare, nb::object deliver, bool ahead)
+  /// the caller, or None to pass over it. `hold_back` is None for the CPU. For a GPU it is called
+  /// before each batch, and a batch is prepared one step early if it is decoded by then.
+  PythonLoop(PythonLoader& source, nb::object prepare, nb::object deliver, nb::object hold_back)
       : owner_(nb::find(source)),
         source_(source),
         loop_(source.loader()),
         prepare_(std::move(prepare)),
         deliver_(std::move(deliver)),
-        works_ahead_(ahead) {}
+        hold_back_(std::move(hold_back)) {}
 
   nb::object next() {
+    const bool for_gpu = !hold_back_.is_none();
+    // This comes before the loader is asked, so that it counts as the step and not as data wait.
+    if (for_gpu) call_python(hold_back_);
     while (const std::shared_ptr<const Batch> batch = wait_for_batch()) {
       const Prepared ahead = std::exchange(ahead_, {});
       nb::object delivered =
           call_python(deliver_, ahead.source == batch ? ahead.value : prepare(batch).value);
-      if (const auto following = works_ahead_ ? loop_.following() : nullptr)
-        ahead_ = prepare(following);
+      if (const auto following = for_gpu ? loop_.following() : nullptr) ahead_ = prepare(following);
+      source_.restock();  // accept() starts work on another batch
       check_signals();
       if (loop_.accept(*batch) && !delivered.is_none()) return delivered;
     }
@@ -113,7 +119,9 @@ class PythonLoop {
 
   std::shared_ptr<const Batch> wait_for_batch() {
     while (!without_gil([&] { return loop_.wait(std::chrono::milliseconds(50)); })) check_signals();
-    source_.restock();
+    // PyTorch reuses a block once the copies that were queued when it was freed are done, so it is
+    // freed before any more are.
+    source_.free_used_blocks();
     return without_gil([&] { return loop_.due(); });
   }
 
@@ -127,7 +135,7 @@ class PythonLoop {
   detail::Loop loop_;
   nb::object prepare_;
   nb::object deliver_;
-  bool works_ahead_;
+  nb::object hold_back_;
   Prepared ahead_;
 };
 
@@ -184,7 +192,8 @@ void bind_loader(nb::module_& module) {
         self.loader().restore(Checkpoint::from_json(json));
       });
   nb::class_<PythonLoop>(module, "Loop", "One loop over a loader.")
-      .def(nb::init<PythonLoader&, nb::object, nb::object, bool>())
+      .def(nb::init<PythonLoader&, nb::object, nb::object, nb::object>(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg().none())
       .def("__iter__", [](nb::handle self) { return self; })
       .def("__next__", &PythonLoop::next);
   module.def("launcher_ranks", [] {

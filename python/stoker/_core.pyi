@@ -81,7 +81,7 @@ class Loop:
         loader: Loader,
         prepare: Callable[[Any], Any],
         deliver: Callable[[Any], Any],
-        ahead: bool,
+        hold_back: Callable[[], None] | None,
         /,
     ) -> None: ...
     def __iter__(self) -> Loop: ...

@@ -126,10 +126,10 @@ class Engine:
     def _uploader(self) -> Any:
         if self._tensors == "numpy":
             return None
-        from stoker import _torch
+        from stoker import _torch, _uploader
 
         gpu = _torch.cuda_device(self._device)
-        return gpu and _torch.Uploader(gpu, self._pipeline.steps, self._options["dtype"])
+        return gpu and _uploader.Uploader(gpu, self._pipeline.steps, self._options["dtype"])
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
@@ -175,7 +175,7 @@ class Engine:
             batch: Batch = finish(prepared)
             return batch if batch.indices or not self._passes_over_empty_batch() else None
 
-        return _core.Loop(core, prepare, deliver, self._gpu is not None)
+        return _core.Loop(core, prepare, deliver, self._gpu.hold_back if self._gpu else None)
 
     def _check_sharding(self) -> None:
         if self._ranks[1] > 1:

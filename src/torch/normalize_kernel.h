@@ -27,6 +27,12 @@ struct NormalizeJob {
 /// So that a thread makes one wide load and one wide store.
 constexpr std::size_t kElementsPerThread = 4;
 
+/// Indexing an array in a kernel's argument by a variable would copy the whole argument to each
+/// thread's stack.
+STOKER_HOST_DEVICE inline float of_channel(const float (&values)[3], int channel) {
+  return channel == 0 ? values[0] : channel == 1 ? values[1] : values[2];
+}
+
 template <class As>
 STOKER_HOST_DEVICE void normalize_elements(const NormalizeJob& job, std::size_t first) {
   using T = typename As::Type;
@@ -45,8 +51,8 @@ STOKER_HOST_DEVICE void normalize_elements(const NormalizeJob& job, std::size_t 
   for (std::size_t i = 0; i < kElementsPerThread; ++i) {
     if (first + i >= job.elements) return;
     const std::uint8_t pixel = whole ? pixels.at[i] : job.in[first + i];
-    values.at[i] =
-        As::from(scale_and_shift(pixel, job.scaling.scale[channel], job.scaling.bias[channel]));
+    values.at[i] = As::from(scale_and_shift(pixel, of_channel(job.scaling.scale, channel),
+                                            of_channel(job.scaling.bias, channel)));
     if (!whole) out[i] = values.at[i];
     if (++place == job.channel_run) {
       place = 0;

@@ -1,6 +1,3 @@
-#include <c10/core/Event.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
-
 #include <array>
 #include <cmath>
 #include <deque>
@@ -8,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/errors.h"
+#include "gpu_event.h"
 #include "tensors.h"
 
 namespace stoker {
@@ -24,10 +22,12 @@ class StepTimer::Impl {
 
   /// Ends the time since the last mark.
   void mark(std::optional<Phase> phase) {
-    Mark& now = marks_.emplace_back(
-        Mark{phase, Clock::now(), c10::Event(device_.type(), c10::EventFlag::BACKEND_DEFAULT)});
-    if (device_.is_cuda())
-      now.event.record(c10::impl::VirtualGuardImpl(device_.type()).getStream(device_));
+    Mark now{phase, Clock::now()};
+    if (device_.is_cuda()) {
+      now.event =
+          std::make_unique<GpuEvent>(current_stream(device_), c10::EventFlag::BACKEND_DEFAULT);
+    }
+    marks_.push_back(std::move(now));
     collect(false);
   }
 
@@ -51,7 +51,8 @@ class StepTimer::Impl {
   struct Mark {
     std::optional<Phase> phase;
     Clock::time_point time;
-    c10::Event event;
+    /// Null on the CPU.
+    std::unique_ptr<GpuEvent> event{};
   };
 
   void collect(bool wait) {
@@ -59,10 +60,10 @@ class StepTimer::Impl {
       const Mark& end = marks_[1];
       double ms = Duration(end.time - marks_[0].time).count() * 1000;
       if (device_.is_cuda()) {
-        if (!wait && !(marks_[0].event.query() && end.event.query())) return;
-        marks_[0].event.synchronize();
-        end.event.synchronize();
-        ms = marks_[0].event.elapsedTime(end.event);
+        if (!wait && !(marks_[0].event->reached() && end.event->reached())) return;
+        marks_[0].event->wait();
+        end.event->wait();
+        ms = marks_[0].event->milliseconds_until(*end.event);
       }
       if (end.phase) {
         Figures& figures = phases_.at(static_cast<std::size_t>(*end.phase));

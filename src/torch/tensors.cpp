@@ -2,17 +2,12 @@
 
 #include <c10/core/DeviceGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
+#include <dlfcn.h>
 #include <torch/cuda.h>
 
 #include <array>
 
 #include "base/errors.h"
-
-#ifdef STOKER_CUDA_KERNEL
-#include <c10/cuda/CUDAStream.h>
-
-#include "normalize_kernel.h"
-#endif
 
 namespace stoker {
 namespace {
@@ -21,6 +16,26 @@ namespace {
 struct OwnedByTensor {
   torch::Tensor bytes;
   void operator()(void* /*memory*/) { bytes.reset(); }
+};
+
+/// While one thread captures a CUDA graph, CUDA by default forbids all others to query an event, as
+/// the pinned allocator does. This lifts that rule for the calling thread, for as long as it lives.
+class RelaxedCaptureMode {
+ public:
+  RelaxedCaptureMode() { exchange(); }
+  RelaxedCaptureMode(const RelaxedCaptureMode&) = delete;
+  RelaxedCaptureMode& operator=(const RelaxedCaptureMode&) = delete;
+  ~RelaxedCaptureMode() { exchange(); }
+
+ private:
+  void exchange() {
+    // It is looked up in LibTorch's own runtime, so that this builds without the CUDA toolkit.
+    static const auto function =
+        reinterpret_cast<int (*)(int*)>(dlsym(RTLD_DEFAULT, "cudaThreadExchangeStreamCaptureMode"));
+    if (function != nullptr) function(&mode_);
+  }
+
+  int mode_ = 2;  // cudaStreamCaptureModeRelaxed
 };
 
 }  // namespace
@@ -47,9 +62,11 @@ torch::Device resolve(const Device& device) {
 }
 
 torch::Tensor host_tensor(torch::Device device, torch::IntArrayRef shape, torch::ScalarType dtype) {
+  if (!device.is_cuda()) return torch::empty(shape, dtype);
   // A new thread's current device is 0, and pinning there would create a context on it.
   const c10::DeviceGuard guard(device);
-  return torch::empty(shape, torch::dtype(dtype).pinned_memory(device.is_cuda()));
+  const RelaxedCaptureMode relaxed;
+  return torch::empty(shape, torch::dtype(dtype).pinned_memory(true));
 }
 
 Allocator host_allocator(torch::Device device) {
@@ -91,35 +108,6 @@ TorchBatch to_torch(Batch batch) {
   for (const Tensor& view : batch.views) out.views.push_back(to_torch(view));
   for (const auto& [name, tensor] : batch.fields) out.fields[name] = to_torch(tensor);
   return out;
-}
-
-torch::Tensor normalize(const torch::Tensor& pixels, const ScaleAndBias& scaling, DType dtype) {
-  const auto channels = static_cast<int>(pixels.size(1));
-#ifdef STOKER_CUDA_KERNEL
-  if (pixels.is_cuda() && pixels.numel() > 0) {
-    torch::Tensor out = torch::empty_strided(pixels.sizes(), pixels.strides(),
-                                             pixels.options().dtype(to_torch(dtype)));
-    const FloatType type = dtype == DType::Float16    ? FloatType::Float16
-                           : dtype == DType::BFloat16 ? FloatType::BFloat16
-                                                      : FloatType::Float32;
-    const NormalizeJob job{pixels.const_data_ptr<std::uint8_t>(),
-                           out.data_ptr(),
-                           static_cast<std::size_t>(pixels.numel()),
-                           static_cast<std::size_t>(pixels.stride(1)),
-                           channels,
-                           type,
-                           scaling};
-    if (const char* error = launch_normalize(job, c10::cuda::getCurrentCUDAStream().stream())) {
-      throw Error(
-          cat("cannot run the normalise kernel (", error,
-              "); build for this GPU with CMAKE_CUDA_ARCHITECTURES, or with STOKER_WITH_CUDA=OFF"));
-    }
-    return out;
-  }
-#endif
-  torch::Tensor out = pixels.to(torch::kFloat32);
-  for (int c = 0; c < channels; ++c) out.select(1, c).mul_(scaling.scale[c]).add_(scaling.bias[c]);
-  return out.to(to_torch(dtype));
 }
 
 }  // namespace stoker

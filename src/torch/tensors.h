@@ -1,6 +1,5 @@
 #pragma once
 
-#include "image/scale_and_bias.h"
 #include "stoker/torch.h"
 
 namespace stoker {
@@ -8,7 +7,8 @@ namespace stoker {
 /// With a definite index for a GPU. Throws UsageError if there is no such device.
 torch::Device resolve(const Device& device);
 
-/// Memory for an asynchronous copy to `device`: pinned for a GPU, ordinary for the CPU.
+/// Memory for an asynchronous copy to `device`: pinned for a GPU, ordinary for the CPU. Any
+/// thread may call this, also while another captures a CUDA graph.
 torch::Tensor host_tensor(torch::Device device, torch::IntArrayRef shape, torch::ScalarType dtype);
 
 /// Allocates host_tensor()s. to_torch() gives views of those very tensors, so that LibTorch's
@@ -26,9 +26,5 @@ void for_each_tensor(TorchBatch& batch, const Visit& visit) {
     visit(batch.views[i]);  // the first is `data`
   for (auto& entry : batch.fields) visit(entry.second);
 }
-
-/// Dense uint8 [N, C, H, W] to floats of the same layout, on the current stream: by the fused
-/// kernel where it is built and the pixels are on a GPU, else by LibTorch's operators.
-torch::Tensor normalize(const torch::Tensor& pixels, const ScaleAndBias& scaling, DType dtype);
 
 }  // namespace stoker

@@ -1,70 +1,11 @@
-#include <c10/core/Event.h>
-#include <c10/core/StreamGuard.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
-
 #include "augment/output_format.h"
-#include "hand_over.h"
 #include "stoker/detail/loop.h"
 #include "tensors.h"
+#include "uploader.h"
 
 namespace stoker {
 
 constexpr const char* kCheckpointKey = "stoker_checkpoint";
-
-/// HandOver's view of a GPU, through LibTorch's device-neutral classes, which need no CUDA headers.
-class CudaGpu {
- public:
-  using Output = TorchBatch;
-  using Event = c10::Event;
-
-  CudaGpu(torch::Device device, const ScaleAndBias& scaling, DType dtype)
-      : device_(device),
-        // High priority, so that the small kernel does not queue behind the model's.
-        side_(c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device, true)),
-        scaling_(scaling),
-        dtype_(dtype) {}
-
-  template <class Work>
-  auto on_side_stream(const Work& work) const {
-    const c10::StreamGuard guard(side_);
-    return work();
-  }
-  Output upload(Batch batch) const {
-    TorchBatch out = to_torch(std::move(batch));
-    for_each_tensor(out, [&](torch::Tensor& tensor) {
-      // With the same strides and dtype, this is one plain copy from the pinned block.
-      tensor = torch::empty_strided(tensor.sizes(), tensor.strides(),
-                                    torch::device(device_).dtype(tensor.dtype()))
-                   .copy_(tensor, /*non_blocking=*/true);
-    });
-    if (out.data.defined() && dtype_ != DType::UInt8) {
-      out.data = normalize(out.data, scaling_, dtype_);
-      for (std::size_t i = 1; i < out.views.size(); ++i)
-        out.views[i] = normalize(out.views[i], scaling_, dtype_);
-    }
-    if (!out.views.empty()) out.views[0] = out.data;
-    return out;
-  }
-  Event record() const {
-    Event event(device_.type());
-    event.record(current_stream());
-    return event;
-  }
-  void wait_for(Event& event) const { event.block(current_stream()); }
-  void mark_in_use(Output& batch) const {
-    for_each_tensor(batch, [&](torch::Tensor& tensor) { tensor.record_stream(current_stream()); });
-  }
-
- private:
-  c10::Stream current_stream() const {
-    return c10::impl::VirtualGuardImpl(device_.type()).getStream(device_);
-  }
-
-  torch::Device device_;
-  c10::Stream side_;
-  ScaleAndBias scaling_;
-  DType dtype_;
-};
 
 struct TorchLoader::Impl {
   std::optional<TorchBatch> next(detail::Loop& loop) const {
@@ -74,7 +15,7 @@ struct TorchLoader::Impl {
     return to_torch(std::move(*batch));
   }
 
-  std::unique_ptr<HandOver<CudaGpu>> gpu;
+  std::unique_ptr<Uploader> gpu;
   Loader loader;
 };
 
@@ -82,11 +23,11 @@ TorchLoader::TorchLoader(Dataset dataset, Pipeline pipeline, const LoaderOptions
   const torch::Device device = resolve(options.device);
   LoaderOptions on_host = options;
   on_host.device = {};
-  std::unique_ptr<HandOver<CudaGpu>> gpu;
+  std::unique_ptr<Uploader> gpu;
   Allocator allocator;
   if (device.is_cuda()) {
-    gpu = std::make_unique<HandOver<CudaGpu>>(
-        CudaGpu(device, scale_and_bias_of(pipeline), output_dtype(pipeline, options.dtype)));
+    Normalizer normalizer(scale_and_bias_of(pipeline), output_dtype(pipeline, options.dtype));
+    gpu = std::make_unique<Uploader>(device, std::move(normalizer), options.on_warning);
     on_host.dtype = DType::UInt8;
     allocator = host_allocator(device);
   }

@@ -1,4 +1,3 @@
-import contextlib
 import gc
 import json
 import multiprocessing
@@ -39,98 +38,6 @@ def test_torch_tensors_come_in_every_dtype_and_layout(val, torch):
         )[0]
         assert got.is_contiguous(memory_format=torch.channels_last)
         assert torch.equal(got, wanted.to(dtype))
-
-
-class ModelGpu:
-    """Stands in for torch.cuda, and notes what happens on which stream."""
-
-    def __init__(self, torch, patch):
-        self.log, self.blocks, self.current = [], [], self.Stream("main", self)
-        empty = torch.empty
-
-        def pinned(size, dtype, pin_memory):
-            self.blocks.append(empty(size, dtype=dtype))
-            return self.blocks[-1]
-
-        def upload(tensor, target, non_blocking=False, to=torch.Tensor.to):
-            if isinstance(target, torch.dtype):
-                return to(tensor, target)
-            if tensor.dim() == 4:
-                self.log.append(("copy", self.current.name, tensor.is_pinned(), non_blocking))
-            return tensor.clone()
-
-        def mark(tensor, stream):
-            self.log += [("use", stream.name)] * (tensor.dim() == 4)
-
-        cuda = dict(
-            is_available=lambda: True,
-            device_count=lambda: 1,
-            current_device=lambda: 0,
-            stream=self.stream,
-            Stream=lambda *_, **__: self.Stream("side", self),
-            current_stream=lambda _: self.current,
-            device=lambda _: contextlib.nullcontext(),
-        )
-        for name, value in cuda.items():
-            patch.setattr(torch.cuda, name, value)
-        patch.setattr(torch, "empty", pinned)
-        methods = dict(
-            to=upload,
-            record_stream=mark,
-            pin_memory=lambda tensor: tensor,
-            is_pinned=lambda tensor: any(
-                tensor.data_ptr() == block.data_ptr() for block in self.blocks
-            ),
-        )
-        for name, value in methods.items():
-            patch.setattr(torch.Tensor, name, value)
-
-    class Stream:
-        def __init__(self, name, gpu):
-            self.name, self.gpu = name, gpu
-
-        def record_event(self):
-            return self.name
-
-        def wait_event(self, event):
-            self.gpu.log.append(("wait", self.name, event))
-
-    @contextlib.contextmanager
-    def stream(self, stream):
-        before, self.current = self.current, stream
-        yield
-        self.current = before
-
-
-def check_gpu_loader(val, torch):
-    on_cpu = stoker.Loader(val, SMALL, 4, shuffle=True)
-    on_gpu = stoker.Loader(val, SMALL, 4, shuffle=True, device="cuda")
-    for got, wanted in zip(on_gpu, on_cpu, strict=True):
-        assert torch.equal(got.images.cpu(), wanted.images)
-        assert torch.equal(got.labels.cpu(), wanted.labels)
-        assert on_gpu.state_dict() == on_cpu.state_dict()
-
-
-def test_the_way_to_a_gpu_on_a_model_of_one(val, torch, monkeypatch):
-    gpu = ModelGpu(torch, monkeypatch)
-    check_gpu_loader(val, torch)
-    assert [entry[:2] for entry in gpu.log[:3]] == [
-        ("copy", "side"),
-        ("wait", "main"),
-        ("use", "main"),
-    ]
-    copies = [entry for entry in gpu.log if entry[0] == "copy"]
-    assert (
-        copies.count(("copy", "side", True, True)) >= len(copies) - 8 > 10
-    )  # straight from supplied blocks
-    assert gpu.log.count(("wait", "main", "side")) == gpu.log.count(("use", "main")) == len(copies)
-
-
-def test_a_real_gpu_gets_the_same_batches(val, torch):
-    if not torch.cuda.is_available():
-        pytest.skip("there is no CUDA device")
-    with torch.cuda.stream(torch.cuda.Stream()):
-        check_gpu_loader(val, torch)
 
 
 def test_a_state_dict_resumes_and_len_counts_batches(val):

@@ -1,36 +1,16 @@
-// One file, since each that includes LibTorch is slow to compile and to lint.
-
 #include "stoker/torch.h"
 
-#include <ATen/detail/CUDAHooksInterface.h>
-#include <c10/core/StreamGuard.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
-#include <torch/cuda.h>
 #include <torch/serialize.h>
 
 #include <thread>
 
 #include "augment/output_format.h"
-#include "support/files.h"
+#include "torch/fixture.h"
+#include "torch/normalizer.h"
 #include "torch/tensors.h"
 
 namespace stoker::test {
 namespace {
-
-class Torch : public testing::Test {
- protected:
-  /// An epoch's images, on the CPU.
-  std::vector<torch::Tensor> images(const LoaderOptions& options) const {
-    std::vector<torch::Tensor> batches;
-    const auto loader = make_loader(dataset, pipeline, options);
-    for (auto& batch : *loader) batches.push_back(batch.data.cpu());
-    return batches;
-  }
-
-  TempFolder folder;
-  Dataset dataset = make_dataset(folder / "a.lmdb", 40);
-  Pipeline pipeline = presets::imagenet_train(33);
-};
 
 TEST_F(Torch, OurLoaderAndTheStockOneShareALoopBodyAndTheirPixels) {
   const auto run = [](auto& loader) {
@@ -64,8 +44,7 @@ TEST_F(Torch, EveryDtypeAndLayoutAgreesWithLibTorchsArithmetic) {
         images({.batch_size = 40, .dtype = dtype, .memory_format = MemoryFormat::ChannelsLast})[0];
     EXPECT_TRUE(got.is_contiguous(torch::MemoryFormat::ChannelsLast));
     EXPECT_TRUE(got.equal(floats.to(to_torch(dtype))));
-    EXPECT_TRUE(got.equal(
-        normalize(pixels, scale_and_bias_of(pipeline), dtype)));  // a GPU's way without nvcc
+    EXPECT_TRUE(got.equal(Normalizer(scale_and_bias_of(pipeline), dtype)(pixels)));
   }
 }
 
@@ -166,117 +145,6 @@ TEST(StepTimer, NamesThePhaseThatWasMadeSlow) {
 TEST_F(Torch, AMissingGpuIsNamed) {
   EXPECT_THAT([&] { make_loader(dataset, pipeline, {.device = torch::Device(torch::kCUDA, 100)}); },
               fails_with<UsageError>("no CUDA device"));
-}
-
-class Gpu : public Torch {
- protected:
-  void SetUp() override {
-    if (!torch::cuda::is_available()) GTEST_SKIP() << "there is no CUDA device";
-  }
-
-  static c10::Stream new_stream() {
-    return c10::impl::VirtualGuardImpl(torch::kCUDA)
-        .getStreamFromGlobalPool(torch::Device(torch::kCUDA, 0));
-  }
-  /// Queues work that keeps the current stream busy for a good while.
-  static void keep_busy(int products) {
-    const torch::Tensor matrix = torch::ones({4096, 4096}, torch::kCUDA);
-    for (int i = 0; i < products; ++i) matrix.mm(matrix);
-  }
-};
-
-TEST_F(Gpu, BatchesEqualTheCpusInEveryDtypeAndLayout) {
-  for (const DType dtype : {DType::UInt8, DType::Float32, DType::Float16, DType::BFloat16}) {
-    for (const MemoryFormat memory_format :
-         {MemoryFormat::ChannelsFirst, MemoryFormat::ChannelsLast}) {
-      LoaderOptions options{
-          .batch_size = 7, .shuffle = true, .dtype = dtype, .memory_format = memory_format};
-      const auto wanted = images(options);
-      options.device = torch::kCUDA;
-      const auto got = images(options);
-      EXPECT_TRUE(torch::cat(got).equal(torch::cat(wanted)));
-      EXPECT_EQ(got[0].strides(), wanted[0].strides());
-    }
-  }
-}
-
-TEST_F(Gpu, HostBatchesArePinned) {
-  Loader loader(dataset, pipeline, {.batch_size = 4}, host_allocator(resolve(torch::kCUDA)));
-  EXPECT_TRUE(to_torch(loader.begin()->images).is_pinned());
-  EXPECT_TRUE(
-      TorchDataset(dataset, pipeline).map(PinnedStack()).get_batch({0, 1}).data.is_pinned());
-}
-
-TEST_F(Gpu, ABusyConsumerOnChangingStreamsGetsTheRightPixels) {
-  const torch::Tensor wanted = torch::cat(images({.batch_size = 2}));
-  const std::array streams{new_stream(), new_stream()};
-  const auto loader = make_loader(dataset, pipeline, {.batch_size = 2, .device = torch::kCUDA});
-  std::vector<torch::Tensor> copies;
-  for (std::size_t i = 0; i < loader->size(); ++i) {
-    const c10::StreamGuard guard(streams[i % 2]);
-    const TorchBatch batch = loader->next().value_or(TorchBatch{});
-    keep_busy(4);  // the batch is dropped long before the GPU reads it
-    copies.push_back(batch.data.clone());
-  }
-  torch::cuda::synchronize();
-  EXPECT_TRUE(torch::cat(copies).cpu().equal(wanted));
-}
-
-TEST_F(Gpu, UploadsOverlapWithTheConsumersWork) {
-  const torch::Tensor wanted = images({.batch_size = 8})[0];
-  const auto loader = make_loader(dataset, pipeline, {.batch_size = 8, .device = torch::kCUDA});
-  for (auto& batch : *loader) batch.data.cpu();  // fills the allocators' caches, which can block
-  const c10::Stream busy = new_stream();
-  {
-    const c10::StreamGuard guard(busy);
-    keep_busy(400);
-    loader->set_epoch(0);
-    loader->next();
-  }
-  const c10::StreamGuard guard(new_stream());
-  loader->set_epoch(0);
-  EXPECT_TRUE(loader->begin()->data.cpu().equal(wanted));
-  EXPECT_FALSE(busy.query());
-  torch::cuda::synchronize();
-}
-
-TEST_F(Gpu, BatchesOfViewsResumeFromACheckpoint) {
-  const Pipeline views(
-      {steps::Views{{{steps::RandomResizedCrop{16, 16}}, {steps::RandomResizedCrop{8, 8}}}},
-       steps::Normalize{}});
-  auto on_gpu = make_loader(dataset, views, {.batch_size = 4, .device = torch::kCUDA});
-  auto on_cpu = make_loader(dataset, views, {.batch_size = 4});
-  for (int step = 0; step < 5; ++step) {
-    on_cpu->restore(on_gpu->checkpoint());
-    EXPECT_TRUE(on_gpu->next()
-                    .value_or(TorchBatch{})
-                    .views.at(1)
-                    .cpu()
-                    .equal(on_cpu->next().value_or(TorchBatch{}).views.at(1)));
-  }
-}
-
-TEST_F(Gpu, TheStepTimerCountsTheGpusTime) {
-  keep_busy(1);
-  StepTimer timer(torch::kCUDA);
-  keep_busy(200);
-  timer.lap(StepTimer::Phase::Forward);
-  timer.lap(StepTimer::Phase::DataWait);
-  torch::cuda::synchronize();
-  EXPECT_GT(timer.figures(StepTimer::Phase::Forward).share, 0.9);
-}
-
-TEST_F(Gpu, NoOtherDeviceGetsAContext) {
-  const auto& hooks = at::detail::getCUDAHooks();
-  if (torch::cuda::device_count() < 2) GTEST_SKIP() << "it needs two CUDA devices";
-  if (hooks.hasPrimaryContext(0))
-    GTEST_SKIP() << "it needs a process of its own, as ctest gives it";
-  {
-    const auto loader =
-        make_loader(dataset, pipeline, {.batch_size = 8, .device = torch::Device(torch::kCUDA, 1)});
-    for (auto& batch : *loader) EXPECT_EQ(batch.data.get_device(), 1);
-  }
-  EXPECT_FALSE(hooks.hasPrimaryContext(0));
 }
 
 }  // namespace

@@ -1,0 +1,107 @@
+"""The way from a loader's pinned batches to the caller's stream.
+
+src/torch/uploader.h describes it; this does the same through PyTorch's Python API.
+"""
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from stoker._batch import Batch, convert_tensors
+
+
+def _scale_and_bias(steps: list[dict[str, Any]]) -> Any:
+    """What a pixel is multiplied by, and what is then added, as [2, channels, 1, 1]."""
+    last = next((one for one in steps if one["step"] == "normalize"), {"mean": [0], "std": [1]})
+    mean, std = (
+        torch.tensor(last[name], dtype=torch.float64, device="cpu") for name in ("mean", "std")
+    )
+    return torch.stack(torch.broadcast_tensors(1 / (255 * std), -mean / std)).float()[..., None, None]
+
+
+def normalize(pixels: Any, scale_and_bias: Any, dtype: Any) -> Any:
+    """Gives the bits of the workers' own conversion, which rounds the product to float32 first.
+
+    For a 16-bit type that takes another buffer, which bands of rows keep small.
+    """
+    scale, bias = scale_and_bias[:, : pixels.size(1)]
+    out = torch.empty_like(pixels, dtype=dtype)
+    in_place = dtype == torch.float32
+    sources, targets = (tensor.chunk(1 if in_place else 4, 2) for tensor in (pixels, out))
+    spare = out if in_place else torch.empty_like(sources[0], dtype=torch.float32)
+    for source, target in zip(sources, targets, strict=True):
+        scaled = torch.mul(source, scale, out=spare.narrow(2, 0, source.size(2)))
+        torch.add(scaled, bias, out=target)
+    return out
+
+
+class Uploader:
+    """Copies batches to a GPU on a side stream, and normalises them there."""
+
+    def __init__(self, device: Any, steps: list[dict[str, Any]], dtype: str) -> None:
+        self._device = device
+        self._dtype = getattr(torch, dtype)
+        self._lock = threading.RLock()
+        # The streams that have been given a batch since hold_back() last ran.
+        self._users: deque[Any] = deque()
+        # The ends of the caller's steps that the GPU may not have reached, the oldest first.
+        self._steps: deque[Any] = deque()
+        with self._own_settings():
+            self._stream = torch.cuda.Stream(device, priority=-1)
+            with torch.cuda.stream(self._stream):
+                self._scale_and_bias = self._copy(_scale_and_bias(steps))
+
+    @contextlib.contextmanager
+    def _own_settings(self) -> Iterator[None]:
+        """Sets aside two of the caller's settings.
+
+        Working on its current device would make a context there. And the step that gets a batch
+        may need gradients, although the one during which it is uploaded does not.
+        """
+        with torch.cuda.device(self._device), torch.inference_mode(False):
+            yield
+
+    def allocate(self, size: int) -> Any:
+        with self._own_settings():
+            return torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True)
+
+    def _copy(self, tensor: Any) -> Any:
+        pinned = tensor if tensor.is_pinned() else tensor.pin_memory()
+        return pinned.to(self._device, non_blocking=True)
+
+    def _copy_images(self, images: Any) -> Any:
+        if self._dtype == torch.uint8:
+            return self._copy(images)
+        return normalize(self._copy(images), self._scale_and_bias, self._dtype)
+
+    def start(self, batch: Batch) -> tuple[Batch, Any]:
+        with self._own_settings(), torch.cuda.stream(self._stream):
+            uploaded = convert_tensors(batch, self._copy_images, self._copy)
+            return uploaded, self._stream.record_event()
+
+    def finish(self, started: tuple[Batch, Any]) -> Batch:
+        """Makes what start() gave safe to use on the stream that is current now."""
+        batch, done = started
+        current = torch.cuda.current_stream(self._device)
+        current.wait_event(done)
+        self._users.append(current)
+
+        def mark(tensor: Any) -> Any:
+            tensor.record_stream(current)  # else a later upload could get its memory too early
+            return tensor
+
+        return convert_tensors(batch, mark, mark)
+
+    def hold_back(self) -> None:
+        """Waits until the GPU has finished the step before last."""
+        with self._lock, torch.cuda.device(self._device):
+            while self._users:
+                # Without `blocking`, waiting for it would spin, and take a core from the workers.
+                end = torch.cuda.Event(blocking=True)
+                self._steps.append(self._users.popleft().record_event(end))
+            while len(self._steps) > 1:
+                self._steps.popleft().synchronize()

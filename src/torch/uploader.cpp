@@ -1,0 +1,91 @@
+#include "uploader.h"
+
+#include <c10/core/InferenceMode.h>
+#include <c10/core/StreamGuard.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include "base/errors.h"
+#include "tensors.h"
+
+namespace stoker {
+
+Uploader::Uploader(torch::Device device, Normalizer normalizer, WarningHandler on_warning)
+    : device_(device),
+      // High priority, so that the small kernel does not queue behind the model's.
+      side_(c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device, true)),
+      on_warning_(std::move(on_warning)),
+      normalizer_(std::move(normalizer)) {}
+
+std::optional<TorchBatch> Uploader::next(detail::Loop& loop) {
+  hold_back();  // before the loader is asked, so that it counts as the step and not as data wait
+  while (const std::shared_ptr<const Batch> batch = loop.due()) {
+    TorchBatch delivered = hand_over(batch);
+    start_ahead(loop.following());
+    give_warning();
+    if (loop.accept(*batch)) return delivered;
+  }
+  return std::nullopt;
+}
+
+void Uploader::hold_back() {
+  std::unique_lock lock(mutex_);
+  for (const c10::Stream stream : std::exchange(users_, {}))
+    steps_.push_back(std::make_unique<GpuEvent>(stream));
+  // The last step stays queued, and keeps the GPU busy while the caller prepares the next.
+  while (steps_.size() > 1) {
+    const std::unique_ptr<GpuEvent> oldest = std::move(steps_.front());
+    steps_.pop_front();
+    lock.unlock();
+    oldest->wait();
+    lock.lock();
+  }
+}
+
+TorchBatch Uploader::hand_over(const std::shared_ptr<const Batch>& batch) {
+  const std::lock_guard lock(mutex_);
+  std::optional<Upload> ahead = std::exchange(ahead_, std::nullopt);
+  if (ahead && ahead->source != batch) ahead.reset();  // another loop's, whose memory serves again
+  Upload upload = ahead ? std::move(*ahead) : start(batch);
+  const c10::Stream stream = current_stream(device_);
+  // Both are needed: the wait orders the data, and the record stops the allocator from giving the
+  // memory to a later upload while the caller's kernels are still queued.
+  upload.done->hold_up(stream);
+  for_each_tensor(upload.batch, [&](torch::Tensor& tensor) { tensor.record_stream(stream); });
+  users_.push_back(stream);
+  return std::move(upload.batch);
+}
+
+void Uploader::start_ahead(const std::shared_ptr<const Batch>& batch) {
+  const std::lock_guard lock(mutex_);
+  try {
+    if (batch) ahead_ = start(batch);
+  } catch (const std::exception&) {
+    ahead_.reset();  // the upload is tried again in that batch's turn, where its error belongs
+  }
+}
+
+void Uploader::give_warning() {
+  std::unique_lock lock(mutex_);
+  const std::optional<std::string> warning = normalizer_.take_warning();
+  lock.unlock();
+  if (warning) warn(on_warning_, *warning);
+}
+
+Uploader::Upload Uploader::start(const std::shared_ptr<const Batch>& batch) {
+  // The step that gets this batch may need gradients, although the present one does not.
+  const c10::InferenceMode ordinary_tensors(false);
+  const c10::StreamGuard guard(side_);
+  TorchBatch out = to_torch(*batch);
+  for_each_tensor(out, [&](torch::Tensor& tensor) {
+    // With the same strides and dtype, this is one plain copy from the pinned block.
+    tensor = torch::empty_strided(tensor.sizes(), tensor.strides(),
+                                  torch::device(device_).dtype(tensor.dtype()))
+                 .copy_(tensor, /*non_blocking=*/true);
+  });
+  if (out.data.defined()) out.data = normalizer_(out.data);
+  for (std::size_t i = 0; i < out.views.size(); ++i)
+    out.views[i] = i == 0 ? out.data : normalizer_(out.views[i]);
+  return {batch, std::move(out), std::make_unique<GpuEvent>(side_)};
+}
+
+}  // namespace stoker

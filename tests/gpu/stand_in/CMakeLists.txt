@@ -1,0 +1,13 @@
+add_library(cuda_stand_in SHARED devices.cpp kernels.cpp machine.cpp memory.cpp ordering.cpp stream.cpp)
+stoker_configure(cuda_stand_in)
+stoker_group_sources(cuda_stand_in)
+set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)
+target_include_directories(cuda_stand_in PRIVATE "${stoker_SOURCE_DIR}/src" "${stoker_SOURCE_DIR}/include")
+target_link_libraries(cuda_stand_in PRIVATE CUDA::toolkit Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(cuda_stand_in_operators MODULE operators.cpp)
+stoker_configure(cuda_stand_in_operators)
+set_target_properties(cuda_stand_in_operators PROPERTIES OUTPUT_NAME operators)
+target_compile_options(cuda_stand_in_operators PRIVATE -O0)
+target_link_libraries(cuda_stand_in_operators PRIVATE CUDA::toolkit stoker_dep::torch)
+add_dependencies(cuda_stand_in cuda_stand_in_operators)

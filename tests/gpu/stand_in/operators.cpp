@@ -1,0 +1,50 @@
+// Loading this library replaces the CUDA kernels of mul and add, which Stoker normalises with where
+// it has no kernel of its own. They queue the CPU's operator, on the same memory, on the stream.
+
+#include <ATen/ops/add.h>
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/mul.h>
+#include <c10/cuda/CUDAStream.h>
+#include <torch/library.h>
+
+#include "controls.h"
+
+namespace {
+
+/// Like a kernel's argument, this does not keep the memory alive.
+at::Tensor on_host(const at::Tensor& tensor) {
+  return at::from_blob(tensor.data_ptr(), tensor.sizes(), tensor.strides(),
+                       at::dtype(tensor.dtype()));
+}
+
+template <class Operator>
+at::Tensor& queue(at::Tensor& out, const at::Tensor& left, const at::Tensor& right, Operator run) {
+  stand_in_queue(
+      c10::cuda::getCurrentCUDAStream(out.get_device()).stream(),
+      [run, to = on_host(out), a = on_host(left), b = on_host(right)] { to.copy_(run(a, b)); });
+  return out;
+}
+
+at::Tensor& mul_out(const at::Tensor& left, const at::Tensor& right, at::Tensor& out) {
+  return queue(out, left, right, [](const auto& a, const auto& b) { return at::mul(a, b); });
+}
+
+at::Tensor& add_out(const at::Tensor& left, const at::Tensor& right, const at::Scalar& alpha,
+                    at::Tensor& out) {
+  return queue(out, left, right,
+               [alpha](const auto& a, const auto& b) { return at::add(a, b, alpha); });
+}
+
+/// PyTorch warns when a kernel is replaced.
+struct Quiet : c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, CUDA, library) {
+  Quiet quiet;
+  const c10::WarningUtils::WarningHandlerGuard guard(&quiet);
+  library.impl("mul.out", mul_out);
+  library.impl("add.out", add_out);
+}
