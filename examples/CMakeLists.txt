@@ -12,9 +12,11 @@ if(NOT TARGET stoker::torch)
 endif()
 
 add_library(example_training STATIC training/classifier.cpp training/classifier_models.cpp
-  training/detector.cpp training/group.cpp training/learner.cpp training/options.cpp training/train.cpp)
+  training/detector.cpp training/gradient_averager.cpp training/group.cpp training/learner.cpp
+  training/options.cpp training/train.cpp)
 stoker_configure(example_training)
 stoker_group_sources(example_training)
+target_include_directories(example_training INTERFACE .)
 target_link_libraries(example_training PRIVATE stoker::torch stoker_cli example_detection)
 # The time goes in LibTorch's kernels, so optimising this code would only slow the build.
 target_compile_options(example_training PRIVATE -O0)

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Runs the core's tests under ASan with UBSan and under TSan, and each fuzz target briefly.
+# Runs the core's tests under ASan with UBSan and under TSan, and each fuzz target briefly. The
+# GPU tests run under TSan too, on the stand-in for CUDA, where there are nvcc and a CUDA LibTorch.
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 cd "$root" || exit
 
 scripts/fuzz.sh
-cmake --preset tsan >/dev/null
+configure
+cmake --preset tsan "-D$(grep '^STOKER_TORCH_DIR' build/CMakeCache.txt)" >/dev/null
 cmake --build --preset tsan -j "$jobs"
 for preset in asan tsan; do
   say "Testing under $preset"

@@ -72,16 +72,20 @@ configure() {
   cmake "${options[@]}" | { grep LibTorch || true; }
 }
 
-# install_package VENV: builds the wheel into build/wheel and unpacks it in build/site.
-install_package() {
-  install_packages python3-dev
+# build_wheel PYTHON BUILD_FOLDER OUTPUT_FOLDER
+build_wheel() {
   say "Building the Python wheel"
-  rm -rf "$root/build/wheel" "$root/build/site"
   local werror
   werror=$(grep '^STOKER_WERROR' "$root/build/CMakeCache.txt")
   CXX=${CXX:-c++} CMAKE_BUILD_PARALLEL_LEVEL=$jobs CMAKE_CXX_COMPILER_LAUNCHER=$(command -v ccache) CMAKE_ARGS=-D$werror \
-    "$cache/$1/bin/python" -m pip wheel --quiet --no-deps -w "$root/build/wheel" \
-    --config-settings "build-dir=$root/build-wheel" "$root"
+    "$1" -m pip wheel --quiet --no-deps -w "$3" --config-settings "build-dir=$2" "$root"
+}
+
+# install_package VENV: builds the wheel into build/wheel and unpacks it in build/site.
+install_package() {
+  install_packages python3-dev
+  rm -rf "$root/build/wheel" "$root/build/site"
+  build_wheel "$cache/$1/bin/python" "$root/build-wheel" "$root/build/wheel"
   "$cache/$1/bin/python" -m pip install --quiet --no-deps --target "$root/build/site" "$root"/build/wheel/*.whl
   export PYTHONPATH=$root/build/site
 }

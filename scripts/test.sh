@@ -23,5 +23,21 @@ install_package "$venv"
 
 say "Testing the library"
 ctest --test-dir "$root/build" -j "$jobs" --output-on-failure --no-tests=error
+export OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=1
+pytest=("$cache/$venv/bin/python" -m pytest -q -rs -p no:cacheprovider)
 say "Testing the programs and the Python package"
-OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=1 "$cache/$venv/bin/python" -m pytest -q -rs -n "$((jobs < 4 ? jobs : 4))" -p no:cacheprovider "$root/tests/python"
+"${pytest[@]}" -n "$((jobs < 4 ? jobs : 4))" "$root/tests/python"
+
+if [[ $venv == tools ]]; then
+  say "Skipped: Python's CUDA path, since the tests have no PyTorch. scripts/gpu_check.sh runs it."
+  exit
+fi
+say "Testing Python's CUDA path on a GPU"
+"${pytest[@]}" --no-summary "$root/tests/gpu"
+say "Testing Python's CUDA path on the stand-in"
+stand_in=$root/build/tests/gpu/stand_in/libcuda.so.1
+if [[ -f $stand_in ]]; then
+  LD_PRELOAD=$stand_in "${pytest[@]}" "$root/tests/gpu"
+else
+  say "Skipped: the stand-in is not built without the CUDA toolkit."
+fi

@@ -9,6 +9,7 @@ target_compile_definitions(test_support PUBLIC STOKER_FIXTURES="${CMAKE_CURRENT_
 target_link_libraries(test_support PUBLIC stoker_internals GTest::gmock GTest::gtest
                       PRIVATE JPEG::JPEG stoker_dep::hwy)
 
+add_custom_target(unit_tests)
 function(stoker_add_tests name)
   add_executable(${name} ${ARGN})
   stoker_configure(${name})
@@ -16,6 +17,7 @@ function(stoker_add_tests name)
   target_link_libraries(${name} PRIVATE test_support GTest::gtest_main)
   # Tests spend their time in the library, and take several times as long to compile optimised.
   target_compile_options(${name} PRIVATE -O0)
+  add_dependencies(unit_tests ${name})
 endfunction()
 
 function(stoker_add_skipped_test name)
@@ -24,7 +26,7 @@ function(stoker_add_skipped_test name)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-list(FILTER sources EXCLUDE REGEX "/torch/(torch|gpu)_test.cpp$")
+list(FILTER sources EXCLUDE REGEX "/torch/(torch|gpu|gradient_averager)_test.cpp$")
 if(NOT TARGET example_detection)
   list(FILTER sources EXCLUDE REGEX "/examples/[^/]*$")
 endif()
@@ -37,25 +39,8 @@ if(STOKER_UNITY)
   set_target_properties(core_tests PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 12)
 endif()
 
-if(STOKER_CUDA_KERNEL)
-  add_subdirectory(gpu/stand_in)
-  stoker_add_tests(torch_tests torch/gpu_test.cpp torch/torch_test.cpp)
-  # With the shared runtime in place of the static one, the stand-in sees our kernel's launch too.
-  target_link_libraries(torch_tests PRIVATE
-    "-Wl,--push-state,--no-as-needed,${CUDA_cudart_LIBRARY},--pop-state" CUDA::toolkit)
-  add_dependencies(torch_tests cuda_stand_in)
-  gtest_discover_tests(torch_tests TEST_FILTER Gpu.* TEST_PREFIX StandIn. TEST_LIST stand_in_tests
-    DISCOVERY_TIMEOUT 120 PROPERTIES LABELS stand-in TIMEOUT 600
-    ENVIRONMENT "LD_PRELOAD=${CMAKE_CURRENT_BINARY_DIR}/gpu/stand_in/libcuda.so.1")
-  add_test(NAME Gpu.OnARealOne COMMAND torch_tests --gtest_filter=Gpu.*)
-  set_tests_properties(Gpu.OnARealOne PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "there is no CUDA device")
-elseif(TARGET stoker::torch)
-  stoker_add_tests(torch_tests torch/torch_test.cpp)
-  stoker_add_skipped_test(Gpu.NotBuiltWithoutTheCudaToolkit)
-endif()
 if(TARGET stoker::torch)
-  target_link_libraries(torch_tests PRIVATE stoker::torch)
-  gtest_discover_tests(torch_tests TEST_FILTER -Gpu.* DISCOVERY_TIMEOUT 120 PROPERTIES LABELS torch TIMEOUT 600)
+  add_subdirectory(torch)
 else()
   stoker_add_skipped_test(Torch.NotBuiltWithoutLibTorch)
 endif()

@@ -3,6 +3,8 @@
 #include <torch/utils.h>
 
 #include <cstdlib>
+#include <exception>
+#include <iostream>
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
@@ -66,25 +68,26 @@ Group::Group(torch::Device device) {
     backend_ = std::make_unique<Backend>(Backend{make_backend(device, ranks_)});
 }
 
-Group::~Group() = default;
-
-void Group::sum(const torch::Tensor& tensor) const {
-  std::vector<torch::Tensor> tensors{tensor};
-  if (backend_) backend_->c10d->allreduce(tensors)->wait();
+Group::~Group() {
+  if (!backend_) return;
+  // A shutdown waits for the other ranks, which after an error may never come.
+  if (std::uncaught_exceptions() > 0) {
+    backend_->c10d->abort();
+    return;
+  }
+  try {
+    backend_->c10d->shutdown();
+  } catch (const std::exception& error) {
+    std::cerr << "warning: the group did not shut down cleanly: " << error.what() << '\n';
+  }
 }
 
-void Group::average(const std::vector<torch::Tensor>& tensors) const {
-  if (!backend_) return;
-  const torch::NoGradGuard no_gradients;
-  std::vector<torch::Tensor> pieces;
-  for (const torch::Tensor& tensor : tensors) pieces.push_back(tensor.flatten());
-  const torch::Tensor all = torch::cat(pieces).div_(ranks_.world_size);
-  sum(all);
-  std::int64_t start = 0;
-  for (const torch::Tensor& tensor : tensors) {
-    tensor.copy_(all.narrow(0, start, tensor.numel()).view(tensor.sizes()));
-    start += tensor.numel();
-  }
+void Group::sum(const torch::Tensor& tensor) const { start_sum(tensor)(); }
+
+std::function<void()> Group::start_sum(const torch::Tensor& tensor) const {
+  if (!backend_) return [] {};
+  std::vector<torch::Tensor> tensors{tensor};
+  return [work = backend_->c10d->allreduce(tensors)] { work->wait(); };
 }
 
 void Group::share_first(const std::vector<torch::Tensor>& tensors) const {

@@ -2,6 +2,7 @@
 
 #include <stoker/torch.h>
 
+#include <functional>
 #include <memory>
 
 namespace example {
@@ -18,8 +19,8 @@ class Group {
 
   /// In place, over all ranks.
   void sum(const torch::Tensor& tensor) const;
-  /// In place, in one exchange. The tensors have one dtype.
-  void average(const std::vector<torch::Tensor>& tensors) const;
+  /// Starts sum(), and returns the function that waits for it.
+  std::function<void()> start_sum(const torch::Tensor& tensor) const;
   /// Gives all ranks the first one's values.
   void share_first(const std::vector<torch::Tensor>& tensors) const;
   /// All ranks' rows, in the order of the ranks.

@@ -43,6 +43,11 @@ Learner::Learner(Task& task, const Options& options, const Group& group, torch::
   optimizer_ = std::make_unique<torch::optim::SGD>(
       model.parameters(),
       torch::optim::SGDOptions(0).momentum(0.9).nesterov(true).weight_decay(5e-4));
+  if (group.ranks().world_size > 1) {
+    averager_ = std::make_unique<GradientAverager>(
+        model.parameters(), group.ranks().world_size,
+        [&group](const torch::Tensor& bucket) { return group.start_sum(bucket); });
+  }
 }
 
 void Learner::step(const stoker::TorchBatch& batch, double progress, stoker::StepTimer& timer) {
@@ -61,21 +66,21 @@ void Learner::step(const stoker::TorchBatch& batch, double progress, stoker::Ste
 
   optimizer_->zero_grad();
   (loss * loss_scale_).backward();
-  std::vector<torch::Tensor> gradients;
-  for (const torch::Tensor& weight : task_.model()->parameters())
-    gradients.push_back(weight.grad());
-  group_.average(gradients);
+  if (averager_) averager_->finish();
   timer.lap(Phase::Backward);
 
   // The rate rises for a fifth of the run, then falls to zero.
   const double peak = options_.learning_rate * group_.ranks().world_size;
   optimizer_->param_groups()[0].options().set_lr(peak *
                                                  std::min(progress / 0.2, (1 - progress) / 0.8));
-  if (options_.precision != "fp16" || unscale(gradients)) optimizer_->step();
+  if (options_.precision != "fp16" || unscale()) optimizer_->step();
   timer.lap(Phase::Optimizer);
 }
 
-bool Learner::unscale(const std::vector<torch::Tensor>& gradients) {
+bool Learner::unscale() {
+  std::vector<torch::Tensor> gradients;
+  for (const torch::Tensor& weight : task_.model()->parameters())
+    gradients.push_back(weight.grad());
   torch::Tensor overflowed = torch::zeros(1, device_);
   torch::_amp_foreach_non_finite_check_and_unscale_(
       gradients, overflowed, torch::full(1, 1 / loss_scale_, overflowed.options()));

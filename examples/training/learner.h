@@ -2,6 +2,7 @@
 
 #include <torch/optim/sgd.h>
 
+#include "gradient_averager.h"
 #include "task.h"
 
 namespace example {
@@ -24,13 +25,15 @@ class Learner {
 
  private:
   /// For fp16: takes the scale off the gradients and adapts it. False if they overflowed.
-  bool unscale(const std::vector<torch::Tensor>& gradients);
+  bool unscale();
 
   Task& task_;
   const Options& options_;
   const Group& group_;
   torch::Device device_;
   std::unique_ptr<torch::optim::SGD> optimizer_;
+  /// Null for a rank on its own.
+  std::unique_ptr<GradientAverager> averager_;
   double loss_scale_;
   std::int64_t steps_at_scale_ = 0;
 

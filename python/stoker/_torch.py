@@ -1,4 +1,4 @@
-"""PyTorch's tensors and devices, through its Python API alone, so one build serves every version."""
+"""PyTorch's tensors and devices. Only its Python API is used, so a build serves every version."""
 
 from typing import Any
 

@@ -20,7 +20,9 @@ def _scale_and_bias(steps: list[dict[str, Any]]) -> Any:
     mean, std = (
         torch.tensor(last[name], dtype=torch.float64, device="cpu") for name in ("mean", "std")
     )
-    return torch.stack(torch.broadcast_tensors(1 / (255 * std), -mean / std)).float()[..., None, None]
+    return torch.stack(torch.broadcast_tensors(1 / (255 * std), -mean / std)).float()[
+        ..., None, None
+    ]
 
 
 def normalize(pixels: Any, scale_and_bias: Any, dtype: Any) -> Any:

@@ -28,7 +28,8 @@ bool Normalizer::run_kernel([[maybe_unused]] const torch::Tensor& pixels,
   const FloatType type = dtype_ == DType::Float16    ? FloatType::Float16
                          : dtype_ == DType::BFloat16 ? FloatType::BFloat16
                                                      : FloatType::Float32;
-  const NormalizeJob job{pixels.const_data_ptr<std::uint8_t>(),
+  // Clang does not link with the typed const_data_ptr<>() of a LibTorch that GCC built.
+  const NormalizeJob job{static_cast<const std::uint8_t*>(pixels.const_data_ptr()),
                          out.data_ptr(),
                          static_cast<std::size_t>(pixels.numel()),
                          static_cast<std::size_t>(pixels.stride(1)),
