@@ -135,7 +135,7 @@ def run_all(
 
 
 def environment_for(stand_in: bool, work: Path) -> dict[str, str]:
-    def before(name: str, *paths: Path) -> str:
+    def before(name: str, *paths: object) -> str:
         return os.pathsep.join(filter(None, [*map(str, paths), os.environ.get(name)]))
 
     environment = {
@@ -145,16 +145,16 @@ def environment_for(stand_in: bool, work: Path) -> dict[str, str]:
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "TMPDIR": str(work),
     }
+    libraries: list[Path] = []
+    if stand_in:
+        libraries.append(ROOT / "build" / "tests" / "gpu" / "stand_in")
+        environment["LD_PRELOAD"] = before("LD_PRELOAD", "libcuda.so.1")  # a path may have spaces
     # An archive's programs use the LibTorch of the Python that runs this; a build's know their own.
     torch = importlib.util.find_spec("torch")
     if (ROOT / "build" / "lib").is_dir() and torch and torch.origin:
         packages = Path(torch.origin).parents[1]
-        libraries = [packages / "torch" / "lib", *packages.glob("nvidia/*/lib")]
-        environment["LD_LIBRARY_PATH"] = before("LD_LIBRARY_PATH", *libraries)
-    if stand_in:
-        environment["LD_PRELOAD"] = before(
-            "LD_PRELOAD", ROOT / "build/tests/gpu/stand_in/libcuda.so.1"
-        )
+        libraries += [packages / "torch" / "lib", *packages.glob("nvidia/*/lib")]
+    environment["LD_LIBRARY_PATH"] = before("LD_LIBRARY_PATH", *libraries)
     return environment
 
 

@@ -62,7 +62,9 @@ void GradientAverager::finish() {
   for (const std::function<void()>& wait : std::exchange(waits_, {})) wait();
   for (Bucket& bucket : buckets_) {
     bucket.arrived = 0;
-    for (const Member& member : bucket.members) member.weight.mutable_grad() = member.gradient;
+    // It is detached because an optimiser's zero_grad() refuses a view.
+    for (const Member& member : bucket.members)
+      member.weight.mutable_grad() = member.gradient.detach();
   }
 }
 

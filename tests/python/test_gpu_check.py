@@ -44,7 +44,7 @@ def test_each_measurement_runs_on_the_cpu(shapes, out, what, figures):
     run("folder2lmdb", listing, out)
     command = [sys.executable, ROOT / "benchmarks" / "gpu_rates.py", what, out, listing]
     command += ["--device", "cpu", "--batch-size", "2", "--seconds", "0.01", "--steps", "1"]
-    command += ["--model", "squeezenet1_1" if what == "model" else "small"]
+    command += ["--model", "shufflenet_v2_x0_5" if what == "model" else "small"]
     printed = subprocess.check_output([*command, "--cores", "1", "9999"], text=True)
     assert re.search(rf"^\| 1( \| [\d,.]+%?){{{figures}}} \|", printed, re.M), printed
     assert "Skipped: 9999 cores" in printed

@@ -1,6 +1,5 @@
 #include "stream.h"
 
-#include <future>
 #include <thread>
 #include <utility>
 
@@ -10,7 +9,7 @@ void Stream::queue(std::function<void()> work) {
   const std::lock_guard lock(mutex_);
   work_.push_back(std::move(work));
   if (!std::exchange(started_, true)) std::thread([this] { run(); }).detach();
-  changed_.notify_one();
+  changed_.notify_all();
 }
 
 void Stream::when_done(std::function<void()> reached) {
@@ -27,10 +26,9 @@ bool Stream::idle() {
 }
 
 void Stream::synchronize() {
-  const auto done = std::make_shared<std::promise<void>>();
-  const std::future<void> reached = done->get_future();
-  when_done([done] { done->set_value(); });
-  reached.wait();
+  std::unique_lock lock(mutex_);
+  const std::size_t end = done_ + work_.size();
+  changed_.wait(lock, [&] { return done_ >= end; });
 }
 
 void Stream::run() {
@@ -42,6 +40,8 @@ void Stream::run() {
     work();
     lock.lock();
     work_.pop_front();
+    ++done_;
+    changed_.notify_all();
   }
 }
 

@@ -30,6 +30,7 @@ class Stream {
   std::condition_variable changed_;
   /// The first is the one that is running.
   std::deque<std::function<void()>> work_;
+  std::size_t done_ = 0;
   bool started_ = false;
 };
 
