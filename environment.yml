@@ -20,6 +20,10 @@ dependencies:
   - xxhash
   - giflib
   - libpng
+  - libdeflate
+  - libwebp-base
+  - libtiff
+  - openjpeg
   - zlib
   - libiconv
   - libarchive

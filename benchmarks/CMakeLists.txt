@@ -1,10 +1,14 @@
 find_package(benchmark REQUIRED)
 
 stoker_add_program(stages stages.cpp)
-target_link_libraries(stages PRIVATE stoker_internals stoker_cli JPEG::JPEG benchmark::benchmark)
+target_link_libraries(stages PRIVATE stoker_internals stoker_cli stoker_dep::jpeg benchmark::benchmark)
 
-if(TARGET stoker::torch AND STOKER_WITH_OPENCV)
+if(TARGET stoker_dep::opencv)
+  stoker_find(imgcodecs opencv2/imgcodecs.hpp OPTIONAL SUFFIXES opencv4 opencv5
+              LIBRARIES opencv_imgcodecs opencv_imgproc)
+endif()
+if(TARGET stoker::torch AND TARGET stoker_dep::imgcodecs)
   stoker_add_program(stock_loader stock_loader.cpp)
   target_link_libraries(stock_loader PRIVATE stoker::torch stoker_internals stoker_cli 
-                        stoker_dep::imgproc stoker_dep::imgcodecs stoker_dep::opencv)
+                        stoker_dep::imgcodecs stoker_dep::opencv)
 endif()

@@ -39,7 +39,9 @@ def program(build: Path, name: str, *arguments: object) -> bytes:
 
 def python(build: Path, *arguments: object) -> bytes:
     environment = {**os.environ, "PYTHONPATH": str(build / "site")}
-    return subprocess.check_output([sys.executable, "-c", *map(str, arguments)], env=environment)
+    own = build / "bin" / "python"
+    interpreter = str(own) if own.exists() else sys.executable
+    return subprocess.check_output([interpreter, "-c", *map(str, arguments)], env=environment)
 
 
 def results_of(
@@ -65,7 +67,9 @@ def cpu_time(build: Path, dataset: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("other", type=Path, help="a build folder that scripts/test.sh has made")
+    parser.add_argument(
+        "other", type=Path, help="a build folder of scripts/test.sh, or a venv with a wheel"
+    )
     parser.add_argument("images", type=Path, help="a folder of JPEGs in class folders")
     parser.add_argument("coco", type=Path, help="a COCO annotation file")
     parser.add_argument("--rounds", type=int, default=21)

@@ -8,7 +8,7 @@ source "$(dirname "$0")/setup.sh"
 name=${1:?name a benchmark from docs/benchmarks.md}
 shift
 [[ $name == stages || -f $root/benchmarks/$name.py ]] || { say "There is no benchmark '$name'."; exit 2; }
-install_packages libbenchmark-dev
+install_packages libbenchmark-dev libopencv-imgcodecs-dev
 configure -DSTOKER_BUILD_BENCHMARKS=ON >&2
 build folder2lmdb stoker train_classifier train_detector train_tokens stages stock_loader fault_shim >&2
 
@@ -37,6 +37,7 @@ case $name in
   recipes) install_peers nvidia-dali-cuda130 ;;
   waiting | matrix) install_peers ;;
   against_release) install_package tools ;;
+  formats) install_venv tools opencv-python-headless && install_package tools ;;
   from_python) install_peers timm && install_package peers ;;
 esac
 exec "$cache/$venv/bin/python" -B "$root/benchmarks/$name.py" "$@"

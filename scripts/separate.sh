@@ -5,7 +5,7 @@
 source "$(dirname "$0")/setup.sh"
 cd "$root" || exit
 
-install_packages libbenchmark-dev python3-dev
+install_packages libbenchmark-dev libopencv-imgcodecs-dev python3-dev
 install_venv tools nanobind
 configure
 say "Building a file at a time"

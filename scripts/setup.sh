@@ -9,10 +9,10 @@ cache=${STOKER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stoker}
 torch_version=2.11.0
 # shellcheck disable=SC2034 # the other scripts use it
 torchvision_version=0.26.0
-packages=(g++ ccache cmake ninja-build python3 python3-venv liblmdb-dev libjpeg-dev libgif-dev libhwy-dev
-  libxxhash-dev libopencv-imgcodecs-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev
-  libpng-dev libarchive-dev libsimdjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev
-  libmsgpack-cxx-dev libutf8proc-dev libopencv-imgproc-dev libgloo-dev)
+packages=(g++ ccache cmake ninja-build python3 python3-venv libjpeg-dev libpng-dev libdeflate-dev libgif-dev
+  libwebp-dev libtiff-dev libopenjp2-7-dev liblmdb-dev libhwy-dev libxxhash-dev libcli11-dev
+  nlohmann-json3-dev libarchive-dev libsimdjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev
+  libmsgpack-cxx-dev libutf8proc-dev libgtest-dev libgmock-dev libgloo-dev)
 # A file that includes LibTorch takes up to 3 GiB to compile.
 jobs=$(awk -v cpus="$(nproc)" '/^MemAvailable/ { fit = int($2 / 3145728)
   print (fit < 1 ? 1 : fit < cpus ? fit : cpus) }' /proc/meminfo)
@@ -56,6 +56,17 @@ install_venv() {
   "$venv/bin/python" -m pip --version >/dev/null 2>&1 || python3 -m venv --clear "$venv"
   "$venv/bin/python" -m pip install --quiet "$@"
   echo "$*" >>"$venv/installed"
+}
+
+# install_conda FOLDER PACKAGE...: makes that environment, unless it already holds these.
+install_conda() {
+  local prefix=$1
+  shift
+  [[ $(cat "$prefix/installed" 2>/dev/null) != "$*" ]] || return 0
+  say "Installing from conda-forge into $prefix: $*"
+  rm -rf "$prefix"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+  echo "$*" >"$prefix/installed"
 }
 
 # configure [CMAKE_OPTION...]: uses the user's LibTorch if CMake finds one, and else the wheel.

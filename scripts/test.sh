@@ -7,7 +7,7 @@
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-install_packages lmdb-utils
+install_packages lmdb-utils libopencv-core-dev
 configure "$@"
 build
 
@@ -18,7 +18,7 @@ if grep -q "^STOKER_TORCH_DIR.*=$cache/" "$root/build/CMakeCache.txt"; then
   install_venv "$venv" "torch==$torch_version" "torchvision==$torchvision_version" \
     lightning==2.6.6 accelerate==1.16.0 transformers==5.27.1
 fi
-install_venv "$venv" pytest pytest-xdist pillow numpy lmdb msgpack pycocotools libclang==18.1.1
+install_venv "$venv" pytest pytest-xdist pillow numpy lmdb msgpack pycocotools tifffile libclang==18.1.1
 install_package "$venv"
 
 say "Testing the library"

@@ -11,11 +11,11 @@ target_include_directories(stoker_core PUBLIC "${stoker_SOURCE_DIR}/include" PRI
 target_compile_definitions(stoker_core PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stoker_core
   PUBLIC Threads::Threads
-  PRIVATE Iconv::Iconv JPEG::JPEG GIF::GIF nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::hwy
-          stoker_dep::xxhash PNG::PNG LibArchive::LibArchive simdjson::simdjson pugixml::pugixml
-          stoker_dep::yaml stoker_dep::msgpack stoker_dep::utf8proc
-          $<TARGET_NAME_IF_EXISTS:stoker_dep::protozero>
-          $<$<BOOL:${STOKER_WITH_OPENCV}>:stoker_dep::opencv>)
+  PRIVATE stoker_dep::jpeg stoker_dep::png stoker_dep::deflate stoker_dep::gif stoker_dep::webp
+          stoker_dep::tiff stoker_dep::openjpeg stoker_dep::archive simdjson::simdjson pugixml::pugixml
+          nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::utf8proc stoker_dep::yaml
+          stoker_dep::msgpack stoker_dep::hwy stoker_dep::xxhash Iconv::Iconv
+          $<TARGET_NAME_IF_EXISTS:stoker_dep::protozero>)
 
 # For the tests and benchmarks that reach behind the public API.
 add_library(stoker_internals INTERFACE)

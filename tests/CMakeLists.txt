@@ -7,7 +7,7 @@ stoker_group_sources(test_support)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC STOKER_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(test_support PUBLIC stoker_internals GTest::gmock GTest::gtest
-                      PRIVATE JPEG::JPEG stoker_dep::hwy)
+                      PRIVATE stoker_dep::jpeg stoker_dep::deflate stoker_dep::hwy)
 
 add_custom_target(unit_tests)
 function(stoker_add_tests name)
@@ -62,10 +62,11 @@ add_library(fake_nvml MODULE support/fake_nvml.c)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
 
 # Only the asan preset can link these; the rest have the target so that they can be linted.
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/data.cpp fuzz/jpeg.cpp fuzz/main.cpp fuzz/text.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/data.cpp fuzz/jpeg.cpp fuzz/main.cpp fuzz/raster.cpp
+  fuzz/text.cpp)
 stoker_configure(fuzz_targets)
 stoker_group_sources(fuzz_targets)
-target_link_libraries(fuzz_targets PUBLIC test_support)
+target_link_libraries(fuzz_targets PUBLIC test_support stoker_dep::deflate)
 if(STOKER_SANITIZE MATCHES fuzzer)
   stoker_add_program(fuzzer)
   target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)

@@ -5,6 +5,7 @@
 
 #include "figures.h"
 #include "flags.h"
+#include "programs.h"
 
 namespace stoker::cli {
 namespace {
@@ -145,11 +146,12 @@ int run(Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace stoker::cli
 
-int main(int argc, char** argv) {
+int folder2lmdb_main(int argc, char** argv) {
   CLI::App app("Packs images and annotations into a Stoker dataset.", "folder2lmdb");
-  stoker::cli::Arguments arguments;
-  stoker::cli::declare(app, arguments);
-  return stoker::cli::run_program(app, argc, argv, [&] { return stoker::cli::run(arguments); });
+  Arguments arguments;
+  declare(app, arguments);
+  return run_program(app, argc, argv, [&] { return run(arguments); });
 }
+
+}  // namespace stoker::cli

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "options.h"
+#include "programs.h"
 
 namespace stoker::python {
 namespace {
@@ -53,6 +54,14 @@ void bind_pipeline(nb::module_& module) {
   });
 }
 
+int run_program(const std::string& name, const std::vector<nb::bytes>& arguments) {
+  std::vector<char*> words;
+  for (const nb::bytes& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  const auto run = name == "stoker" ? cli::stoker_main : cli::folder2lmdb_main;
+  return without_gil([&] { return run(static_cast<int>(arguments.size()), words.data()); });
+}
+
 }  // namespace
 }  // namespace stoker::python
 
@@ -65,6 +74,7 @@ NB_MODULE(_core, module) {
   bind_error<DataError>(module, "DataError", error);
   bind_error<UsageError>(module, "UsageError", nb::make_tuple(error, nb::handle(PyExc_ValueError)));
   module.def("version", version);
+  module.def("run_program", run_program);
   module.def("printable", [](const nb::str& text) {
     return to_text(stoker::detail::printable(from_text(text)));
   });

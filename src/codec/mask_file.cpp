@@ -1,99 +1,52 @@
 #include "codec/mask_file.h"
 
-#include <png.h>
+#include <utility>
 
-#include <algorithm>
-
-#include "base/bytes.h"
-#include "base/errors.h"
-#include "codec/decoder.h"
 #include "codec/image_format.h"
-#include "codec/other_formats.h"
+#include "codec/raster/raster.h"
 
 namespace stoker {
 namespace {
 
-/// `channels` is at most 3, and `sample(pixel, channel)` gives a value.
-template <class Sample>
-Array to_numbers(std::int64_t width, std::int64_t height, int channels, const Sample& sample) {
-  Array numbers(DType::Int32, {height, width});
-  const auto out = numbers.values<std::int32_t>();
-  bool gray = true;
-  if (channels == 3) {
-    for (std::size_t i = 0; i < out.size(); ++i) {
-      gray = gray && sample(i, 0) == sample(i, 1) && sample(i, 0) == sample(i, 2);
-      out[i] = sample(i, 0) << 16 | sample(i, 1) << 8 | sample(i, 2);
-    }
-  }
-  if (gray) {
-    for (std::size_t i = 0; i < out.size(); ++i) out[i] = sample(i, 0);
-  }
-  return numbers;
+/// Where pixel (x, y) of the upright picture is stored.
+const std::uint8_t* upright_pixel(const Raster& raster, int x, int y) {
+  const int turn = raster.orientation;
+  if (turn >= 5) std::swap(x, y);
+  const bool mirrored = turn == 2 || turn == 3 || turn == 7 || turn == 8;
+  const bool upside_down = turn == 3 || turn == 4 || turn == 6 || turn == 7;
+  return raster.at(mirrored ? raster.width - 1 - x : x, upside_down ? raster.height - 1 - y : y);
 }
-
-/// OpenCV would turn a palette's indices into its colours.
-class PngReader {
- public:
-  explicit PngReader(ByteSpan file) : in_(file) {
-    png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, fail,
-                                  [](png_structp, png_const_charp) {});
-    info_ = png_create_info_struct(png_);
-    png_set_read_fn(png_, &in_, [](png_structp png, png_bytep to, std::size_t count) {
-      auto& in = *static_cast<ByteReader*>(png_get_io_ptr(png));
-      if (in.rest().size() < count) fail(png, "it is truncated");
-      std::ranges::copy(in.take(count), to);
-    });
-  }
-  PngReader(const PngReader&) = delete;
-  PngReader& operator=(const PngReader&) = delete;
-  ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
-
-  Array read() {
-    png_read_info(png_, info_);
-    const std::int64_t width = png_get_image_width(png_, info_);
-    const std::int64_t height = png_get_image_height(png_, info_);
-    check_image_size(width, height);
-    png_set_packing(png_);
-    png_set_strip_alpha(png_);
-    if (png_get_channels(png_, info_) >= 3) png_set_strip_16(png_);
-    png_set_interlace_handling(png_);
-    png_read_update_info(png_, info_);
-
-    const std::size_t stride = png_get_rowbytes(png_, info_);
-    Bytes bytes(stride * height);
-    std::vector<png_bytep> rows(height);
-    for (std::size_t y = 0; y < rows.size(); ++y) rows[y] = &bytes[y * stride];
-    png_read_image(png_, rows.data());
-    const int channels = png_get_channels(png_, info_);
-    const bool wide = png_get_bit_depth(png_, info_) == 16;
-    return to_numbers(width, height, channels, [&](std::size_t pixel, int channel) {
-      return wide ? load_big16(&bytes[2 * pixel]) : bytes[pixel * channels + channel];
-    });
-  }
-
- private:
-  [[noreturn]] static void fail(png_structp /*png*/, png_const_charp cause) {
-    throw DataError(cat("the PNG is damaged (", cause, "); replace it"));
-  }
-
-  ByteReader in_;
-  png_structp png_ = nullptr;
-  png_infop info_ = nullptr;
-};
 
 }  // namespace
 
 Array decode_mask(ByteSpan file) {
-  const ImageFormat format = identify(file);
-  if (format == ImageFormat::Png) return PngReader(file).read();
-  read_shape(file);  // names what is wrong with a file that is no image
-  const Array pixels =
-      format == ImageFormat::Gif ? decode_gif(file) : decode_with_opencv(file, false);
-  const auto channels = static_cast<int>(pixels.shape()[2]);
-  return to_numbers(pixels.shape()[1], pixels.shape()[0], channels,
-                    [&](std::size_t pixel, int channel) -> int {
-                      return pixels.bytes()[pixel * channels + channel];
-                    });
+  Raster raster;
+  read_raster(file, {}, raster);
+  if (!raster.holds(raster.whole())) read_raster(file, raster.whole(), raster);
+  // As in Pillow, a TIFF's orientation is part of its format, and other masks are taken as stored.
+  if (identify(file) != ImageFormat::Tiff) raster.orientation = 1;
+  const int width = raster.orientation >= 5 ? raster.height : raster.width;
+  const int height = raster.orientation >= 5 ? raster.width : raster.height;
+
+  Array numbers(DType::Int32, {height, width});
+  const auto fill = [&](const auto& number_of) {
+    std::int32_t* out = numbers.values<std::int32_t>().data();
+    for (int y = 0; y < height; ++y) {
+      for (int x = 0; x < width; ++x) *out++ = number_of(upright_pixel(raster, x, y));
+    }
+  };
+  bool gray = true;
+  if (raster.colors == 3) {
+    const int shift = raster.max_value > 255 ? 8 : 0;
+    fill([&](const std::uint8_t* pixel) {
+      const std::array rgb{raster.sample(pixel, 0), raster.sample(pixel, 1),
+                           raster.sample(pixel, 2)};
+      gray = gray && rgb[0] == rgb[1] && rgb[0] == rgb[2];
+      return rgb[0] >> shift << 16 | rgb[1] >> shift << 8 | rgb[2] >> shift;
+    });
+  }
+  if (gray) fill([&](const std::uint8_t* pixel) { return raster.sample(pixel, 0); });
+  return numbers;
 }
 
 }  // namespace stoker

@@ -25,6 +25,7 @@ struct Rect {
   int bottom = 0;
   int width() const { return right - left; }
   int height() const { return bottom - top; }
+  bool empty() const { return width() <= 0 || height() <= 0; }
 };
 
 enum class ColorModel : std::uint8_t { Gray, Rgb, YCbCr };

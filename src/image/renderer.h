@@ -33,6 +33,7 @@ class Renderer {
   Array render(const GeometryPlan& plan, Color color);
 
   const Decoder& decoder() const { return decoder_; }
+  Decoder& decoder() { return decoder_; }
   /// The time spent in the decoder since the last call.
   Duration take_decode_time() { return std::exchange(decode_time_, {}); }
 

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/exit_gate.h"
 #include "batch/buffer_pool.h"
 #include "io/cpus.h"
 #include "load/loops.h"
@@ -269,9 +268,8 @@ Loader& Loader::operator=(Loader&& other) noexcept {
 }
 
 Loader::~Loader() {
-  // A forked child has no threads to join, and one of them may have held the lock. At exit, the
-  // workers may be asleep for good.
-  if (impl_ && (!impl_->in_own_process() || is_gate_closed())) [[maybe_unused]]
+  // A forked child has no threads to join, and one of them may have held the lock.
+  if (impl_ && !impl_->in_own_process()) [[maybe_unused]]
     const Impl* abandoned = impl_.release();
 }
 

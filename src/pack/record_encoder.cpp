@@ -45,6 +45,10 @@ void RecordEncoder::check_image(Record& record, std::vector<std::string>& warnin
   record.width = record.height = 0;
   if (image_of(record) == nullptr) return;
   inspect(record);
+  if (Decoder& decoder = renderer_.decoder(); decoder.jpeg() == nullptr) {
+    if (std::string warning = decoder.check_raster(); !warning.empty())
+      warnings.push_back(std::move(warning));
+  }
   if (walked_.stray_bytes > kUsualStrayBytes) {
     warnings.push_back(
         cat("the JPEG has ", walked_.stray_bytes,

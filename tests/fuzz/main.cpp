@@ -21,6 +21,7 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
   std::vector<Target> all = data_targets();
   std::ranges::copy(text_targets(), std::back_inserter(all));
   all.push_back(jpeg_target());
+  all.push_back(raster_target());
   const char* name = std::getenv("STOKER_FUZZ_TARGET");
   const auto target = std::ranges::find(all, name != nullptr ? name : "", &Target::name);
   if (target == all.end()) {

@@ -22,6 +22,7 @@ inline std::vector<Bytes> as_seeds(const std::vector<std::string>& texts) {
 }
 
 Target jpeg_target();
+Target raster_target();
 std::vector<Target> data_targets();
 std::vector<Target> text_targets();
 

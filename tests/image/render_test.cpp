@@ -56,14 +56,7 @@ void random_steps(Random& random, Axis& axis, int smallest) {
   if (random.uniform() < 0.3) crop();
 }
 
-#ifdef STOKER_WITH_OPENCV
-constexpr bool kHasPng = true;
-#else
-constexpr bool kHasPng = false;
-#endif
-
 TEST(Resample, AgreesWithTheScalarReference) {
-  if (!kHasPng) GTEST_SKIP() << "this build has no OpenCV";
   on_every_target([] {
     Renderer renderer;
     for (std::uint64_t seed = 0; seed < 150; ++seed) {
@@ -120,7 +113,6 @@ TEST(Resample, GivesTheSamePixelsOnEveryTargetWithOrWithoutAnIndex) {
 }
 
 TEST(Resample, KeepsFlatColoursAtAnyScale) {
-  if (!kHasPng) GTEST_SKIP() << "this build has no OpenCV";
   Renderer renderer;
   for (const std::uint8_t level : {0, 1, 127, 254, 255}) {
     const Bytes file = encode_png(Array(DType::UInt8, {600, 600, 1}, Bytes(360000, level)));
@@ -152,7 +144,6 @@ TEST(Render, ATurnedImageResamplesAsItsUprightPixelsDo) {
 }
 
 TEST(Render, LayoutsAndColoursHoldTheSamePixels) {
-  if (!kHasPng) GTEST_SKIP() << "this build has no OpenCV";
   Renderer renderer;
   for (int variant = 0; variant < 8; ++variant) {
     const Array source = draw_scene(53, 37, 3, 1);

@@ -7,12 +7,6 @@
 #include "io/file.h"
 #include "support/images.h"
 
-// GDAL, which OpenCV's codecs load, takes two of its own locks in either order while it starts.
-// NOLINTNEXTLINE(readability-identifier-naming): ThreadSanitizer's name
-extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppressions() {
-  return "deadlock:libgdal.so\n";
-}
-
 namespace stoker::test {
 
 TempFolder::TempFolder() {

@@ -10,8 +10,10 @@
 
 // clang-format off: it needs <cstdio> first
 #include <jpeglib.h>
+#include <libdeflate.h>
 // clang-format on
 
+#include "base/bytes.h"
 #include "codec/jpeg/walk.h"
 #include "stoker/random.h"
 
@@ -90,6 +92,42 @@ Array libjpeg_pixels(ByteSpan file) {
   }
   jpeg_destroy_decompress(&info);
   return pixels;
+}
+
+Bytes make_png(int width, int height, int color_type, int bits, int level, std::uint64_t seed) {
+  constexpr std::array kChannels{1, 0, 3, 1, 2, 0, 4};
+  const std::size_t pitch = 1 + (width * kChannels.at(color_type) * bits + 7) / 8;
+  Random random{seed};
+  Bytes rows(pitch * height);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const int spread = i / 5000 % 2 == 0 ? 255 : 1;  // so that deflate finds matches too
+    rows[i] = static_cast<std::uint8_t>(random.between(0, i % pitch == 0 ? 4 : spread));
+  }
+  libdeflate_compressor* compressor = libdeflate_alloc_compressor(level);
+  Bytes stream(libdeflate_zlib_compress_bound(compressor, rows.size()));
+  stream.resize(
+      libdeflate_zlib_compress(compressor, rows.data(), rows.size(), stream.data(), stream.size()));
+  libdeflate_free_compressor(compressor);
+
+  Bytes file{0x89, 'P', 'N', 'G', '\r', '\n', 0x1A, '\n'};
+  const auto add_chunk = [&](std::string_view name, ByteSpan data) {
+    append(file, __builtin_bswap32(data.size()));
+    const std::size_t start = file.size();
+    append_bytes(file, bytes_of(name));
+    append_bytes(file, data);
+    append(file, __builtin_bswap32(libdeflate_crc32(0, &file[start], file.size() - start)));
+  };
+  Bytes header;
+  for (const int side : {width, height}) append(header, __builtin_bswap32(side));
+  for (const int value : {bits, color_type, 0, 0, 0})
+    header.push_back(static_cast<std::uint8_t>(value));
+  add_chunk("IHDR", header);
+  if (color_type == 3) add_chunk("PLTE", draw_scene(1 << bits, 1, 3, seed, 200).bytes());
+  const std::size_t half = stream.size() / 2;
+  add_chunk("IDAT", ByteSpan(stream).first(half));
+  add_chunk("IDAT", ByteSpan(stream).subspan(half));
+  add_chunk("IEND", {});
+  return file;
 }
 
 Bytes seek_index_of(ByteSpan file) {

@@ -28,6 +28,9 @@ Bytes make_jpeg(const Array& pixels, const JpegStyle& style = {});
 /// libjpeg's default RGB output.
 Array libjpeg_pixels(ByteSpan file);
 
+/// A PNG of noise, in which each row has a filter drawn at random. Level 0 stores it uncompressed.
+Bytes make_png(int width, int height, int color_type, int bits, int level, std::uint64_t seed);
+
 /// The seek index that packing would store; empty if there would be none.
 Bytes seek_index_of(ByteSpan file);
 

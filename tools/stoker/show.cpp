@@ -1,13 +1,11 @@
 // stoker show
 
+#include <algorithm>
+#include <cmath>
 #include <iostream>
 
 #include "commands.h"
-
-#ifdef STOKER_WITH_OPENCV
-#include <algorithm>
-#include <cmath>
-#include <opencv2/imgproc.hpp>
+#include "drawing.h"
 
 namespace stoker::cli {
 namespace {
@@ -17,11 +15,14 @@ constexpr int kGap = 4;
 constexpr int kCaption = 16;
 constexpr std::size_t kMostNames = 60;
 
-cv::Scalar color_for(std::int64_t number) {
-  cv::Mat pixel(1, 1, CV_8UC3,
-                cv::Scalar(static_cast<double>((number % 180 + 181) * 67 % 180), 220, 255));
-  cv::cvtColor(pixel, pixel, cv::COLOR_HSV2RGB);
-  return pixel.at<cv::Vec3b>();
+/// Bright colours, in which neighbouring numbers lie far apart on the wheel of hues.
+Ink color_for(std::int64_t number) {
+  const double hue = static_cast<double>((number % 180 + 181) * 67 % 180) / 30;
+  const auto level = [&](int offset) {
+    const double place = std::fmod(hue + offset, 6);
+    return static_cast<std::uint8_t>(255 - 220 * std::clamp(std::min(place, 4 - place), 0.0, 1.0));
+  };
+  return {level(5), level(3), level(1)};
 }
 
 std::string class_name(const Schema& schema, std::int64_t label) {
@@ -29,35 +30,23 @@ std::string class_name(const Schema& schema, std::int64_t label) {
                                                           : std::to_string(label);
 }
 
-void write_text(cv::Mat& image, const std::string& text, cv::Point corner,
-                const cv::Scalar& paper) {
-  int below = 0;
-  const cv::Size size = cv::getTextSize(text, cv::FONT_HERSHEY_SIMPLEX, 0.38, 1, &below);
-  cv::rectangle(image, cv::Rect(corner, size + cv::Size(2, below + 1)), paper, cv::FILLED);
-  cv::putText(image, text, corner + cv::Point(1, size.height + 1), cv::FONT_HERSHEY_SIMPLEX, 0.38,
-              {0, 0, 0}, 1, cv::LINE_AA);
-}
-
 /// `label` colours a binary mask; a semantic one has a colour per value, and none for 0.
-void tint(cv::Mat& image, const Mask& mask, std::int64_t label) {
-  Array pixels = mask.pixels();
-  cv::Mat values;
-  cv::resize(cv::Mat(mask.height, mask.width, CV_32S, pixels.values<std::int32_t>().data()), values,
-             image.size(), 0, 0, cv::INTER_NEAREST);
-  std::map<int, cv::Scalar> colors;
-  for (int i = 0; i < static_cast<int>(values.total()); ++i) {
-    const int value = values.at<int>(i);
-    if (value == 0) continue;
-    if (!colors.contains(value))
-      colors[value] =
-          value == 255 ? cv::Scalar::all(255) : color_for(mask.values.empty() ? label : value);
-    auto& pixel = image.at<cv::Vec3b>(i / image.cols, i % image.cols);
-    for (int c = 0; c < 3; ++c)
-      pixel[c] = static_cast<std::uint8_t>(0.55 * pixel[c] + 0.45 * colors[value][c]);
+void tint(Drawing& image, const Mask& mask, std::int64_t label) {
+  const Array pixels = mask.pixels();
+  const auto values = pixels.values<std::int32_t>();
+  for (int y = 0; y < image.height(); ++y) {
+    const std::int64_t row = (2 * y + 1) * std::int64_t{mask.height} / (2 * image.height());
+    for (int x = 0; x < image.width(); ++x) {
+      const std::int64_t column = (2 * x + 1) * std::int64_t{mask.width} / (2 * image.width());
+      const int value = values[row * mask.width + column];
+      if (value == 0) continue;
+      image.blend({x, y}, value == 255 ? kWhite : color_for(mask.values.empty() ? label : value),
+                  0.45);
+    }
   }
 }
 
-void annotate(cv::Mat& image, const Record& record, const Schema& schema, double scale) {
+void annotate(Drawing& image, const Record& record, const Schema& schema, double scale) {
   const auto floats = [&](const char* name) {
     return record.has(name) ? record.get<Array>(name).values<float>() : std::span<const float>();
   };
@@ -65,7 +54,10 @@ void annotate(cv::Mat& image, const Record& record, const Schema& schema, double
     return record.has(fields::kBoxLabels) ? record.get<Array>(fields::kBoxLabels).integer(box) : 0;
   };
   const auto point = [&](const float* at) {
-    return cv::Point(cvRound(at[0] * scale), cvRound(at[1] * scale));
+    const auto near = [&](float value) {
+      return static_cast<int>(std::lround(std::clamp(value * scale, -1e6, 1e6)));
+    };
+    return Point{near(at[0]), near(at[1])};
   };
   if (record.has(fields::kSegmentation))
     tint(image, record.get<std::vector<Mask>>(fields::kSegmentation)[0], 0);
@@ -77,13 +69,12 @@ void annotate(cv::Mat& image, const Record& record, const Schema& schema, double
     }
   }
   for (std::size_t box = 0; box < boxes; ++box) {
-    cv::rectangle(image, point(&edges[4 * box]), point(&edges[4 * box + 2]) - cv::Point(1, 1),
-                  color_for(label_of(box)));
+    image.outline(point(&edges[4 * box]), point(&edges[4 * box + 2]), color_for(label_of(box)));
   }
   if (boxes <= kMostNames && record.has(fields::kBoxLabels)) {
     for (std::size_t box = 0; box < boxes; ++box) {
-      write_text(image, class_name(schema, label_of(box)), point(&edges[4 * box]),
-                 color_for(label_of(box)));
+      image.write(class_name(schema, label_of(box)), point(&edges[4 * box]),
+                  color_for(label_of(box)));
     }
   }
   const auto points = floats(fields::kKeypoints);
@@ -92,33 +83,27 @@ void annotate(cv::Mat& image, const Record& record, const Schema& schema, double
     // Those that swap on a flip are red on one side and blue on the other.
     const int own = static_cast<int>(i % (points.size() / 3 / boxes));
     const int twin = schema.keypoint_flip.empty() ? own : schema.keypoint_flip[own];
-    cv::circle(image, point(&points[3 * i]), 2,
-               twin == own  ? cv::Scalar(255, 255, 0)
-               : twin > own ? cv::Scalar(255, 30, 30)
-                            : cv::Scalar(30, 120, 255),
-               cv::FILLED, cv::LINE_AA);
+    image.dot(point(&points[3 * i]), twin == own  ? Ink{255, 255, 0}
+                                     : twin > own ? Ink{255, 30, 30}
+                                                  : Ink{30, 120, 255});
   }
 }
 
-void draw_cell(cv::Mat cell, const Batch& batch, std::size_t sample, const Schema& schema,
-               Color color) {
+Drawing draw_cell(const Batch& batch, std::size_t sample, const Schema& schema, Color color) {
   const Record& record = batch.records[sample];
-  Array pixels = picture_in(batch.images, sample, record.width, record.height, color);
-  const cv::Mat source(record.height, record.width, color == Color::Gray ? CV_8UC1 : CV_8UC3,
-                       pixels.values<std::uint8_t>().data());
-  const double scale = 1.0 * kCell / std::max(source.cols, source.rows);
-  cv::Mat image;
-  cv::resize(source, image,
-             {std::max(cvRound(source.cols * scale), 1), std::max(cvRound(source.rows * scale), 1)},
-             0, 0, scale < 1 ? cv::INTER_AREA : cv::INTER_LINEAR);
-  if (color == Color::Gray) cv::cvtColor(image, image, cv::COLOR_GRAY2RGB);
+  const double scale = 1.0 * kCell / std::max(record.width, record.height);
+  const auto scaled = [&](int length) {
+    return std::max(static_cast<int>(std::lround(length * scale)), 1);
+  };
+  Drawing image(picture_in(batch.images, sample, record.width, record.height, color),
+                scaled(record.width), scaled(record.height));
   annotate(image, record, schema, scale);
-  image.copyTo(cell(cv::Rect({0, kCaption}, image.size())));
+  Drawing cell(kCell, kCell + kCaption);
+  cell.paste(image, {0, kCaption});
   const auto label = record.label();
-  write_text(cell,
-             (label ? class_name(schema, *label) + ": " : "") +
-                 record.key.substr(record.key.rfind('/') + 1, 80),
-             {0, 1}, cv::Scalar::all(255));
+  const std::string name = record.key.substr(record.key.rfind('/') + 1, 80);
+  cell.write((label ? class_name(schema, *label) + ": " : "") + name, {0, 3}, kWhite);
+  return cell;
 }
 
 }  // namespace
@@ -145,18 +130,16 @@ int show(const Arguments& arguments) {
                  .keep_records = true});
   const int columns =
       count <= 16 ? std::min(count, 4) : static_cast<int>(std::ceil(std::sqrt(count)));
-  const cv::Size pitch(kCell + kGap, kCell + kCaption + kGap);
-  cv::Mat sheet((count + columns - 1) / columns * pitch.height + kGap, columns * pitch.width + kGap,
-                CV_8UC3, cv::Scalar::all(255));
+  const Point pitch{kCell + kGap, kCell + kCaption + kGap};
+  Drawing sheet(columns * pitch.x + kGap, (count + columns - 1) / columns * pitch.y + kGap);
   int drawn = 0;
   for (const Batch& batch : loader) {
     for (std::size_t sample = 0; sample < batch.size(); ++sample, ++drawn) {
-      const cv::Rect cell(kGap + drawn % columns * pitch.width,
-                          kGap + drawn / columns * pitch.height, kCell, kCell + kCaption);
-      draw_cell(sheet(cell), batch, sample, dataset.schema(), pipeline.decode().color);
+      sheet.paste(draw_cell(batch, sample, dataset.schema(), pipeline.decode().color),
+                  {kGap + drawn % columns * pitch.x, kGap + drawn / columns * pitch.y});
     }
   }
-  const Array pixels(DType::UInt8, {sheet.rows, sheet.cols, 3}, {sheet.data, sheet.total() * 3});
+  const Array& pixels = sheet.pixels();
   const Bytes file = arguments.output.ends_with(".jpg") || arguments.output.ends_with(".jpeg")
                          ? encode_jpeg(pixels)
                          : encode_png(pixels);
@@ -166,8 +149,3 @@ int show(const Arguments& arguments) {
 }
 
 }  // namespace stoker::cli
-#else
-int stoker::cli::show(const Arguments& /*arguments*/) {
-  throw Error("show draws with OpenCV; build with STOKER_WITH_OPENCV=ON");
-}
-#endif

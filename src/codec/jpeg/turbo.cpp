@@ -10,7 +10,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
-#include "codec/other_formats.h"
+#include "codec/raster/raster.h"
 #include "stoker/image.h"
 
 namespace stoker {
@@ -154,6 +154,21 @@ void decode_with_libjpeg(ByteSpan file, const JpegHeader& header, const Rect& re
     jpeg_read_scanlines(&info, &row, 1);
     if (info.out_color_space == JCS_CMYK) cmyk_to_rgb(row, area.width());
     planes.set_row(y, row);
+  }
+}
+
+void read_jpeg(ByteSpan file, const Rect& /*region*/, Raster& raster) {
+  parse_jpeg_header(file);  // it refuses a 12-bit file, or one that is too large, by name
+  Reading jpeg(file);
+  jpeg_start_decompress(&jpeg.info);
+  raster.set_size(jpeg.info.output_width, jpeg.info.output_height);
+  raster.channels = raster.colors = std::min(jpeg.info.output_components, 3);
+  raster.allocate(raster.whole());
+  JSAMPROW row = jpeg.allocate_row();
+  for (int y = 0; y < raster.height; ++y) {
+    jpeg_read_scanlines(&jpeg.info, &row, 1);
+    if (jpeg.info.output_components == 4) cmyk_to_rgb(row, raster.width);
+    std::copy_n(row, raster.stride, raster.at(0, y));
   }
 }
 

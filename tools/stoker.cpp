@@ -1,5 +1,6 @@
-#include "commands.h"
 #include "flags.h"
+#include "programs.h"
+#include "stoker/commands.h"
 
 namespace stoker::cli {
 namespace {
@@ -29,10 +30,8 @@ void declare_order(CLI::App& command, Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace stoker::cli
 
-int main(int argc, char** argv) {
-  using namespace stoker::cli;
+int stoker_main(int argc, char** argv) {
   CLI::App app("Inspects, exports and measures Stoker datasets.", "stoker");
   app.require_subcommand(1);
   Arguments arguments;
@@ -97,3 +96,5 @@ int main(int argc, char** argv) {
 
   return run_program(app, argc, argv, [&] { return chosen(arguments); });
 }
+
+}  // namespace stoker::cli

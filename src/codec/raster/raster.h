@@ -1,0 +1,104 @@
+#pragma once
+
+// The formats other than JPEG. Each has one function that reads a file into a Raster, which holds
+// the samples much as the file does: not scaled, and not looked up in their palette. A picture and
+// a segmentation mask are then made from the same Raster in different ways.
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+#include "codec/planes.h"
+
+namespace stoker {
+
+using Rgb = std::array<std::uint8_t, 3>;
+
+/// What an image's header says.
+struct RasterHeader {
+  int width = 0;
+  int height = 0;
+  /// The samples in a pixel. The first `colors` of them, 1 or 3, are grey or RGB.
+  int channels = 1;
+  int colors = 1;
+  /// The sample that is white. If it is above 255, samples are uint16 in the machine's byte order.
+  int max_value = 255;
+  int orientation = 1;
+  /// If it is not empty, it has an entry for each value of the first sample.
+  std::vector<Rgb> palette{};
+  /// If the file holds more than the picture, this tells the user so.
+  std::string warning{};
+
+  int sample_bytes() const { return max_value > 255 ? 2 : 1; }
+  int pixel_bytes() const { return channels * sample_bytes(); }
+  bool gray() const { return colors == 1 && palette.empty(); }
+  Rect whole() const { return {0, 0, width, height}; }
+
+  /// Throws DataError if the image is empty or past the limits.
+  void set_size(std::int64_t new_width, std::int64_t new_height);
+};
+
+/// An image's header, and the samples of a part of it. It keeps its memory from image to image.
+struct Raster : RasterHeader {
+  /// The part that has been decoded. Its first pixel is at `data`.
+  Rect area{};
+  std::uint8_t* data = nullptr;
+  std::ptrdiff_t stride = 0;
+  Scratch<std::uint8_t> memory{};
+  /// A decoder may use this as it likes.
+  Scratch<std::uint8_t> spare{};
+
+  /// Makes room for that part, once the header is filled in. The samples are not initialised.
+  void allocate(const Rect& part);
+  bool holds(const Rect& part) const;
+
+  std::uint8_t* at(int x, int y) const {
+    return data + (y - area.top) * stride + std::ptrdiff_t{x - area.left} * pixel_bytes();
+  }
+  /// The sample with this number, counted from a place that at() gave.
+  int sample(const std::uint8_t* from, std::ptrdiff_t number) const {
+    return max_value > 255 ? load<std::uint16_t>(from + 2 * number) : from[number];
+  }
+  void set_sample(std::uint8_t* from, std::ptrdiff_t number, int value) const {
+    if (max_value > 255) return store(from + 2 * number, static_cast<std::uint16_t>(value));
+    from[number] = static_cast<std::uint8_t>(value);
+  }
+};
+
+/// Fills in the header, and decodes at least `region`, which lies within the image. With an empty
+/// region, a format that can be read in part decodes nothing. Throws DataError, also for a file
+/// that is no image.
+void read_raster(ByteSpan file, Rect region, Raster& raster);
+
+/// Makes 8-bit grey or RGB planes of a region that the raster holds. Alpha is dropped.
+void copy_to_planes(const Raster& raster, const Rect& region, Planes& planes);
+
+/// Throws UsageError unless `pixels` is uint8 [height, width, 1 or 3].
+void check_pixels(const Array& pixels);
+
+// For the formats' own files. Each reader is given an empty header.
+
+void read_bmp(ByteSpan file, const Rect& region, Raster& raster);
+void read_gif(ByteSpan file, const Rect& region, Raster& raster);
+/// This is for masks. A picture goes the faster ways of codec/jpeg.
+void read_jpeg(ByteSpan file, const Rect& region, Raster& raster);
+void read_jpeg2000(ByteSpan file, const Rect& region, Raster& raster);
+void read_png(ByteSpan file, const Rect& region, Raster& raster);
+void read_pnm(ByteSpan file, const Rect& region, Raster& raster);
+void read_tiff(ByteSpan file, const Rect& region, Raster& raster);
+void read_webp(ByteSpan file, const Rect& region, Raster& raster);
+
+[[noreturn]] void throw_damaged(std::string_view format, std::string_view cause);
+[[noreturn]] void throw_unsupported(std::string_view format, std::string_view what);
+
+/// One of a row's samples of 1 to 16 bits, which are packed from the highest bit down.
+inline int packed_sample(const std::uint8_t* row, std::size_t number, int bits) {
+  const std::size_t end = (number + 1) * bits;
+  int value = 0;
+  for (std::size_t byte = number * bits / 8; byte * 8 < end; ++byte) value = value << 8 | row[byte];
+  return value >> (8 - end % 8) % 8 & ((1 << bits) - 1);
+}
+
+}  // namespace stoker
