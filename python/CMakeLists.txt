@@ -8,7 +8,9 @@ nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS bindings/convert.cpp b
 stoker_configure(_core)
 stoker_group_sources(_core)
 target_link_libraries(_core PRIVATE stoker::core stoker_programs)
-target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+# It exports one function, so that nothing in it mixes with another extension's libraries.
+file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit__core; local: *; };")
+target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map")
 
 if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -1,8 +1,9 @@
-"""Adds to a repaired wheel the licence of all that it holds, and checks it. wheel.sh runs this.
+"""Adds zlib and the licences of all that it holds to a repaired wheel, and checks it, for wheel.sh.
 
 usage: finish_wheel.py WHEEL CONDA_PREFIX MORE_LICENCES OUTPUT_FOLDER
 """
 
+import hashlib
 import json
 import re
 import shutil
@@ -18,6 +19,21 @@ MOST_BYTES = 25_000_000
 COMPILED_IN = {"libarchive", "nlohmann_json", "cli11", "msgpack-cxx"}
 # nanobind holds a hash map, whose licence its wheel lacks but its header states.
 ROBIN_MAP = "nanobind/ext/robin_map/include/tsl/robin_map.h"
+
+
+def add_zlib(unpacked: Path, prefix: Path) -> None:
+    """auditwheel counts on the system to have zlib."""
+    source = (prefix / "lib" / "libz.so.1").resolve()
+    digest = hashlib.sha256(source.read_bytes()).hexdigest()[:8]
+    libraries = unpacked / "stoker.libs"
+    copy = libraries / source.name.replace("libz.", f"libz-{digest}.")
+    shutil.copy(source, copy)
+    subprocess.check_call(["patchelf", "--set-soname", copy.name, copy])
+    for user in [*libraries.iterdir(), *unpacked.glob("stoker/_core*.so")]:
+        if "libz.so.1" in subprocess.check_output(["patchelf", "--print-needed", user], text=True):
+            subprocess.check_call(["patchelf", "--replace-needed", "libz.so.1", copy.name, user])
+            if user.parent == libraries:
+                subprocess.check_call(["patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", user])
 
 
 def conda_packages(prefix: Path, libraries: list[Path]) -> list[dict[str, Any]]:
@@ -59,6 +75,7 @@ def main() -> None:
         tool = [sys.executable, "-m", "wheel"]
         subprocess.check_output([*tool, "unpack", "--dest", work, str(wheel)])
         (unpacked,) = Path(work).iterdir()
+        add_zlib(unpacked, prefix)
         add_licences(unpacked, prefix, more)
         subprocess.check_output([*tool, "pack", "--dest-dir", work, str(unpacked)])
         (finished,) = Path(work).glob("*.whl")

@@ -16,11 +16,8 @@ mapfile -d '' photos < <(find -L "$1" -type f \( -iname '*.jpg' -o -iname '*.jpe
 python=$(command -v python3.12 || true)
 if ! "$python" -m pip --version >/dev/null 2>&1; then
   python=$cache/python-3.12/bin/python
-  if [[ ! -x $python ]]; then
-    command -v micromamba >/dev/null || { say "Put python3.12 with pip, or micromamba, on the PATH."; exit 1; }
-    say "Installing Python 3.12 from conda-forge into $cache/python-3.12"
-    micromamba create --yes --quiet --prefix "$cache/python-3.12" --channel conda-forge python=3.12 pip
-  fi
+  command -v micromamba >/dev/null || { say "Put python3.12 with pip, or micromamba, on the PATH."; exit 1; }
+  install_conda "$cache/python-3.12" python=3.12 pip
 fi
 
 install_packages patchelf xz-utils

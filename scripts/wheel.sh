@@ -5,7 +5,7 @@
 #
 # It needs Debian 12 or Ubuntu 24.04 or later, and micromamba. The compiler and most libraries come
 # from conda-forge. Its Highway and yaml-cpp need too new a C++ runtime, so those two are built from
-# this system's source packages. All of that is kept in the cache, about 3 GB of it.
+# this system's source packages. All of that is kept in the cache, a little over 1 GB.
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
@@ -64,7 +64,9 @@ if [[ ! -f $static/finished ]]; then
   build_static highway -DHWY_ENABLE_TESTS=OFF -DHWY_ENABLE_EXAMPLES=OFF -DHWY_ENABLE_CONTRIB=OFF
   build_static yaml-cpp -DYAML_CPP_BUILD_TESTS=OFF -DYAML_CPP_BUILD_TOOLS=OFF
   cp -r /usr/include/protozero "$static/include"
-  install -D /usr/share/doc/libprotozero-dev/copyright "$static/licenses/protozero/copyright"
+  # The paragraphs left out are those on its tests and on Debian's packaging.
+  mkdir "$static/licenses/protozero"
+  awk -v RS= -v ORS='\n\n' '!/License: (GPL|BSL)/' /usr/share/doc/libprotozero-dev/copyright >"$static/licenses/protozero/copyright"
   touch "$static/finished"
 fi
 

@@ -17,6 +17,9 @@ BIN = ROOT / "build" / "bin"
 sys.path.insert(0, str(ROOT / "benchmarks"))
 # A job in the background ignores Ctrl-C, and so would the programs that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+slow = pytest.mark.skipif(
+    not os.environ.get("STOKER_TEST_SLOW"), reason="it builds all again; set STOKER_TEST_SLOW"
+)
 
 
 def run(program, *arguments, status=0, **options):

@@ -7,11 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from conftest import BIN, ROOT
+from conftest import BIN, ROOT, slow
 
-slow = pytest.mark.skipif(
-    not os.environ.get("STOKER_TEST_SLOW"), reason="it builds all again; set STOKER_TEST_SLOW"
-)
 OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 MANUAL = (ROOT / "docs/building.md").read_text()
 FIND, FETCH = re.findall(r"```cmake\n(.*?)```", MANUAL, re.S)
@@ -117,6 +114,30 @@ def test_the_wheel_in_a_clean_environment_without_torch(source, tmp_path):
 @slow
 def test_pip_install_from_git(source, tmp_path):
     use_the_package(tmp_path, f"git+file://{ROOT}", source)
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "text", "words"),
+    [
+        (
+            "hwy",
+            "hwy/highway.h",
+            "HWY_MAJOR 0|HWY_MINOR 16|HWY_PATCH 0",
+            "is Highway 0.16.0, and Stoker needs Highway 1.0.3",
+        ),
+        ("tiff", "tiffvers.h", 'TIFFLIB_VERSION_STR "LIBTIFF, Version 4.3.0"', "is libtiff 4.3.0"),
+        ("jpeg", "jconfig.h", "JPEG_LIB_VERSION 90", "is not libjpeg-turbo"),
+    ],
+)
+def test_a_library_that_is_too_old_is_named_with_the_remedy(tmp_path, name, header, text, words):
+    (tmp_path / "hwy").mkdir()
+    (tmp_path / header).write_text("".join(f"#define {line}\n" for line in text.split("|")))
+    command = ["cmake", "-GNinja", "-S", ROOT, "-B", tmp_path / "build", "-DSTOKER_WITH_TORCH=OFF"]
+    done = subprocess.run(
+        [*command, f"-DSTOKER_{name}_INCLUDE={tmp_path}"], capture_output=True, text=True
+    )
+    message = " ".join(done.stderr.split())
+    assert done.returncode != 0 and words in message and "environment.yml" in message
 
 
 @slow

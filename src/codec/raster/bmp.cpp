@@ -44,7 +44,8 @@ class BmpReader {
     if (pixels_.size() < stride * (raster_.height - 1) + row_bytes) throw_truncated();
     raster_.allocate(region);
     for (int y = region.top; y < region.bottom; ++y)
-      read_row(&pixels_[stride * place_of(y)], region, raster_.at(region.left, y));
+      read_row(&pixels_[stride * place_of(y)], region.left, region.right,
+               raster_.at(region.left, y));
   }
 
  private:
@@ -96,14 +97,22 @@ class BmpReader {
     }
   }
 
-  void read_row(const std::uint8_t* in, const Rect& region, std::uint8_t* out) const {
+  void read_row(const std::uint8_t* in, std::size_t left, std::size_t right,
+                std::uint8_t* out) const {
     const std::size_t bytes = bits_ / 8;
-    for (std::size_t x = region.left; x < static_cast<std::size_t>(region.right); ++x) {
-      if (bits_ <= 8) {
+    if (bits_ == 8) {
+      std::copy(in + left, in + right, out);
+    } else if (bits_ < 8) {
+      for (std::size_t x = left; x < right; ++x)
         *out++ = static_cast<std::uint8_t>(packed_sample(in, x, static_cast<int>(bits_)));
-      } else if (masks_ == kBytesOfBgr) {
-        out = std::reverse_copy(in + x * bytes, in + x * bytes + 3, out);
-      } else {
+    } else if (masks_ == kBytesOfBgr && bytes >= 3) {
+      for (std::size_t at = left * bytes; at < right * bytes; at += bytes, out += 3) {
+        out[0] = in[at + 2];
+        out[1] = in[at + 1];
+        out[2] = in[at];
+      }
+    } else {
+      for (std::size_t x = left; x < right; ++x) {
         std::uint64_t pixel = 0;
         std::memcpy(&pixel, in + x * bytes, bytes);
         for (const std::uint32_t mask : masks_)

@@ -1,0 +1,83 @@
+"""The portable wheel that scripts/wheel.sh builds."""
+
+import os
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, slow
+
+pytestmark = slow
+OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+CACHE = Path(
+    os.environ.get("STOKER_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stoker")
+)
+PYTHON = CACHE / "python-3.12"
+RUNTIMES = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so\.\d")
+ON_THE_BARE_SYSTEM = """
+if command -v cc || command -v c++; then exit 1; fi
+python -m pip install --quiet --no-index --find-links /wheels stoker
+folder2lmdb /images a.lmdb --on-error skip
+stoker show a.lmdb sheet.png
+python -c '
+import stoker
+loader = stoker.Loader("a.lmdb", "imagenet-train", 8, shuffle=True)
+print(sum(len(images) for images, _ in loader), "samples")'
+"""
+
+
+def output_of(*command, **options):
+    return subprocess.check_output([*map(str, command)], text=True, **{"env": OUTSIDE, **options})
+
+
+@pytest.fixture(scope="module")
+def wheel():
+    if not shutil.which("micromamba"):
+        pytest.skip("micromamba is not installed")
+    return Path(output_of(ROOT / "scripts/wheel.sh").splitlines()[-1].rpartition(":")[0])
+
+
+def test_it_holds_one_core_and_its_licences_and_needs_only_the_runtimes(wheel, tmp_path):
+    assert wheel.name.endswith("-cp312-abi3-manylinux_2_28_x86_64.whl")
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
+    assert [path.name for path in binaries if b"stoker-worker" in path.read_bytes()] == [
+        "_core.abi3.so"
+    ]
+    needed = set(re.findall(r"NEEDED.*\[(.*)\]", output_of("readelf", "-d", *binaries)))
+    assert all(RUNTIMES.fullmatch(name) for name in needed - {path.name for path in binaries})
+    licences = " ".join(path.name for path in tmp_path.glob("*.dist-info/licenses/bundled/*"))
+    assert all(name in licences for name in ("libtiff", "libzlib", "highway", "protozero"))
+
+
+def test_it_works_on_a_bare_debian_11_without_a_network(wheel, data, tmp_path):
+    if os.geteuid() != 0 or not shutil.which("debootstrap"):
+        pytest.skip("it needs root and debootstrap")
+    sources = output_of("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
+    system = tmp_path / "debian"
+    output_of("debootstrap", "--variant=minbase", "bullseye", system, sources.split()[0])
+    shutil.copytree(PYTHON, system / str(PYTHON)[1:], symlinks=True)
+    for name in ("libstdc++*", "libgcc_s*"):  # conda's newer ones would hide a fault
+        for library in system.glob(f"{str(PYTHON)[1:]}/lib/{name}"):
+            library.unlink()
+    output_of(
+        PYTHON / "bin/python",
+        "-m",
+        "pip",
+        "download",
+        "-q",
+        "-d",
+        system / "wheels",
+        "--only-binary=:all:",
+        "--platform=manylinux_2_28_x86_64",
+        wheel,
+    )
+    shutil.copytree(data / "images", system / "images")
+    inside = ["unshare", "--net", "chroot", system, "sh", "-ec", ON_THE_BARE_SYSTEM]
+    printed = output_of(*inside, env={"PATH": f"{PYTHON}/bin:/usr/sbin:/usr/bin:/bin"})
+    assert "Drew 16 samples" in printed and printed.endswith("59 samples\n")
