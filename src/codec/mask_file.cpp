@@ -1,5 +1,6 @@
 #include "codec/mask_file.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "codec/image_format.h"
@@ -15,6 +16,10 @@ const std::uint8_t* upright_pixel(const Raster& raster, int x, int y) {
   const bool mirrored = turn == 2 || turn == 3 || turn == 7 || turn == 8;
   const bool upside_down = turn == 3 || turn == 4 || turn == 6 || turn == 7;
   return raster.at(mirrored ? raster.width - 1 - x : x, upside_down ? raster.height - 1 - y : y);
+}
+
+bool is_gray(const std::vector<Rgb>& palette) {
+  return std::ranges::all_of(palette, [](const Rgb& c) { return c[0] == c[1] && c[0] == c[2]; });
 }
 
 }  // namespace
@@ -35,6 +40,11 @@ Array decode_mask(ByteSpan file) {
       for (int x = 0; x < width; ++x) *out++ = number_of(upright_pixel(raster, x, y));
     }
   };
+  if (identify(file) == ImageFormat::Gif && is_gray(raster.palette)) {
+    // A GIF can hold grey levels only as a palette, which writers renumber from file to file.
+    fill([&](const std::uint8_t* pixel) { return raster.palette[*pixel][0]; });
+    return numbers;
+  }
   bool gray = true;
   if (raster.colors == 3) {
     const int shift = raster.max_value > 255 ? 8 : 0;

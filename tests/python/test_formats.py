@@ -210,6 +210,51 @@ def test_packing_warns_of_a_tiffs_other_bands_and_pages(tmp_path, out):
         assert np.array_equal(_core.decode_image(files[name], {})[..., 1], PIXELS[..., 0])
 
 
+def test_a_last_strip_that_is_filled_up_gives_the_same_picture():
+    tall = np.zeros((48, 53), np.uint8)
+    tall[:37] = PIXELS[:37, :, 0]
+    tall[37:] = 77
+    file = io.BytesIO(tiff(tall, compression="zlib", rowsperstrip=16))
+    with pytest.importorskip("tifffile").TiffFile(file, mode="r+") as opened:
+        opened.pages[0].tags["ImageLength"].overwrite(38)
+    assert np.array_equal(_core.decode_image(file.getvalue(), {})[..., 0], tall[:38])
+
+
+def test_quirks_that_lose_nothing_give_the_clean_files_picture():
+    jpeg = saved(SCENE, "TIFF", compression="jpeg")
+    unended = b"".join(b"\0\x35" + row.tobytes() + b"\0" for row in INDICES) + b"\0\1"
+    words = [row.tobytes() for row in np.dstack([PIXELS, ALPHA])]
+    pairs = [
+        (jpeg.replace(b"\0\x3f\0", b"\0\0\0"), jpeg),
+        (
+            bmp(8, unended, 1, BMP_PALETTE),
+            bmp(8, [row.tobytes() for row in INDICES], 0, BMP_PALETTE),
+        ),
+        (bmp(32, words, 3, bytes(12)), bmp(32, words)),
+        (pnm(2, 9, INDICES), pnm(2, 9, INDICES.clip(0, 9))),
+    ]
+    for quirky, clean in pairs:
+        assert quirky != clean
+        assert np.array_equal(_core.decode_image(quirky, {}), _core.decode_image(clean, {}))
+
+
+def test_a_fax_with_a_damaged_line_is_packed_with_a_warning(tmp_path, out):
+    file = bytearray(saved(SCENE.convert("1"), "TIFF", compression="group3"))
+    file[200:203] = b"\0\x80\x80"
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.tif").write_bytes(file)
+    assert "a.tif: the fax has a damaged line" in run("folder2lmdb", tmp_path / "in", out).stderr
+
+
+def test_a_grey_gif_mask_gives_its_levels(tmp_path, out):
+    for folder in ("images", "masks"):
+        (tmp_path / folder).mkdir()
+    SCENE.save(tmp_path / "images/a.png")
+    Image.fromarray(INDICES * 3).save(tmp_path / "masks/a.gif", optimize=True)
+    stoker.pack(tmp_path, out)
+    assert np.array_equal(stoker.Dataset(out).record(0)["segmentation"], INDICES * 3)
+
+
 def test_samples_without_a_known_range_are_refused_by_name():
     for dtype in ("float32", "int16", "uint32"):
         with pytest.raises(stoker.DataError, match="signed, floating-point or of more than 16"):

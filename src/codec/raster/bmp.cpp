@@ -38,7 +38,10 @@ class BmpReader {
   }
 
   void read(const Rect& region) {
-    if (compression_ == kRle8 || compression_ == kRle4) return read_runs();
+    if (compression_ == kRle8 || compression_ == kRle4) {
+      if (!read_runs(RowEnds::Marked)) read_runs(RowEnds::Implied);
+      return;
+    }
     const std::size_t row_bytes = divide_up<std::size_t>(std::size_t{1} * raster_.width * bits_, 8);
     const std::size_t stride = round_up<std::size_t>(row_bytes, 4);
     if (pixels_.size() < stride * (raster_.height - 1) + row_bytes) throw_truncated();
@@ -49,6 +52,9 @@ class BmpReader {
   }
 
  private:
+  /// Some writers of runs leave out the command that ends a row.
+  enum class RowEnds : std::uint8_t { Marked, Implied };
+
   static constexpr std::uint32_t kNone = 0;
   static constexpr std::uint32_t kRle8 = 1;
   static constexpr std::uint32_t kRle4 = 2;
@@ -91,10 +97,11 @@ class BmpReader {
   void read_masks() {
     if (bits_ == 16) masks_ = {0x7C00, 0x3E0, 0x1F};
     if (!has_masks()) return;
-    for (std::size_t c = 0; c < 3; ++c) {
-      masks_[c] = field<std::uint32_t>(54 + 4 * c);
-      if (masks_[c] == 0) throw_damaged("BMP", "a colour has no bits");
-    }
+    const std::array given{field<std::uint32_t>(54), field<std::uint32_t>(58),
+                           field<std::uint32_t>(62)};
+    if (given == std::array<std::uint32_t, 3>{}) return;  // which stands for the usual ones
+    if (std::ranges::count(given, 0) > 0) throw_damaged("BMP", "a colour has no bits");
+    masks_ = given;
   }
 
   void read_row(const std::uint8_t* in, std::size_t left, std::size_t right,
@@ -121,8 +128,9 @@ class BmpReader {
     }
   }
 
-  /// The data is pairs of a count and a value. A count of 0 makes the value a command.
-  void read_runs() {
+  /// The data is pairs of a count and a value. A count of 0 makes the value a command. Returns
+  /// false if a row runs on for much longer than any padding would explain.
+  bool read_runs(RowEnds ends) {
     raster_.allocate(raster_.whole());
     std::fill_n(raster_.data, raster_.stride * raster_.height, 0);  // a jump leaves pixels out
     ByteReader in(pixels_);
@@ -134,11 +142,16 @@ class BmpReader {
     std::int64_t x = 0;
     int row = 0;
     const auto put = [&](int index) {
+      if (ends == RowEnds::Implied && x == raster_.width && row + 1 < raster_.height) {
+        x = 0;
+        ++row;
+      }
       if (x < raster_.width)
         *raster_.at(static_cast<int>(x), place_of(row)) = static_cast<std::uint8_t>(index);
       ++x;
     };
     while (row < raster_.height - 1 || (row == raster_.height - 1 && x < raster_.width)) {
+      if (ends == RowEnds::Marked && x >= std::int64_t{2} * raster_.width + 8) return false;
       const std::uint8_t* pair = take(2);
       if (pair[0] > 0) {
         for (int i = 0; i < pair[0]; ++i) put(packed_sample(pair + 1, i % (8 / bits), bits));
@@ -146,7 +159,7 @@ class BmpReader {
         x = 0;
         ++row;
       } else if (pair[1] == 1) {  // the end of the image
-        return;
+        break;
       } else if (pair[1] == 2) {  // a jump
         x += *take(1);
         row += *take(1);
@@ -155,6 +168,7 @@ class BmpReader {
         for (int i = 0; i < pair[1]; ++i) put(packed_sample(indices, i, bits));
       }
     }
+    return true;
   }
 
   static constexpr std::array<std::uint32_t, 3> kBytesOfBgr{0xFF0000, 0xFF00, 0xFF};

@@ -51,8 +51,8 @@ void read_pnm_text(PnmText& text, bool is_bitmap, Raster& raster) {
   if (text.size() < static_cast<std::size_t>(count)) throw_damaged("PNM", "it is truncated");
   raster.allocate(raster.whole());
   for (std::ptrdiff_t i = 0; i < count; ++i) {
-    const std::int64_t value = is_bitmap ? text.number(1) : text.number();
-    if (value > raster.max_value) throw_damaged("PNM", "a sample is above its maximum");
+    const std::int64_t written = is_bitmap ? text.number(1) : text.number();
+    const std::int64_t value = std::min<std::int64_t>(written, raster.max_value);
     raster.set_sample(raster.data, i, static_cast<int>(is_bitmap ? 1 - value : value));
   }
 }

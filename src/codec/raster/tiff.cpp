@@ -52,8 +52,16 @@ class TiffFile {
   template <class Call>
   void decode(const Call& call) {
     cause_.clear();
-    if (!call() || !cause_.empty()) fail();
+    if (!call()) fail();
+    if (cause_.starts_with("Bad code word")) {
+      has_bad_fax_line_ = true;
+    } else if (!cause_.empty()) {
+      fail();
+    }
   }
+
+  /// A received fax often has such a line, and the decoder goes on after it.
+  bool has_bad_fax_line() const { return has_bad_fax_line_; }
 
  private:
   [[noreturn]] void fail() const {
@@ -78,27 +86,35 @@ class TiffFile {
     return 1;
   }
 
-  static int note_error(TIFF* /*tiff*/, void* self, const char* /*module*/, const char* format,
-                        va_list arguments) {
+  static std::string message(const char* format, va_list arguments) {
     std::array<char, 200> text{};
     std::vsnprintf(text.data(), text.size(), format, arguments);
-    std::string& cause = static_cast<TiffFile*>(self)->cause_;
-    if (cause.empty()) cause = text.data();
+    return text.data();
+  }
+
+  void note(const std::string& cause) {
+    if (cause_.empty()) cause_ = cause;
+  }
+
+  static int note_error(TIFF* /*tiff*/, void* self, const char* /*module*/, const char* format,
+                        va_list arguments) {
+    static_cast<TiffFile*>(self)->note(message(format, arguments));
     return 1;
   }
 
-  /// libjpeg only warns of data that it replaces with grey. Other warnings are about tags.
-  static int note_warning(TIFF* tiff, void* self, const char* module, const char* format,
+  /// libjpeg only warns of data that it replaces with grey. Other warnings lose nothing.
+  static int note_warning(TIFF* /*tiff*/, void* self, const char* /*module*/, const char* format,
                           va_list arguments) {
-    if (module != nullptr && std::string_view(module) == "JPEGLib")
-      note_error(tiff, self, module, format, arguments);
-    std::string& cause = static_cast<TiffFile*>(self)->cause_;
-    if (cause.find("extraneous bytes") != std::string::npos) cause.clear();
+    const std::string text = message(format, arguments);
+    const bool is_loss = text.starts_with("Premature end of JPEG") ||
+                         (text.starts_with("Corrupt JPEG") && text.find("extraneous") == text.npos);
+    if (is_loss) static_cast<TiffFile*>(self)->note(text);
     return 1;
   }
 
   MemoryFile file_;
   std::string cause_;
+  bool has_bad_fax_line_ = false;
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
 };
 
@@ -132,6 +148,8 @@ class TiffReader {
   void read(const Rect& region) {
     if (needs_conversion()) return read_converted();
     read_blocks(region);
+    if (tiff_.has_bad_fax_line())
+      raster_.warning = "the fax has a damaged line, which is loaded incomplete; replace the file";
     if (photometric_ != PHOTOMETRIC_MINISWHITE && !premultiplied()) return;
     const std::uint8_t* end = raster_.at(region.left, region.bottom);
     for (std::uint8_t* pixel = raster_.data; pixel != end; pixel += raster_.pixel_bytes())
@@ -215,6 +233,7 @@ class TiffReader {
              left += block.width) {
           const tmsize_t bytes =
               stride * (tiled ? height : std::min(block.height, raster_.height - top));
+          if (!tiled && top + block.height >= raster_.height) allow_padding_in_last_strip();
           tiff_.decode([&] {
             return bytes ==
                    (tiled ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, band),
@@ -226,6 +245,17 @@ class TiffReader {
         }
       }
     }
+  }
+
+  /// Some writers fill up the last strip. libdeflate then leaves the end of the picture unwritten,
+  /// and libtiff reports nothing, whereas zlib stops at the right place.
+  void allow_padding_in_last_strip() const {
+    const std::uint32_t rows = tiff_.field(TIFFTAG_ROWSPERSTRIP, ~0U);
+    const int compression = short_field(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+    const bool deflated =
+        compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
+    if (deflated && rows != ~0U && raster_.height % rows != 0)
+      TIFFSetField(tiff_.get(), TIFFTAG_DEFLATE_SUBCODEC, DEFLATE_SUBCODEC_ZLIB);
   }
 
   /// Copies the part of a strip or tile that lies within the raster's area.
@@ -271,7 +301,8 @@ class TiffReader {
 
   void read_converted() {
     std::array<char, 1024> objection{};
-    if (TIFFRGBAImageOK(tiff_.get(), objection.data()) == 0)
+    const bool is_deep_cmyk = photometric_ == PHOTOMETRIC_SEPARATED && bits_ != 8;
+    if (is_deep_cmyk || TIFFRGBAImageOK(tiff_.get(), objection.data()) == 0)
       throw_unsupported(
           "TIFF", cat("colour space ", photometric_, " in ", bands_, " bands of ", bits_, " bits"));
     raster_.allocate(raster_.whole());
