@@ -20,15 +20,16 @@ int Filters::reduction_for(const GeometryPlan& plan) {
 
 void Filters::build(const GeometryPlan& plan, const Sampling& sampling) {
   sampling_ = sampling;
-  across_.build(plan.x, sampling_.reduction);
-  down_.build(plan.y, sampling_.reduction);
+  across_.build(plan.x, plan.filter, sampling_.reduction);
+  down_.build(plan.y, plan.filter, sampling_.reduction);
   region_ = {across_.begin(), down_.begin(), across_.end(), down_.end()};
   const auto add_chroma = [&](const Axis& axis, const Taps& luma, int length, Taps& chroma,
                               int& begin, int& end) {
     if (sampling_.reduction == 1) {
       chroma.build_for_chroma(luma, divide_up(length, 2), sampling_.smooth_chroma());
     } else {
-      chroma.build(axis, 2 * sampling_.reduction);  // upsampling on this coarse grid would blur
+      // Upsampling on this coarse grid would blur.
+      chroma.build(axis, plan.filter, 2 * sampling_.reduction);
     }
     begin = std::min(begin, 2 * chroma.begin());
     end = std::max(end, std::min(2 * chroma.end(), length));

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "codec/decoder.h"
+#include "image/filter_shape.h"
 #include "image/matrix.h"
 
 namespace stoker {
@@ -55,12 +56,16 @@ struct GeometryPlan {
   int source_height;
   Axis x;
   Axis y;
+  FilterShape filter = FilterShape::Bilinear;
+  /// If true, colours are converted first, and the resample rounds as Pillow's does.
+  bool exact = false;
 
   /// The whole image, unchanged.
   GeometryPlan(int width, int height)
       : source_width(width), source_height(height), x(width), y(height) {}
 
   bool is_identity() const;
+  bool resizes() const { return !x.copies() || !y.copies(); }
   bool padded() const { return x.padded || y.padded; }
   /// From the source to the output.
   Matrix matrix() const;

@@ -54,6 +54,24 @@ Sampling Renderer::sampling(int reduction) const {
 }
 
 void Renderer::render(const GeometryPlan& plan, const Canvas& canvas) {
+  if (plan.resizes() && (plan.exact || plan.filter == FilterShape::Nearest)) {
+    render_exactly(plan, canvas);
+  } else {
+    render_upright(plan, canvas);
+  }
+}
+
+void Renderer::render_exactly(const GeometryPlan& plan, const Canvas& canvas) {
+  const Rect area = exact_.prepare(plan);
+  GeometryPlan crop(plan.source_width, plan.source_height);
+  crop.x.crop(area.left, area.width());
+  crop.y.crop(area.top, area.height());
+  const Canvas part = Canvas{nullptr, area.width(), area.height(), canvas.channels}.in(converted_);
+  render_upright(crop, part);
+  exact_.resample(part, canvas);
+}
+
+void Renderer::render_upright(const GeometryPlan& plan, const Canvas& canvas) {
   if (!shape_.transposed()) {
     render_stored(plan.on_stored(shape_), canvas);
     return;
@@ -85,7 +103,7 @@ const Planes& Renderer::decode(const Sampling& sampling, const Rect& region, con
 }
 
 void Renderer::render_stored(const GeometryPlan& plan, const Canvas& canvas) {
-  if (plan.x.copies() && plan.y.copies()) {
+  if (!plan.resizes()) {
     const Sampling whole = sampling(1);
     copy_pixels(decode(whole, region_to_copy(plan, whole), canvas), plan, canvas, strips_);
   } else {

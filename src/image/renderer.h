@@ -4,13 +4,14 @@
 // pixels as they are stored: an EXIF orientation becomes flips and, for a quarter turn, a
 // transposition of the finished output. A plan that only crops and flips then goes to
 // copy_pixels(), and any other to resample(). Either way the decoder is asked only for the region
-// that the kernel will read.
+// that the kernel will read. An exact plan first copies that region, and then resamples the copy.
 
 #include <utility>
 
 #include "base/clock.h"
 #include "codec/decoder.h"
 #include "image/canvas.h"
+#include "image/exact_resampler.h"
 #include "image/filters.h"
 #include "image/plan.h"
 #include "stoker/image.h"
@@ -38,6 +39,8 @@ class Renderer {
   Duration take_decode_time() { return std::exchange(decode_time_, {}); }
 
  private:
+  void render_exactly(const GeometryPlan& plan, const Canvas& canvas);
+  void render_upright(const GeometryPlan& plan, const Canvas& canvas);
   void render_stored(const GeometryPlan& plan, const Canvas& canvas);
   Sampling sampling(int reduction) const;
   const Planes& decode(const Sampling& sampling, const Rect& region, const Canvas& canvas);
@@ -49,6 +52,8 @@ class Renderer {
   Duration decode_time_{};
   ImageShape shape_;
   Filters filters_;
+  ExactResampler exact_;
+  Scratch<std::uint8_t> converted_;
   Scratch<std::uint16_t> strips_;
   Scratch<std::uint8_t> untransposed_;
 };

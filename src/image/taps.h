@@ -1,10 +1,11 @@
 #pragma once
 
-// The weights of a resample along one axis, worked out once per image. Each output pixel lays a
-// triangle over the source, which widens with the shrinking so that nothing aliases. Every output
-// has the same number of taps, moved inwards at the edges, so the kernel needs no special cases.
-// The weights are 16-bit integers with a fixed sum. A flip only reverses the order of the outputs,
-// and chroma upsampling can be folded into the weights, so neither costs a pass over the pixels.
+// The weights of a resample along one axis, worked out once per image. Each output pixel lays the
+// filter's shape over the source, which widens with the shrinking so that nothing aliases. Every
+// output has the same number of taps, moved inwards at the edges, so the kernel needs no special
+// cases. The weights are 16-bit integers with a fixed sum. A flip only reverses the order of the
+// outputs, and chroma upsampling can be folded into the weights, so neither costs a pass over the
+// pixels.
 
 #include <cstdint>
 #include <vector>
@@ -13,18 +14,20 @@
 
 namespace stoker {
 
-/// An antialiased bilinear filter along one axis of one plane: each output pixel is a weighted sum
+/// An antialiased filter along one axis of one plane: each output pixel is a weighted sum
 /// of `count` neighbouring samples.
 class Taps {
  public:
-  /// The weights of one output pixel add up to this.
+  /// The weights of one output pixel add up to one of these. Only the triangle's are unsigned.
   static constexpr std::uint32_t kOne = 65535;
+  static constexpr int kSignedOne = 1 << 14;
 
-  /// Pillow's filter, for a plane with one sample per `reduction` source pixels.
-  void build(const Axis& axis, int reduction);
+  /// Pillow's filter, for a plane with one sample per `reduction` source pixels. It is not Nearest.
+  void build(const Axis& axis, FilterShape shape, int reduction);
   /// `full` folded with libjpeg's twofold upsampling, for a chroma plane of `length` samples.
   void build_for_chroma(const Taps& full, int length, bool smooth);
 
+  bool is_signed() const { return signed_; }
   int outputs() const { return static_cast<int>(first_.size()); }
   int count() const { return count_; }
   /// The samples that any output uses.
@@ -35,9 +38,12 @@ class Taps {
   const std::uint32_t* weights() const { return weights_.data(); }
 
  private:
+  void build_triangle(const Axis& axis, int reduction);
+  void build_lobes(const Axis& axis, FilterShape shape, int reduction);
   void reset(int outputs, int count);
   void find_range();
 
+  bool signed_ = false;
   int count_ = 0;
   int begin_ = 0;
   int end_ = 0;

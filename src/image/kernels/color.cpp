@@ -220,6 +220,18 @@ const std::uint8_t* copy_of(const Canvas& canvas, int channel, std::uint8_t* to)
   return to;
 }
 
+/// `weights` run from the centre outwards.
+void blur(const Canvas& canvas, const std::vector<float>& weights, Scratch<std::uint8_t>& scratch) {
+  const int radius = static_cast<int>(weights.size()) - 1;
+  const std::size_t floats = std::size_t{2} * (canvas.width + radius);
+  auto* memory = reinterpret_cast<float*>(scratch.get(floats * sizeof(float) + canvas.pixels()));
+  for (int c = 0; c < canvas.channels; ++c) {
+    HWY_DYNAMIC_DISPATCH(blur_plane)(
+        copy_of(canvas, c, reinterpret_cast<std::uint8_t*>(memory + floats)), canvas.at(c, 0, 0),
+        canvas.width, canvas.height, weights.data(), radius, memory);
+  }
+}
+
 }  // namespace
 
 void adjust_brightness(const Canvas& canvas, double factor) {
@@ -267,17 +279,32 @@ void gaussian_blur(const Canvas& canvas, int kernel_size, double sigma,
                    Scratch<std::uint8_t>& scratch) {
   // Past four sigmas, the weights add up to a fiftieth of a grey level.
   const int radius = std::min(kernel_size / 2, static_cast<int>(std::ceil(4 * sigma)));
-  const std::size_t floats = 2 * canvas.width + 3 * radius + 1;
-  auto* weights = reinterpret_cast<float*>(scratch.get(floats * sizeof(float) + canvas.pixels()));
   const auto bell = [&](int t) { return std::exp(-0.5 * t * t / (sigma * sigma)); };
   double sum = 0;
   for (int t = -radius; t <= radius; ++t) sum += bell(t);
+  std::vector<float> weights(radius + 1);
   for (int t = 0; t <= radius; ++t) weights[t] = static_cast<float>(bell(t) / sum);
-  for (int c = 0; c < canvas.channels; ++c) {
-    HWY_DYNAMIC_DISPATCH(blur_plane)(
-        copy_of(canvas, c, reinterpret_cast<std::uint8_t*>(weights + floats)), canvas.at(c, 0, 0),
-        canvas.width, canvas.height, weights, radius, weights + radius + 1);
+  blur(canvas, weights, scratch);
+}
+
+void box_blurs(const Canvas& canvas, double sigma, Scratch<std::uint8_t>& scratch) {
+  // Each box has a third of the variance: whole pixels out to `inner`, and a part of the next.
+  const double variance = sigma * sigma / 3;
+  const auto inner = static_cast<int>((std::sqrt(12 * variance + 1) - 1) / 2);
+  const double whole = 2.0 * inner + 1;
+  const double part = whole * (variance - inner * (inner + 1) / 3.0) /
+                      (2 * ((inner + 1) * (inner + 1) - variance));
+  const auto box = [&](int t) {
+    return (std::abs(t) <= inner ? 1 : std::abs(t) == inner + 1 ? part : 0) / (whole + 2 * part);
+  };
+  std::vector<float> weights(3 * inner + 4);
+  for (int t = 0; t < std::ssize(weights); ++t) {
+    for (int first = -inner - 1; first <= inner + 1; ++first) {
+      for (int second = -inner - 1; second <= inner + 1; ++second)
+        weights[t] += static_cast<float>(box(first) * box(second) * box(t - first - second));
+    }
   }
+  blur(canvas, weights, scratch);
 }
 
 void posterize(const Canvas& canvas, int bits) {
@@ -291,6 +318,12 @@ void solarize(const Canvas& canvas, double threshold) {
   const auto lowest = static_cast<std::uint8_t>(std::ceil(threshold));
   std::for_each(canvas.data, canvas.data + canvas.bytes(),
                 [=](std::uint8_t& value) { value = value >= lowest ? 255 - value : value; });
+}
+
+void brighten_shadows(const Canvas& canvas, int amount) {
+  const auto added = static_cast<std::uint8_t>(std::min(amount, 128));
+  std::for_each(canvas.data, canvas.data + canvas.bytes(),
+                [=](std::uint8_t& value) { value = value < 128 ? value + added : value; });
 }
 
 void auto_contrast(const Canvas& canvas) {

@@ -18,9 +18,13 @@ void make_gray(const Canvas& canvas);
 /// The edges are mirrored.
 void gaussian_blur(const Canvas& canvas, int kernel_size, double sigma,
                    Scratch<std::uint8_t>& scratch);
+/// The same with the weights of Pillow's three box blurs, which stand in for a Gaussian.
+void box_blurs(const Canvas& canvas, double sigma, Scratch<std::uint8_t>& scratch);
 
 void posterize(const Canvas& canvas, int bits);
 void solarize(const Canvas& canvas, double threshold);
+/// Adds to the values below 128.
+void brighten_shadows(const Canvas& canvas, int amount);
 void auto_contrast(const Canvas& canvas);
 void equalize(const Canvas& canvas);
 

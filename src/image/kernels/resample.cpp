@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/kernels/resample.cpp"
@@ -22,9 +23,54 @@ constexpr int kRows = kVectorBytes / 2;
 /// Each product is cut to 8 fractional bits; past this many, those cuts would show.
 constexpr int kMaxFastTaps = 64;
 
-HWY_INLINE VU16 broadcast(std::uint32_t weight) {
-  return hn::BitCast(DU16(), hn::Set(DU32(), weight));
-}
+/// The arithmetic for weights that are never negative. Values have 8 fractional bits throughout.
+struct Unsigned {
+  using Sum = std::uint32_t;
+  static constexpr int kFewestTaps = 2;
+
+  static HWY_INLINE VU16 from_bytes(VU16 pixels) { return pixels; }
+  static HWY_INLINE VU16 times(VU16 values, std::uint32_t weight) {
+    return hn::MulHigh(values, hn::BitCast(DU16(), hn::Set(DU32(), weight)));
+  }
+  static HWY_INLINE VU16 after_rows(VU16 sum) { return sum; }
+  static HWY_INLINE VU16 after_columns(VU16 sum) { return sum; }
+
+  // These are the same steps in 32 bits, for many taps.
+  static Sum from_byte(std::uint8_t pixel) { return pixel << 8; }
+  static Sum from_lane(std::uint16_t lane) { return lane; }
+  static std::uint16_t after_rows(Sum sum) { return (sum + 65535) >> 16; }
+  static std::uint16_t after_columns(Sum sum) { return after_rows(sum); }
+};
+
+/// The arithmetic for filters with negative lobes. Values are centred on 0, and a sum has two bits
+/// of room for overshoot, which is cut off after each pass. The second pass ends as Unsigned's does.
+struct Signed {
+  using Sum = std::int32_t;
+  static constexpr int kFewestTaps = 4;
+
+  static HWY_INLINE VU16 from_bytes(VU16 pixels) {
+    return hn::Xor(pixels, hn::Set(DU16(), 0x8080));
+  }
+  static HWY_INLINE VU16 times(VU16 values, std::uint32_t weight) {
+    return hn::BitCast(DU16(), hn::MulHigh(hn::BitCast(DI16(), values),
+                                           hn::BitCast(DI16(), hn::Set(DU32(), weight))));
+  }
+  static HWY_INLINE VU16 after_rows(VU16 sum) {
+    const VI16 once = hn::BitCast(DI16(), sum);
+    const VI16 twice = hn::SaturatedAdd(once, once);
+    return hn::BitCast(DU16(), hn::SaturatedAdd(twice, twice));
+  }
+  static HWY_INLINE VU16 after_columns(VU16 sum) {
+    return hn::Xor(after_rows(sum), hn::Set(DU16(), 0x8000));
+  }
+
+  static Sum from_byte(std::uint8_t pixel) { return (pixel - 128) * 256; }
+  static Sum from_lane(std::uint16_t lane) { return static_cast<std::int16_t>(lane); }
+  static std::uint16_t after_rows(Sum sum) {
+    return std::clamp(sum / Taps::kSignedOne, INT16_MIN, INT16_MAX);
+  }
+  static std::uint16_t after_columns(Sum sum) { return after_rows(sum) ^ 0x8000; }
+};
 
 /// Makes up for the half step that each product loses on average.
 HWY_INLINE VU16 initial_sum(int count) {
@@ -33,7 +79,7 @@ HWY_INLINE VU16 initial_sum(int count) {
 
 /// One output row. For each vector of bytes, `out` gets the even columns and then the odd ones.
 /// A Count of 0 stands for any count.
-template <int Count>
+template <class Math, int Count>
 HWY_INLINE void sum_rows(const std::uint8_t* HWY_RESTRICT from, std::ptrdiff_t stride, int width,
                          const std::uint32_t* HWY_RESTRICT weights, int any_count,
                          std::uint16_t* HWY_RESTRICT out) {
@@ -43,29 +89,43 @@ HWY_INLINE void sum_rows(const std::uint8_t* HWY_RESTRICT from, std::ptrdiff_t s
     VU16 even = initial_sum(count);
     VU16 odd = even;
     for (int t = 0; t < count; ++t) {
-      const VU16 pixels = hn::BitCast(DU16(), hn::LoadU(DU8(), from + t * stride + x));
-      const VU16 weight = broadcast(weights[t]);
-      even = hn::Add(even, hn::MulHigh(hn::ShiftLeft<8>(pixels), weight));
-      odd = hn::Add(odd, hn::MulHigh(hn::And(pixels, high_bytes), weight));
+      const VU16 pixels =
+          Math::from_bytes(hn::BitCast(DU16(), hn::LoadU(DU8(), from + t * stride + x)));
+      even = hn::Add(even, Math::times(hn::ShiftLeft<8>(pixels), weights[t]));
+      odd = hn::Add(odd, Math::times(hn::And(pixels, high_bytes), weights[t]));
     }
-    hn::Store(even, DU16(), out + x);
-    hn::Store(odd, DU16(), out + x + kRows);
+    hn::Store(Math::after_rows(even), DU16(), out + x);
+    hn::Store(Math::after_rows(odd), DU16(), out + x + kRows);
   }
 }
 
+template <class Math>
 void sum_many_rows(const std::uint8_t* from, std::ptrdiff_t stride, int width,
                    const std::uint32_t* weights, int count, std::uint16_t* out) {
   for (int x = 0; x < width; x += kVectorBytes) {
-    std::uint32_t sums[kVectorBytes] = {};
+    typename Math::Sum sums[kVectorBytes] = {};
     for (int t = 0; t < count; ++t) {
       for (int i = 0; i < kVectorBytes; ++i)
-        sums[i] += from[t * stride + x + i] * (weights[t] >> 16);
+        sums[i] += Math::from_byte(from[t * stride + x + i]) * Math::from_lane(weights[t] >> 16);
     }
-    for (int i = 0; i < kVectorBytes; ++i) out[x + i % 2 * kRows + i / 2] = (sums[i] + 255) >> 8;
+    for (int i = 0; i < kVectorBytes; ++i)
+      out[x + i % 2 * kRows + i / 2] = Math::after_rows(sums[i]);
   }
 }
 
+/// Calls `work` with the number of taps as a constant, or with 0 if there is no loop for that many.
+template <class Math, class Work>
+HWY_INLINE void with_count(int count, const Work& work) {
+  constexpr int kFewest = Math::kFewestTaps;
+  if (count == kFewest) return work(std::integral_constant<int, kFewest>());
+  if (count == kFewest + 1) return work(std::integral_constant<int, kFewest + 1>());
+  if (count == kFewest + 2) return work(std::integral_constant<int, kFewest + 2>());
+  if (count == kFewest + 3) return work(std::integral_constant<int, kFewest + 3>());
+  work(std::integral_constant<int, 0>());
+}
+
 /// Filters a strip of one plane vertically, and leaves a vector per source column in `columns`.
+template <class Math>
 void filter_vertically(const Plane& plane, const Taps& across, const Taps& down, int top,
                        std::uint16_t* rows, std::uint16_t* columns) {
   const int width = round_up(across.end() - across.begin(), kVectorBytes);
@@ -76,18 +136,13 @@ void filter_vertically(const Plane& plane, const Taps& across, const Taps& down,
       const std::uint8_t* from = plane.at(across.begin(), down.first()[y]);
       const std::uint32_t* weights = down.weights() + y * count;
       std::uint16_t* out = rows + r * width;
-      switch (count) {
-        case 2: sum_rows<2>(from, plane.stride, width, weights, count, out); break;
-        case 3: sum_rows<3>(from, plane.stride, width, weights, count, out); break;
-        case 4: sum_rows<4>(from, plane.stride, width, weights, count, out); break;
-        case 5: sum_rows<5>(from, plane.stride, width, weights, count, out); break;
-        default:
-          if (count > kMaxFastTaps) {
-            sum_many_rows(from, plane.stride, width, weights, count, out);
-          } else {
-            sum_rows<0>(from, plane.stride, width, weights, count, out);
-          }
+      if (count > kMaxFastTaps) {
+        sum_many_rows<Math>(from, plane.stride, width, weights, count, out);
+        continue;
       }
+      with_count<Math>(count, [&](auto known) HWY_ATTR {
+        sum_rows<Math, known.value>(from, plane.stride, width, weights, count, out);
+      });
     }
     for (std::ptrdiff_t x = 0; x < width; x += kVectorBytes) {
       for (int parity = 0; parity < 2; ++parity) {
@@ -105,7 +160,7 @@ void filter_vertically(const Plane& plane, const Taps& across, const Taps& down,
   }
 }
 
-template <int Count>
+template <class Math, int Count>
 HWY_INLINE void sum_columns(const std::uint16_t* HWY_RESTRICT columns, const Taps& across,
                             std::uint16_t* HWY_RESTRICT out, std::ptrdiff_t step) {
   const int count = Count != 0 ? Count : across.count();
@@ -116,41 +171,35 @@ HWY_INLINE void sum_columns(const std::uint16_t* HWY_RESTRICT columns, const Tap
     const std::uint16_t* from = columns + (first[x] - begin) * kRows;
     VU16 sum = initial_sum(count);
     for (int t = 0; t < count; ++t) {
-      sum = hn::Add(sum, hn::MulHigh(hn::Load(DU16(), from + t * kRows), broadcast(weights[t])));
+      sum = hn::Add(sum, Math::times(hn::Load(DU16(), from + t * kRows), weights[t]));
     }
-    hn::Store(sum, DU16(), out);
+    hn::Store(Math::after_columns(sum), DU16(), out);
   }
 }
 
+template <class Math>
 void sum_many_columns(const std::uint16_t* columns, const Taps& across, std::uint16_t* out,
                       std::ptrdiff_t step) {
   const std::uint32_t* weights = across.weights();
   for (int x = 0; x < across.outputs(); ++x, out += step) {
     const std::uint16_t* from =
         columns + std::ptrdiff_t{across.first()[x] - across.begin()} * kRows;
-    std::uint32_t sums[kRows] = {};
+    typename Math::Sum sums[kRows] = {};
     for (int t = 0; t < across.count(); ++t, ++weights, from += kRows) {
-      for (int r = 0; r < kRows; ++r) sums[r] += from[r] * (*weights >> 16);
+      for (int r = 0; r < kRows; ++r) sums[r] += Math::from_lane(from[r]) * Math::from_lane(*weights >> 16);
     }
-    for (int r = 0; r < kRows; ++r) out[r] = (sums[r] + 65535) >> 16;
+    for (int r = 0; r < kRows; ++r) out[r] = Math::after_columns(sums[r]);
   }
 }
 
 /// Writes a vector per output column, `step` values apart.
+template <class Math>
 void filter_horizontally(const std::uint16_t* columns, const Taps& across, std::uint16_t* out,
                          std::ptrdiff_t step) {
-  switch (across.count()) {
-    case 2: sum_columns<2>(columns, across, out, step); break;
-    case 3: sum_columns<3>(columns, across, out, step); break;
-    case 4: sum_columns<4>(columns, across, out, step); break;
-    case 5: sum_columns<5>(columns, across, out, step); break;
-    default:
-      if (across.count() > kMaxFastTaps) {
-        sum_many_columns(columns, across, out, step);
-      } else {
-        sum_columns<0>(columns, across, out, step);
-      }
-  }
+  if (across.count() > kMaxFastTaps) return sum_many_columns<Math>(columns, across, out, step);
+  with_count<Math>(across.count(), [&](auto known) HWY_ATTR {
+    sum_columns<Math, known.value>(columns, across, out, step);
+  });
 }
 
 /// Rounds the filtered values of each column to bytes, in place. Y, Cb and Cr become R, G and B.
@@ -239,8 +288,13 @@ void resample_strips(const Planes& planes, const Filters& filters, const Canvas&
   for (int top = 0; top < canvas.height; top += kRows) {
     for (int p = 0; p < planes.sampling().planes(); ++p) {
       const Taps& across = filters.across(p);
-      filter_vertically(planes[p], across, filters.down(p), top, rows, columns);
-      filter_horizontally(columns, across, colors[p], step);
+      if (across.is_signed()) {
+        filter_vertically<Signed>(planes[p], across, filters.down(p), top, rows, columns);
+        filter_horizontally<Signed>(columns, across, colors[p], step);
+      } else {
+        filter_vertically<Unsigned>(planes[p], across, filters.down(p), top, rows, columns);
+        filter_horizontally<Unsigned>(columns, across, colors[p], step);
+      }
     }
     finish_colors(planes.sampling().model, canvas, colors, step);
     const int count = std::min(kRows, canvas.height - top);

@@ -12,6 +12,7 @@
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 
 #include "base/simd-inl.h"
+#include "image/kernels/warp_bicubic.h"
 #include "stoker/error.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -106,12 +107,13 @@ Matrix turn_scale_shear(double degrees, double scale, double shear_x, double she
       Matrix::scale(scale, scale));
 }
 
-void warp_pixels(const Canvas& canvas, const Matrix& matrix, bool bilinear,
+void warp_pixels(const Canvas& canvas, const Matrix& matrix, FilterShape shape,
                  const std::array<int, 3>& fill, Scratch<std::uint8_t>& scratch) {
   if (std::max(canvas.width, canvas.height) > 1 << 22)
     throw DataError("the image is too long to turn or shear; resize it first");
+  if (shape == FilterShape::Bicubic) return warp_bicubic(canvas, matrix.inverse(), fill, scratch);
   // For nearest, a place names the pixel itself; otherwise the top left one of four.
-  const bool nearest = !bilinear;
+  const bool nearest = shape == FilterShape::Nearest;
   const double shift = nearest ? 1 : 0.5 + 1.0 / 512;
   const Matrix back = Matrix::shift(0.5, 0.5)
                           .then(matrix.inverse())

@@ -1,0 +1,78 @@
+#include "image/exact_resampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace stoker {
+namespace {
+
+constexpr int kFractionBits = 22;
+constexpr std::int32_t kWholeWeight = 1 << kFractionBits;
+
+std::uint8_t byte_of_sum(std::int32_t sum) {
+  return static_cast<std::uint8_t>(std::clamp((sum + kWholeWeight / 2) >> kFractionBits, 0, 255));
+}
+
+}  // namespace
+
+void ExactResampler::Weights::build(const Axis& axis, FilterShape shape) {
+  const bool picks = shape == FilterShape::Nearest || axis.copies();
+  const double stretch = std::max(axis.step, 1.0);
+  const double radius = radius_of(shape) * stretch;
+  count = picks ? 1 : std::min(static_cast<int>(std::ceil(2 * radius)), axis.high - axis.low);
+  first.resize(axis.size);
+  values.assign(static_cast<std::size_t>(axis.size) * count, kWholeWeight);
+  std::vector<double> weights(count);
+  for (int i = 0; i < axis.size; ++i) {
+    if (picks) {
+      first[i] = axis.nearest(i);
+      continue;
+    }
+    const double center = axis.origin + ((axis.flipped ? axis.size - 1 - i : i) + 0.5) * axis.step;
+    first[i] = std::clamp(static_cast<int>(center - radius + 0.5), axis.low, axis.high - count);
+    for (int t = 0; t < count; ++t)
+      weights[t] = weight_of(shape, (first[i] + t + 0.5 - center) / stretch);
+    const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
+    for (int t = 0; t < count; ++t) {
+      values[static_cast<std::size_t>(i) * count + t] =
+          static_cast<std::int32_t>(std::lround(weights[t] / sum * kWholeWeight));
+    }
+  }
+  begin = std::min(first.front(), first.back());
+  end = std::max(first.front(), first.back()) + count;
+}
+
+void ExactResampler::Weights::filter_row(const std::uint8_t* from, std::uint8_t* to) const {
+  const std::int32_t* weights = values.data();
+  for (const int start : first) {
+    *to++ = byte_of_sum(std::inner_product(weights, weights + count, from + (start - begin), 0));
+    weights += count;
+  }
+}
+
+Rect ExactResampler::prepare(const GeometryPlan& plan) {
+  across_.build(plan.x, plan.filter);
+  down_.build(plan.y, plan.filter);
+  return {across_.begin, down_.begin, across_.end, down_.end};
+}
+
+void ExactResampler::resample(const Canvas& part, const Canvas& canvas) {
+  const Canvas narrowed = Canvas{nullptr, canvas.width, part.height, 1}.in(narrowed_);
+  const std::size_t step = canvas.interleaved ? canvas.channels : 1;
+  for (int c = 0; c < canvas.channels; ++c) {
+    for (int y = 0; y < part.height; ++y) across_.filter_row(part.at(c, 0, y), narrowed.at(0, 0, y));
+    for (int y = 0; y < canvas.height; ++y) {
+      sums_.assign(canvas.width, 0);
+      for (int t = 0; t < down_.count; ++t) {
+        const std::uint8_t* row = narrowed.at(0, 0, down_.first[y] - down_.begin + t);
+        const std::int32_t weight = down_.values[static_cast<std::size_t>(y) * down_.count + t];
+        for (std::size_t x = 0; x < sums_.size(); ++x) sums_[x] += row[x] * weight;
+      }
+      std::uint8_t* out = canvas.at(canvas.channel_of(c), 0, y);
+      for (std::size_t x = 0; x < sums_.size(); ++x) out[x * step] = byte_of_sum(sums_[x]);
+    }
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,42 @@
+#pragma once
+
+// The resample that gives Pillow's bytes. It works on pixels that are already RGB or grey, filters
+// the rows and then the columns, and rounds to bytes after each pass. It also serves for nearest
+// neighbours, as a filter with one tap.
+
+#include <cstdint>
+#include <vector>
+
+#include "image/canvas.h"
+#include "image/plan.h"
+
+namespace stoker {
+
+/// One per thread; it keeps its memory between images.
+class ExactResampler {
+ public:
+  /// Prepares for a plan that is not padded, and returns the part of its source that is needed.
+  Rect prepare(const GeometryPlan& plan);
+  /// `part` holds that part, planar and with the canvas's channels.
+  void resample(const Canvas& part, const Canvas& canvas);
+
+ private:
+  /// The weights along one axis: `count` for each output, from its `first` source pixel on.
+  struct Weights {
+    void build(const Axis& axis, FilterShape shape);
+    void filter_row(const std::uint8_t* from, std::uint8_t* to) const;
+
+    int count = 0;
+    int begin = 0;
+    int end = 0;
+    std::vector<int> first;
+    std::vector<std::int32_t> values;
+  };
+
+  Weights across_;
+  Weights down_;
+  Scratch<std::uint8_t> narrowed_;
+  std::vector<std::int32_t> sums_;
+};
+
+}  // namespace stoker
