@@ -167,6 +167,8 @@ def python_names(build: Path) -> Iterator[str]:
     for name in stoker.__all__:
         value = getattr(stoker, name)
         yield name
+        if inspect.ismodule(value):
+            continue
         if inspect.isfunction(value):
             yield from parameters_of(name, value)
             continue
@@ -185,6 +187,8 @@ def python_names(build: Path) -> Iterator[str]:
 def steps(build: Path) -> Iterator[str]:
     needs: dict[str, dict[str, Any]] = {
         "views": {"views": [[]]},
+        "maybe": {"steps": [stoker.step("grayscale")]},
+        "one_of": {"choices": [[]]},
         "angle_column": {"column": "angle"},
         "swap_column": {"column": "side", "values": ["left", "right"]},
     }

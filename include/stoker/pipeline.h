@@ -13,7 +13,7 @@ namespace stoker {
 
 /// Says what happens to each image between its file and its place in a batch. It is an immutable
 /// value. Consecutive crops, resizes, pads and flips fold into one region to decode and one
-/// antialiased bilinear resample.
+/// antialiased resample.
 class Pipeline {
  public:
   /// Makes a pipeline that only decodes.
@@ -67,6 +67,16 @@ Pipeline ssd_eval(int size = 300);
 Pipeline detection_multiscale();
 /// "detection-lsj" applies ScaleJitter, FixedSizeCrop, HorizontalFlip, DropBoxes and Normalize.
 Pipeline detection_lsj(int size = 1024);
+
+/// "deit-train" applies a bicubic RandomResizedCrop, HorizontalFlip, TimmAugment, RandomErasing, Mix
+/// with smoothed labels, and Normalize.
+Pipeline deit_train(int size = 224);
+/// "dinov2-train" makes two large views and eight small ones, whose side is 7/16 of `size`.
+Pipeline dinov2_train(int size = 224);
+/// "clip-train" and "clip-eval" resize the short side bicubically, crop a square at random or in the
+/// middle, and apply Normalize with CLIP's values.
+Pipeline clip_train(int size = 224);
+Pipeline clip_eval(int size = 224);
 
 /// Returns the names of all presets, as Pipeline::open() takes them.
 std::vector<std::string> names();

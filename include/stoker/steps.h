@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -38,12 +39,18 @@ class Step {
 /// What a Custom step works on.
 struct Sample {
   /// The image is uint8 [height, width, channels], in the pipeline's colour order. A step may
-  /// replace it; if the picture then moves, moving the annotations is that step's job.
+  /// replace it; if the picture then moves, moving the annotations is that step's job. The array is
+  /// empty if the step has asked for no pixels.
   Array image;
   /// Holds the key, the label and the annotations as the steps so far have left them.
   Record record;
   /// This stream depends only on the seed, the epoch, the sample's position and the step's.
   Random random;
+  /// A step may set this to x, y, width and height, in the pixels that it leaves. The picture is
+  /// then cropped to it, and the annotations follow.
+  std::optional<std::array<int, 4>> crop{};
+  /// Describes the record's fields, with those that Custom steps declare. It lasts for the call.
+  const Schema* schema = nullptr;
 };
 
 namespace detail {
@@ -64,7 +71,14 @@ using Range = std::array<double, 2>;
 /// The colour of filled pixels: red, green and blue, each from 0 to 255.
 using Fill = std::array<int, 3>;
 
-enum class Interpolation : std::uint8_t { Nearest, Bilinear };
+/// The filters are Pillow's, and a resize antialiases with all but Nearest. Random draws Bilinear or
+/// Bicubic each time, as timm does. Steps that rotate or shear do not take Lanczos.
+enum class Interpolation : std::uint8_t { Nearest, Bilinear, Bicubic, Lanczos, Random };
+/// Says what lies beyond an image's edges: the fill, the outermost pixels, or a mirror image, which
+/// repeats the outermost pixels only if it is Symmetric. The segmentation is extended likewise.
+enum class PaddingMode : std::uint8_t { Constant, Edge, Reflect, Symmetric };
+/// An erased rectangle gets the fill, one random colour, or a random colour for each pixel.
+enum class EraseMode : std::uint8_t { Constant, Color, Pixel };
 /// A box is given by two corners, by its top left corner and size, or by its centre and size.
 enum class BoxFormat : std::uint8_t { Xyxy, Xywh, Cxcywh };
 
@@ -76,6 +90,7 @@ struct Resize {
   static constexpr std::string_view kName = "resize";
   int width = 224;
   int height = detail::default_height(kName, width, 224, 224);
+  Interpolation interpolation = Interpolation::Bilinear;
 };
 
 /// Resizes the shorter side to `size` and keeps the aspect ratio.
@@ -84,6 +99,7 @@ struct ResizeShortSide {
   int size = 256;
   /// The longer side is kept to at most this length. 0 sets no limit.
   int max_size = 0;
+  Interpolation interpolation = Interpolation::Bilinear;
 };
 
 /// Resizes the shorter side to a random one of `sizes`, as torchvision's RandomShortestSize does.
@@ -91,6 +107,17 @@ struct RandomShortSide {
   static constexpr std::string_view kName = "random_short_side";
   std::vector<int> sizes{480, 512, 544, 576, 608, 640, 672, 704, 736, 768, 800};
   int max_size = 1333;
+  Interpolation interpolation = Interpolation::Bilinear;
+};
+
+/// Resizes to fit `width` x `height`, and keeps the aspect ratio.
+struct ResizeToFit {
+  static constexpr std::string_view kName = "resize_to_fit";
+  int width = 224;
+  int height = detail::default_height(kName, width, 224, 224);
+  /// If true, the picture covers that size. Otherwise it lies within it.
+  bool cover = false;
+  Interpolation interpolation = Interpolation::Bilinear;
 };
 
 /// Resizes to fit `width` x `height`, keeps the aspect ratio, and pads the rest.
@@ -101,6 +128,7 @@ struct Letterbox {
   Fill fill{114, 114, 114};
   /// If true, the picture is centred. Otherwise it lies at the top left.
   bool center = true;
+  Interpolation interpolation = Interpolation::Bilinear;
 };
 
 /// Resizes to fit `width` x `height` times a random factor, and keeps the aspect ratio.
@@ -109,6 +137,7 @@ struct ScaleJitter {
   int width = 1024;
   int height = detail::default_height(kName, width, 1024, 1024);
   Range scale{0.1, 2.0};
+  Interpolation interpolation = Interpolation::Bilinear;
 };
 
 /// Keeps a fixed rectangle. What lies beyond the image is filled.
@@ -127,6 +156,7 @@ struct CenterCrop {
   int width = 224;
   int height = detail::default_height(kName, width, 224, 224);
   Fill fill{};
+  PaddingMode padding_mode = PaddingMode::Constant;
 };
 
 /// Pads each side by `padding`, and more if the image is too small, then crops anywhere.
@@ -136,6 +166,9 @@ struct RandomCrop {
   int height = detail::default_height(kName, width, 224, 224);
   int padding = 0;
   Fill fill{};
+  PaddingMode padding_mode = PaddingMode::Constant;
+  /// If false, an image that is too small after `padding` is a DataError.
+  bool pad_if_needed = true;
 };
 
 /// Crops as torchvision's detection recipes do: one draw places both axes, and a small image is
@@ -156,6 +189,7 @@ struct RandomResizedCrop {
   Range scale{0.08, 1.0};
   /// The crop's width over its height is drawn from this range.
   Range ratio{3.0 / 4.0, 4.0 / 3.0};
+  Interpolation interpolation = Interpolation::Bilinear;
 };
 
 /// Crops at random as SSD does, and removes the boxes whose centres the crop leaves out.
@@ -181,6 +215,7 @@ struct BoxCrop {
   /// The centre may move by up to this share of the box's size.
   double shift = 0;
   Fill fill{};
+  Interpolation interpolation = Interpolation::Bilinear;
 };
 
 /// Adds a border of `fill`, with a width in pixels for each side.
@@ -191,6 +226,7 @@ struct Pad {
   int right = 0;
   int bottom = 0;
   Fill fill{};
+  PaddingMode padding_mode = PaddingMode::Constant;
 };
 
 /// Places the image anywhere on a canvas `scale` times its size.
@@ -241,6 +277,7 @@ struct Mosaic {
   Range center{0.25, 0.75};
   Fill fill{114, 114, 114};
   double probability = 1;
+  Interpolation interpolation = Interpolation::Bilinear;
 };
 
 // Colour.
@@ -317,6 +354,27 @@ struct TrivialAugmentWide {
   std::vector<std::string> operations{};
 };
 
+/// Applies timm's RandAugment or AutoAugment, with timm's operations and draws.
+struct TimmAugment {
+  static constexpr std::string_view kName = "timm_augment";
+  /// The policy is written as for timm's `--aa`. It is "rand" with any of the parts m, n, p, mstd,
+  /// mmax, inc and t, or one of "original", "originalr", "v0", "v0r" and "3a" with an optional mstd.
+  std::string policy = "rand-m9-mstd0.5-inc1";
+  Interpolation interpolation = Interpolation::Random;
+  Fill fill{124, 116, 104};
+  /// For "rand", these operations replace the policy's own. They have timm's names, as "ShearX".
+  std::vector<std::string> operations{};
+  /// If each of `operations` has a weight, they are drawn by it, and none twice for one sample.
+  std::vector<double> weights{};
+};
+
+/// Turns the image grey, solarizes it or blurs it, and then jitters its colours, as DeiT III does.
+struct ThreeAugment {
+  static constexpr std::string_view kName = "three_augment";
+  /// Brightness, contrast and saturation change by up to this share.
+  double color_jitter = 0.3;
+};
+
 /// Paints over a random rectangle, whose share of the image's area is drawn from `scale`.
 struct RandomErasing {
   static constexpr std::string_view kName = "random_erasing";
@@ -326,8 +384,14 @@ struct RandomErasing {
   Range ratio{0.3, 3.3};
   /// The default is ImageNet's mean, which normalises to 0.
   Fill fill{124, 116, 104};
-  /// If true, random values take the place of the fill.
+  /// If true, values drawn evenly from 0 to 255 take the place of the fill.
   bool noise = false;
+  /// Random colours are normally distributed around the fill, as in timm, and end at 0 and 255.
+  EraseMode mode = EraseMode::Constant;
+  /// This is their standard deviation in red, green and blue. The default normalises to 1.
+  std::vector<double> deviation{58.395, 57.12, 57.375};
+  /// From 1 to this many rectangles are painted, which share the area that `scale` gives.
+  int max_count = 1;
 };
 
 // Other work on a sample.
@@ -345,6 +409,21 @@ struct DropBoxes {
   std::vector<std::string> flags{};
 };
 
+/// Applies all of its steps to some of the samples.
+struct Maybe {
+  static constexpr std::string_view kName = "maybe";
+  std::vector<Step> steps{};
+  double probability = 0.5;
+};
+
+/// Applies one of several lists of steps, drawn for each sample.
+struct OneOf {
+  static constexpr std::string_view kName = "one_of";
+  std::vector<std::vector<Step>> choices{};
+  /// Holds a weight for each choice. If it is empty, all are equally likely.
+  std::vector<double> weights{};
+};
+
 /// Makes several views of each sample from one decode, each through steps of its own. Only
 /// Normalize may follow it. Annotations and placements are the first view's.
 struct Views {
@@ -359,6 +438,12 @@ struct Custom {
   std::function<void(Sample&)> apply{};
   /// Declares the fields that `apply` adds. They arrive in the batch as the dataset's own do.
   std::vector<Field> adds{};
+  /// If false, `apply` gets no pixels. It can still change the annotations and choose a crop, and
+  /// only the part of the image that the later steps keep is decoded.
+  bool pixels = true;
+  /// If true, `apply` may also add fields that `adds` does not declare. Each batch then takes their
+  /// types from its own samples. Built-in and per-box fields must still be declared.
+  bool adds_undeclared = false;
 };
 
 /// Computes (pixel / 255 - mean) / std, with one value per output channel or one for all. No other
@@ -370,6 +455,12 @@ struct Normalize {
 };
 
 // Settings. They hold for the whole pipeline, wherever they stand in it.
+
+/// Resamples once for each resize, as torchvision does. Otherwise bilinear resizes in a row fold into
+/// one, which is faster and a little sharper, unless an enlargement follows a shrink.
+struct SeparateResizes {
+  static constexpr std::string_view kName = "separate_resizes";
+};
 
 /// Declares a column to be an angle, which flips and rotations change.
 struct AngleColumn {
@@ -432,6 +523,8 @@ struct Mix {
   /// The labels have this many columns. 0 stands for as many classes as the dataset has.
   int classes = 0;
   double probability = 1;
+  /// This share of each label is spread evenly over all classes.
+  double label_smoothing = 0;
 };
 
 }  // namespace steps

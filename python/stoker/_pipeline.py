@@ -1,21 +1,27 @@
 """Pipelines, from the values that their JSON description has."""
 
+import dataclasses
 import json
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker import _core
+from stoker import _core, _recipes
+from stoker._custom import PythonStep
+from stoker._warnings import warn
+from stoker.steps import Step as Step
+from stoker.steps import TypedStep
 
 Color = Literal["rgb", "bgr", "gray"]
-Step = Mapping[str, Any]
+# All that a Pipeline can be made from.
+Recipe: TypeAlias = "str | os.PathLike[str] | Sequence[Step] | Pipeline | Callable[[Any], Any]"
 
 
 def step(name: str, /, **parameters: Any) -> dict[str, Any]:
-    """One step, such as `step("resize", width=64, height=64)`."""
+    """One step, such as `step("resize", width=64, height=64)`. stoker.steps has them as classes."""
     return {"step": name, **parameters}
 
 
@@ -24,66 +30,131 @@ def presets() -> list[str]:
     return _core.presets()
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, python_steps: dict[int, PythonStep]) -> Any:
+    """The value in JSON's types. A custom step is replaced by its number in `python_steps`."""
+    if isinstance(value, TypedStep):
+        given = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        value = step(value.step, **given)
+    if isinstance(value, Mapping) and value.get("step") == "custom":
+        made = PythonStep(value)
+        python_steps[made.number] = made
+        return step("custom", number=made.number)
+    if isinstance(value, Mapping):
+        return {name: _plain(inner, python_steps) for name, inner in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(inner, python_steps) for inner in value]
     if hasattr(value, "tolist"):
         return value.tolist()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, range):
-        return list(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
     raise _core.UsageError(
-        f"a pipeline holds steps as stoker.step() makes them, not {value!r}; "
-        "for a Python transform, use stoker.Dataset in a DataLoader"
+        f"a pipeline holds steps as stoker.step() makes them, not {value!r}; give a function to "
+        "stoker.custom(), and torchvision's transforms as one Compose"
     )
 
 
 class Pipeline:
-    """What happens to each image: a preset's name, a JSON file's path, or a list of steps.
+    """What happens to each image: a preset's name, a JSON file's path, a list of steps, or a
+    transform of torchvision's or timm's.
+
+    size: the side of a preset's images.
+    exact: resizes give Pillow's bytes, for more time.
 
     A misspelt step or an impossible value raises UsageError here.
     """
 
     _core: _core.Pipeline
+    _python_steps: dict[int, PythonStep]
 
     def __init__(
         self,
-        steps: "str | os.PathLike[str] | Sequence[Step] | Pipeline" = (),
+        steps: Recipe = (),
         *,
         color: Color | None = None,
         apply_exif: bool | None = None,
+        size: int | None = None,
+        exact: bool | None = None,
     ) -> None:
         description: dict[str, Any] = {"steps": steps}
-        if isinstance(steps, str | os.PathLike):
+        if size is not None and isinstance(steps, str):
+            description = {"preset": steps}
+        elif isinstance(steps, str | os.PathLike):
             description = json.loads(_core.Pipeline.open(os.fspath(steps)).to_json())
         elif isinstance(steps, Pipeline):
-            description = json.loads(steps.to_json())
-        given = {"color": color, "apply_exif": apply_exif}
+            description = steps._description()
+        elif callable(steps):
+            description, warnings = _recipes.translate(steps, color)
+            for warning in warnings:
+                warn(warning)
+        given = {"color": color, "apply_exif": apply_exif, "size": size, "exact": exact}
         description.update({name: value for name, value in given.items() if value is not None})
-        self.__setstate__(json.dumps(description, default=_plain))
+        self.__setstate__(description)
+
+    @classmethod
+    def from_torchvision(cls, transform: Callable[[Any], Any], *, exact: bool = False) -> "Pipeline":
+        """Translates a transform of torchvision's, v1 or v2, or of timm's. Print it to see how.
+
+        A transform that has no step runs as a Python step, with a warning that gives its cost.
+        """
+        if not callable(transform):
+            raise _core.UsageError(f"{transform!r} is no transform; put a list in a Compose")
+        return cls(transform, exact=exact)
 
     def with_steps(self, *steps: Step) -> "Pipeline":
         """A copy with more steps ahead of a closing normalize. Another normalize replaces it."""
         extended = Pipeline(self)
         for one in steps:
-            extended._core = extended._core.with_steps(Pipeline([one])._core)
+            more = Pipeline([one])
+            extended._core = extended._core.with_steps(more._core)
+            extended._python_steps.update(more._python_steps)
+        _recipes.check_ending(extended.steps)
         return extended
 
     @property
     def steps(self) -> list[dict[str, Any]]:
         """A copy of its steps with every parameter. Changing the copy changes no pipeline."""
-        return list(json.loads(self.to_json())["steps"])
+        return list(self._description()["steps"])
+
+    def _description(self) -> dict[str, Any]:
+        def with_function(entry: dict[str, Any]) -> dict[str, Any]:
+            is_custom = entry.get("step") == "custom"
+            return dict(self._python_steps[entry["number"]].entry) if is_custom else entry
+
+        return dict(json.loads(self._core.to_json(), object_hook=with_function))
 
     def to_json(self) -> str:
+        """Raises UsageError if a step runs in Python."""
+        if self._python_steps:
+            raise _core.UsageError("a Python step has no JSON form; pickle the pipeline instead")
         return self._core.to_json()
 
-    def __getstate__(self) -> str:
-        return self.to_json()
+    def __getstate__(self) -> str | dict[str, Any]:
+        return self._description() if self._python_steps else self.to_json()
 
-    def __setstate__(self, text: str) -> None:
+    def __setstate__(self, state: str | dict[str, Any]) -> None:
+        self._python_steps = {}
+        text = state if isinstance(state, str) else json.dumps(_plain(state, self._python_steps))
         self._core = _core.Pipeline.from_json(text)
+        if self._python_steps:
+            _recipes.check_ending(self.steps)
 
     def __repr__(self) -> str:
         return f"<stoker.Pipeline {', '.join(one['step'] for one in self.steps) or 'decode'}>"
+
+    def __str__(self) -> str:
+        """A line for each step, with its parameters."""
+        return "\n".join(_lines(self.steps, "")) or "decode"
+
+
+def _lines(steps: list[dict[str, Any]], indent: str) -> Iterator[str]:
+    for one in steps:
+        name = one.pop("step")
+        lists = [one.pop("steps")] if "steps" in one else one.pop("views", one.pop("choices", []))
+        yield f"{indent}{name}({', '.join(f'{key}={value!r}' for key, value in one.items())})"
+        for number, inner in enumerate(lists):
+            if len(lists) > 1:
+                yield f"{indent}  {number}:"
+            yield from _lines(inner, indent + "    ")
 
 
 def decode_image(

@@ -15,11 +15,6 @@ void run_steps(std::span<const Step> list, std::uint64_t view, WorkingSample& sa
   check_image_size(sample.width(), sample.height());
 }
 
-CommonSize size_after(std::span<const Step> list, CommonSize size) {
-  for (const Step& step : list) size = impl_of(step).size(size);
-  return size;
-}
-
 }  // namespace
 
 BoundPipeline::BoundPipeline(Pipeline pipeline, const Schema& schema)

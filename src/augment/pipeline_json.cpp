@@ -5,22 +5,27 @@
 #include "augment/presets.h"
 #include "augment/step.h"
 #include "base/json.h"
+#include "stoker/detail/described_pipeline.h"
 
 namespace stoker {
 namespace {
 
 constexpr std::array<std::string_view, 3> kColors{"rgb", "bgr", "gray"};
 
-using Warnings = std::vector<std::string>;
+/// What reading a description needs beside its JSON.
+struct Reading {
+  const detail::CustomOfNumber& custom_of;
+  std::vector<std::string>& warnings;
+};
 
-std::vector<Step> read_steps(const Json& list, Warnings& warnings);
-Json write_steps(const std::vector<Step>& list);
+std::vector<Step> read_steps(const Json& list, const Reading& reading);
+Json write_steps(const std::vector<Step>& list, const detail::NumberOfCustom& number_of);
 
 /// Each overload returns whether the JSON has the right form, which `kind` then words.
 struct ReadParameter {
   const Json& json;
   std::string& kind;
-  Warnings& warnings;
+  const Reading& reading;
 
   bool is(bool fits, const std::string& words) const {
     kind = words;
@@ -52,7 +57,8 @@ struct ReadParameter {
     return is(found != choice.names.end(), "one of " + join(choice.names));
   }
   bool operator()(std::vector<Step>* value) const {
-    *value = read_steps(json, warnings);
+    // One step may stand for a list of one.
+    *value = read_steps(json.is_object() ? Json::array({json}) : json, reading);
     return true;
   }
   template <class T>
@@ -68,7 +74,7 @@ struct ReadParameter {
   }
   bool each(auto& values) const {
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (!ReadParameter{json[i], kind, warnings}(&values[i]))
+      if (!ReadParameter{json[i], kind, reading}(&values[i]))
         return is(false, "a list, with each entry " + kind);
     }
     return true;
@@ -76,23 +82,26 @@ struct ReadParameter {
 };
 
 struct WriteParameter {
+  const detail::NumberOfCustom& number_of;
+
   Json operator()(const auto* value) const { return *value; }
   Json operator()(const Choice& choice) const { return choice.names[*choice.value]; }
+  Json operator()(std::vector<Step>* list) const { return write_steps(*list, number_of); }
   Json operator()(std::vector<std::vector<Step>>* views) const {
     Json list = Json::array();
-    for (const auto& view : *views) list.push_back(write_steps(view));
+    for (const auto& view : *views) list.push_back(write_steps(view, number_of));
     return list;
   }
 };
 
 /// `others` are keys that the caller reads.
 void read_parameters(const Json& object, const Parameters& parameters, std::string_view owner,
-                     std::vector<std::string_view> others, Warnings& warnings) {
+                     std::vector<std::string_view> others, const Reading& reading) {
   for (const Parameter& parameter : parameters) {
     others.emplace_back(parameter.name);
     std::string kind;
     if (object.contains(parameter.name) &&
-        !std::visit(ReadParameter{object[parameter.name], kind, warnings}, parameter.value)) {
+        !std::visit(ReadParameter{object[parameter.name], kind, reading}, parameter.value)) {
       throw UsageError(cat(owner, ": '", parameter.name, "' must be ", kind));
     }
   }
@@ -104,58 +113,74 @@ void read_parameters(const Json& object, const Parameters& parameters, std::stri
 }
 
 void check_both_sides(const Json& object, const Parameters& parameters, std::string_view step,
-                      Warnings& warnings) {
+                      const Reading& reading) {
   for (const auto& [given, other] : {std::pair{"width", "height"}, {"height", "width"}}) {
     const auto kept = std::ranges::find(parameters, std::string_view(other), &Parameter::name);
     if (kept == parameters.end() || !object.contains(given) || object.contains(other)) continue;
-    warnings.push_back(one_side_warning(step, cat(given, " of ", object[given].dump()), other,
+    reading.warnings.push_back(one_side_warning(step, cat(given, " of ", object[given].dump()), other,
                                         *std::get<int*>(kept->value)));
   }
 }
 
-std::vector<Step> read_steps(const Json& list, Warnings& warnings) {
+std::vector<Step> read_steps(const Json& list, const Reading& reading) {
   require(list.is_array(), "the steps must be a list");
   std::vector<Step> all;
   for (const Json& object : list) {
     require(object.contains("step") && object["step"].is_string(),
             R"(each step must be an object such as {"step": "horizontal_flip"})");
     const auto name = object["step"].get<std::string>();
+    if (name == steps::Custom::kName && reading.custom_of && object.contains("number")) {
+      require(object["number"].is_number_unsigned(), "a custom step has no JSON form");
+      all.emplace_back(reading.custom_of(object["number"].get<std::uint64_t>()));
+      continue;
+    }
     all.push_back(make_step(name, [&](const Parameters& own) {
-      read_parameters(object, own, name, {"step"}, warnings);
-      check_both_sides(object, own, name, warnings);
+      read_parameters(object, own, name, {"step"}, reading);
+      check_both_sides(object, own, name, reading);
     }));
   }
   return all;
 }
 
-Json write_steps(const std::vector<Step>& list) {
+Json write_steps(const std::vector<Step>& list, const detail::NumberOfCustom& number_of) {
   Json all = Json::array();
   for (const Step& step : list) {
     Json object{{"step", impl_of(step).name()}};
-    impl_of(step).describe([&](const Parameters& own) {
-      for (const Parameter& parameter : own)
-        object[parameter.name] = std::visit(WriteParameter{}, parameter.value);
-    });
+    const auto* custom = impl_of(step).as<steps::Custom>();
+    if (custom != nullptr && number_of) {
+      object["number"] = number_of(*custom);
+    } else {
+      impl_of(step).describe([&](const Parameters& own) {
+        for (const Parameter& parameter : own)
+          object[parameter.name] = std::visit(WriteParameter{number_of}, parameter.value);
+      });
+    }
     all.push_back(object);
   }
   return all;
 }
 
-Pipeline read_pipeline(const Json& root, Warnings& warnings) {
-  if (root.is_array()) return Pipeline(read_steps(root, warnings));
+Pipeline read_root(const Json& root, const Reading& reading) {
+  if (root.is_array()) return Pipeline(read_steps(root, reading));
   require(root.is_object(), "a pipeline must be a list of steps, or an object");
 
   DecodeOptions decode;
   std::string preset;
+  int size = 0;
   read_parameters(root,
                   {{"preset", &preset},
+                   {"size", &size},
                    {"color", Choice(decode.color, kColors)},
-                   {"apply_exif", &decode.apply_exif}},
-                  "a pipeline", {"steps"}, warnings);
+                   {"apply_exif", &decode.apply_exif},
+                   {"exact", &decode.exact}},
+                  "a pipeline", {"steps"}, reading);
   require(root.contains("steps") || !preset.empty(), "a pipeline needs 'steps' or a 'preset'");
-  std::vector<Step> listed = read_steps(root.value("steps", Json::array()), warnings);
+  require(!root.contains("size") || !preset.empty(),
+          "only a preset takes a 'size'; give steps their own width and height");
+  std::vector<Step> listed = read_steps(root.value("steps", Json::array()), reading);
   if (preset.empty()) return Pipeline(std::move(listed), decode);
-  std::optional<Pipeline> extended = find_preset(preset);
+  std::optional<Pipeline> extended =
+      find_preset(preset, root.contains("size") ? std::optional(size) : std::nullopt);
   if (!extended)
     throw UsageError(
         cat("'", preset, "' is not a preset; the presets are ", join(presets::names())));
@@ -165,17 +190,27 @@ Pipeline read_pipeline(const Json& root, Warnings& warnings) {
 
 }  // namespace
 
+Pipeline detail::read_pipeline(std::string_view json, const CustomOfNumber& custom_of,
+                               std::vector<std::string>& warnings) {
+  return read_root(parse_small_json<UsageError>(json, "the pipeline"), {custom_of, warnings});
+}
+
+std::string detail::write_pipeline(const Pipeline& pipeline, const NumberOfCustom& number_of) {
+  const DecodeOptions& decode = pipeline.decode();
+  Json root{{"color", kColors.at(static_cast<std::size_t>(decode.color))},
+            {"apply_exif", decode.apply_exif}};
+  if (decode.exact) root["exact"] = true;
+  root["steps"] = write_steps(pipeline.steps(), number_of);
+  return dump_json(root);
+}
+
 Pipeline Pipeline::from_json(std::string_view json) {
-  Warnings warnings;
-  Pipeline pipeline = read_pipeline(parse_small_json<UsageError>(json, "the pipeline"), warnings);
+  std::vector<std::string> warnings;
+  Pipeline pipeline = detail::read_pipeline(json, {}, warnings);
   pipeline.warnings_ = std::move(warnings);
   return pipeline;
 }
 
-std::string Pipeline::to_json() const {
-  return dump_json({{"color", kColors.at(static_cast<std::size_t>(decode_.color))},
-                    {"apply_exif", decode_.apply_exif},
-                    {"steps", write_steps(steps_)}});
-}
+std::string Pipeline::to_json() const { return detail::write_pipeline(*this, {}); }
 
 }  // namespace stoker

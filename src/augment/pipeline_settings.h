@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "augment/columns.h"
 #include "stoker/image.h"
@@ -20,6 +21,11 @@ struct PipelineSettings {
   std::optional<steps::Mix> mix{};
   /// Whether a step has to see the whole record, whatever is delivered.
   bool whole_records = false;
+  bool separate_resizes = false;
+  /// The names of the fields that Custom steps declare.
+  std::set<std::string> added_fields{};
+  /// Whether records may come out with fields that the schema lacks.
+  bool undeclared_fields = false;
 };
 
 }  // namespace stoker

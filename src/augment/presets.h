@@ -7,6 +7,7 @@
 
 namespace stoker {
 
-std::optional<Pipeline> find_preset(std::string_view name);
+/// Throws UsageError if it is given a size and the preset takes none.
+std::optional<Pipeline> find_preset(std::string_view name, std::optional<int> size = {});
 
 }  // namespace stoker

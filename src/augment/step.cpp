@@ -7,9 +7,12 @@
 #include "augment/steps/crop.h"
 #include "augment/steps/custom.h"
 #include "augment/steps/delivery.h"
+#include "augment/steps/erase.h"
 #include "augment/steps/flip.h"
 #include "augment/steps/mosaic.h"
+#include "augment/steps/nested.h"
 #include "augment/steps/resize.h"
+#include "augment/steps/timm_augment.h"
 
 namespace stoker {
 namespace {
@@ -18,9 +21,19 @@ template <class T>
 constexpr bool kHasJson = requires(T step) { StepTraits<T>::parameters(step); };
 
 template <class T>
+auto prepare_step([[maybe_unused]] const T& step) {
+  if constexpr (requires { &StepTraits<T>::prepare; }) {
+    return StepTraits<T>::prepare(step);
+  } else {
+    return std::monostate{};
+  }
+}
+
+template <class T>
 class TypedStep final : public Step::Impl {
   using Traits = StepTraits<T>;
   static constexpr bool kApplies = requires { &Traits::apply; };
+  static constexpr bool kPrepares = requires { &Traits::prepare; };
   static constexpr bool kHasProbability = requires(T step) { step.probability; };
 
  public:
@@ -32,6 +45,7 @@ class TypedStep final : public Step::Impl {
         for (const int value : step_.fill) require_within("fill", value, 0, 255);
       }
       if constexpr (requires { Traits::check(step_); }) Traits::check(step_);
+      prepared_ = prepare_step(step_);
     });
   }
 
@@ -60,7 +74,11 @@ class TypedStep final : public Step::Impl {
     if constexpr (kHasProbability && !requires { Traits::kDrawsProbability; }) {
       if (!random.chance(step_.probability)) return;
     }
-    if constexpr (kApplies) Traits::apply(step_, sample, random);
+    if constexpr (kPrepares) {
+      Traits::apply(step_, prepared_, sample, random);
+    } else if constexpr (kApplies) {
+      Traits::apply(step_, sample, random);
+    }
   }
 
  private:
@@ -75,6 +93,7 @@ class TypedStep final : public Step::Impl {
   }
 
   T step_;
+  decltype(prepare_step(std::declval<T>())) prepared_{};
 };
 
 struct StepEntry {
@@ -108,11 +127,11 @@ constexpr std::array<StepEntry, sizeof...(T)> entries_for() {
 
 constexpr auto kSteps = [] {
   using namespace steps;
-  return entries_for<Resize, ResizeShortSide, RandomShortSide, Letterbox, ScaleJitter, Crop,
+  return entries_for<Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter, Crop,
                      CenterCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop, IouCrop, BoxCrop,
                      Pad, ZoomOut, HorizontalFlip, VerticalFlip, RandomAffine, Mosaic, ColorJitter,
                      PhotometricDistort, Grayscale, GaussianBlur, Solarize, RandAugment,
-                     TrivialAugmentWide, RandomErasing, DropBoxes, Views, Normalize, AngleColumn,
+                     TrivialAugmentWide, TimmAugment, ThreeAugment, RandomErasing, DropBoxes, Maybe, OneOf, Views, Normalize, SeparateResizes, AngleColumn,
                      SwapColumn, FormatBoxes, FormatMasks, PadToStride, Mix, Custom>();
 }();
 
@@ -123,6 +142,11 @@ Step::Step(const std::type_info& type, const void* step) {
       std::ranges::find_if(kSteps, [&](const StepEntry& one) { return *one.type == type; });
   require(entry != kSteps.end(), "a step must be one of stoker::steps; for your own, use Custom");
   impl_.reset(entry->copy(step));
+}
+
+CommonSize size_after(std::span<const Step> list, CommonSize size) {
+  for (const Step& step : list) size = impl_of(step).size(size);
+  return size;
 }
 
 std::string one_side_warning(std::string_view step, std::string_view given, std::string_view other,

@@ -3,7 +3,9 @@
 // How a step plugs in. Its struct in stoker/steps.h gets a specialisation of StepTraits, in a
 // header under augment/steps/, and a line in the table in step.cpp.
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <variant>
@@ -23,14 +25,14 @@ struct Choice {
   std::span<const std::string_view> names;
 };
 
-inline constexpr std::array<std::string_view, 2> kInterpolations{"nearest", "bilinear"};
+inline constexpr std::array<std::string_view, 5> kInterpolations{"nearest", "bilinear", "bicubic", "lanczos", "random"};
 
 /// One member of a step, to be read from a description or written to one.
 struct Parameter {
   const char* name;
   std::variant<bool*, int*, double*, std::string*, steps::Range*, steps::Fill*, std::vector<int>*,
                std::vector<float>*, std::vector<double>*, std::vector<std::string>*, Choice,
-               std::vector<std::vector<Step>>*>
+               std::vector<Step>*, std::vector<std::vector<Step>>*>
       value;
 };
 using Parameters = std::vector<Parameter>;
@@ -39,6 +41,7 @@ using UseParameters = std::function<void(const Parameters&)>;
 struct ImageSize {
   int width;
   int height;
+  bool operator==(const ImageSize&) const = default;
 };
 /// The size that all samples have at some point of a pipeline, if they have one.
 using CommonSize = std::optional<ImageSize>;
@@ -65,6 +68,7 @@ enum class StepKind : std::uint8_t {
 ///   parameters(T&), which lists its members; a step without it has no JSON form
 ///   check(const T&), which calls require()
 ///   apply(const T&, WorkingSample&, Random&); a step without it is a setting
+///   prepare(const T&), whose result is made once and is given to apply() after the step
 ///   configure(const T&, PipelineSettings&), which may throw UsageError
 ///   size(const T&, CommonSize before), if the step changes it
 /// A probability is checked and drawn here, unless the traits have kDrawsProbability.
@@ -100,6 +104,43 @@ inline double draw_logarithmically(Random& random, const steps::Range& range) {
 template <class List>
 const auto& draw_one(Random& random, const List& list) {
   return list[random.bits() % list.size()];
+}
+
+/// Returns the place of one of the weights, which must not all be 0.
+inline std::size_t draw_by_weight(Random& random, std::span<const double> weights) {
+  double left = random.uniform() * std::accumulate(weights.begin(), weights.end(), 0.0);
+  std::size_t drawn = 0;
+  for (std::size_t i = 0; i < weights.size() && left >= 0; ++i) {
+    if (weights[i] > 0) drawn = i;
+    left -= weights[i];
+  }
+  return drawn;
+}
+
+inline void require_weights(std::span<const double> weights, std::size_t count) {
+  if (weights.empty()) return;
+  if (weights.size() != count) throw UsageError(cat("there must be ", count, " weights, or none"));
+  for (const double weight : weights) require_within("each weight", weight, 0, 1e9);
+  require(std::ranges::max(weights) > 0, "one weight must be above 0");
+}
+
+inline Parameter interpolation_of(auto& step) {
+  return {"interpolation", Choice(step.interpolation, kInterpolations)};
+}
+
+/// Only Interpolation::Random takes anything from the stream.
+inline FilterShape draw_filter(Random& random, steps::Interpolation interpolation) {
+  using steps::Interpolation;
+  if (interpolation == Interpolation::Random)
+    return random.chance(0.5) ? FilterShape::Bilinear : FilterShape::Bicubic;
+  if (interpolation == Interpolation::Nearest) return FilterShape::Nearest;
+  if (interpolation == Interpolation::Bicubic) return FilterShape::Bicubic;
+  return interpolation == Interpolation::Lanczos ? FilterShape::Lanczos : FilterShape::Bilinear;
+}
+
+inline void require_for_warp(steps::Interpolation interpolation) {
+  require(interpolation != steps::Interpolation::Lanczos,
+          "only resizes take the interpolation lanczos; use bicubic");
 }
 
 /// Halves go to the even number, as Python's round() takes them.
@@ -139,6 +180,8 @@ class Step::Impl {
 inline const Step::Impl& impl_of(const Step& step) { return Step::Impl::of(step); }
 
 inline StepKind kind_of(const Step& step) { return impl_of(step).kind(); }
+
+CommonSize size_after(std::span<const Step> list, CommonSize size);
 
 /// The warning for a step that was given one side of its size, and keeps the other's default.
 std::string one_side_warning(std::string_view step, std::string_view given, std::string_view other,

@@ -1,9 +1,14 @@
 #include "augment/working_sample.h"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "base/errors.h"
 #include "image/annotations.h"
+#include "augment/extension.h"
 #include "image/kernels/warp.h"
+#include "record/schema_rules.h"
 
 namespace stoker {
 namespace {
@@ -43,7 +48,7 @@ void WorkingSample::open(ByteSpan file, ByteSpan seek_index, const PipelineSetti
 
 void WorkingSample::start(const GeometryPlan& plan, const PipelineSettings& settings) {
   settings_ = &settings;
-  plan_ = plan;
+  plan_ = mask_plan_ = plan;
   own_ = {};
   record_ = {};
   source_width_ = width();
@@ -54,7 +59,7 @@ void WorkingSample::start(const GeometryPlan& plan, const PipelineSettings& sett
 
 void WorkingSample::open(WorkingSample& other) {
   settings_ = other.settings_;
-  plan_ = renderer_.open(other.pixels());
+  plan_ = mask_plan_ = renderer_.open(other.pixels());
   own_ = {};
   record_ = other.record_;
   source_width_ = other.source_width_;
@@ -93,24 +98,66 @@ void WorkingSample::crop(int left, int top, int new_width, int new_height,
     fill_ = color_of(fill);
     one_crop_ = false;
   }
-  plan_.x.crop(left, new_width);
-  plan_.y.crop(top, new_height);
+  for (GeometryPlan* plan : {&plan_, &mask_plan_}) {
+    plan->x.crop(left, new_width);
+    plan->y.crop(top, new_height);
+  }
   moved(Matrix::shift(-left, -top));
 }
 
-void WorkingSample::resize(std::int64_t new_width, std::int64_t new_height) {
-  new_width = std::max<std::int64_t>(new_width, 1);
-  new_height = std::max<std::int64_t>(new_height, 1);
-  check_image_size(new_width, new_height);
-  const Matrix matrix = Matrix::scale(static_cast<double>(new_width) / width(),
-                                      static_cast<double>(new_height) / height());
-  plan_.x.resize(static_cast<int>(new_width));
-  plan_.y.resize(static_cast<int>(new_height));
+void WorkingSample::crop(int left, int top, int new_width, int new_height, const steps::Fill& fill,
+                         steps::PaddingMode mode) {
+  const Rect area{left, top, left + new_width, top + new_height};
+  const bool inside = left >= 0 && top >= 0 && area.right <= width() && area.bottom <= height();
+  if (inside || mode == steps::PaddingMode::Constant) {
+    crop(left, top, new_width, new_height, fill);
+    return;
+  }
+  const Canvas image = pixels();
+  const Canvas canvas = spare(new_width, new_height);
+  const Extension extension(image.width, image.height, area, mode);
+  extension.draw(image, canvas);
+  auto segmentation = record_.fields.extract(fields::kSegmentation);
+  crop(left, top, new_width, new_height);
+  settle_masks();
+  if (segmentation) {
+    for (Mask& mask : std::get<std::vector<Mask>>(segmentation.mapped())) mask = extension.of(mask);
+    record_.fields.insert(std::move(segmentation));
+  }
+  adopt(canvas);
+}
+
+/// Whether one resample can do both what is planned and this resize.
+bool WorkingSample::folds_with_resize(int new_width, int new_height, FilterShape filter) const {
+  const bool plain = filter == FilterShape::Bilinear && !settings_->decode.exact;
+  if (plan_.padded() && !plain) return false;
+  if (!plan_.resizes()) return true;
+  // What a shrink has lost stays lost.
+  if ((plan_.x.step > 1 && new_width > width()) || (plan_.y.step > 1 && new_height > height()))
+    return false;
+  return plain && plan_.filter == filter && !settings_->separate_resizes;
+}
+
+void WorkingSample::resize(std::int64_t new_width, std::int64_t new_height, FilterShape filter) {
+  check_image_size(std::max<std::int64_t>(new_width, 1), std::max<std::int64_t>(new_height, 1));
+  const int across = std::max(static_cast<int>(new_width), 1);
+  const int down = std::max(static_cast<int>(new_height), 1);
+  const Matrix matrix = Matrix::scale(1.0 * across / width(), 1.0 * down / height());
+  if (across != width() || down != height()) {
+    if (!folds_with_resize(across, down, filter)) pixels();
+    plan_.filter = filter;
+    plan_.exact = settings_->decode.exact;
+  }
+  for (GeometryPlan* plan : {&plan_, &mask_plan_}) {
+    plan->x.resize(across);
+    plan->y.resize(down);
+  }
   moved(matrix);
 }
 
 void WorkingSample::flip_horizontally() {
   plan_.x.flipped = !plan_.x.flipped;
+  mask_plan_.x.flipped = !mask_plan_.x.flipped;
   moved(Matrix::scale(-1, 1).about(width() / 2.0, 0));
   swap_keypoints(settings_->schema, record_);
   settings_->columns.mirror(record_);
@@ -118,15 +165,16 @@ void WorkingSample::flip_horizontally() {
 
 void WorkingSample::flip_vertically() {
   plan_.y.flipped = !plan_.y.flipped;
+  mask_plan_.y.flipped = !mask_plan_.y.flipped;
   moved(Matrix::scale(1, -1).about(0, height() / 2.0));
   swap_keypoints(settings_->schema, record_);
   settings_->columns.mirror(record_);
   settings_->columns.turn(180, record_);
 }
 
-void WorkingSample::warp(const Matrix& matrix, double degrees, steps::Interpolation interpolation,
+void WorkingSample::warp(const Matrix& matrix, double degrees, FilterShape filter,
                          const steps::Fill& fill) {
-  warp_pixels(pixels(), matrix, interpolation == steps::Interpolation::Bilinear, color_of(fill),
+  warp_pixels(pixels(), matrix, filter, color_of(fill),
               scratch_);
   for_each_mask(record_, [&](Mask& mask) {
     mask = warped(mask, matrix, width(), height(), settings_->masks.segmentation_fill);
@@ -137,7 +185,33 @@ void WorkingSample::warp(const Matrix& matrix, double degrees, steps::Interpolat
 }
 
 void WorkingSample::keep_boxes(const std::vector<bool>& keep) {
+  if (std::ranges::count(keep, false) > 0) require_no_loose_rows();
   stoker::keep_boxes(settings_->schema, keep, record_);
+}
+
+void WorkingSample::require_no_loose_rows() const {
+  const std::size_t boxes = box_count(record_);
+  if (!settings_->undeclared_fields || boxes == 0) return;
+  for (const auto& [name, value] : record_.fields) {
+    if (settings_->schema.find(name) != nullptr) continue;
+    const auto* array = std::get_if<Array>(&value);
+    const auto* texts = std::get_if<std::vector<std::string>>(&value);
+    const bool row_per_box =
+        (array != nullptr && !array->shape().empty() && std::cmp_equal(array->shape()[0], boxes)) ||
+        (texts != nullptr && texts->size() == boxes);
+    if (!row_per_box) continue;
+    throw UsageError(cat("the field '", name, "' of '", record_.key,
+                         "' has as many rows as there are boxes, and a later step changes the "
+                         "boxes; declare it in the custom step's adds, per box or not"));
+  }
+}
+
+void WorkingSample::settle_masks() {
+  if (mask_plan_.is_identity()) return;
+  for_each_mask(record_, [&](Mask& mask) {
+    mask = resampled(mask, mask_plan_, settings_->masks.segmentation_fill);
+  });
+  mask_plan_ = {width(), height()};
 }
 
 steps::Fill WorkingSample::color_of(const steps::Fill& fill) const {
@@ -155,7 +229,7 @@ Canvas WorkingSample::spare(int new_width, int new_height) {
 void WorkingSample::adopt(const Canvas& canvas) {
   in_use_ = 1 - in_use_;
   own_ = canvas;
-  plan_ = renderer_.open(canvas);
+  plan_ = mask_plan_ = renderer_.open(canvas);
 }
 
 Canvas WorkingSample::pixels() {
@@ -194,10 +268,7 @@ void WorkingSample::draw(const Canvas& canvas, const std::function<void(const Ca
     renderer_.render(plan_, canvas);
     if (change) change(canvas);
   }
-  if (plan_.is_identity()) return;
-  for_each_mask(record_, [&](Mask& mask) {
-    mask = resampled(mask, plan_, settings_->masks.segmentation_fill);
-  });
+  settle_masks();
 }
 
 void WorkingSample::draw_padded(const Canvas& canvas,

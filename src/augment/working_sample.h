@@ -44,14 +44,21 @@ class WorkingSample {
 
   /// The rectangle may reach beyond the edges.
   void crop(int left, int top, int width, int height, const steps::Fill& fill = {});
-  void resize(std::int64_t width, std::int64_t height);
+  /// The same with any padding. Other than a constant one, that needs the pixels.
+  void crop(int left, int top, int width, int height, const steps::Fill& fill, steps::PaddingMode mode);
+  void resize(std::int64_t width, std::int64_t height, FilterShape filter);
   void flip_horizontally();
   void flip_vertically();
   /// `degrees` is the clockwise turn that `matrix` holds, for the declared columns.
-  void warp(const Matrix& matrix, double degrees, steps::Interpolation interpolation,
+  void warp(const Matrix& matrix, double degrees, FilterShape filter,
             const steps::Fill& fill);
   /// Removes the other boxes, with all that belongs to them.
   void keep_boxes(const std::vector<bool>& keep);
+
+  /// Throws UsageError if a field that the schema lacks looks as if it had a row for each box.
+  void require_no_loose_rows() const;
+  /// Carries out the plan for the masks alone.
+  void settle_masks();
 
   /// Carries out the plan. The pixels are planar RGB or grey, and may be changed in place.
   Canvas pixels();
@@ -78,6 +85,7 @@ class WorkingSample {
   Partners* partners = nullptr;
 
  private:
+  bool folds_with_resize(int width, int height, FilterShape filter) const;
   void moved(const Matrix& matrix);
   void draw(const Canvas& canvas, const std::function<void(const Canvas&)>& change);
   void draw_padded(const Canvas& canvas, const std::function<void(const Canvas&)>& change);
@@ -89,6 +97,8 @@ class WorkingSample {
   Renderer renderer_;
   Record record_;
   GeometryPlan plan_{1, 1};
+  /// The part of that plan which the masks have yet to follow.
+  GeometryPlan mask_plan_{1, 1};
   steps::Fill fill_{};
   /// The plan's source, if it is this sample's own memory.
   Canvas own_;

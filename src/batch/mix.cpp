@@ -7,7 +7,7 @@
 
 namespace stoker {
 
-Mixer::Mixer(const steps::Mix& step, int width, int height, Random random) {
+Mixer::Mixer(const steps::Mix& step, int width, int height, Random random) : smoothing_(step.label_smoothing) {
   if (!random.chance(step.probability)) return;
   blends_ = step.cutmix_alpha == 0 || (step.mixup_alpha > 0 && random.chance(0.5));
   const double alpha = blends_ ? step.mixup_alpha : step.cutmix_alpha;
@@ -33,9 +33,14 @@ void Mixer::mix_labels(std::span<const std::int64_t> labels, std::span<const std
                        std::size_t classes, std::span<float> out) const {
   std::ranges::fill(out, 0.0F);
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    const std::int64_t other = labels[partners[i]];
-    if (labels[i] >= 0) out[i * classes + labels[i]] += static_cast<float>(share_);
-    if (other >= 0) out[i * classes + other] += static_cast<float>(1 - share_);
+    const auto row = out.subspan(i * classes, classes);
+    for (const auto& [label, share] : {std::pair{labels[i], share_}, {labels[partners[i]], 1 - share_}}) {
+      if (label < 0) continue;
+      row[label] += static_cast<float>(share * (1 - smoothing_));
+      if (smoothing_ == 0) continue;
+      const auto even = static_cast<float>(share * smoothing_ / static_cast<double>(classes));
+      for (float& value : row) value += even;
+    }
   }
 }
 

@@ -21,6 +21,7 @@ class Mixer {
  private:
   /// The sample's own.
   double share_ = 1;
+  double smoothing_;
   bool blends_ = false;
   Rect cut_;
 };

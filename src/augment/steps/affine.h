@@ -16,10 +16,11 @@ struct StepTraits<steps::RandomAffine> {
             {"scale", &step.scale},
             {"shear_x", &step.shear_x},
             {"shear_y", &step.shear_y},
-            {"interpolation", Choice(step.interpolation, kInterpolations)},
+            interpolation_of(step),
             {"fill", &step.fill}};
   }
   static void check(const T& step) {
+    require_for_warp(step.interpolation);
     require_within("degrees", step.degrees, -360, 360);
     require_within("translate_x", step.translate_x, -1, 1);
     require_within("translate_y", step.translate_y, -1, 1);
@@ -36,7 +37,7 @@ struct StepTraits<steps::RandomAffine> {
     const Matrix matrix = turn_scale_shear(degrees, scale, shear_x, draw(random, step.shear_y));
     sample.warp(
         matrix.about(sample.width() / 2.0, sample.height() / 2.0).then(Matrix::shift(right, down)),
-        degrees, step.interpolation, step.fill);
+        degrees, draw_filter(random, step.interpolation), step.fill);
   }
 };
 

@@ -44,11 +44,12 @@ struct AutoAugment {
 
   static Parameters shared(auto& step) {
     return {{"bins", &step.bins},
-            {"interpolation", Choice(step.interpolation, kInterpolations)},
+            interpolation_of(step),
             {"fill", &step.fill},
             {"operations", &step.operations}};
   }
   static void check_shared(const auto& step) {
+    require_for_warp(step.interpolation);
     require_within("bins", step.bins, 2, 1000);
     for (const std::string& name : step.operations) {
       if (std::ranges::count(kOperations, name) == 0) {
@@ -66,7 +67,7 @@ struct AutoAugment {
     const double factor = 1 + amount * limits.color;
     const double slant = -amount * limits.shear;
     const auto warp = [&](const Matrix& matrix, double degrees) {
-      sample.warp(matrix, degrees, step.interpolation, step.fill);
+      sample.warp(matrix, degrees, draw_filter(random, step.interpolation), step.fill);
     };
     const auto shift = [&](double right, double down) {
       sample.crop(-static_cast<int>(right), -static_cast<int>(down), sample.width(),

@@ -88,7 +88,7 @@ struct StepTraits<steps::BoxCrop> : GivesItsSize {
             {"height", &step.height},
             {"scale", &step.scale},
             {"shift", &step.shift},
-            {"fill", &step.fill}};
+            {"fill", &step.fill}, interpolation_of(step)};
   }
   static void check(const T& step) {
     require_within("scale", step.scale, 0.01, 16);
@@ -112,7 +112,7 @@ struct StepTraits<steps::BoxCrop> : GivesItsSize {
     const int left = start(x1, x2, step.width);
     sample.crop(left, start(y1, y2, step.height), length(step.width), length(step.height),
                 step.fill);
-    sample.resize(step.width, step.height);
+    sample.resize(step.width, step.height, draw_filter(random, step.interpolation));
   }
 
  private:

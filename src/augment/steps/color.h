@@ -122,39 +122,18 @@ struct StepTraits<steps::Solarize> {
 };
 
 template <>
-struct StepTraits<steps::RandomErasing> {
-  using T = steps::RandomErasing;
+struct StepTraits<steps::ThreeAugment> {
+  using T = steps::ThreeAugment;
   static constexpr StepKind kKind = StepKind::Pixels;
-  static Parameters parameters(T& step) {
-    return {{"probability", &step.probability},
-            {"scale", &step.scale},
-            {"ratio", &step.ratio},
-            {"fill", &step.fill},
-            {"noise", &step.noise}};
-  }
-  static void check(const T& step) {
-    require_within("scale", step.scale, 0, 1);
-    require_within("ratio", step.ratio, 0.001, 1000);
-  }
+  static Parameters parameters(T& step) { return {{"color_jitter", &step.color_jitter}}; }
+  static void check(const T& step) { require_within("color_jitter", step.color_jitter, 0, 1); }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
-    for (int attempt = 0; attempt < 10; ++attempt) {
-      const double area = draw(random, step.scale) * sample.width() * sample.height();
-      const double ratio = draw_logarithmically(random, step.ratio);
-      const int height = round_even(std::sqrt(area * ratio));
-      const int width = round_even(std::sqrt(area / ratio));
-      if (height >= sample.height() || width >= sample.width()) continue;
-      const int top = random.between(0, sample.height() - height);
-      const int left = random.between(0, sample.width() - width);
-      const Canvas canvas = sample.pixels();
-      fill_rect(canvas, {left, top, left + width, top + height}, sample.color_of(step.fill));
-      if (step.noise) {
-        for (int row = 0; row < height * canvas.channels; ++row) {
-          std::generate_n(canvas.at(row / height, left, top + row % height), width,
-                          [&] { return random.bits(); });
-        }
-      }
-      return;
-    }
+    const int choice = random.between(0, 2);
+    if (choice == 0) make_gray(sample.pixels());
+    if (choice == 1) solarize(sample.pixels(), 128);
+    if (choice == 2) box_blurs(sample.pixels(), random.uniform(0.1, 2), sample.scratch());
+    const steps::Range factors{1 - step.color_jitter, 1 + step.color_jitter};
+    StepTraits<steps::ColorJitter>::apply({factors, factors, factors}, sample, random);
   }
 };
 

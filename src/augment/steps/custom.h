@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "augment/step.h"
 #include "record/schema_rules.h"
 
@@ -13,49 +15,82 @@ struct StepTraits<steps::Custom> {
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
   static void configure(const T& step, PipelineSettings& settings) {
     settings.whole_records = true;
-    settings.schema.fields.insert(settings.schema.fields.end(), step.adds.begin(), step.adds.end());
+    settings.undeclared_fields = settings.undeclared_fields || step.adds_undeclared;
+    for (const Field& field : step.adds) {
+      // One step may stand in several views or choices.
+      const bool known = settings.added_fields.contains(field.name) &&
+                         settings.schema.find(field.name)->as_optional() == field.as_optional();
+      if (!known) settings.schema.fields.push_back(field);
+      settings.added_fields.insert(field.name);
+    }
     check_schema(settings.schema);
   }
 
   static void apply(const T& step, WorkingSample& sample, Random& random) {
-    Canvas canvas = sample.output(true);
-    Sample given{Array(DType::UInt8, {canvas.height, canvas.width, canvas.channels}), {}, random};
-    canvas.data = given.image.values<std::uint8_t>().data();
-    sample.finish(canvas);
+    Sample given{.image = {}, .record = {}, .random = random, .schema = &sample.settings().schema};
+    if (step.pixels) {
+      Canvas canvas = sample.output(true);
+      given.image = Array(DType::UInt8, {canvas.height, canvas.width, canvas.channels});
+      canvas.data = given.image.values<std::uint8_t>().data();
+      sample.finish(canvas);
+    }
+    sample.settle_masks();
     given.record = std::move(sample.record());
+    const std::string key = given.record.key;
     step.apply(given);
 
-    const Shape& shape = given.image.shape();
-    if (given.image.dtype() != DType::UInt8 || shape.size() != 3 || shape[2] != canvas.channels ||
-        given.image.size() == 0) {
-      throw UsageError(
-          cat("a custom step must leave a uint8 image [height, width, ", canvas.channels, "]"));
+    const auto fail = [&](const auto&... why) {
+      throw UsageError(cat("after a custom step on '", key, "': ", why...));
+    };
+    if (step.pixels) take_image(given.image, sample, fail);
+    if (!step.pixels && given.image != Array()) fail("it left an image, but asked for no pixels");
+    given.record.width = sample.width();
+    given.record.height = sample.height();
+    try {
+      check_fields(step, given.record, sample.settings());
+    } catch (const DataError& error) {
+      fail(error.what());
     }
-    check_image_size(shape[1], shape[0]);
-    if (shape[0] != canvas.height || shape[1] != canvas.width) sample.mark_combined();
-    canvas = canvas.resized(static_cast<int>(shape[1]), static_cast<int>(shape[0]));
-    canvas.data = given.image.values<std::uint8_t>().data();
-    sample.replace(canvas);
-    given.record.width = canvas.width;
-    given.record.height = canvas.height;
-    check_result(step, given.record, sample.settings().schema);
     sample.record() = std::move(given.record);
+    if (given.crop) take_crop(*given.crop, sample, fail);
   }
 
  private:
-  /// Later steps and the collation trust a record's shapes.
-  static void check_result(const T& step, const Record& record, const Schema& schema) {
-    try {
-      for (const auto& entry : record.fields) {
-        const Field* field = schema.find(entry.first);
-        if (field == nullptr)
-          throw DataError(cat("field '", entry.first, "' is not among those that it adds"));
-        check_field_of(record, *field, schema);
-      }
-      for (const Field& field : step.adds) check_field_of(record, field, schema);
-    } catch (const DataError& error) {
-      throw UsageError(cat("after a custom step on '", record.key, "': ", error.what()));
+  static void take_image(Array& image, WorkingSample& sample, const auto& fail) {
+    const Shape& shape = image.shape();
+    const Canvas before = sample.output(true);
+    if (image.dtype() != DType::UInt8 || shape.size() != 3 || shape[2] != before.channels ||
+        image.size() == 0) {
+      fail("the image is ", name_of(image.dtype()), " [", join(shape),
+           "], but a custom step must leave a uint8 image [height, width, ", before.channels, "]");
     }
+    check_image_size(shape[1], shape[0]);
+    if (shape[0] != before.height || shape[1] != before.width) sample.mark_combined();
+    Canvas canvas = before.resized(static_cast<int>(shape[1]), static_cast<int>(shape[0]));
+    canvas.data = image.values<std::uint8_t>().data();
+    sample.replace(canvas);
+  }
+
+  static void take_crop(const std::array<int, 4>& crop, WorkingSample& sample, const auto& fail) {
+    const auto [x, y, width, height] = crop;
+    const auto is_far = [](int value) { return value < -65535 || value > 65535; };
+    if (width < 1 || height < 1 || std::ranges::any_of(crop, is_far))
+      fail("its crop is ", join(crop), "; give x, y, and a width and a height from 1 to 65535");
+    sample.crop(x, y, width, height);
+  }
+
+  /// Later steps and the collation trust a record's shapes.
+  static void check_fields(const T& step, const Record& record, const PipelineSettings& settings) {
+    for (const auto& [name, value] : record.fields) {
+      if (const Field* field = settings.schema.find(name)) {
+        check_field_of(record, *field, settings.schema);
+      } else if (!settings.undeclared_fields) {
+        throw DataError(cat("field '", name, "' is not among those that it adds"));
+      } else if (is_reserved_name(name)) {
+        throw DataError(cat("the name '", name, "' is reserved; choose another, or declare the built-in field in adds"));
+      }
+    }
+    for (const Field& field : step.adds) check_field_of(record, field, settings.schema);
   }
 };
 

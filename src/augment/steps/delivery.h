@@ -26,28 +26,6 @@ struct StepTraits<steps::Normalize> {
 };
 
 template <>
-struct StepTraits<steps::Views> {
-  using T = steps::Views;
-  static constexpr StepKind kKind = StepKind::SeveralViews;
-  static Parameters parameters(T& step) { return {{"views", &step.views}}; }
-  static void check(const T& step) {
-    require(!step.views.empty(), "there must be at least one view");
-    for (const auto& view : step.views) {
-      for (const Step& inner : view) {
-        if (impl_of(inner).is_setting() || impl_of(inner).kind() == StepKind::SeveralSamples) {
-          throw UsageError(cat(impl_of(inner).name(), " cannot be part of a view; move it out"));
-        }
-      }
-    }
-  }
-  static void configure(const T& step, PipelineSettings& settings) {
-    for (const auto& view : step.views) {
-      for (const Step& inner : view) impl_of(inner).configure(settings);
-    }
-  }
-};
-
-template <>
 struct StepTraits<steps::AngleColumn> {
   using T = steps::AngleColumn;
   static constexpr StepKind kKind = StepKind::Annotations;
@@ -132,7 +110,7 @@ struct StepTraits<steps::Mix> {
     return {{"mixup_alpha", &step.mixup_alpha},
             {"cutmix_alpha", &step.cutmix_alpha},
             {"classes", &step.classes},
-            {"probability", &step.probability}};
+            {"probability", &step.probability}, {"label_smoothing", &step.label_smoothing}};
   }
   static void check(const T& step) {
     for (const double alpha : {step.mixup_alpha, step.cutmix_alpha}) {
@@ -140,6 +118,7 @@ struct StepTraits<steps::Mix> {
               "each alpha must be 0, or from 0.000001 to 1000000");
     }
     require(step.mixup_alpha + step.cutmix_alpha > 0, "one alpha must be above 0");
+    require_within("label_smoothing", step.label_smoothing, 0, 1);
     require_within("classes", step.classes, 0, 1 << 24);
   }
   static void configure(const T& step, PipelineSettings& settings) {

@@ -15,25 +15,27 @@ struct StepTraits<steps::Mosaic> : GivesItsSize {
             {"height", &step.height},
             {"center", &step.center},
             {"fill", &step.fill},
-            {"probability", &step.probability}};
+            {"probability", &step.probability}, interpolation_of(step)};
   }
   static void check(const T& step) { require_within("center", step.center, 0, 1); }
 
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     if (!random.chance(step.probability)) {
-      const steps::Letterbox fit{step.width, step.height, step.fill};
+      const steps::Letterbox fit{step.width, step.height, step.fill, true, step.interpolation};
       return StepTraits<steps::Letterbox>::apply(fit, sample, random);
     }
     const auto x = static_cast<int>(draw(random, step.center) * step.width);
     const auto y = static_cast<int>(draw(random, step.center) * step.height);
     const int first = random.between(0, 3);
-    place(step, sample, first, x, y);
+    const FilterShape filter = draw_filter(random, step.interpolation);
+    sample.require_no_loose_rows();
+    place(step, sample, first, x, y, filter);
     const Canvas canvas = sample.pixels();
     sample.mark_combined();
     for (int i = 1; i < 4; ++i) {
       Rect area;
       WorkingSample& other = sample.partners->next_partner(random, [&](WorkingSample& partner) {
-        area = place(step, partner, (first + i) % 4, x, y);
+        area = place(step, partner, (first + i) % 4, x, y, filter);
         partner.pixels();
       });
       copy_rect(other.pixels(), area, canvas, area.left, area.top);
@@ -49,9 +51,9 @@ struct StepTraits<steps::Mosaic> : GivesItsSize {
 
  private:
   /// Plans the sample onto the canvas, with a corner at (x, y). Returns the area that it covers.
-  static Rect place(const T& step, WorkingSample& sample, int quarter, int x, int y) {
+  static Rect place(const T& step, WorkingSample& sample, int quarter, int x, int y, FilterShape filter) {
     const double factor = factor_to_fit(sample, step.width / 2.0, step.height / 2.0);
-    sample.resize(round_even(sample.width() * factor), round_even(sample.height() * factor));
+    resize_rounding(factor, sample, filter);
     const int left = quarter % 2 == 0 ? x - sample.width() : x;
     const int top = quarter / 2 == 0 ? y - sample.height() : y;
     const Rect area{std::max(left, 0), std::max(top, 0),

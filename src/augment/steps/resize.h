@@ -7,9 +7,19 @@
 namespace stoker {
 
 /// Keeps the shape, and rounds down.
-inline void resize_by(double factor, WorkingSample& sample) {
+inline void resize_by(double factor, WorkingSample& sample, FilterShape filter) {
   sample.resize(static_cast<std::int64_t>(sample.width() * factor),
-                static_cast<std::int64_t>(sample.height() * factor));
+                static_cast<std::int64_t>(sample.height() * factor), filter);
+}
+
+/// The same, but it rounds to the nearest size.
+inline void resize_rounding(double factor, WorkingSample& sample, FilterShape filter) {
+  sample.resize(static_cast<std::int64_t>(std::nearbyint(sample.width() * factor)),
+                static_cast<std::int64_t>(std::nearbyint(sample.height() * factor)), filter);
+}
+
+inline double factor_to_cover(const WorkingSample& sample, double width, double height) {
+  return std::max(width / sample.width(), height / sample.height());
 }
 
 inline double factor_to_fit(const WorkingSample& sample, double width, double height) {
@@ -21,10 +31,10 @@ struct StepTraits<steps::Resize> : GivesItsSize {
   using T = steps::Resize;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width}, {"height", &step.height}};
+    return {{"width", &step.width}, {"height", &step.height}, interpolation_of(step)};
   }
-  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
-    sample.resize(step.width, step.height);
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    sample.resize(step.width, step.height, draw_filter(random, step.interpolation));
   }
 };
 
@@ -33,7 +43,7 @@ struct StepTraits<steps::ResizeShortSide> {
   using T = steps::ResizeShortSide;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"size", &step.size}, {"max_size", &step.max_size}};
+    return {{"size", &step.size}, {"max_size", &step.max_size}, interpolation_of(step)};
   }
   static void check(const T& step) {
     require_size(step.size, step.size);
@@ -41,7 +51,7 @@ struct StepTraits<steps::ResizeShortSide> {
             "max_size must be 0 or at least size");
   }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
-  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
     const auto [shorter, longer] = std::minmax({sample.width(), sample.height()});
     std::int64_t new_short = step.size;
     std::int64_t new_long = new_short * longer / shorter;
@@ -50,7 +60,7 @@ struct StepTraits<steps::ResizeShortSide> {
       new_long = step.max_size;
     }
     const bool upright = sample.width() <= sample.height();
-    sample.resize(upright ? new_short : new_long, upright ? new_long : new_short);
+    sample.resize(upright ? new_short : new_long, upright ? new_long : new_short, draw_filter(random, step.interpolation));
   }
 };
 
@@ -59,7 +69,7 @@ struct StepTraits<steps::RandomShortSide> {
   using T = steps::RandomShortSide;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"sizes", &step.sizes}, {"max_size", &step.max_size}};
+    return {{"sizes", &step.sizes}, {"max_size", &step.max_size}, interpolation_of(step)};
   }
   static void check(const T& step) {
     require(!step.sizes.empty(), "sizes must not be empty");
@@ -71,7 +81,22 @@ struct StepTraits<steps::RandomShortSide> {
     const auto [shorter, longer] =
         std::minmax<double>({1.0 * sample.width(), 1.0 * sample.height()});
     const double factor = draw_one(random, step.sizes) / shorter;
-    resize_by(step.max_size == 0 ? factor : std::min(factor, step.max_size / longer), sample);
+    resize_by(step.max_size == 0 ? factor : std::min(factor, step.max_size / longer), sample, draw_filter(random, step.interpolation));
+  }
+};
+
+template <>
+struct StepTraits<steps::ResizeToFit> {
+  using T = steps::ResizeToFit;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) {
+    return {{"width", &step.width}, {"height", &step.height}, {"cover", &step.cover}, interpolation_of(step)};
+  }
+  static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const double factor = step.cover ? factor_to_cover(sample, step.width, step.height)
+                                     : factor_to_fit(sample, step.width, step.height);
+    resize_rounding(factor, sample, draw_filter(random, step.interpolation));
   }
 };
 
@@ -83,11 +108,11 @@ struct StepTraits<steps::Letterbox> : GivesItsSize {
     return {{"width", &step.width},
             {"height", &step.height},
             {"fill", &step.fill},
-            {"center", &step.center}};
+            {"center", &step.center}, interpolation_of(step)};
   }
-  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
     const double factor = factor_to_fit(sample, step.width, step.height);
-    sample.resize(round_even(sample.width() * factor), round_even(sample.height() * factor));
+    resize_rounding(factor, sample, draw_filter(random, step.interpolation));
     sample.crop(step.center ? (sample.width() - step.width) / 2 : 0,
                 step.center ? (sample.height() - step.height) / 2 : 0, step.width, step.height,
                 step.fill);
@@ -99,12 +124,23 @@ struct StepTraits<steps::ScaleJitter> {
   using T = steps::ScaleJitter;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width}, {"height", &step.height}, {"scale", &step.scale}};
+    return {{"width", &step.width}, {"height", &step.height}, {"scale", &step.scale}, interpolation_of(step)};
   }
   static void check(const T& step) { require_within("scale", step.scale, 0.001, 16); }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
-    resize_by(factor_to_fit(sample, step.width, step.height) * draw(random, step.scale), sample);
+    const double factor = factor_to_fit(sample, step.width, step.height) * draw(random, step.scale);
+    resize_by(factor, sample, draw_filter(random, step.interpolation));
+  }
+};
+
+template <>
+struct StepTraits<steps::SeparateResizes> {
+  using T = steps::SeparateResizes;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& /*step*/) { return {}; }
+  static void configure(const T& /*step*/, PipelineSettings& settings) {
+    settings.separate_resizes = true;
   }
 };
 

@@ -1,0 +1,20 @@
+#pragma once
+
+// A description in which {"step": "custom", "number": N} stands for a Custom step, for the bindings
+// of other languages. This is not part of the API.
+
+#include "stoker/pipeline.h"
+
+#pragma GCC visibility push(default)
+namespace stoker::detail {
+
+using CustomOfNumber = std::function<steps::Custom(std::uint64_t)>;
+using NumberOfCustom = std::function<std::uint64_t(const steps::Custom&)>;
+
+/// Adds to `warnings` what looked like mistakes.
+Pipeline read_pipeline(std::string_view json, const CustomOfNumber& custom_of,
+                       std::vector<std::string>& warnings);
+std::string write_pipeline(const Pipeline& pipeline, const NumberOfCustom& number_of);
+
+}  // namespace stoker::detail
+#pragma GCC visibility pop

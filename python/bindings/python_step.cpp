@@ -1,0 +1,131 @@
+#include "python_step.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <thread>
+
+#include <nanobind/ndarray.h>
+
+namespace stoker::python {
+namespace {
+
+/// Stands for the Python exception that stoker._custom keeps under this step and token.
+struct StepRaised : Error {
+  StepRaised(const std::string& message, std::uint64_t step_number, std::uint64_t its_token)
+      : Error(message), step(step_number), token(its_token) {}
+  std::uint64_t step;
+  std::uint64_t token;
+};
+
+/// A thread that wants the GIL while the interpreter exits never returns, and its loader would wait
+/// for it for ever. So at exit the running calls are awaited, and no more are begun.
+class RunningCall {
+ public:
+  RunningCall() {
+    ++count;
+    if (!closed) return;
+    --count;
+    throw Error("a Python step cannot run while the interpreter exits");
+  }
+  RunningCall(const RunningCall&) = delete;
+  RunningCall& operator=(const RunningCall&) = delete;
+  ~RunningCall() { --count; }
+
+  static void close() {
+    closed = true;
+    while (count > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  static void forget_other_threads() { count = 0; }
+
+ private:
+  static inline std::atomic<int> count = 0;
+  static inline std::atomic<bool> closed = false;
+};
+
+nb::object from_custom_module(const char* name) {
+  return nb::module_::import_("stoker._custom").attr(name);
+}
+
+/// The arguments of Python's Field for each of the record's declared fields.
+nb::list fields_in(const Sample& sample) {
+  static constexpr std::array kTypes{"image", "array", "text", "text_list", "masks", "bytes"};
+  nb::list all;
+  for (const Field& field : sample.schema->fields) {
+    if (field.type == FieldType::Image) continue;
+    all.append(nb::make_tuple(to_text(field.name), kTypes.at(static_cast<std::size_t>(field.type)),
+                              name_of(field.dtype), nb::tuple(nb::cast(field.shape)), field.per_box));
+  }
+  return all;
+}
+
+Array image_from_python(nb::handle image) {
+  const auto pixels = nb::cast<nb::ndarray<const std::uint8_t, nb::c_contig>>(image);
+  return {DType::UInt8, Shape(pixels.shape_ptr(), pixels.shape_ptr() + pixels.ndim()), {pixels.data(), pixels.size()}};
+}
+
+struct PythonStep {
+  std::uint64_t number;
+  bool pixels;
+
+  void operator()(Sample& sample) const {
+    const RunningCall running;
+    const WithGil gil;
+    try {
+      call(sample);
+    } catch (const nb::python_error& error) {
+      throw Error(error.what());  // it holds Python objects, which must go while the GIL is held
+    }
+  }
+
+  void call(Sample& sample) const {
+    const nb::object image = pixels ? to_numpy(std::move(sample.image)) : nb::none();
+    const nb::object result = call_python(
+        from_custom_module("run"),
+        nb::make_tuple(number, image, to_python(sample.record), fields_in(sample), sample.random.bits()));
+    if (nb::len(result) == 2)
+      throw StepRaised(from_text(result[0]), number, nb::cast<std::uint64_t>(result[1]));
+    if (pixels) sample.image = image_from_python(result[0]);
+    sample.crop = nb::cast<std::optional<std::array<int, 4>>>(result[1]);
+    for (const auto& [key, value] : nb::borrow<nb::dict>(result[2])) {
+      const std::string name = from_text(key);
+      if (value.is_none()) {
+        sample.record.fields.erase(name);
+      } else {
+        sample.record.fields[name] = value_from_python(name, value);
+      }
+    }
+  }
+};
+
+void raise_again(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const StepRaised& raised) {
+    const nb::object error = from_custom_module("error_for")(raised.step, raised.token, to_text(raised.what()));
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+  }
+}
+
+}  // namespace
+
+steps::Custom python_step(std::uint64_t number) {
+  const nb::object described = from_custom_module("describe")(number);
+  const bool pixels = nb::cast<bool>(described[0]);
+  return {.apply = PythonStep{number, pixels},
+          .adds = Schema::from_json(nb::cast<std::string>(described[1])).fields,
+          .pixels = pixels,
+          .adds_undeclared = true};
+}
+
+std::uint64_t number_of_python_step(const steps::Custom& step) {
+  return step.apply.target<PythonStep>()->number;
+}
+
+void bind_python_steps(nb::module_& module) {
+  nb::register_exception_translator(raise_again);
+  pthread_atfork(nullptr, nullptr, RunningCall::forget_other_threads);
+  module.def("end_python_steps", RunningCall::close, nb::call_guard<WithoutGil>());
+}
+
+}  // namespace stoker::python

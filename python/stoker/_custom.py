@@ -1,0 +1,154 @@
+"""Steps that run a Python function. The loader's threads call `run`, each taking the GIL."""
+
+import atexit
+import contextlib
+import functools
+import itertools
+import json
+import operator
+import threading
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from stoker import _core
+from stoker._albumentations import Albumentations, is_albumentations
+from stoker._fields import BUILT_IN, Field
+from stoker._record import Record, changes
+
+Function = Callable[[Any, Record, np.random.Generator], Any]
+
+_KEPT_ERRORS = 64
+_numbers = itertools.count()
+# A step lives for as long as a Pipeline holds it.
+_steps: "weakref.WeakValueDictionary[int, PythonStep]" = weakref.WeakValueDictionary()
+_threads_in_steps: set[int] = set()
+_released_later: list[object] = []
+
+atexit.register(_core.end_python_steps)
+
+
+def custom(
+    function: Function, *, adds: Sequence[Field | str] = (), pixels: bool = True
+) -> dict[str, Any]:
+    """A step that calls `function(image, record, rng)` for each sample, from several threads.
+
+    The image is uint8 [height, width, channels], as the steps before have left it. The function
+    returns the new image, or None if it has changed it in place or not at all. It may change the
+    record's fields and add others. `rng` is a NumPy generator that depends only on the loader's seed,
+    the epoch and the sample's position. An Albumentations Compose may stand for the function.
+
+    adds: fields to declare, which per-box and built-in ones need. A built-in one may be named.
+    pixels: if False, the image is None, and only what later steps keep is decoded. The function may
+        then return a crop, as (x, y, width, height).
+    """
+    if not callable(function):
+        raise _core.UsageError(f"stoker.custom takes a function, not {function!r}")
+    return {"step": "custom", "function": function, "adds": list(adds), "pixels": pixels}
+
+
+def _declared(field: Field | str) -> Field:
+    if isinstance(field, Field):
+        return field
+    for built_in in BUILT_IN:
+        if built_in.name == field:
+            return built_in
+    raise _core.UsageError(f"{field!r} in adds is no built-in field; give a stoker.Field for it")
+
+
+class PythonStep:
+    """A custom step, under the number by which the core calls it."""
+
+    def __init__(self, entry: Mapping[str, Any]) -> None:
+        unknown = set(entry) - {"step", "function", "adds", "pixels"}
+        if unknown or "function" not in entry:
+            raise _core.UsageError("a custom step has no JSON form; make it with stoker.custom()")
+        self.entry = custom(**{name: entry[name] for name in entry if name != "step"})
+        function = entry["function"]
+        self.function = Albumentations(function) if is_albumentations(function) else function
+        self.errors: dict[int, BaseException] = {}
+        self.number = next(_numbers)
+        _steps[self.number] = self
+
+    def call(self, image: Any, record: Record, seed: int) -> tuple[Any, Any, dict[str, Any]]:
+        """Returns the image, the crop and the changed fields."""
+        before = dict(record)
+        result = self.function(image, record, np.random.default_rng(seed))
+        if image is None:
+            return None, _crop(result), changes(before, record, (before["width"], before["height"]))
+        image = image if result is None else _pixels(result)
+        return image, None, changes(before, record, (image.shape[1], image.shape[0]))
+
+
+def _crop(result: Any) -> list[int] | None:
+    if result is None:
+        return None
+    if np.shape(result) != (4,) or np.asarray(result).dtype.kind not in "iu":
+        raise _core.UsageError("with pixels=False, return None or four integers: x, y, width, height")
+    return [min(max(operator.index(value), -(1 << 30)), 1 << 30) for value in result]
+
+
+def _pixels(result: Any) -> Any:
+    image = None if isinstance(result, tuple | dict) else np.asarray(result)
+    if image is None or image.dtype != np.uint8 or image.ndim not in (2, 3):
+        found = type(result).__name__ if image is None else f"{image.dtype} {list(image.shape)}"
+        raise _core.UsageError(
+            f"it returned a {found}; return uint8 [height, width, channels] alone, change the "
+            "record in place, and leave floats to a normalize step"
+        )
+    return np.ascontiguousarray(np.atleast_3d(image))
+
+
+@functools.lru_cache(maxsize=64)
+def _by_name(described: tuple[Any, ...]) -> dict[str, Field]:
+    return {arguments[0]: Field(*arguments) for arguments in described}
+
+
+def describe(number: int) -> tuple[bool, str]:
+    """Whether the step takes pixels, and the fields that it declares, as a schema."""
+    entry = _steps[number].entry
+    fields = [asdict(_declared(field)) for field in entry["adds"]]
+    return bool(entry["pixels"]), json.dumps({"fields": fields})
+
+
+def run(arguments: tuple[int, Any, dict[str, Any], list[Any], int]) -> tuple[Any, ...]:
+    """Returns what PythonStep.call does, or a message and the token of the exception."""
+    number, image, values, fields, seed = arguments
+    _threads_in_steps.add(threading.get_ident())
+    step = _steps[number]
+    try:
+        return step.call(image, Record(values, _by_name(tuple(fields))), seed)
+    except BaseException as error:
+        token = next(_numbers)
+        step.errors[token] = error
+        for old in list(step.errors)[:-_KEPT_ERRORS]:
+            step.errors.pop(old, None)
+        name = getattr(step.function, "__name__", type(step.function).__name__)
+        return f"in the Python step {name}, on record {values['key']!r}: {error}", token
+    finally:
+        del step
+        _threads_in_steps.discard(threading.get_ident())
+
+
+def error_for(number: int, token: int, message: str) -> BaseException:
+    """The exception for the loop: of the original's type where that can carry the message."""
+    original = _steps[number].errors.get(token) if number in _steps else None
+    error: BaseException = _core.Error(message)
+    # StopIteration would end the epoch without a word.
+    if original is not None and not isinstance(original, StopIteration):
+        with contextlib.suppress(Exception):
+            alike = type(original)(message)
+            error = alike if "Python step" in str(alike) else error
+    error.__cause__ = original
+    return error
+
+
+def release_later(core_loader: object) -> None:
+    """Python's collector may run within a step, and a loader's own thread cannot wait for itself."""
+    if threading.get_ident() in _threads_in_steps:
+        _released_later.append(core_loader)
+    else:
+        _released_later.clear()

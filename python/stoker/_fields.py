@@ -1,0 +1,51 @@
+"""A record's fields, and the form in which the core takes their values."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Field:
+    """One named, typed field of every record. In a shape, -1 is a length that varies."""
+
+    name: str
+    type: Literal["image", "array", "text", "text_list", "masks", "bytes"] = "array"
+    dtype: str = "uint8"
+    shape: tuple[int, ...] = ()
+    per_box: bool = False
+    optional: bool = False
+
+
+BUILT_IN = (
+    Field("image", "image"),
+    Field("label", dtype="int64"),
+    Field("boxes", dtype="float32", shape=(-1, 4), per_box=True),
+    Field("box_labels", dtype="int64", shape=(-1,), per_box=True),
+    Field("masks", "masks", per_box=True),
+    Field("segmentation", "masks"),
+)
+
+
+def _as_array(field: Field, value: Any) -> Any:
+    given = np.asarray(value)
+    if given.size == 0 and given.ndim < len(field.shape):
+        given = given.reshape([max(length, 0) for length in field.shape])
+    array = given.astype(field.dtype)
+    if array.dtype.kind != "f" and not np.array_equal(array, given):
+        raise ValueError(f"its values are not all {field.dtype}")
+    return array
+
+
+def converted(field: Field, value: Any) -> Any:
+    """For any field but the image. Raises TypeError or ValueError if the value does not fit."""
+    if field.type == "array":
+        return _as_array(field, value)
+    if field.type == "masks":
+        return [np.asarray(mask) for mask in (value if field.per_box else [value])]
+    wanted: type = bytes if field.type == "bytes" else str
+    texts = list(value) if field.type == "text_list" and not isinstance(value, str) else [value]
+    if not all(isinstance(text, wanted) for text in texts):
+        raise TypeError(f"it must hold {wanted.__name__}")
+    return texts if field.type == "text_list" else value

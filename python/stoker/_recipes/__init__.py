@@ -1,0 +1,42 @@
+"""Translates a transform of torchvision's or timm's into steps.
+
+A recipe changes the form of its image as it goes, from Pillow's to a tensor of normalised floats,
+while the steps work on bytes throughout. So the translation follows that form, states each fill and
+threshold in bytes, and ends with one normalize. A transform that has no step becomes a custom step.
+If that takes or gives more than bytes, the rest of the recipe runs in Python with it, as an Ending.
+"""
+
+from typing import Any
+
+from stoker import _core
+from stoker._recipes.form import Form, Steps, one
+from stoker._recipes.in_python import Ending
+from stoker._recipes.translation import Translation, flattened
+
+
+def translate(transform: Any, color: str | None) -> tuple[dict[str, Any], list[str]]:
+    """Returns a pipeline's description, and a warning for each part that runs in Python."""
+    if color == "bgr":
+        raise _core.UsageError('a transform works on RGB; for color="bgr", write it as steps')
+    done = Translation(Form(channels=1 if color == "gray" else 3))
+    done.add_all(flattened(transform))
+    if color == "rgb" and done.form.channels == 1:
+        raise _core.UsageError('the transform gives grey images; leave color="rgb" out')
+    steps = (one("separate_resizes") if done.resizes > 1 else []) + done.steps
+    if done.form.kind == "floats" and not done.has_ending:
+        steps += one("normalize", mean=done.form.mean, std=done.form.std)
+    return {"steps": steps, "color": "gray" if done.form.channels == 1 else "rgb"}, done.warnings
+
+
+def ending_of(steps: Steps) -> Ending | None:
+    functions = [step.get("function") for step in steps]
+    return next((function for function in functions if isinstance(function, Ending)), None)
+
+
+def check_ending(steps: Steps) -> None:
+    ending = ending_of(steps)
+    if ending and steps[-1].get("function") is not ending:
+        raise _core.UsageError(
+            f"{steps[-1]['step']} cannot follow {ending!r}, whose result is no image of bytes; "
+            "do that work on the batch, or replace the transform by steps"
+        )

@@ -1,0 +1,83 @@
+"""The transforms that change only the form of an image. They need no step but the last normalize."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stoker._recipes.form import Form, Given, NoStep
+
+
+def _require_kind(form: Form, *kinds: str) -> None:
+    if form.kind not in kinds:
+        raise NoStep("it does not take what the transform before it gives")
+
+
+def _to_floats(given: Given, form: Form) -> Form:
+    _require_kind(form, "pillow", "array")
+    return replace(form, kind="floats")
+
+
+def _maybe_to_floats(given: Given, form: Form) -> Form:
+    return _to_floats(given, form) if form.kind in ("pillow", "array") else form
+
+
+def _to_bytes(given: Given, form: Form) -> Form:
+    return form if form.kind == "floats" else replace(form, kind="bytes")
+
+
+def _to_float32(dtype: Any, scales: bool, form: Form) -> Form:
+    _require_kind(form, "bytes", "floats")
+    if str(dtype) == "torch.uint8" and form.kind == "bytes":
+        return form
+    if str(dtype) != "torch.float32":
+        raise NoStep(f"its dtype is {dtype}; the Loader's dtype argument gives other floats")
+    if form.kind == "floats":
+        return form
+    return replace(form, kind="floats", std=(1.0 if scales else 1 / 255,))
+
+
+def _to_pillow(given: Given, form: Form) -> Form:
+    given.require("mode", None, "RGB" if form.channels == 3 else "L")
+    if form.is_rescaled:
+        raise NoStep("it comes after the values are rescaled")
+    return replace(form, kind="pillow")
+
+
+def normalized(form: Form, mean: Any, std: Any) -> Form:
+    _require_kind(form, "floats")
+    mean, std = (np.asarray(values, float).reshape(-1) for values in (mean, std))
+    if not {len(mean), len(std)} <= {1, form.channels}:
+        raise NoStep(f"its mean and std do not fit {form.channels} channels")
+    mean, std = form.mean + mean * form.std, std * form.std
+    if np.abs(mean).max() > 1 or std.min() < 1e-6:
+        raise NoStep("its mean or std lies beyond an image's values")
+    return replace(form, mean=tuple(mean.tolist()), std=tuple(std.tolist()))
+
+
+def _normalize(given: Given, form: Form) -> Form:
+    given.accept("inplace")
+    return normalized(form, given.mean, given.std)
+
+
+def _to_rgb(given: Given, form: Form) -> Form:
+    if form.channels != 3:
+        raise NoStep("it follows Grayscale")
+    return form
+
+
+CONVERSIONS: dict[str, Callable[[Given, Form], Form]] = {
+    "ToTensor": _to_floats,
+    "PILToTensor": _to_bytes,
+    "ToImage": _to_bytes,
+    "ToDtype": lambda given, form: _to_float32(given.dtype, given.scale, form),
+    "ConvertImageDtype": lambda given, form: _to_float32(given.dtype, True, form),
+    "ToPILImage": _to_pillow,
+    "Normalize": _normalize,
+    "RGB": _to_rgb,
+    "ToPureTensor": lambda given, form: form,
+    "Identity": lambda given, form: form,
+    "timm.MaybeToTensor": _maybe_to_floats,
+    "timm.MaybePILToTensor": _to_bytes,
+}
