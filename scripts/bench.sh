@@ -38,6 +38,6 @@ case $name in
   waiting | matrix) install_peers ;;
   against_release) install_package tools ;;
   formats) install_venv tools opencv-python-headless && install_package tools ;;
-  from_python) install_peers timm && install_package peers ;;
+  from_python | own_recipes) install_peers timm && install_package peers ;;
 esac
 exec "$cache/$venv/bin/python" -B "$root/benchmarks/$name.py" "$@"

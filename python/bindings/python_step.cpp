@@ -24,36 +24,52 @@ class RunningCall {
  public:
   RunningCall() {
     ++count;
-    if (!closed) return;
-    --count;
-    throw Error("a Python step cannot run while the interpreter exits");
+    if (closed) {
+      --count;
+      throw Error("a Python step cannot run while the interpreter exits");
+    }
+    on_this_thread = true;
   }
   RunningCall(const RunningCall&) = delete;
   RunningCall& operator=(const RunningCall&) = delete;
-  ~RunningCall() { --count; }
+  ~RunningCall() {
+    on_this_thread = false;
+    --count;
+  }
 
   static void close() {
     closed = true;
     while (count > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   static void forget_other_threads() { count = 0; }
+  static bool is_on_this_thread() { return on_this_thread; }
 
  private:
   static inline std::atomic<int> count = 0;
   static inline std::atomic<bool> closed = false;
+  static inline thread_local bool on_this_thread = false;
 };
 
 nb::object from_custom_module(const char* name) {
   return nb::module_::import_("stoker._custom").attr(name);
 }
 
-/// The arguments of Python's Field for each of the record's declared fields.
+constexpr std::array<std::string_view, 6> kFieldTypes{"image", "array", "text", "text_list", "masks", "bytes"};
+
+Field field_from_python(nb::handle field) {
+  const auto* type = std::ranges::find(kFieldTypes, from_text(field.attr("type")));
+  if (type == kFieldTypes.end()) throw UsageError("a field in adds has no known type; see stoker.Field");
+  return {from_text(field.attr("name")), static_cast<FieldType>(type - kFieldTypes.begin()),
+          parse_dtype(from_text(field.attr("dtype"))), nb::cast<Shape>(field.attr("shape")),
+          nb::cast<bool>(field.attr("per_box")), nb::cast<bool>(field.attr("optional"))};
+}
+
+/// The arguments of Python's Field for each field that the schema declares.
 nb::list fields_in(const Sample& sample) {
-  static constexpr std::array kTypes{"image", "array", "text", "text_list", "masks", "bytes"};
   nb::list all;
   for (const Field& field : sample.schema->fields) {
     if (field.type == FieldType::Image) continue;
-    all.append(nb::make_tuple(to_text(field.name), kTypes.at(static_cast<std::size_t>(field.type)),
+    all.append(nb::make_tuple(to_text(field.name), kFieldTypes.at(static_cast<std::size_t>(field.type)),
                               name_of(field.dtype), nb::tuple(nb::cast(field.shape)), field.per_box));
   }
   return all;
@@ -112,10 +128,9 @@ void raise_again(const std::exception_ptr& thrown, void* /*payload*/) {
 steps::Custom python_step(std::uint64_t number) {
   const nb::object described = from_custom_module("describe")(number);
   const bool pixels = nb::cast<bool>(described[0]);
-  return {.apply = PythonStep{number, pixels},
-          .adds = Schema::from_json(nb::cast<std::string>(described[1])).fields,
-          .pixels = pixels,
-          .adds_undeclared = true};
+  steps::Custom step{.apply = PythonStep{number, pixels}, .pixels = pixels, .adds_undeclared = true};
+  for (const nb::handle field : described[1]) step.adds.push_back(field_from_python(field));
+  return step;
 }
 
 std::uint64_t number_of_python_step(const steps::Custom& step) {
@@ -125,6 +140,7 @@ std::uint64_t number_of_python_step(const steps::Custom& step) {
 void bind_python_steps(nb::module_& module) {
   nb::register_exception_translator(raise_again);
   pthread_atfork(nullptr, nullptr, RunningCall::forget_other_threads);
+  module.def("in_python_step", RunningCall::is_on_this_thread);
   module.def("end_python_steps", RunningCall::close, nb::call_guard<WithoutGil>());
 }
 

@@ -4,12 +4,9 @@ import atexit
 import contextlib
 import functools
 import itertools
-import json
 import operator
-import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -25,7 +22,6 @@ _KEPT_ERRORS = 64
 _numbers = itertools.count()
 # A step lives for as long as a Pipeline holds it.
 _steps: "weakref.WeakValueDictionary[int, PythonStep]" = weakref.WeakValueDictionary()
-_threads_in_steps: set[int] = set()
 _released_later: list[object] = []
 
 atexit.register(_core.end_python_steps)
@@ -107,17 +103,15 @@ def _by_name(described: tuple[Any, ...]) -> dict[str, Field]:
     return {arguments[0]: Field(*arguments) for arguments in described}
 
 
-def describe(number: int) -> tuple[bool, str]:
-    """Whether the step takes pixels, and the fields that it declares, as a schema."""
+def describe(number: int) -> tuple[bool, list[Field]]:
+    """Whether the step takes pixels, and the fields that it declares."""
     entry = _steps[number].entry
-    fields = [asdict(_declared(field)) for field in entry["adds"]]
-    return bool(entry["pixels"]), json.dumps({"fields": fields})
+    return bool(entry["pixels"]), [_declared(field) for field in entry["adds"]]
 
 
 def run(arguments: tuple[int, Any, dict[str, Any], list[Any], int]) -> tuple[Any, ...]:
     """Returns what PythonStep.call does, or a message and the token of the exception."""
     number, image, values, fields, seed = arguments
-    _threads_in_steps.add(threading.get_ident())
     step = _steps[number]
     try:
         return step.call(image, Record(values, _by_name(tuple(fields))), seed)
@@ -128,9 +122,6 @@ def run(arguments: tuple[int, Any, dict[str, Any], list[Any], int]) -> tuple[Any
             step.errors.pop(old, None)
         name = getattr(step.function, "__name__", type(step.function).__name__)
         return f"in the Python step {name}, on record {values['key']!r}: {error}", token
-    finally:
-        del step
-        _threads_in_steps.discard(threading.get_ident())
 
 
 def error_for(number: int, token: int, message: str) -> BaseException:
@@ -148,7 +139,7 @@ def error_for(number: int, token: int, message: str) -> BaseException:
 
 def release_later(core_loader: object) -> None:
     """Python's collector may run within a step, and a loader's own thread cannot wait for itself."""
-    if threading.get_ident() in _threads_in_steps:
+    if _core.in_python_step():
         _released_later.append(core_loader)
     else:
         _released_later.clear()

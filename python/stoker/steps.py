@@ -1,2 +1,547 @@
-class TypedStep: ...
-Step = object
+"""The steps as classes, which an editor completes and a type checker checks.
+
+`Resize(64, 64, interpolation="bicubic")` is `stoker.step("resize", width=64, height=64,
+interpolation="bicubic")`. A Range is the lowest and the highest value of a uniform draw, and a Fill
+is red, green and blue, each from 0 to 255. A Pipeline checks the values.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+
+class TypedStep:
+    """The base of the classes below. `step` is the step's name in a description."""
+
+    step: ClassVar[str]
+
+
+Step = TypedStep | Mapping[str, Any]
+Range = Sequence[float]
+Fill = Sequence[int]
+Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos", "random"]
+PaddingMode = Literal["constant", "edge", "reflect", "symmetric"]
+
+
+@dataclass(frozen=True)
+class Resize(TypedStep):
+    """Resizes to a fixed size, whatever the image's shape."""
+
+    step = "resize"
+    width: int
+    height: int
+    interpolation: Interpolation = 'bilinear'
+
+
+@dataclass(frozen=True)
+class ResizeShortSide(TypedStep):
+    """Resizes the shorter side to `size` and keeps the aspect ratio."""
+
+    step = "resize_short_side"
+    size: int = 256
+    max_size: int = 0
+    """The longer side is kept to at most this length. 0 sets no limit."""
+    interpolation: Interpolation = 'bilinear'
+
+
+@dataclass(frozen=True)
+class RandomShortSide(TypedStep):
+    """Resizes the shorter side to a random one of `sizes`, as torchvision's RandomShortestSize
+    does.
+    """
+
+    step = "random_short_side"
+    sizes: Sequence[int] = (480, 512, 544, 576, 608, 640, 672, 704, 736, 768, 800)
+    max_size: int = 1333
+    interpolation: Interpolation = 'bilinear'
+
+
+@dataclass(frozen=True)
+class ResizeToFit(TypedStep):
+    """Resizes to fit `width` x `height`, and keeps the aspect ratio."""
+
+    step = "resize_to_fit"
+    width: int
+    height: int
+    cover: bool = False
+    """If True, the picture covers that size. Otherwise it lies within it."""
+    interpolation: Interpolation = 'bilinear'
+
+
+@dataclass(frozen=True)
+class Letterbox(TypedStep):
+    """Resizes to fit `width` x `height`, keeps the aspect ratio, and pads the rest."""
+
+    step = "letterbox"
+    width: int
+    height: int
+    fill: Fill = (114, 114, 114)
+    center: bool = True
+    """If True, the picture is centred. Otherwise it lies at the top left."""
+    interpolation: Interpolation = 'bilinear'
+
+
+@dataclass(frozen=True)
+class ScaleJitter(TypedStep):
+    """Resizes to fit `width` x `height` times a random factor, and keeps the aspect ratio."""
+
+    step = "scale_jitter"
+    width: int
+    height: int
+    scale: Range = (0.1, 2.0)
+    interpolation: Interpolation = 'bilinear'
+
+
+@dataclass(frozen=True)
+class Crop(TypedStep):
+    """Keeps a fixed rectangle. What lies beyond the image is filled."""
+
+    step = "crop"
+    x: int
+    y: int
+    width: int
+    height: int
+    fill: Fill = (0, 0, 0)
+
+
+@dataclass(frozen=True)
+class CenterCrop(TypedStep):
+    """Keeps the middle. A smaller image is padded."""
+
+    step = "center_crop"
+    width: int
+    height: int
+    fill: Fill = (0, 0, 0)
+    padding_mode: PaddingMode = 'constant'
+
+
+@dataclass(frozen=True)
+class RandomCrop(TypedStep):
+    """Pads each side by `padding`, and more if the image is too small, then crops anywhere."""
+
+    step = "random_crop"
+    width: int
+    height: int
+    padding: int = 0
+    fill: Fill = (0, 0, 0)
+    padding_mode: PaddingMode = 'constant'
+    pad_if_needed: bool = True
+    """If False, an image that is too small after `padding` is a DataError."""
+
+
+@dataclass(frozen=True)
+class FixedSizeCrop(TypedStep):
+    """Crops as torchvision's detection recipes do: one draw places both axes, and a small image is
+    padded at the right and the bottom.
+    """
+
+    step = "fixed_size_crop"
+    width: int
+    height: int
+    fill: Fill = (0, 0, 0)
+
+
+@dataclass(frozen=True)
+class RandomResizedCrop(TypedStep):
+    """Crops a random part of the image and resizes it."""
+
+    step = "random_resized_crop"
+    width: int
+    height: int
+    scale: Range = (0.08, 1.0)
+    """The crop's share of the image's area is drawn from this range."""
+    ratio: Range = (0.75, 4 / 3)
+    """The crop's width over its height is drawn from this range."""
+    interpolation: Interpolation = 'bilinear'
+
+
+@dataclass(frozen=True)
+class IouCrop(TypedStep):
+    """Crops at random as SSD does, and removes the boxes whose centres the crop leaves out."""
+
+    step = "iou_crop"
+    scale: Range = (0.3, 1.0)
+    """The crop's share of each side is drawn from `scale`. Its width over height must be in
+    `ratio`."""
+    ratio: Range = (0.5, 2.0)
+    overlaps: Sequence[float] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
+    """One is drawn, and some box must overlap the crop by that much. 1 stands for no crop."""
+    trials: int = 40
+    """This many crops are tried before another overlap is drawn."""
+
+
+@dataclass(frozen=True)
+class BoxCrop(TypedStep):
+    """Crops around one box, for top-down pose models, and removes the other boxes. The box is drawn
+    from those with keypoints if any has them. Without a box it takes the whole image.
+    """
+
+    step = "box_crop"
+    width: int
+    height: int
+    scale: Range = (1.25, 1.25)
+    """The crop is this many times the size of the box, once that is widened to the output's
+    shape."""
+    shift: float = 0.0
+    """The centre may move by up to this share of the box's size."""
+    fill: Fill = (0, 0, 0)
+    interpolation: Interpolation = 'bilinear'
+
+
+@dataclass(frozen=True)
+class Pad(TypedStep):
+    """Adds a border of `fill`, with a width in pixels for each side."""
+
+    step = "pad"
+    left: int = 0
+    top: int = 0
+    right: int = 0
+    bottom: int = 0
+    fill: Fill = (0, 0, 0)
+    padding_mode: PaddingMode = 'constant'
+
+
+@dataclass(frozen=True)
+class ZoomOut(TypedStep):
+    """Places the image anywhere on a canvas `scale` times its size."""
+
+    step = "zoom_out"
+    scale: Range = (1.0, 4.0)
+    fill: Fill = (0, 0, 0)
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class HorizontalFlip(TypedStep):
+    """Mirrors left and right. Keypoints swap as the schema's keypoint_flip says."""
+
+    step = "horizontal_flip"
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class VerticalFlip(TypedStep):
+    """Mirrors top and bottom. Keypoints and declared columns see a horizontal flip and half a turn.
+    """
+
+    step = "vertical_flip"
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class RandomAffine(TypedStep):
+    """Turns, shifts, scales and shears about the centre. A box becomes the box around its corners.
+    """
+
+    step = "random_affine"
+    degrees: Range = (0.0, 0.0)
+    """Positive angles turn the image clockwise."""
+    translate_x: Range = (0.0, 0.0)
+    """The shifts are shares of the width and of the height."""
+    translate_y: Range = (0.0, 0.0)
+    scale: Range = (1.0, 1.0)
+    shear_x: Range = (0.0, 0.0)
+    """The shears are angles in degrees."""
+    shear_y: Range = (0.0, 0.0)
+    interpolation: Interpolation = 'nearest'
+    fill: Fill = (0, 0, 0)
+
+
+@dataclass(frozen=True)
+class Mosaic(TypedStep):
+    """Puts this sample and three random others around a random point. Each has been through the
+    steps before this one, and is resized to fit a quarter of the canvas. Labels and other fields of
+    the whole record stay this sample's. A sample that `probability` passes over is fitted to the
+    canvas alone, as by Letterbox.
+    """
+
+    step = "mosaic"
+    width: int
+    height: int
+    center: Range = (0.25, 0.75)
+    """The point where the four meet is drawn from this range, as a share of each side."""
+    fill: Fill = (114, 114, 114)
+    probability: float = 1.0
+    interpolation: Interpolation = 'bilinear'
+
+
+@dataclass(frozen=True)
+class ColorJitter(TypedStep):
+    """Scales brightness, contrast and saturation and turns the hue, in a random order."""
+
+    step = "color_jitter"
+    brightness: Range = (1.0, 1.0)
+    contrast: Range = (1.0, 1.0)
+    saturation: Range = (1.0, 1.0)
+    hue: Range = (0.0, 0.0)
+    """The change of hue is given in turns, from -0.5 to 0.5."""
+    probability: float = 1.0
+
+
+@dataclass(frozen=True)
+class PhotometricDistort(TypedStep):
+    """Distorts colours as SSD does. Each of the four changes, and a shuffle of the channels,
+    happens with `probability`.
+    """
+
+    step = "photometric_distort"
+    brightness: Range = (0.875, 1.125)
+    contrast: Range = (0.5, 1.5)
+    saturation: Range = (0.5, 1.5)
+    hue: Range = (-0.05, 0.05)
+    probability: float = 0.5
+    keep_fill: bool = False
+    """If True, what the crops and pads just before have filled stays, as if this step had come
+    first."""
+
+
+@dataclass(frozen=True)
+class Grayscale(TypedStep):
+    """Turns the image grey. The number of channels does not change."""
+
+    step = "grayscale"
+    probability: float = 0.1
+
+
+@dataclass(frozen=True)
+class GaussianBlur(TypedStep):
+    """Blurs with a Gaussian whose standard deviation, in pixels, is drawn from `sigma`."""
+
+    step = "gaussian_blur"
+    kernel_size: int = 23
+    """The kernel's size must be odd."""
+    sigma: Range = (0.1, 2.0)
+    probability: float = 1.0
+
+
+@dataclass(frozen=True)
+class Solarize(TypedStep):
+    """Inverts the values from `threshold` up."""
+
+    step = "solarize"
+    threshold: int = 128
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class RandAugment(TypedStep):
+    """Applies a few randomly chosen operations, all at the same magnitude."""
+
+    step = "rand_augment"
+    count: int = 2
+    """Each sample gets this many operations."""
+    magnitude: int = 9
+    """The magnitude runs from 0 to `bins` - 1."""
+    bins: int = 31
+    interpolation: Interpolation = 'nearest'
+    fill: Fill = (0, 0, 0)
+    operations: Sequence[str] = ()
+    """Lists the operations to draw from. An empty list stands for all of them: identity, shear_x,
+    shear_y, translate_x, translate_y, rotate, brightness, color, contrast, sharpness, posterize,
+    solarize, auto_contrast and equalize."""
+
+
+@dataclass(frozen=True)
+class TrivialAugmentWide(TypedStep):
+    """Applies one of RandAugment's operations at a random strength, from wider ranges."""
+
+    step = "trivial_augment_wide"
+    bins: int = 31
+    interpolation: Interpolation = 'nearest'
+    fill: Fill = (0, 0, 0)
+    operations: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class TimmAugment(TypedStep):
+    """Applies timm's RandAugment or AutoAugment, with timm's operations and draws."""
+
+    step = "timm_augment"
+    policy: str = 'rand-m9-mstd0.5-inc1'
+    """The policy is written as for timm's `--aa`. It is "rand" with any of the parts m, n, p, mstd,
+    mmax, inc and t, or one of "original", "originalr", "v0", "v0r" and "3a" with an optional
+    mstd."""
+    interpolation: Interpolation = 'random'
+    fill: Fill = (124, 116, 104)
+    operations: Sequence[str] = ()
+    """For "rand", these operations replace the policy's own. They have timm's names, as
+    "ShearX"."""
+    weights: Sequence[float] = ()
+    """If each of `operations` has a weight, they are drawn by it, and none twice for one sample."""
+
+
+@dataclass(frozen=True)
+class ThreeAugment(TypedStep):
+    """Turns the image grey, solarizes it or blurs it, and then jitters its colours, as DeiT III
+    does.
+    """
+
+    step = "three_augment"
+    color_jitter: float = 0.3
+    """Brightness, contrast and saturation change by up to this share."""
+
+
+@dataclass(frozen=True)
+class RandomErasing(TypedStep):
+    """Paints over a random rectangle, whose share of the image's area is drawn from `scale`."""
+
+    step = "random_erasing"
+    probability: float = 0.5
+    scale: Range = (0.02, 0.33)
+    ratio: Range = (0.3, 3.3)
+    """The rectangle's height over its width is drawn from this range."""
+    fill: Fill = (124, 116, 104)
+    """The default is ImageNet's mean, which normalises to 0."""
+    noise: bool = False
+    """If True, values drawn evenly from 0 to 255 take the place of the fill."""
+    mode: Literal["constant", "color", "pixel"] = 'constant'
+    """Random colours are normally distributed around the fill, as in timm, and end at 0 and 255."""
+    deviation: Sequence[float] = (58.395, 57.12, 57.375)
+    """This is their standard deviation in red, green and blue. The default normalises to 1."""
+    max_count: int = 1
+    """From 1 to this many rectangles are painted, which share the area that `scale` gives."""
+
+
+@dataclass(frozen=True)
+class DropBoxes(TypedStep):
+    """Clips the boxes, then removes some, each with its columns, keypoints and mask."""
+
+    step = "drop_boxes"
+    min_size: float = 1.0
+    """A box with a smaller side or area is removed. Both count pixels at this point of the
+    pipeline."""
+    min_area: float = 1.0
+    difficult: bool = False
+    """These remove the boxes marked in the columns "difficult" and "iscrowd", where those exist."""
+    crowd: bool = False
+    flags: Sequence[str] = ()
+    """A box is also removed if its value in any of these columns is not 0."""
+
+
+@dataclass(frozen=True)
+class Maybe(TypedStep):
+    """Applies all of its steps to some of the samples."""
+
+    step = "maybe"
+    steps: Sequence[Step]
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class OneOf(TypedStep):
+    """Applies one of several lists of steps, drawn for each sample."""
+
+    step = "one_of"
+    choices: Sequence[Sequence[Step]]
+    weights: Sequence[float] = ()
+    """Holds a weight for each choice. If it is empty, all are equally likely."""
+
+
+@dataclass(frozen=True)
+class Views(TypedStep):
+    """Makes several views of each sample from one decode, each through steps of its own. Only
+    Normalize may follow it. Annotations and placements are the first view's.
+    """
+
+    step = "views"
+    views: Sequence[Sequence[Step]]
+
+
+@dataclass(frozen=True)
+class Normalize(TypedStep):
+    """Computes (pixel / 255 - mean) / std, with one value per output channel or one for all. No
+    other work on pixels may follow it. It is left out when the loader is asked for uint8.
+    """
+
+    step = "normalize"
+    mean: Sequence[float] = (0.485, 0.456, 0.406)
+    std: Sequence[float] = (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class SeparateResizes(TypedStep):
+    """Resamples once for each resize, as torchvision does. Otherwise bilinear resizes in a row fold
+    into one, which is faster and a little sharper, unless an enlargement follows a shrink.
+    """
+
+    step = "separate_resizes"
+
+
+@dataclass(frozen=True)
+class AngleColumn(TypedStep):
+    """Declares a column to be an angle, which flips and rotations change."""
+
+    step = "angle_column"
+    column: str
+    mirror: float = 0.0
+    """A horizontal flip gives `mirror` minus the angle."""
+    turn: float = 360.0
+    """A whole clockwise turn adds this much: 360, -360 if the angle runs the other way, 2 pi, or
+    0."""
+    wrap: Range = (0.0, 0.0)
+    """The result is wrapped into this range, without its upper end. Equal ends turn that off."""
+
+
+@dataclass(frozen=True)
+class SwapColumn(TypedStep):
+    """Declares values of a column that swap on a flip, such as ["Left", "Right"] or ["1", "2"]. For
+    "label" and "box_labels" they may be class names.
+    """
+
+    step = "swap_column"
+    column: str
+    values: Sequence[str | float]
+    """The first value swaps with the second, the third with the fourth, and so on."""
+
+
+@dataclass(frozen=True)
+class FormatBoxes(TypedStep):
+    """Sets how boxes arrive in a batch's fields. Its records keep the stored conventions."""
+
+    step = "format_boxes"
+    format: Literal["xyxy", "xywh", "cxcywh"] = 'xyxy'
+    normalized: bool = False
+    """If True, boxes and keypoints are given as shares of the sample's size."""
+    label_offset: int = 0
+    """This is added to each box's label. An offset of 1 frees 0 for the background."""
+    flat: bool = False
+    """If True, all samples' boxes come in one list, with "box_offsets". Otherwise they are padded,
+    with "box_counts"."""
+
+
+@dataclass(frozen=True)
+class FormatMasks(TypedStep):
+    """Sets how masks arrive in a batch's fields."""
+
+    step = "format_masks"
+    instances: bool = True
+    """If True, the batch has "masks", a uint8 picture per box."""
+    segmentation_fill: int = 255
+    """"segmentation" has this value wherever the image is filled or padded."""
+
+
+@dataclass(frozen=True)
+class PadToStride(TypedStep):
+    """Pads a batch's images to a multiple of `stride`."""
+
+    step = "pad_to_stride"
+    stride: int = 32
+
+
+@dataclass(frozen=True)
+class Mix(TypedStep):
+    """Applies MixUp or CutMix, one drawn for each batch. Each sample is mixed with the nearest
+    before it that is not a copy of the same record. The labels become float32 [N, classes], as
+    cross-entropy takes them. All images must have one size.
+    """
+
+    step = "mix"
+    mixup_alpha: float = 0.2
+    """The proportion of the mix is drawn from Beta(alpha, alpha). An alpha of 0 turns its method
+    off."""
+    cutmix_alpha: float = 1.0
+    classes: int = 0
+    """The labels have this many columns. 0 stands for as many classes as the dataset has."""
+    probability: float = 1.0
+    label_smoothing: float = 0.0
+    """This share of each label is spread evenly over all classes."""

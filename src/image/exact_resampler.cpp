@@ -16,28 +16,44 @@ std::uint8_t byte_of_sum(std::int32_t sum) {
 
 }  // namespace
 
-void ExactResampler::Weights::build(const Axis& axis, FilterShape shape) {
-  const bool picks = shape == FilterShape::Nearest || axis.copies();
+void ExactResampler::Weights::pick_nearest(const Axis& axis) {
+  count = 1;
+  values.assign(axis.size, kWholeWeight);
+  // Pillow adds up the steps from the edge. Where a centre lies between two pixels, the rounding of
+  // that sum decides.
+  const auto cropped = std::lround((axis.origin - axis.low) / axis.step);
+  double center = axis.step / 2;
+  for (long i = 0; i < cropped; ++i) center += axis.step;
+  for (int& pixel : first) {
+    pixel = std::min(axis.low + static_cast<int>(center), axis.high - 1);
+    center += axis.step;
+  }
+  if (axis.flipped) std::ranges::reverse(first);
+}
+
+void ExactResampler::Weights::weigh(const Axis& axis, FilterShape shape) {
   const double stretch = std::max(axis.step, 1.0);
   const double radius = radius_of(shape) * stretch;
-  count = picks ? 1 : std::min(static_cast<int>(std::ceil(2 * radius)), axis.high - axis.low);
-  first.resize(axis.size);
-  values.assign(static_cast<std::size_t>(axis.size) * count, kWholeWeight);
+  count = std::min(static_cast<int>(std::ceil(2 * radius)), axis.high - axis.low);
+  values.clear();
   std::vector<double> weights(count);
   for (int i = 0; i < axis.size; ++i) {
-    if (picks) {
-      first[i] = axis.nearest(i);
-      continue;
-    }
     const double center = axis.origin + ((axis.flipped ? axis.size - 1 - i : i) + 0.5) * axis.step;
     first[i] = std::clamp(static_cast<int>(center - radius + 0.5), axis.low, axis.high - count);
     for (int t = 0; t < count; ++t)
       weights[t] = weight_of(shape, (first[i] + t + 0.5 - center) / stretch);
     const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
-    for (int t = 0; t < count; ++t) {
-      values[static_cast<std::size_t>(i) * count + t] =
-          static_cast<std::int32_t>(std::lround(weights[t] / sum * kWholeWeight));
-    }
+    for (const double weight : weights)
+      values.push_back(static_cast<std::int32_t>(std::lround(weight / sum * kWholeWeight)));
+  }
+}
+
+void ExactResampler::Weights::build(const Axis& axis, FilterShape shape) {
+  first.resize(axis.size);
+  if (shape == FilterShape::Nearest || axis.copies()) {
+    pick_nearest(axis);
+  } else {
+    weigh(axis, shape);
   }
   begin = std::min(first.front(), first.back());
   end = std::max(first.front(), first.back()) + count;

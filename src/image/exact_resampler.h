@@ -24,6 +24,8 @@ class ExactResampler {
   /// The weights along one axis: `count` for each output, from its `first` source pixel on.
   struct Weights {
     void build(const Axis& axis, FilterShape shape);
+    void pick_nearest(const Axis& axis);
+    void weigh(const Axis& axis, FilterShape shape);
     void filter_row(const std::uint8_t* from, std::uint8_t* to) const;
 
     int count = 0;

@@ -15,6 +15,8 @@ from PIL import Image
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / "build" / "bin"
 sys.path.insert(0, str(ROOT / "benchmarks"))
+# Otherwise Albumentations asks the internet for its newest version.
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 # A job in the background ignores Ctrl-C, and so would the programs that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 slow = pytest.mark.skipif(

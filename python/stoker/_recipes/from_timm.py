@@ -40,7 +40,7 @@ def _shared(operations: list[Any], name: str) -> Any:
     return values[0]
 
 
-def _timm_augment(policy: str, operations: list[Any], form: Form, **more: Any) -> Steps:
+def _timm_augment(policy: str, operations: list[Any], form: Form, /, **more: Any) -> Steps:
     if form.kind != "pillow":
         raise NoStep("it needs a Pillow image")
     if _shared(operations, "hparams").get("translate_pct", 0.45) != 0.45:

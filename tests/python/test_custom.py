@@ -1,0 +1,221 @@
+"""Steps that run a Python function."""
+
+import gc
+import pickle
+import subprocess
+import sys
+import weakref
+
+import numpy as np
+import pytest
+from conftest import picture
+
+import stoker
+from stoker import custom, steps
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    """Each record has two white rectangles on black, under its boxes and masks."""
+    path = tmp_path_factory.mktemp("custom") / "boxes.lmdb"
+    boxes = [[8, 6, 28, 22], [40, 28, 60, 44]]
+    masks = np.zeros((2, 48, 64), np.uint8)
+    for mask, (x1, y1, x2, y2) in zip(masks, boxes, strict=True):
+        mask[y1:y2, x1:x2] = 1
+    image = np.repeat(masks.max(0)[..., None] * 255, 3, 2)
+    with stoker.Writer(path, classes=list("ab")) as writer:
+        for number in range(12):
+            writer.add(
+                f"key{number}", image=image, label=number % 2, boxes=boxes, box_labels=[0, 1],
+                masks=masks, segmentation=masks[0] + 2 * masks[1], weight=np.float32(number),
+            )  # fmt: skip
+    return path
+
+
+def load(path, recipe, size=4, **options):
+    return list(stoker.Loader(path, recipe, size, tensors="numpy", **options))
+
+
+def invert(image, record, rng):
+    return 255 - image
+
+
+def test_it_gets_the_pixels_planned_so_far_and_steps_go_on_after_it(path):
+    before, after = [steps.RandomResizedCrop(20, 16)], [steps.HorizontalFlip(1)]
+    plain = load(path, [*before, *after])[0]
+    inverted = load(path, [*before, custom(invert), *after])[0]
+    assert np.array_equal(inverted.images, 255 - plain.images)
+    assert all(np.array_equal(inverted[name], plain[name]) for name in plain.fields)
+
+
+def test_it_may_work_in_place_or_return_a_view_or_pillows_image(path):
+    def in_place(image, record, rng):
+        image[:] = 7
+
+    assert (load(path, [custom(in_place)])[0].images == 7).all()
+    plain = load(path, [])[0].images
+    assert np.array_equal(load(path, [custom(lambda x, *_: x[:, ::-1])])[0].images, plain[..., ::-1])
+    assert load(path, [custom(lambda *_: picture())])[0].images.std() > 10
+
+
+def test_its_draws_depend_on_the_seed_the_epoch_and_the_position_alone(path):
+    step = custom(lambda image, record, rng: record.update(drawn=rng.random()))
+
+    def drawn(size, **options):
+        loader = stoker.Loader(path, [step], size, tensors="numpy", **options)
+        return [value for _ in range(2) for batch in loader for value in batch["drawn"]]
+
+    assert drawn(4, workers=3) == drawn(6, workers=0) != drawn(4, seed=1)
+    assert len(set(drawn(4))) == 24
+
+
+def test_it_changes_adds_and_removes_fields(path):
+    def change(image, record, rng):
+        record["label"] = 1 - record["label"]
+        record["weight"] *= 2
+        record["boxes"] += 1
+        record.update(caption=record["key"].upper(), tokens=list(range(1 + int(record["weight"]))))
+        record["area"] = [1, 2]
+        record.keep_boxes([1])
+
+    area = stoker.Field("area", dtype="float32", shape=(-1,), per_box=True)
+    batch = load(path, [custom(change, adds=[area]), steps.FormatMasks()], 2)[0]
+    assert batch.labels.tolist() == [1, 0]
+    assert (batch["weight"].dtype, batch["weight"].tolist()) == (np.float32, [0, 2])
+    assert batch["boxes"].tolist() == [[[41, 29, 61, 45]]] * 2
+    assert batch["area"].tolist() == [[2]] * 2 and batch["masks"].shape[1] == 1
+    assert batch["caption"] == ["KEY0", "KEY1"]
+    assert batch["tokens_mask"].tolist() == [[True, False, False], [True] * 3]
+
+
+def test_without_pixels_it_sees_present_annotations_and_chooses_a_crop(path):
+    def around_mask(image, record, rng):
+        assert image is None
+        rows, columns = np.nonzero(record["masks"][1])
+        return columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1
+
+    recipe = [steps.Resize(128, 96, "nearest"), steps.HorizontalFlip(1), custom(around_mask, pixels=False)]
+    batch = load(path, recipe)[0]
+    assert batch.images.shape[2:] == (32, 40) and (batch.images == 255).all()
+    assert batch["boxes"][0, 1].tolist() == [0, 0, 40, 32] and (batch["segmentation"] == 2).all()
+    assert batch.placements[0].region == [40, 28, 20, 16]
+
+
+class Picky(Exception):
+    def __init__(self, first, second):
+        super().__init__(f"{first} and {second}")
+
+
+@pytest.mark.parametrize(
+    ("error", "arrives"),
+    [(ZeroDivisionError("oops"), ZeroDivisionError), (KeyError("oops"), KeyError), (Picky("oops", 2), stoker.Error),
+     (StopIteration("oops"), stoker.Error), (stoker.DataError("oops"), stoker.DataError)],
+)  # fmt: skip
+def test_its_exception_reaches_the_loop_with_the_key(path, error, arrives):
+    def fail(image, record, rng):
+        if record["key"] == "key5":
+            raise error
+
+    batches = iter(stoker.Loader(path, [custom(fail)], 4, on_error="skip"))
+    assert next(batches).indices == [0, 1, 2, 3]
+    with pytest.raises(arrives, match="step fail, on record 'key5'.*oops") as caught:
+        next(batches)
+    assert caught.value.__cause__ is error
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda image, record, rng: image / 255, "returned a float64"),
+        (lambda image, record, rng: (image, record), "returned a tuple"),
+        (lambda image, record, rng: image[..., :2], r"uint8 \[48, 64, 2\]"),
+        (lambda image, record, rng: image[:20], "a mask is 64x48"),
+        (lambda image, record, rng: record.update(label=0.5), "'label' does not fit"),
+        (lambda image, record, rng: record.update(label=2), "not among the 2 classes"),
+        (lambda image, record, rng: record.update(boxes=record["boxes"][:1]), "2 values for 1 boxes"),
+        (lambda image, record, rng: record.update(key="other"), "cannot set the key"),
+        (lambda image, record, rng: record.update(keypoints=[1]), "'keypoints' is reserved"),
+        (lambda image, record, rng: record.update(more={}), "holds a dict"),
+        (lambda image, record, rng: record.update(more=record["label"] or 0.5), "another type"),
+        (lambda image, record, rng: record.update(more=[1, 2]), "declare it in"),
+    ],
+)
+def test_a_wrong_result_is_refused_with_the_key(path, function, words):
+    tail = [steps.DropBoxes(min_area=1000)] if "declare" in words else []
+    with pytest.raises(stoker.UsageError, match=words) as caught:
+        load(path, [custom(function), *tail])
+    assert "'key" in str(caught.value)
+
+
+def test_it_nests_extends_and_pickles_but_has_no_json(path):
+    pipeline = stoker.Pipeline([steps.Maybe([custom(invert)], 1)]).with_steps(custom(invert))
+    again = pickle.loads(pickle.dumps(stoker.Pipeline(pipeline.steps)))
+    assert np.array_equal(load(path, again)[0].images, load(path, [])[0].images)
+    with pytest.raises(stoker.UsageError, match="no JSON form"):
+        pipeline.to_json()
+
+
+def test_a_loader_whose_step_refers_to_it_is_collected(path):
+    class Model:
+        def __init__(self):
+            self.loader = stoker.Loader(path, [custom(self.step)], 2, workers=2)
+
+        def step(self, image, record, rng):
+            gc.collect(0)
+
+    for _ in range(20):
+        model = Model()
+        next(iter(model.loader))
+        alive = weakref.ref(model)
+    del model
+    for _ in range(1000):
+        if gc.collect() >= 0 and alive() is None:
+            break
+    assert alive() is None
+
+
+SCRIPT = """
+import gc, sys, time, stoker
+def slow(image, record, rng):
+    time.sleep(0.02)
+    gc.collect()
+loader = stoker.Loader(sys.argv[1], [stoker.custom(slow)], 2, workers=2, tensors="numpy")
+for epoch in (3, 1):
+    loader.set_epoch(epoch)
+    next(iter(loader))
+    loader.load_state_dict(loader.state_dict())
+    loader.stats()
+"""
+
+
+@pytest.mark.parametrize("ending", ["", "loader.me = loader; del loader; time.sleep(0.5)", "del loader"])
+def test_calls_and_the_exit_do_not_wait_for_ever_on_running_steps(path, ending):
+    done = subprocess.run([sys.executable, "-c", SCRIPT + ending, path], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_albumentations_moves_boxes_and_masks_with_the_pixels(path):
+    a = pytest.importorskip("albumentations")
+    compose = a.Compose(
+        [a.HorizontalFlip(), a.RandomCrop(30, 30), a.RandomRotate90()],
+        a.BboxParams("yolo", label_fields=["classes"]),
+    )
+    recipe = [custom(compose), steps.FormatMasks()]
+    batches = load(path, recipe, 1, iterations=40, workers=2)
+    assert {int(batch["box_counts"][0]) for batch in batches} >= {1, 2}
+    for batch, again in zip(batches, load(path, recipe, 1, iterations=40, workers=0), strict=True):
+        assert np.array_equal(batch.images, again.images)
+        assert np.array_equal(batch["segmentation"][0] > 0, batch.images[0, 0] > 0)
+        for box, label, mask in zip(*(batch[name][0] for name in ("boxes", "box_labels", "masks")), strict=True):
+            assert np.array_equal(mask, batch["segmentation"][0] == label + 1)
+            rows, columns = np.nonzero(mask)
+            assert box == pytest.approx([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=0.01)
+
+
+def test_albumentations_never_leaves_boxes_behind(path):
+    a = pytest.importorskip("albumentations")
+    with pytest.raises(stoker.UsageError, match="give it bbox_params"):
+        load(path, [custom(a.Compose([a.HorizontalFlip()]))])
+    with pytest.warns(UserWarning, match="Albumentations has no step"):
+        batch = load(path, a.Compose([a.InvertImg(p=1), a.Normalize(0.5, 0.5)]))[0]
+    assert np.allclose(batch.images, 1 - load(path, [])[0].images / 127.5, atol=1e-6)
