@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "stoker/batch.h"
 #include "stoker/dataset.h"
@@ -111,7 +112,7 @@ class Loader {
   bool ready(std::chrono::milliseconds patience = {});
 
   /// Returns the number of batches in an epoch or, if LoaderOptions::iterations is set, the number
-  /// from its start to its maximum.
+  /// from its start to its maximum. It follows set_indices() and set_batches() at once.
   std::size_t size() const;
   /// Returns the epoch that was last begun, set or restored. At first that is 0.
   std::uint64_t epoch() const;
@@ -119,11 +120,36 @@ class Loader {
   /// checkpoint of this epoch, it keeps that place. Throws UsageError above 2^64 - 2^32.
   void set_epoch(std::uint64_t epoch);
 
+  /// Makes every batch from the next one on with this pipeline, also in a running loop. The batches
+  /// are those of a loader that always had it, so those made ahead are made again. A checkpoint
+  /// does not hold the pipeline. Throws UsageError, and changes nothing, if it does not fit the
+  /// dataset.
+  void set_pipeline(const Pipeline& pipeline);
+  /// Makes the loops from the next one on visit these records, as OrderOptions::indices does. A
+  /// loop that is running keeps its own. Every rank must be given the same list. Throws UsageError
+  /// if it is empty or names no record, or if the loader has weights, blocks or iterations.
+  void set_indices(std::vector<std::size_t> indices);
+  /// Makes the loops from the next one on deliver these batches in this order, in place of those
+  /// that the batch size, the shuffle and the indices give. Every rank must be given the same list,
+  /// and takes whole batches from it in turn.
+  ///
+  /// Where the ranks do not divide the batches, `tail` gives some ranks an empty batch (Exact),
+  /// drops the last batches or repeats the first. If neither it nor LoaderOptions::tail is set, it
+  /// is Pad. Throws UsageError for an empty batch, for Tail::Even, and if the loader has iterations
+  /// or any order option but indices.
+  void set_batches(const std::vector<std::vector<std::size_t>>& batches,
+                   std::optional<Tail> tail = {});
+  /// Undoes set_indices() and set_batches(), from the next loop on.
+  void reset_selection();
+
   /// Returns the place of the running loop. It counts the batches that were delivered, not those
   /// made ahead. A batch that failed counts once the caller asks for the next.
   Checkpoint checkpoint() const;
   /// Makes the next loop go on from the checkpoint, with its seed and its blocks. The batch size
   /// and the world size may differ. Throws UsageError if it is of another dataset or order.
+  ///
+  /// A checkpoint from the middle of an epoch needs the indices or batches that were set for that
+  /// epoch. They may be set before or after this call; until they are, a loop throws UsageError.
   void restore(const Checkpoint& checkpoint);
 
   /// Returns the number of worker threads, which is 0 if the caller's thread does the work.

@@ -10,6 +10,7 @@
 
 #include "stoker/dataset.h"
 #include "stoker/ranks.h"
+#include "stoker/size.h"
 
 #pragma GCC visibility push(default)
 namespace stoker {
@@ -57,6 +58,11 @@ struct OrderOptions {
   /// Groups images into this many ranges of aspect ratio between 1:2 and 2:1, and makes each step
   /// of all ranks from one group. What is left of the groups comes last. 0 turns grouping off.
   int aspect_buckets = 0;
+  /// If there are sizes, each record belongs to the one whose aspect ratio is nearest to that of
+  /// its upright image, and each step of all ranks holds records of one size only. What is left of
+  /// each comes last as a step of its own, which the tail leaves short, drops, or fills from the
+  /// same bucket. Of the other options here it takes only `indices`, and the tail cannot be Even.
+  std::vector<Size> bucket_sizes{};
 };
 
 /// Returns weights for OrderOptions::weights that make every label equally likely.
@@ -78,6 +84,7 @@ class Order {
   Order(std::uint64_t records, const LoaderOptions& options);
 
   /// Counts the batches left in an epoch of which all ranks together have had `start` samples.
+  /// With bucket sizes, it throws UsageError unless `start` is a whole number of steps.
   std::uint64_t batches(std::uint64_t start = 0) const;
   /// Returns this rank's indices for one of those batches. `number` counts them from 0.
   std::vector<std::size_t> batch(std::uint64_t epoch, std::uint64_t number,
@@ -98,7 +105,8 @@ class Checkpoint {
 
   /// Returns the epoch in which loading goes on. After an epoch's last batch, that is the next one.
   std::uint64_t epoch() const { return epoch_; }
-  /// Returns how many samples of that epoch all ranks together have had.
+  /// Returns how many samples of that epoch all ranks together have had. With bucket sizes, a short
+  /// step counts as a full one.
   std::uint64_t position() const { return position_; }
   /// Returns how many batches were delivered over all epochs.
   std::uint64_t iteration() const { return iteration_; }
@@ -116,6 +124,7 @@ class Checkpoint {
   std::uint64_t lanes_ = 0;
   std::uint64_t block_records_ = 0;
   std::uint64_t bucket_samples_ = 0;
+  std::uint64_t selection_ = 0;
 };
 
 }  // namespace stoker

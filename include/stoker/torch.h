@@ -58,6 +58,11 @@ class TorchLoader {
   std::size_t size() const;
   std::uint64_t epoch() const;
   void set_epoch(std::uint64_t epoch);
+  void set_pipeline(const Pipeline& pipeline);
+  void set_indices(std::vector<std::size_t> indices);
+  void set_batches(const std::vector<std::vector<std::size_t>>& batches,
+                   std::optional<Tail> tail = {});
+  void reset_selection();
   Checkpoint checkpoint() const;
   void restore(const Checkpoint& checkpoint);
   int workers() const;

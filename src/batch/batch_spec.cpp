@@ -36,11 +36,19 @@ void warn_of_loose_columns(const Dataset& dataset, const WarningHandler& on_warn
 
 }  // namespace
 
-BatchSpec::BatchSpec(Dataset source, const Pipeline& steps, const LoaderOptions& options,
+BatchSpec::BatchSpec(const Dataset& source, const Pipeline& steps, const LoaderOptions& options,
                      Allocator memory)
+    : BatchSpec(source, steps, options, std::move(memory),
+                Order::Impl(source.size(), &source, options)) {
+  warn_of_loose_columns(dataset, options.on_warning);
+}
+
+BatchSpec::BatchSpec(Dataset source, const Pipeline& steps, const LoaderOptions& options,
+                     Allocator memory, Order::Impl standing)
     : dataset(std::move(source)),
+      given_pipeline(std::make_shared<const Pipeline>(steps)),
       pipeline(bind_to(dataset, steps)),
-      order(dataset.size(), &dataset, options),
+      order(std::move(standing)),
       allocator(std::move(memory)),
       dtype(output_dtype(steps, options.dtype)),
       scaling(scale_and_bias_of(steps)),
@@ -54,7 +62,6 @@ BatchSpec::BatchSpec(Dataset source, const Pipeline& steps, const LoaderOptions&
                     std::ranges::any_of(settings().schema.fields, is_batched_from_records)),
       needs_masks(keep_records || settings().whole_records || settings().masks.instances) {
   for (const std::string& warning : steps.warnings()) warn(options.on_warning, warning);
-  warn_of_loose_columns(dataset, options.on_warning);
   const auto& mix = settings().mix;
   if (!mix) return;
   classes = mix->classes != 0 ? mix->classes : std::ssize(dataset.schema().classes);

@@ -12,12 +12,17 @@ namespace stoker {
 /// All that the batches of one loader have in common.
 struct BatchSpec {
   /// Throws UsageError if the pieces do not fit together.
-  BatchSpec(Dataset dataset, const Pipeline& steps, const LoaderOptions& options,
+  BatchSpec(const Dataset& dataset, const Pipeline& steps, const LoaderOptions& options,
             Allocator allocator);
+  /// For a loader whose order already stands.
+  BatchSpec(Dataset dataset, const Pipeline& steps, const LoaderOptions& options,
+            Allocator allocator, Order::Impl standing);
 
   const PipelineSettings& settings() const { return pipeline.settings(); }
 
   Dataset dataset;
+  /// The pipeline as it was given. Copies of a spec share it, and it outlives `pipeline`.
+  std::shared_ptr<const Pipeline> given_pipeline;
   BoundPipeline pipeline;
   Order::Impl order;
   Allocator allocator;

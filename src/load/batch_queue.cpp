@@ -17,14 +17,22 @@ std::size_t worker_count(const LoaderOptions& options) {
   return static_cast<std::size_t>(workers);
 }
 
+std::optional<std::size_t> prefetch_of(const LoaderOptions& options) {
+  if (options.prefetch == 0U) throw UsageError("prefetch must be at least 1");
+  return options.prefetch;
+}
+
+std::size_t depth_for(std::size_t workers, std::optional<std::size_t> prefetch,
+                      std::size_t batch_size) {
+  if (workers == 0) return 1;
+  return prefetch.value_or(
+      std::max<std::size_t>(3, divide_up(4 * workers, std::max<std::size_t>(batch_size, 1))));
+}
+
 }  // namespace
 
 std::size_t queue_depth(const LoaderOptions& options) {
-  const std::size_t workers = worker_count(options);
-  if (options.prefetch == 0U) throw UsageError("prefetch must be at least 1");
-  if (workers == 0) return 1;
-  return options.prefetch.value_or(std::max<std::size_t>(
-      3, divide_up(4 * workers, std::max<std::size_t>(options.batch_size, 1))));
+  return depth_for(worker_count(options), prefetch_of(options), options.batch_size);
 }
 
 struct BatchQueue::Worker {
@@ -59,6 +67,8 @@ struct BatchQueue::Job {
 struct BatchQueue::Line {
   std::shared_ptr<const BatchSpec> spec;
   std::shared_ptr<ReadAhead> read_ahead;
+  /// The most jobs that it holds.
+  std::size_t depth;
   /// In the order of delivery.
   std::deque<std::shared_ptr<Job>> jobs{};
   std::shared_ptr<Job> spare{};
@@ -69,7 +79,7 @@ struct BatchQueue::Line {
 BatchQueue::BatchQueue(const LoaderOptions& options)
     : workers_(worker_count(options)),
       adapts_(!options.workers),
-      depth_(queue_depth(options)),
+      prefetch_(prefetch_of(options)),
       read_ahead_bytes_(options.read_ahead_bytes),
       meter_(options),
       allowed_(workers_) {
@@ -83,7 +93,8 @@ BatchQueue::BatchQueue(const LoaderOptions& options)
 
 std::shared_ptr<BatchQueue::Line> BatchQueue::add_line(std::shared_ptr<const BatchSpec> spec) {
   auto read_ahead = std::make_shared<ReadAhead>(spec->dataset, spec->order, read_ahead_bytes_);
-  auto line = std::make_shared<Line>(Line{std::move(spec), std::move(read_ahead)});
+  const std::size_t depth = depth_for(workers_, prefetch_, spec->order.usual_batch_size());
+  auto line = std::make_shared<Line>(Line{std::move(spec), std::move(read_ahead), depth});
   const std::lock_guard lock(mutex_);
   std::erase_if(lines_, [](const std::weak_ptr<Line>& old) { return old.expired(); });
   lines_.insert(lines_.begin(), line);
@@ -106,7 +117,7 @@ void BatchQueue::seek(Line& line, const Cursor& cursor, const Cursor& end) {
 
 void BatchQueue::schedule(Line& line) {
   const Order::Impl& order = line.spec->order;
-  while (line.jobs.size() < depth_ && line.next < line.end && order.batches(0) > 0) {
+  while (line.jobs.size() < line.depth && line.next < line.end && order.batches(0) > 0) {
     std::shared_ptr<Job> job = std::exchange(line.spare, nullptr);
     if (!job) job = std::make_shared<Job>(line.spec, line.read_ahead);
     job->cursor = line.next;
@@ -132,7 +143,7 @@ void BatchQueue::demand(const Line& line) {
       std::ranges::count_if(line.jobs, [](auto& job) { return job->ready; }));
   if (!meter_.asked(ready) || !adapts_) return;
   // With nothing in reserve, all work. Spare threads are retired one batch at a time.
-  allowed_ = ready < std::min<std::size_t>(depth_, 2)
+  allowed_ = ready < std::min<std::size_t>(line.depth, 2)
                  ? workers_
                  : std::max(meter_.workers_needed(workers_), allowed_ - 1);
   work_waiting_.notify_one();

@@ -73,7 +73,7 @@ class BatchQueue {
 
   const std::size_t workers_;
   const bool adapts_;
-  const std::size_t depth_;
+  const std::optional<std::size_t> prefetch_;
   const std::size_t read_ahead_bytes_;
   std::vector<std::thread> threads_;
 

@@ -1,6 +1,7 @@
 #include "load/loops.h"
 
 #include <algorithm>
+#include <map>
 
 namespace stoker {
 namespace {
@@ -8,16 +9,35 @@ namespace {
 /// The inner passes that may go by between two batches of a loop that is under way.
 constexpr std::uint64_t kMostInnerPasses = 2;
 
-/// Whether the next loop should be this very pass, since nothing has come of it.
-bool is_unused(const Pass& pass) {
-  if (pass.taken > 0 || pass.ended || pass.open()) return false;
-  return pass.restored || !pass.started_by_hand;
-}
-
 }  // namespace
 
-Pass& Loops::jump(std::shared_ptr<const BatchSpec> spec, const Place& place) {
-  auto pass = std::make_shared<Pass>(Pass{std::move(spec), place});
+void Loops::set_spec(std::shared_ptr<const BatchSpec> spec) {
+  spec_ = std::move(spec);
+  if (!main_is_running()) main_->line.reset();  // what it has made ahead is of no use now
+}
+
+void Loops::set_all_but_order(const BatchSpec& spec) {
+  // Passes that shared a spec still do, so that one can take over the other's line.
+  std::map<std::shared_ptr<const BatchSpec>, std::shared_ptr<BatchSpec>> successors;
+  const auto replace = [&](std::shared_ptr<const BatchSpec>& old) {
+    std::shared_ptr<BatchSpec>& successor = successors[old];
+    if (!successor) {
+      successor = std::make_shared<BatchSpec>(spec);
+      successor->order = old->order;
+    }
+    old = successor;
+  };
+  replace(spec_);
+  replace(main_->spec);
+  main_->line.reset();
+  for (const std::shared_ptr<Pass>& other : others_) {
+    replace(other->spec);
+    other->line.reset();
+  }
+}
+
+Pass& Loops::jump(const Place& place) {
+  auto pass = std::make_shared<Pass>(Pass{spec_, place});
   if (main_ && main_->spec == pass->spec) pass->line = std::move(main_->line);
   if (main_ && main_->number != 0) interrupted_ = main_;
   by_hand_.reset();
@@ -28,23 +48,43 @@ Pass& Loops::jump(std::shared_ptr<const BatchSpec> spec, const Place& place) {
 }
 
 std::shared_ptr<Pass> Loops::pass_after(const Pass& before, std::uint64_t epoch) const {
-  if (!iterations_)
-    return std::make_shared<Pass>(Pass{before.spec, {{epoch, 0}, before.next.iteration}});
-  return std::make_shared<Pass>(Pass{before.spec, before.next, before.next, before.epoch});
+  if (!iterations_) return std::make_shared<Pass>(Pass{spec_, {{epoch, 0}, before.next.iteration}});
+  return std::make_shared<Pass>(Pass{spec_, before.next, before.next, before.epoch});
+}
+
+bool Loops::main_is_running() const {
+  return main_->open() || (main_ == by_hand_ && main_->taken > 0 && !main_->ended);
+}
+
+bool Loops::main_is_unused() const {
+  if (main_->taken > 0 || main_->ended || main_->open()) return false;
+  return main_->restored || !main_->started_by_hand;
+}
+
+const Pass& Loops::last_outer() const {
+  // Where the main pass stood still until its iterator went, the later loops were the real ones.
+  return !rival_ || !newest_ || main_->ended ? *main_ : *newest_;
+}
+
+std::uint64_t Loops::next_epoch() const {
+  if (main_is_running()) return std::max(last_inner_epoch_, main_->epoch) + 1;
+  return main_is_unused() ? main_->epoch : last_outer().epoch + 1;
+}
+
+bool Loops::would_begin(const Iterator& iterator) const {
+  const std::shared_ptr<Pass>& pass = iterator->pass;
+  return !pass || (!pass->ended && main_->number == 0 && pass == interrupted_.lock());
 }
 
 std::shared_ptr<Pass> Loops::begin() {
   std::shared_ptr<Pass> pass = main_;
-  const bool runs_by_hand = main_ == by_hand_ && main_->taken > 0 && !main_->ended;
-  if (main_->open() || runs_by_hand) {
-    last_inner_epoch_ = std::max(last_inner_epoch_, main_->epoch) + 1;
+  if (main_is_running()) {
+    last_inner_epoch_ = next_epoch();
     pass = newest_ = pass_after(newest_ ? *newest_ : *main_, last_inner_epoch_);
     others_.push_back(pass);
-  } else if (!is_unused(*main_)) {
-    // Where the main pass stood still until its iterator went, the later loops were the real ones.
-    const Pass& last = !rival_ || !newest_ || main_->ended ? *main_ : *newest_;
-    pass = pass_after(last, last.epoch + 1);
-    pass->line = std::move(main_->line);
+  } else if (!main_is_unused()) {
+    pass = pass_after(last_outer(), next_epoch());
+    if (main_->spec == pass->spec) pass->line = std::move(main_->line);
     make_main(pass);
   }
   pass->number = ++begun_;
@@ -75,7 +115,7 @@ Pass& Loops::ask(const Iterator& iterator) {
   if (!iterator) {
     if (pass->number == 0) pass->number = ++begun_;
     if (!pass->open()) by_hand_ = pass;
-  } else if (!pass || (main_->number == 0 && pass == interrupted_.lock())) {
+  } else if (would_begin(iterator)) {
     if (pass) pass->iterator.reset();
     pass = iterator->pass = begin();
     pass->iterator = iterator;

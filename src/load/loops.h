@@ -37,7 +37,10 @@ struct Pass {
   /// The batches that it has delivered or failed on.
   std::uint64_t taken = 0;
   bool ended = false;
-  bool restored = false;
+  /// The checkpoint that it goes on from, if any.
+  std::optional<Checkpoint> restored{};
+  /// Whether it cannot run, since that checkpoint needs other indices or batches than its spec has.
+  bool lacks_selection = false;
   /// Whether Loader::start_epoch() began it.
   bool started_by_hand = false;
   /// Whether it was asked for a second batch as an inner pass.
@@ -60,11 +63,21 @@ class Loops {
   /// An iterator's own state, or null for the loop of Loader::next().
   using Iterator = std::shared_ptr<detail::Loop::Impl>;
 
-  explicit Loops(const LoaderOptions& options)
-      : iterations_(options.iterations), epochs_(options.epochs.value_or(UINT64_MAX)) {}
+  /// The first jump() must come before any call that concerns a pass.
+  Loops(std::shared_ptr<const BatchSpec> spec, const LoaderOptions& options)
+      : iterations_(options.iterations),
+        epochs_(options.epochs.value_or(UINT64_MAX)),
+        spec_(std::move(spec)) {}
 
-  /// Makes the next loop start at this place. The first call must come before any other.
-  Pass& jump(std::shared_ptr<const BatchSpec> spec, const Place& place);
+  /// That of the passes to come.
+  const std::shared_ptr<const BatchSpec>& spec() const { return spec_; }
+  /// The passes that already exist keep theirs.
+  void set_spec(std::shared_ptr<const BatchSpec> spec);
+  /// Gives each pass, and those to come, this spec with the order that they have, and no line.
+  void set_all_but_order(const BatchSpec& spec);
+
+  /// Makes the next loop start at this place.
+  Pass& jump(const Place& place);
   /// Begins the next pass for Loader::next().
   Pass& start_by_hand();
   /// Notes that the caller wants the iterator's next batch. This may begin or end its pass.
@@ -73,6 +86,14 @@ class Loops {
   Pass* pass_of(const Iterator& iterator) const;
   /// Moves past the next batch, which was delivered or else has failed.
   static void take(Pass& pass, bool delivered);
+
+  Pass& main() const { return *main_; }
+  /// Whether the next loop will be the main pass itself, since nothing has come of that.
+  bool main_is_unused() const;
+  /// Whether ask() would begin a pass for this iterator, which is not null.
+  bool would_begin(const Iterator& iterator) const;
+  /// The epoch of the pass that would begin now.
+  std::uint64_t next_epoch() const;
 
   /// The pass that a checkpoint describes.
   const Pass& followed() const;
@@ -86,6 +107,10 @@ class Loops {
 
  private:
   std::shared_ptr<Pass> begin();
+  /// Whether a pass that begins now is an inner one.
+  bool main_is_running() const;
+  /// The pass that the next main one follows.
+  const Pass& last_outer() const;
   std::shared_ptr<Pass> pass_after(const Pass& before, std::uint64_t epoch) const;
   const std::shared_ptr<Pass>& pass_of_next() const;
   void note_move(const std::shared_ptr<Pass>& pass);
@@ -96,6 +121,7 @@ class Loops {
 
   std::optional<Iterations> iterations_;
   std::uint64_t epochs_;
+  std::shared_ptr<const BatchSpec> spec_;
 
   std::shared_ptr<Pass> main_;
   /// The other passes that may still have a line of batches.

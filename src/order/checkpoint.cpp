@@ -37,16 +37,13 @@ std::uint64_t bits_in(const Json& json, const char* name) {
 }  // namespace
 
 std::string Checkpoint::to_json() const {
-  return dump_json({{kVersionKey, kCheckpointVersion},
-                    {"epoch", epoch_},
-                    {"position", position_},
-                    {"iteration", iteration_},
-                    {"seed", std::to_string(seed_)},
-                    {"dataset", std::to_string(dataset_)},
-                    {"order", std::to_string(order_)},
-                    {"lanes", lanes_},
-                    {"block_records", block_records_},
-                    {"bucket_samples", bucket_samples_}});
+  Json json{{kVersionKey, kCheckpointVersion}, {"epoch", epoch_},
+            {"position", position_},           {"iteration", iteration_},
+            {"seed", std::to_string(seed_)},   {"dataset", std::to_string(dataset_)},
+            {"order", std::to_string(order_)}, {"lanes", lanes_},
+            {"block_records", block_records_}, {"bucket_samples", bucket_samples_}};
+  if (selection_ != 0) json["selection"] = std::to_string(selection_);
+  return dump_json(json);
 }
 
 Checkpoint Checkpoint::from_json(std::string_view text) {
@@ -66,6 +63,7 @@ Checkpoint Checkpoint::from_json(std::string_view text) {
   checkpoint.lanes_ = count_in(json, "lanes");
   checkpoint.block_records_ = count_in(json, "block_records");
   checkpoint.bucket_samples_ = count_in(json, "bucket_samples");
+  if (json.contains("selection")) checkpoint.selection_ = bits_in(json, "selection");
   if (checkpoint.lanes_ > 1 << 20) fail_member("lanes");
   return checkpoint;
 }
@@ -80,7 +78,8 @@ Checkpoint Order::Impl::checkpoint(const Cursor& cursor, std::uint64_t iteration
   checkpoint.order_ = order_hash_;
   checkpoint.lanes_ = blocks_ ? blocks_->lanes() : 0;
   checkpoint.block_records_ = blocks_ ? blocks_->block_records() : 0;
-  checkpoint.bucket_samples_ = bucket_of_.empty() ? 0 : step_;
+  checkpoint.bucket_samples_ = buckets_ ? step_ : 0;
+  checkpoint.selection_ = selection_hash_;
   return checkpoint;
 }
 
@@ -94,13 +93,16 @@ bool Order::Impl::adopt(const Checkpoint& checkpoint, const std::string& name) {
         "set_epoch(",
         checkpoint.epoch_, ")");
   }
-  if (checkpoint.order_ != order_hash_ || checkpoint.position_ > length_) {
-    refuse("is of another order; give the loader the shuffle and order options that it had");
-  }
-  if (checkpoint.position_ != 0 && !bucket_of_.empty() && checkpoint.bucket_samples_ != step_) {
+  const char* const other_order =
+      "is of another order; give the loader the shuffle and order options that it had";
+  if (checkpoint.order_ != order_hash_) refuse(other_order);
+  if (checkpoint.position_ != 0 && buckets_ && checkpoint.bucket_samples_ != step_) {
     refuse("is in mid-epoch of buckets of ", checkpoint.bucket_samples_,
            " samples; make batch_size times world_size that again");
   }
+  // Another selection may yet give way to the checkpoint's, so it is not refused here.
+  if (checkpoint.selection_ == selection_hash_ && !can_finish_epoch_of(checkpoint))
+    refuse(other_order);
   const bool same_blocks = !blocks_ || (blocks_->lanes() == checkpoint.lanes_ &&
                                         blocks_->block_records() == checkpoint.block_records_);
   if (seed_ == checkpoint.seed_ && same_blocks) return false;
@@ -112,6 +114,11 @@ bool Order::Impl::adopt(const Checkpoint& checkpoint, const std::string& name) {
         nullptr);
   }
   return true;
+}
+
+bool Order::Impl::can_finish_epoch_of(const Checkpoint& checkpoint) const {
+  return checkpoint.selection_ == selection_hash_ && checkpoint.position_ <= length_ &&
+         can_start_at(checkpoint.position_);
 }
 
 }  // namespace stoker

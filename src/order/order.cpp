@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "base/errors.h"
-#include "base/hash.h"
 #include "base/permutation.h"
 #include "base/scratch.h"
 #include "base/streams.h"
@@ -13,13 +12,6 @@
 
 namespace stoker {
 namespace {
-
-constexpr std::uint64_t kMaxPositions = std::uint64_t{1} << 48;
-
-template <class T>
-std::uint64_t hash_of(const std::vector<T>& values) {
-  return hash({reinterpret_cast<const std::uint8_t*>(values.data()), values.size() * sizeof(T)});
-}
 
 /// Compares the labels of neighbours with those of distant records, at a few places.
 bool is_sorted_by_class(const Dataset& dataset) {
@@ -44,15 +36,15 @@ bool is_sorted_by_class(const Dataset& dataset) {
 
 Order::Impl::Impl(std::uint64_t records, const Dataset* dataset, const LoaderOptions& options)
     : seed_(options.seed),
-      shuffled_(options.shuffle || options.order.blocks || !options.order.weights.empty()),
       rank_(options.ranks.rank),
       world_(options.ranks.world_size),
       step_(options.batch_size * world_),
-      tail_(options.tail.value_or(shuffled_ && world_ > 1 ? Tail::Pad : Tail::Exact)),
       repeats_(options.order.repeats),
-      indices_(options.order.indices),
-      choices_(indices_.empty() ? records : indices_.size()),
-      length_(options.order.samples != 0 && choices_ != 0 ? options.order.samples : choices_),
+      records_(records),
+      asked_{options.shuffle || options.order.blocks || !options.order.weights.empty(),
+             options.tail, options.order.samples,
+             std::make_shared<const std::vector<std::size_t>>(options.order.indices)},
+      by_size_(!options.order.bucket_sizes.empty()),
       dataset_hash_(dataset != nullptr ? dataset->info().fingerprint : records) {
   const OrderOptions& order = options.order;
   require(options.batch_size >= 1 && options.batch_size <= std::uint64_t{1} << 31,
@@ -60,16 +52,12 @@ Order::Impl::Impl(std::uint64_t records, const Dataset* dataset, const LoaderOpt
   require(options.ranks.rank >= 0 && options.ranks.rank < options.ranks.world_size,
           "rank must be from 0 to world_size - 1");
   require(order.repeats >= 1, "repeats must be at least 1");
-  require(length_ <= kMaxPositions, "an epoch holds at most 2^48 samples");
-  for (const std::size_t index : indices_) {
-    if (index >= records)
-      throw UsageError(cat("the indices name record ", index, " among only ", records));
-  }
+  if (order.aspect_buckets != 0 || by_size_) use_buckets(options, dataset);
+  reset_selection();
   if (!order.weights.empty()) use_weights(order.weights);
-  if (order.aspect_buckets != 0) use_buckets(order.aspect_buckets, dataset);
   if (order.blocks) {
     require(
-        indices_.empty() && order.weights.empty() && order.samples == 0 && repeats_ == 1 &&
+        indices_->empty() && order.weights.empty() && order.samples == 0 && repeats_ == 1 &&
             order.aspect_buckets == 0,
         "block order takes no indices, weights, samples, repeats or buckets; use a subset, or a "
         "full shuffle");
@@ -77,12 +65,13 @@ Order::Impl::Impl(std::uint64_t records, const Dataset* dataset, const LoaderOpt
   }
   order_hash_ = Random{shuffled_ ? 1U : 0U,
                        blocks_ ? 1U : 0U,
-                       length_,
+                       draws_,
                        repeats_,
-                       hash_of(indices_),
+                       hash_of(*indices_),
                        hash_of(order.weights),
                        static_cast<std::uint64_t>(order.aspect_buckets)}
                     .bits();
+  if (by_size_) order_hash_ = Random{order_hash_, buckets_->fingerprint()}.bits();
 }
 
 void Order::Impl::use_weights(const std::vector<double>& weights) {
@@ -109,16 +98,20 @@ void Order::Impl::use_blocks(const BlockOrder& blocks, const Dataset* dataset) {
                   seed_);
 }
 
-void Order::Impl::use_buckets(int buckets, const Dataset* dataset) {
-  require(buckets >= 2 && buckets <= 256, "aspect_buckets must be 0, or from 2 to 256");
-  require(dataset != nullptr && dataset->schema().find(fields::kImage) != nullptr,
-          "aspect_buckets needs a dataset of images");
-  for (const RecordInfo& record : dataset->catalogue()) {
-    const double share =
-        (std::log2(std::max(record.width, 1) / std::max(1.0 * record.height, 1.0)) + 1) / 2;
-    bucket_of_.push_back(
-        static_cast<std::uint8_t>(std::clamp(share * buckets, 0.0, buckets - 1.0)));
+void Order::Impl::use_buckets(const LoaderOptions& options, const Dataset* dataset) {
+  const OrderOptions& order = options.order;
+  if (by_size_) {
+    require(order.aspect_buckets == 0,
+            "bucket_sizes cannot be combined with aspect_buckets; keep one of them");
+    require(order.weights.empty() && order.samples == 0 && repeats_ == 1,
+            "bucket_sizes cannot be combined with weights, samples or repeats, since the number of "
+            "steps would differ from epoch to epoch; list a record in indices as often as it "
+            "should come");
+    require(!order.blocks, "bucket_sizes cannot be combined with blocks; use a full shuffle");
+    require(options.tail != Tail::Even,
+            "bucket_sizes cannot be combined with the even tail; use exact, drop or pad");
   }
+  buckets_ = std::make_shared<const Buckets>(order, dataset);
 }
 
 std::size_t Order::Impl::drawn(std::uint64_t epoch, std::uint64_t position) const {
@@ -132,7 +125,7 @@ std::size_t Order::Impl::drawn(std::uint64_t epoch, std::uint64_t position) cons
   } else if (shuffled_) {
     choice = Permutation(choices_, {seed_, epoch, draw / choices_, stream::kOrder})(choice);
   }
-  return indices_.empty() ? choice : indices_[choice];
+  return record_of(choice);
 }
 
 Order::Impl::Indices Order::Impl::bucketed(std::uint64_t epoch) const {
@@ -140,17 +133,9 @@ Order::Impl::Indices Order::Impl::bucketed(std::uint64_t epoch) const {
   for (const auto& [known, indices] : recent_->epochs) {
     if (known == epoch) return indices;
   }
-  std::vector<std::size_t> all;
-  std::vector<std::vector<std::size_t>> waiting(256);
-  for (std::uint64_t position = 0; position < length_; ++position) {
-    const std::size_t index = drawn(epoch, position);
-    auto& bucket = waiting[bucket_of_[index]];
-    bucket.push_back(index);
-    if (bucket.size() < step_) continue;
-    all.insert(all.end(), bucket.begin(), bucket.end());
-    bucket.clear();
-  }
-  for (const auto& bucket : waiting) all.insert(all.end(), bucket.begin(), bucket.end());
+  std::vector<std::size_t> all(draws_);
+  for (std::uint64_t draw = 0; draw < draws_; ++draw) all[draw] = drawn(epoch, draw);
+  all = buckets_->lay_out(all, step_);
   if (recent_->epochs.size() == 3) recent_->epochs.pop_front();
   return recent_->epochs
       .emplace_back(epoch, std::make_shared<const std::vector<std::size_t>>(std::move(all)))
@@ -159,11 +144,32 @@ Order::Impl::Indices Order::Impl::bucketed(std::uint64_t epoch) const {
 
 std::size_t Order::Impl::index(std::uint64_t epoch, std::uint64_t position) const {
   position %= length_;
-  return bucket_of_.empty() ? drawn(epoch, position) : (*bucketed(epoch))[position];
+  return buckets_ ? (*bucketed(epoch))[position] : drawn(epoch, position);
+}
+
+std::size_t Order::Impl::replacement(std::uint64_t epoch, std::size_t damaged,
+                                     std::uint64_t bits) const {
+  if (!by_size_) return index(epoch, bits);
+  // This ends, since the damaged record is itself among the choices.
+  Random random{bits};
+  for (;;) {
+    const std::size_t record = record_of(random.bits() % choices_);
+    if (buckets_->of(record) == buckets_->of(damaged)) return record;
+  }
+}
+
+bool Order::Impl::can_start_at(std::uint64_t position) const {
+  if (given_) return given_->start_of(given_->before(position)) == position;
+  return !by_size_ || position % step_ == 0;
 }
 
 std::uint64_t Order::Impl::batches(std::uint64_t start) const {
-  const std::uint64_t left = length_ - std::min(start, length_);
+  if (given_) {
+    const std::uint64_t left = given_->count() - given_->before(start);
+    return tail_ == Tail::Drop ? left / world_ : divide_up(left, world_);
+  }
+  const std::uint64_t end = by_size_ && tail_ == Tail::Drop ? bucket_steps_.full * step_ : length_;
+  const std::uint64_t left = end - std::min(start, end);
   return tail_ == Tail::Drop ? left / step_ : divide_up(left, step_);
 }
 
@@ -174,14 +180,25 @@ bool Order::Impl::last_step_borrows(std::uint64_t start) const {
 }
 
 std::size_t Order::Impl::batch_size(const Cursor& cursor) const {
+  if (given_) {
+    const std::uint64_t number = given_->before(cursor.position) + rank_;
+    return number < given_->count() || tail_ == Tail::Pad ? given_->size_of(number) : 0;
+  }
   const std::uint64_t full = step_ / world_;
   if (tail_ == Tail::Drop || tail_ == Tail::Pad) return full;
+  if (by_size_) {
+    const std::uint64_t number = cursor.position / step_;
+    if (number < bucket_steps_.full) return full;
+    const std::uint64_t samples = bucket_steps_.leftovers.at(number - bucket_steps_.full);
+    return divide_up(samples - std::min(rank_, samples), world_);
+  }
   if (last_step_borrows(cursor.position) && batches(cursor.position) == 2) return full - 1;
   const std::uint64_t left = length_ - std::min(position(cursor, 0), length_);
   return std::min(divide_up(left, world_), full);
 }
 
 std::uint64_t Order::Impl::advanced(std::uint64_t start, std::uint64_t count) const {
+  if (given_) return given_->start_of(given_->before(start) + count * world_);
   const bool borrows = last_step_borrows(start) && count + 1 == batches(start);
   return start + count * step_ - (borrows ? world_ : 0);
 }
@@ -194,7 +211,9 @@ Cursor Order::Impl::after(const Cursor& cursor, std::uint64_t count) const {
   return {cursor.epoch + epochs, advanced(0, (count - left) % batches(0))};
 }
 
-void warn_of_blocks(const Dataset& dataset, const LoaderOptions& options) {
+void warn_of_order(const Order::Impl& order, const Dataset& dataset, const LoaderOptions& options) {
+  if (const auto warning = order.selection_warning())
+    warn(options.on_warning, dataset.path().string() + ": " + *warning);
   if (!options.order.blocks || options.ranks.rank != 0) return;
   const int lanes = options.order.blocks->lanes;
   if (lanes % options.ranks.world_size != 0) {
@@ -212,13 +231,17 @@ void warn_of_blocks(const Dataset& dataset, const LoaderOptions& options) {
 
 Order::Order(const Dataset& dataset, const LoaderOptions& options)
     : impl_(std::make_shared<const Impl>(dataset.size(), &dataset, options)) {
-  warn_of_blocks(dataset, options);
+  warn_of_order(*impl_, dataset, options);
 }
 
 Order::Order(std::uint64_t records, const LoaderOptions& options)
     : impl_(std::make_shared<const Impl>(records, nullptr, options)) {}
 
-std::uint64_t Order::batches(std::uint64_t start) const { return impl_->batches(start); }
+std::uint64_t Order::batches(std::uint64_t start) const {
+  require(impl_->can_start_at(start),
+          "with bucket_sizes, start must be a multiple of batch_size times world_size");
+  return impl_->batches(start);
+}
 
 std::vector<std::size_t> Order::batch(std::uint64_t epoch, std::uint64_t number,
                                       std::uint64_t start) const {

@@ -3,13 +3,19 @@
 // The order of samples is a function, not a list: the seed, the epoch and a position give a record,
 // by a permutation, a weighted draw or block order. All ranks evaluate the same function, and each
 // takes every world_size-th position. A run's progress is therefore just a Cursor, which can be
-// saved and then restored on any number of ranks. Only aspect buckets need an epoch laid out whole,
+// saved and then restored on any number of ranks. Only buckets need an epoch laid out whole,
 // because a sample's place there depends on the samples before it.
+//
+// Batches that the caller lists are the exception to that slicing. They lie end to end among the
+// positions, and each rank takes every world_size-th batch.
 
 #include <deque>
 #include <mutex>
 
+#include "base/hash.h"
 #include "order/block_order.h"
+#include "order/buckets.h"
+#include "order/given_batches.h"
 #include "stoker/loader_options.h"
 
 namespace stoker {
@@ -18,6 +24,11 @@ namespace stoker {
 constexpr std::uint64_t kLastEpoch = UINT64_MAX - UINT32_MAX;
 /// No run has this many batches, so sums of such counts cannot overflow.
 constexpr std::uint64_t kMaxBatches = std::uint64_t{1} << 62;
+
+template <class T>
+std::uint64_t hash_of(const std::vector<T>& values) {
+  return hash({reinterpret_cast<const std::uint8_t*>(values.data()), values.size() * sizeof(T)});
+}
 
 /// A point between two steps of all ranks.
 struct Cursor {
@@ -32,11 +43,21 @@ class Order::Impl {
   /// `dataset` may be null.
   Impl(std::uint64_t records, const Dataset* dataset, const LoaderOptions& options);
 
+  /// These do what a Loader's methods describe. After a UsageError the order is not to be used.
+  void select_indices(std::vector<std::size_t> indices);
+  void select_batches(const std::vector<std::vector<std::size_t>>& batches,
+                      std::optional<Tail> tail);
+  void reset_selection();
+  /// Says so, on one rank, if some of the selected records can never come.
+  std::optional<std::string> selection_warning() const;
+
   bool shuffled() const { return shuffled_; }
-  /// Positions per epoch, without padding.
+  /// Positions per epoch, without the padding at its end.
   std::uint64_t length() const { return length_; }
   /// A position past the end stands for one at the start.
   std::size_t index(std::uint64_t epoch, std::uint64_t position) const;
+  /// A record to take the place of a damaged one, chosen by `bits`. It is of the same size bucket.
+  std::size_t replacement(std::uint64_t epoch, std::size_t damaged, std::uint64_t bits) const;
   /// Null unless this rank reads whole pieces of blocks.
   const Blocks* whole_blocks() const {
     return blocks_ && blocks_->lanes() % world_ == 0 ? &*blocks_ : nullptr;
@@ -48,9 +69,16 @@ class Order::Impl {
   std::uint64_t batches(std::uint64_t start) const;
   /// Of this rank's batch at the cursor.
   std::size_t batch_size(const Cursor& cursor) const;
+  /// Of a full batch, or the mean of those that were given.
+  std::size_t usual_batch_size() const {
+    return given_ ? length_ / given_->count() : step_ / world_;
+  }
   std::uint64_t position(const Cursor& cursor, std::size_t slot) const {
+    if (given_) return given_->start_of(given_->before(cursor.position) + rank_) + slot;
     return cursor.position + rank_ + slot * world_;
   }
+  /// Whether an epoch can go on from this position without cutting a step that must stay whole.
+  bool can_start_at(std::uint64_t position) const;
   /// Moves on by batches. At an epoch's end, that is the next one's start.
   Cursor after(const Cursor& cursor, std::uint64_t batches = 1) const;
 
@@ -58,6 +86,8 @@ class Order::Impl {
   /// Takes the checkpoint's seed and blocks, and returns whether that changes the order. Throws
   /// UsageError if the checkpoint does not fit the dataset, which `name` names.
   bool adopt(const Checkpoint& checkpoint, const std::string& name);
+  /// Whether it has the selection that the rest of an adopted checkpoint's epoch needs.
+  bool can_finish_epoch_of(const Checkpoint& checkpoint) const;
   std::uint64_t seed() const { return seed_; }
 
  private:
@@ -68,9 +98,22 @@ class Order::Impl {
     std::deque<std::pair<std::uint64_t, Indices>> epochs;
   };
 
+  /// What the options say of the things that a selection changes.
+  struct Asked {
+    bool shuffled;
+    std::optional<Tail> tail;
+    std::uint64_t samples;
+    Indices indices;
+  };
+
+  /// Makes an epoch of these records, or of all if there are none, as the options say.
+  void select(Indices indices);
+  std::size_t record_of(std::uint64_t choice) const {
+    return indices_->empty() ? choice : (*indices_)[choice];
+  }
   void use_weights(const std::vector<double>& weights);
   void use_blocks(const BlockOrder& blocks, const Dataset* dataset);
-  void use_buckets(int buckets, const Dataset* dataset);
+  void use_buckets(const LoaderOptions& options, const Dataset* dataset);
   std::size_t drawn(std::uint64_t epoch, std::uint64_t position) const;
   Indices bucketed(std::uint64_t epoch) const;
   /// Whether the last step of an epoch that goes on at `start` borrows from the step before it.
@@ -79,27 +122,39 @@ class Order::Impl {
   std::uint64_t advanced(std::uint64_t start, std::uint64_t count) const;
 
   std::uint64_t seed_;
-  bool shuffled_;
   std::uint64_t rank_;
   std::uint64_t world_;
   /// The samples in one step of all ranks.
   std::uint64_t step_;
-  Tail tail_;
   std::uint64_t repeats_;
-  std::vector<std::size_t> indices_;
-  /// The records, or the indices.
-  std::uint64_t choices_;
-  std::uint64_t length_;
+  std::uint64_t records_;
+  Asked asked_;
   std::vector<double> weight_sums_;
   std::optional<Blocks> blocks_;
-  std::vector<std::uint8_t> bucket_of_;
-  std::uint64_t dataset_hash_ = 0;
+  std::shared_ptr<const Buckets> buckets_;
+  /// Whether the buckets are those of `bucket_sizes`.
+  bool by_size_;
+  std::uint64_t dataset_hash_;
+  /// Of the options alone, so that a checkpoint can be restored before its selection is made.
   std::uint64_t order_hash_ = 0;
 
-  std::shared_ptr<RecentEpochs> recent_ = std::make_shared<RecentEpochs>();
+  // These follow the selection.
+  Indices indices_;
+  std::shared_ptr<const GivenBatches> given_;
+  /// 0 for the options' own.
+  std::uint64_t selection_hash_ = 0;
+  bool shuffled_ = false;
+  Tail tail_ = Tail::Exact;
+  /// The records, or the indices.
+  std::uint64_t choices_ = 0;
+  /// The samples drawn for an epoch, and its positions. Only size buckets have more of the latter.
+  std::uint64_t draws_ = 0;
+  std::uint64_t length_ = 0;
+  Buckets::Steps bucket_steps_;
+  std::shared_ptr<RecentEpochs> recent_;
 };
 
-/// Warns of what would make a block order slow or poorly mixed.
-void warn_of_blocks(const Dataset& dataset, const LoaderOptions& options);
+/// Warns of records that never come, and of what would make a block order slow or poorly mixed.
+void warn_of_order(const Order::Impl& order, const Dataset& dataset, const LoaderOptions& options);
 
 }  // namespace stoker

@@ -13,19 +13,12 @@
 #include "codec/mask_file.h"
 #include "image/annotations.h"
 #include "record/schema_rules.h"
+#include "stoker/size.h"
 
 namespace stoker {
 namespace {
 
-struct Size {
-  int width;
-  int height;
-  bool operator==(const Size&) const = default;
-};
-
-std::ostream& operator<<(std::ostream& out, Size size) {
-  return out << size.width << 'x' << size.height;
-}
+std::string text_of(Size size) { return cat(size.width, 'x', size.height); }
 
 bool boxes_fit(const Record& record, Size size) {
   if (box_count(record) == 0) return true;
@@ -47,8 +40,8 @@ bool same_shape(Size a, Size b) {
 Size choose_frame(const Record& record, Size declared, bool turned,
                   std::vector<std::string>& warnings) {
   const Size upright{record.width, record.height};
-  const std::string facts =
-      cat("its size is given as ", declared, " but the upright image is ", upright);
+  const std::string facts = cat("its size is given as ", text_of(declared),
+                                " but the upright image is ", text_of(upright));
   const bool believed = boxes_fit(record, declared) || !boxes_fit(record, upright);
   if (believed && turned) {
     warnings.push_back(facts + "; its annotations ignore the EXIF turn, and were turned to match");

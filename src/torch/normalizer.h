@@ -18,6 +18,13 @@ class Normalizer {
   /// With UInt8 it leaves the pixels as they are.
   Normalizer(const ScaleAndBias& scaling, DType dtype) : scaling_(scaling), dtype_(dtype) {}
 
+  /// Takes other values, and remembers whether the kernel runs.
+  void reset(const ScaleAndBias& scaling, DType dtype) {
+    scaling_ = scaling;
+    dtype_ = dtype;
+    scale_and_bias_.reset();
+  }
+
   torch::Tensor operator()(const torch::Tensor& pixels);
   /// Says once why the kernel has been given up.
   std::optional<std::string> take_warning() { return std::exchange(warning_, std::nullopt); }

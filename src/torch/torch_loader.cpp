@@ -26,8 +26,8 @@ TorchLoader::TorchLoader(Dataset dataset, Pipeline pipeline, const LoaderOptions
   std::unique_ptr<Uploader> gpu;
   Allocator allocator;
   if (device.is_cuda()) {
-    Normalizer normalizer(scale_and_bias_of(pipeline), output_dtype(pipeline, options.dtype));
-    gpu = std::make_unique<Uploader>(device, std::move(normalizer), options.on_warning);
+    output_dtype(pipeline, options.dtype);  // refuses now what could not be delivered later
+    gpu = std::make_unique<Uploader>(device, options.dtype, options.on_warning);
     on_host.dtype = DType::UInt8;
     allocator = host_allocator(device);
   }
@@ -53,6 +53,15 @@ std::optional<TorchBatch> TorchLoader::next() {
 
 void TorchLoader::start_epoch() { impl_->loader.start_epoch(); }
 void TorchLoader::set_epoch(std::uint64_t epoch) { impl_->loader.set_epoch(epoch); }
+void TorchLoader::set_pipeline(const Pipeline& pipeline) { impl_->loader.set_pipeline(pipeline); }
+void TorchLoader::set_indices(std::vector<std::size_t> indices) {
+  impl_->loader.set_indices(std::move(indices));
+}
+void TorchLoader::set_batches(const std::vector<std::vector<std::size_t>>& batches,
+                              std::optional<Tail> tail) {
+  impl_->loader.set_batches(batches, tail);
+}
+void TorchLoader::reset_selection() { impl_->loader.reset_selection(); }
 std::size_t TorchLoader::size() const { return impl_->loader.size(); }
 std::uint64_t TorchLoader::epoch() const { return impl_->loader.epoch(); }
 LoaderStats TorchLoader::stats() const { return impl_->loader.stats(); }

@@ -4,23 +4,24 @@
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
+#include "augment/output_format.h"
 #include "base/errors.h"
 #include "tensors.h"
 
 namespace stoker {
 
-Uploader::Uploader(torch::Device device, Normalizer normalizer, WarningHandler on_warning)
+Uploader::Uploader(torch::Device device, std::optional<DType> dtype, WarningHandler on_warning)
     : device_(device),
       // High priority, so that the small kernel does not queue behind the model's.
       side_(c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device, true)),
-      on_warning_(std::move(on_warning)),
-      normalizer_(std::move(normalizer)) {}
+      dtype_(dtype),
+      on_warning_(std::move(on_warning)) {}
 
 std::optional<TorchBatch> Uploader::next(detail::Loop& loop) {
   hold_back();  // before the loader is asked, so that it counts as the step and not as data wait
   while (const std::shared_ptr<const Batch> batch = loop.due()) {
-    TorchBatch delivered = hand_over(batch);
-    start_ahead(loop.following());
+    TorchBatch delivered = hand_over(loop, batch);
+    start_ahead(loop);
     give_warning();
     if (loop.accept(*batch)) return delivered;
   }
@@ -41,11 +42,12 @@ void Uploader::hold_back() {
   }
 }
 
-TorchBatch Uploader::hand_over(const std::shared_ptr<const Batch>& batch) {
+TorchBatch Uploader::hand_over(const detail::Loop& loop,
+                               const std::shared_ptr<const Batch>& batch) {
   const std::lock_guard lock(mutex_);
   std::optional<Upload> ahead = std::exchange(ahead_, std::nullopt);
   if (ahead && ahead->source != batch) ahead.reset();  // another loop's, whose memory serves again
-  Upload upload = ahead ? std::move(*ahead) : start(batch);
+  Upload upload = ahead ? std::move(*ahead) : start(loop, batch);
   const c10::Stream stream = current_stream(device_);
   // Both are needed: the wait orders the data, and the record stops the allocator from giving the
   // memory to a later upload while the caller's kernels are still queued.
@@ -55,10 +57,11 @@ TorchBatch Uploader::hand_over(const std::shared_ptr<const Batch>& batch) {
   return std::move(upload.batch);
 }
 
-void Uploader::start_ahead(const std::shared_ptr<const Batch>& batch) {
+void Uploader::start_ahead(detail::Loop& loop) {
+  const std::shared_ptr<const Batch> batch = loop.following();
   const std::lock_guard lock(mutex_);
   try {
-    if (batch) ahead_ = start(batch);
+    if (batch) ahead_ = start(loop, batch);
   } catch (const std::exception&) {
     ahead_.reset();  // the upload is tried again in that batch's turn, where its error belongs
   }
@@ -71,7 +74,12 @@ void Uploader::give_warning() {
   if (warning) warn(on_warning_, *warning);
 }
 
-Uploader::Upload Uploader::start(const std::shared_ptr<const Batch>& batch) {
+Uploader::Upload Uploader::start(const detail::Loop& loop,
+                                 const std::shared_ptr<const Batch>& batch) {
+  if (const auto pipeline = loop.pipeline(); pipeline != pipeline_.lock()) {
+    normalizer_.reset(scale_and_bias_of(*pipeline), output_dtype(*pipeline, dtype_));
+    pipeline_ = pipeline;
+  }
   // The step that gets this batch may need gradients, although the present one does not.
   const c10::InferenceMode ordinary_tensors(false);
   const c10::StreamGuard guard(side_);

@@ -6,7 +6,7 @@
 // the caller takes it, the caller's stream waits for that work and is recorded as the memory's
 // user. A caller that never synchronises would take a new block for each step that it is ahead of
 // the GPU, so it is held back until the GPU has finished the step before last.
-// python/stoker/_torch.py does the same.
+// python/stoker/_uploader.py does the same.
 
 #include <deque>
 #include <memory>
@@ -22,7 +22,8 @@ namespace stoker {
 /// One for each loader, shared by its loops. Thread-safe.
 class Uploader {
  public:
-  Uploader(torch::Device device, Normalizer normalizer, WarningHandler on_warning);
+  /// `dtype` is as in LoaderOptions. The normalisation is that of the loader's present pipeline.
+  Uploader(torch::Device device, std::optional<DType> dtype, WarningHandler on_warning);
 
   /// The loop's next batch, ready on the caller's current stream.
   std::optional<TorchBatch> next(detail::Loop& loop);
@@ -35,18 +36,21 @@ class Uploader {
   };
 
   void hold_back();
-  TorchBatch hand_over(const std::shared_ptr<const Batch>& batch);
-  void start_ahead(const std::shared_ptr<const Batch>& batch);
+  TorchBatch hand_over(const detail::Loop& loop, const std::shared_ptr<const Batch>& batch);
+  void start_ahead(detail::Loop& loop);
   void give_warning();
   /// This needs the lock.
-  Upload start(const std::shared_ptr<const Batch>& batch);
+  Upload start(const detail::Loop& loop, const std::shared_ptr<const Batch>& batch);
 
   const torch::Device device_;
   const c10::Stream side_;
+  const std::optional<DType> dtype_;
   const WarningHandler on_warning_;
 
   std::mutex mutex_;
-  Normalizer normalizer_;
+  /// The pipeline that the normaliser was last set for.
+  std::weak_ptr<const Pipeline> pipeline_;
+  Normalizer normalizer_{{}, DType::UInt8};
   std::optional<Upload> ahead_;
   /// The streams that have been given a batch since hold_back() last ran.
   std::vector<c10::Stream> users_;

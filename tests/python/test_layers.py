@@ -25,7 +25,7 @@ BUILDS_ON = {
 }
 # The folder that each public header belongs to.
 OWNERS = {
-    "base": "array error random version",
+    "base": "array error random size version",
     "io": "ranks detail/text",
     "record": "record schema detail/box_columns detail/record_json",
     "codec": "image",

@@ -116,6 +116,31 @@ TEST_F(Gpu, AKernelThatDoesNotRunIsReplacedWithOneWarning) {
   refuse_kernel(false);
 }
 
+TEST_F(Gpu, TheNormalizationFollowsANewPipeline) {
+  const auto refuse_kernel = STAND_IN(refuse_kernel);
+  const std::vector<Pipeline> changes{
+      presets::imagenet_eval(20).with(steps::Normalize{{0.1F}, {0.7F}}),
+      Pipeline({steps::Resize{9, 7}}), pipeline};
+  for (const bool by_operators : {true, false}) {
+    if (refuse_kernel != nullptr) refuse_kernel(by_operators);
+    int warnings = 0;
+    TorchLoader on_gpu(dataset, pipeline,
+                       {.batch_size = 4,
+                        .device = torch::kCUDA,
+                        .on_warning = [&](const std::string& /*text*/) { ++warnings; }});
+    TorchLoader on_cpu(dataset, pipeline, {.batch_size = 4});
+    for (std::size_t step = 0; step < 8; ++step) {
+      let_workers_get_ahead();
+      const torch::Tensor got = take(on_gpu).data.cpu();
+      const torch::Tensor wanted = take(on_cpu).data;
+      EXPECT_TRUE(got.dtype() == wanted.dtype() && got.equal(wanted)) << step;
+      if (step % 2 == 0) continue;
+      for (TorchLoader* loader : {&on_gpu, &on_cpu}) loader->set_pipeline(changes[step / 2 % 3]);
+    }
+    EXPECT_LE(warnings, 1);
+  }
+}
+
 TEST_F(Gpu, HostBatchesArePinned) {
   Loader loader(dataset, pipeline, {.batch_size = 4}, host_allocator(resolve(torch::kCUDA)));
   EXPECT_TRUE(to_torch(loader.begin()->images).is_pinned());

@@ -33,6 +33,17 @@ TEST_F(Torch, OurLoaderAndTheStockOneShareALoopBodyAndTheirPixels) {
   EXPECT_TRUE(second.equal(run(ours)));
 }
 
+TEST_F(Torch, ThePipelineAndTheSelectionChangeBetweenEpochs) {
+  TorchLoader loader(dataset, pipeline, {.batch_size = 4});
+  loader.set_pipeline(presets::imagenet_eval(16));
+  loader.set_indices({7, 5});
+  EXPECT_EQ(loader.begin()->data.sizes(), (torch::IntArrayRef{2, 3, 16, 16}));
+  loader.set_batches({{1, 12, 23}, {4}});
+  EXPECT_TRUE(loader.begin()->target.equal(torch::arange(1, 4)));
+  loader.reset_selection();
+  EXPECT_EQ(loader.size(), 10);
+}
+
 TEST_F(Torch, EveryDtypeAndLayoutAgreesWithLibTorchsArithmetic) {
   const torch::Tensor pixels = images({.batch_size = 40, .dtype = DType::UInt8})[0];
   const torch::Tensor mean = torch::tensor({0.485F, 0.456F, 0.406F}).view({3, 1, 1});

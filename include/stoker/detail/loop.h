@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <optional>
 
@@ -32,6 +33,15 @@ class Loop {
   bool accept(const Batch& batch);
   /// The same as due() and then accept().
   std::optional<Batch> next();
+
+  /// The loader's present pipeline. A batch that was shown before this call was made with it, or
+  /// else will not be accepted.
+  std::shared_ptr<const Pipeline> pipeline() const;
+  /// The epoch that this loop would begin if it asked for a batch now, or nothing if it would go on
+  /// in its own. Until it asks, set_batches() still reaches that epoch.
+  std::optional<std::uint64_t> epoch_to_begin() const;
+  /// The epoch of the loader's running loop or, if none is running, that of its next one.
+  static std::uint64_t epoch_at_hand(Loader& loader);
 
   struct Impl;
 

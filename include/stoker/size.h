@@ -1,0 +1,15 @@
+#pragma once
+
+#pragma GCC visibility push(default)
+namespace stoker {
+
+/// A width and a height, in pixels.
+struct Size {
+  int width = 0;
+  int height = 0;
+
+  bool operator==(const Size&) const = default;
+};
+
+}  // namespace stoker
+#pragma GCC visibility pop

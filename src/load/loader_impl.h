@@ -1,0 +1,83 @@
+#pragma once
+
+// A Loader joins the callers' loops (load/loops.h) to the workers (load/batch_queue.h). Its mutex
+// is never held while it waits or calls the user's code, so a warning handler, a custom step or a
+// signal handler in Python may use the loader.
+//
+// delivery.cpp hands the batches over, and steering.cpp has the calls that change what comes next.
+
+#include <unistd.h>
+
+#include <set>
+
+#include "load/loops.h"
+#include "stoker/loader.h"
+
+namespace stoker {
+
+class Loader::Impl {
+ public:
+  using Iterator = Loops::Iterator;
+
+  Impl(std::shared_ptr<const BatchSpec> spec, const LoaderOptions& options);
+
+  bool in_own_process() const { return getpid() == process_; }
+  /// For every call that needs the workers.
+  Impl& checked();
+
+  void set_epoch(std::uint64_t epoch);
+  void restore(const Checkpoint& checkpoint);
+  void set_pipeline(const Pipeline& pipeline);
+  /// Changes the order of the loops to come. `call` names the caller's request in a refusal.
+  void select(const char* call, const std::function<void(Order::Impl&)>& change);
+  Checkpoint checkpoint();
+  std::size_t size();
+  std::uint64_t epoch();
+  std::uint64_t epoch_at_hand();
+  std::optional<std::uint64_t> epoch_to_begin(const Iterator& iterator);
+  std::shared_ptr<const Pipeline> pipeline();
+
+  void start_epoch();
+  bool ready(Clock::time_point deadline, bool demands);
+  bool wait(const Iterator& iterator, std::optional<Clock::time_point> deadline);
+  std::shared_ptr<Batch> due(const Iterator& iterator);
+  std::shared_ptr<const Batch> following(const Iterator& iterator);
+  bool accept(const Iterator& iterator, const Batch& batch);
+  int workers() const { return static_cast<int>(queue_.workers()); }
+  LoaderStats stats();
+
+ private:
+  void give_warning(const std::string& message);
+
+  // The rest need the lock.
+
+  /// Makes the next loop start there, and sets the workers to it.
+  void jump(Place place, std::optional<Checkpoint> restored = {});
+  /// Lets a main pass of which nothing has come yet take the latest selection.
+  void catch_up();
+  /// Throws UsageError if the next loop would go on from a checkpoint with another selection.
+  void require_selection();
+  /// The pass's line, which it sets to work on the pass's next batches.
+  std::shared_ptr<BatchQueue::Line> line_of(Pass& pass, bool wanted);
+  std::shared_ptr<BatchQueue::Result> look(const Pass& pass, std::size_t number) const;
+  void take(Pass& pass, bool delivered);
+  /// A warning about this batch that was not given yet. Too many skipped records fail the batch.
+  std::optional<std::string> next_warning(BatchQueue::Result& result, const Pass& pass);
+
+  const pid_t process_ = getpid();
+  /// Without the indices and the weights, which the order has.
+  const LoaderOptions options_;
+  const std::string path_;
+  std::recursive_mutex warning_mutex_;
+  /// Pipelines that were replaced. A custom step's destructor is the user's code too, so they are
+  /// kept until no batch needs them, and are then freed on a caller's thread without any lock.
+  std::vector<std::shared_ptr<const Pipeline>> retired_;
+  BatchQueue queue_;
+
+  std::mutex mutex_;
+  Loops loops_;
+  std::set<std::size_t> skipped_;
+  bool warned_of_two_loops_ = false;
+};
+
+}  // namespace stoker
