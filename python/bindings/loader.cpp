@@ -83,13 +83,22 @@ class PythonLoop {
   /// `prepare` takes a batch's parts. `deliver` takes what that returns, and gives the batch for
   /// the caller, or None to pass over it. `hold_back` is None for the CPU. For a GPU it is called
   /// before each batch, and a batch is prepared one step early if it is decoded by then.
-  PythonLoop(PythonLoader& source, nb::object prepare, nb::object deliver, nb::object hold_back)
+  /// `begin`, unless it is None, is called with this loop whenever that is about to begin an epoch.
+  PythonLoop(PythonLoader& source, nb::object prepare, nb::object deliver, nb::object hold_back,
+             nb::object begin)
       : owner_(nb::find(source)),
         source_(source),
         loop_(source.loader()),
         prepare_(std::move(prepare)),
         deliver_(std::move(deliver)),
-        hold_back_(std::move(hold_back)) {}
+        hold_back_(std::move(hold_back)),
+        begin_(std::move(begin)) {}
+
+  std::optional<std::uint64_t> epoch_to_begin() const { return loop_.epoch_to_begin(); }
+  /// Takes its epoch, and waits for no batch.
+  void begin() {
+    without_gil([&] { loop_.wait({}); });
+  }
 
   nb::object next() {
     const bool for_gpu = !hold_back_.is_none();
@@ -118,7 +127,11 @@ class PythonLoop {
   }
 
   std::shared_ptr<const Batch> wait_for_batch() {
-    while (!without_gil([&] { return loop_.wait(std::chrono::milliseconds(50)); })) check_signals();
+    for (;;) {
+      if (!begin_.is_none() && loop_.epoch_to_begin()) call_python(begin_, nb::find(*this));
+      if (without_gil([&] { return loop_.wait(std::chrono::milliseconds(50)); })) break;
+      check_signals();
+    }
     // PyTorch reuses a block once the copies that were queued when it was freed are done, so it is
     // freed before any more are.
     source_.free_used_blocks();
@@ -136,6 +149,7 @@ class PythonLoop {
   nb::object prepare_;
   nb::object deliver_;
   nb::object hold_back_;
+  nb::object begin_;
   Prepared ahead_;
 };
 
@@ -181,6 +195,26 @@ void bind_loader(nb::module_& module) {
       .def(nb::init<const Dataset&, const Pipeline&, const nb::dict&, nb::object>(), nb::arg(),
            nb::arg(), nb::arg(), nb::arg().none())
       .def("set_epoch", [](Self& self, std::uint64_t epoch) { self.loader().set_epoch(epoch); })
+      .def(
+          "set_pipeline",
+          [](Self& self, const Pipeline& pipeline) { self.loader().set_pipeline(pipeline); },
+          nb::call_guard<WithoutGil>())
+      .def(
+          "set_indices",
+          [](Self& self, std::vector<std::size_t> indices) {
+            self.loader().set_indices(std::move(indices));
+          },
+          nb::call_guard<WithoutGil>())
+      .def("set_batches",
+           [](Self& self, const std::vector<std::vector<std::size_t>>& batches,
+              const std::string& tail) {
+             const Tail chosen = read_choice<Tail>("tail", tail);
+             without_gil([&] { self.loader().set_batches(batches, chosen); });
+           })
+      .def(
+          "reset_selection", [](Self& self) { self.loader().reset_selection(); },
+          nb::call_guard<WithoutGil>())
+      .def("epoch_at_hand", [](Self& self) { return detail::Loop::epoch_at_hand(self.loader()); })
       .def("epoch", [](Self& self) { return self.loader().epoch(); })
       .def("size", [](Self& self) { return self.loader().size(); })
       .def("workers", [](Self& self) { return self.loader().workers(); })
@@ -192,8 +226,10 @@ void bind_loader(nb::module_& module) {
         self.loader().restore(Checkpoint::from_json(json));
       });
   nb::class_<PythonLoop>(module, "Loop", "One loop over a loader.")
-      .def(nb::init<PythonLoader&, nb::object, nb::object, nb::object>(), nb::arg(), nb::arg(),
-           nb::arg(), nb::arg().none())
+      .def(nb::init<PythonLoader&, nb::object, nb::object, nb::object, nb::object>(), nb::arg(),
+           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("epoch_to_begin", &PythonLoop::epoch_to_begin)
+      .def("begin", &PythonLoop::begin)
       .def("__iter__", [](nb::handle self) { return self; })
       .def("__next__", &PythonLoop::next);
   module.def("launcher_ranks", [] {

@@ -37,6 +37,11 @@ T read_value(std::string_view name, nb::handle value) {
   } else if constexpr (std::is_same_v<T, Ranks>) {
     const auto [rank, world_size] = read_value<std::pair<int, int>>(name, value);
     return {rank, world_size};
+  } else if constexpr (std::is_same_v<T, std::vector<Size>>) {
+    std::vector<Size> sizes;
+    for (const auto& [width, height] : read_value<std::vector<std::pair<int, int>>>(name, value))
+      sizes.push_back({width, height});
+    return sizes;
   } else if constexpr (std::is_same_v<T, DType>) {
     return parse_dtype(read_value<std::string>(name, value));
   } else if constexpr (std::is_enum_v<T>) {

@@ -6,7 +6,9 @@ questions. The real one is built when the ranks are known, and is told all that 
 """
 
 import enum
+import functools
 import importlib.util
+import json
 import operator
 import os
 import sys
@@ -15,8 +17,10 @@ from typing import Any
 
 from stoker import _core, _exit
 from stoker._batch import Batch, convert_tensors
+from stoker._batch_sampler import DRAWING, BatchSource
 from stoker._dataset import Dataset
 from stoker._pipeline import Pipeline
+from stoker._selection import Batches
 from stoker._warnings import warn
 
 Ranks = tuple[int, int]
@@ -47,6 +51,11 @@ def is_validating() -> bool:
     return torch is not None and not torch.is_grad_enabled()
 
 
+def _seed_of(core: _core.Loader) -> int:
+    """That of a checkpoint, once one is restored."""
+    return int(json.loads(core.checkpoint())["seed"])
+
+
 def _unchanged(batch: Batch) -> Batch:
     return batch
 
@@ -60,9 +69,10 @@ class Engine:
         distributed: Any,
         device: Any,
         tensors: str | None,
+        source: BatchSource | None,
     ) -> None:
         self._dataset, self._pipeline, self._options = dataset, pipeline, options
-        self._distributed, self._device = distributed, device
+        self._distributed, self._device, self._source = distributed, device, source
         self._tensors = tensors or ("torch" if importlib.util.find_spec("torch") else "numpy")
         if self._tensors not in ("torch", "numpy"):
             raise _core.UsageError(f"tensors cannot be {tensors!r}; it is torch or numpy")
@@ -70,6 +80,7 @@ class Engine:
             raise _core.UsageError("a GPU and bfloat16 need torch tensors; install PyTorch")
 
         self.counts_iterations = options["iterations"] is not None
+        self.has_given_batches = source is not None
         self.run_by_trainer = False
         self._shuffles = bool(options["shuffle"] or options["weights"] or options["blocks"])
         self._follows_group = distributed is not False and distributed is not NOT_SAID
@@ -77,6 +88,7 @@ class Engine:
         self._warned: set[str] = set()
         # While the group is awaited: the calls to repeat on the next core, and what len() said.
         self._calls: list[Callable[[_core.Loader], None]] = []
+        self._selection: Callable[[_core.Loader], None] | None = None
         self._size_given: int | None = None
         # The ranks, whether it is idle, and the process.
         self._built_for: tuple[Ranks, bool, int] | None = None
@@ -104,8 +116,12 @@ class Engine:
 
     def _build(self, ranks: Ranks, idle: bool) -> None:
         options = {**self._options, "rank": ranks[0], "world_size": ranks[1]}
-        if self._follows_group and options["tail"] is None and not self._shuffles:
+        can_be_even = not (self._shuffles or self._source or options["bucket_sizes"])
+        if self._follows_group and options["tail"] is None and can_be_even:
             options["tail"] = "even"
+        if self._source:
+            self._check_sharded_once(self._source, ranks)
+            options["epochs"] = 0  # no epoch's batches are known before its loop begins
         if idle:
             options.update(workers=0, trace=None)
         gpu = None if idle else self._uploader()
@@ -115,12 +131,14 @@ class Engine:
         core = _core.Loader(self._dataset._core, self._pipeline._core, options, allocate)
         for call in self._calls:
             call(core)
+        if self._selection:
+            self._selection(core)
         self._core, self._gpu, self._ranks = core, gpu, ranks
         self._built_for = (ranks, idle, os.getpid())
-        if self._size_given not in (None, core.size()):
+        if self._size_given is not None and self._size_given != self._size():
             self._warn_once(
                 f"len(loader) was {self._size_given} before the process group existed, and is "
-                f"{core.size()} on each of its {ranks[1]} ranks; ask for it once the group exists"
+                f"{self._size()} on each of its {ranks[1]} ranks; ask for it once the group exists"
             )
 
     def _uploader(self) -> Any:
@@ -149,9 +167,57 @@ class Engine:
 
     def restore(self, checkpoint: str) -> None:
         self._call("restore", checkpoint)
+        if self._source:
+            self._source.note_restored()
+
+    def set_pipeline(self, pipeline: Pipeline) -> None:
+        core = self.core()
+        if self._gpu:
+            self._gpu.follow(pipeline.steps, lambda: core.set_pipeline(pipeline._core))
+        else:
+            core.set_pipeline(pipeline._core)
+        self._pipeline = pipeline
+
+    def set_indices(self, indices: list[int] | None) -> None:
+        if indices is None:
+            self._select(operator.methodcaller("reset_selection"))
+        else:
+            self._select(operator.methodcaller("set_indices", indices))
+        self.has_given_batches = False
+
+    def set_batches(self, batches: Batches) -> None:
+        self._select(operator.methodcaller("set_batches", batches, self._tail_of_batches()))
+        self.has_given_batches = True
+
+    def _select(self, call: Callable[[_core.Loader], None]) -> None:
+        if self._source:
+            raise _core.UsageError(
+                "this loader's batch_sampler chooses its records; change the sampler, which is "
+                "run again for each loop"
+            )
+        call(self.core())
+        self._selection = call if self._awaits_group else None
+        self._size_given = None
+
+    def _tail_of_batches(self) -> str:
+        return str(self._options["tail"] or "pad")
+
+    def _size(self) -> int:
+        if self._source is None:
+            return self._core.size()
+        batches = self._source.stated_length()
+        if batches is None:
+            batches = self._source.counted_length(_seed_of(self._core), self._core.epoch_at_hand())
+        steps, left = divmod(batches, self._ranks[1])
+        return steps + (left > 0 and self._tail_of_batches() != "drop")
 
     def size(self) -> int:
-        size = self.core().size()
+        self.core()
+        return self._size()
+
+    def size_for_user(self) -> int:
+        """The same, but a process group that changes it later gives a warning."""
+        size = self.size()
         if self._awaits_group:
             self._size_given = size
         return size
@@ -175,7 +241,37 @@ class Engine:
             batch: Batch = finish(prepared)
             return batch if batch.indices or not self._passes_over_empty_batch() else None
 
-        return _core.Loop(core, prepare, deliver, self._gpu.hold_back if self._gpu else None)
+        hold_back = self._gpu.hold_back if self._gpu else None
+        source = self._source
+        begin = functools.partial(self._begin_sampled_epoch, source, core) if source else None
+        return _core.Loop(core, prepare, deliver, hold_back, begin)
+
+    def _begin_sampled_epoch(
+        self, source: BatchSource, core: _core.Loader, loop: _core.Loop
+    ) -> None:
+        with DRAWING:
+            epoch = loop.epoch_to_begin()
+            if epoch is None:
+                return  # another thread has begun it
+            core.set_batches(source.batches(_seed_of(core), epoch), self._tail_of_batches())
+            try:
+                loop.begin()
+            except _core.UsageError:
+                raise _core.UsageError(
+                    f"{self._dataset._path()}: the checkpoint is in the middle of epoch {epoch}, "
+                    "for which the batch_sampler now gives other batches; make the sampler as it "
+                    "was, with the same seed if it has its own, and not sharded, or go on with "
+                    f"set_epoch({epoch + 1})"
+                ) from None
+
+    @staticmethod
+    def _check_sharded_once(source: BatchSource, ranks: Ranks) -> None:
+        if ranks[1] > 1 and source.shards() > 1:
+            raise _core.UsageError(
+                f"the batch_sampler is already sharded for {source.shards()} processes, and the "
+                "loader would shard it again; give a sampler of all records, or distributed=False "
+                "and no world_size"
+            )
 
     def _check_sharding(self) -> None:
         if self._ranks[1] > 1:
@@ -186,7 +282,8 @@ class Engine:
                 "samples; if it is meant to run alone, leave the option out"
             )
         world_size = (_group_ranks(None) or (0, 1))[1]
-        if self._distributed is NOT_SAID and self._shuffles and world_size > 1:
+        seems_to_train = self._shuffles or (self._source and self._source.shards() == 1)
+        if self._distributed is NOT_SAID and seems_to_train and world_size > 1:
             self._warn_once(
                 f"{self._dataset._path()}: the loader is not sharded, so each of the {world_size} "
                 "processes in the group takes all samples; pass distributed=True to share them "

@@ -1,8 +1,9 @@
 """The loader."""
 
 import json
+import operator
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any, Literal
@@ -11,24 +12,39 @@ import numpy as np
 
 from stoker import _core
 from stoker._batch import Batch
+from stoker._batch_sampler import BatchSource
 from stoker._dataset import Dataset, Path, chosen_indices, paths_in
 from stoker._engine import NOT_SAID, Engine
 from stoker._pipeline import Pipeline, Step
 from stoker._sampler import Sampler
+from stoker._selection import listed_batches, selected_indices
 from stoker._warnings import warn
 
 # The arguments of a Loader that are not among the C++ LoaderOptions.
-_PYTHONS_OWN = ("dataset", "pipeline", "distributed", "device", "tensors")
+_PYTHONS_OWN = ("dataset", "pipeline", "batch_sampler", "distributed", "device", "tensors")
 # What a DataLoader or a dataset has, and the option that does the same here.
 _COUNTERPARTS = {
     "num_workers": "workers",
     "drop_last": "tail",
     "pin_memory": "device",
     "prefetch_factor": "prefetch",
-    "sampler": "indices, weights or distributed",
-    "batch_sampler": "indices, weights or distributed",
+    "sampler": "indices, weights, batch_sampler or distributed",
     "collate_fn": "pipeline",
-    "transform": "pipeline",
+}
+# What can change while a loader lives, and the method that changes it.
+_SETTERS = {"pipeline": "set_pipeline", "transform": "set_pipeline", "indices": "set_indices"}
+# The options whose work a batch sampler does, each with the value that leaves it unused.
+_SAMPLERS_OWN = {
+    "batch_size": 1,
+    "shuffle": False,
+    "blocks": None,
+    "indices": None,
+    "weights": None,
+    "samples": 0,
+    "repeats": 1,
+    "aspect_buckets": 0,
+    "bucket_sizes": None,
+    "iterations": None,
 }
 
 
@@ -41,9 +57,9 @@ class BlockOrder:
     block_records: int = 0
 
 
-def _dtype_name(dtype: Any, steps: list[dict[str, Any]]) -> str:
+def _dtype_name(dtype: Any) -> str | None:
     if dtype is None:
-        return "float32" if any(one["step"] == "normalize" for one in steps) else "uint8"
+        return None
     name = np.dtype(dtype).name if isinstance(dtype, type) else str(dtype).removeprefix("torch.")
     if name not in ("uint8", "float32", "float16", "bfloat16"):
         raise _core.UsageError(f"dtype cannot be {name}; use uint8, float32, float16 or bfloat16")
@@ -70,6 +86,20 @@ def _weights(given: Any) -> list[float] | None:
     return [float(value) for value in (given.tolist() if hasattr(given, "tolist") else given)]
 
 
+def _bucket_sizes(given: Any) -> list[tuple[int, int]] | None:
+    if given is None:
+        return None
+    try:
+        sizes = [(operator.index(width), operator.index(height)) for width, height in given]
+    except (TypeError, ValueError):
+        raise _core.UsageError(
+            f"bucket_sizes cannot be {given!r:.60}; it is a list of (width, height) in whole pixels"
+        ) from None
+    if not sizes:
+        raise _core.UsageError("bucket_sizes is empty; leave it out for no buckets")
+    return sizes
+
+
 def _iterations(given: int | range | None) -> dict[str, int] | None:
     if given is None:
         return None
@@ -83,12 +113,29 @@ def _is_same(value: Any, other: Any) -> bool:
     return value is other or (isinstance(value, Integral | str) and value == other)
 
 
+def _batch_source(given: Mapping[str, Any], records: int) -> BatchSource | None:
+    if given["batch_sampler"] is None:
+        return None
+    clashes = [name for name, unused in _SAMPLERS_OWN.items() if not _is_same(given[name], unused)]
+    if given["tail"] == "even":
+        clashes.append('tail="even"')
+    if clashes:
+        raise _core.UsageError(
+            f"batch_sampler cannot be combined with {', '.join(clashes)}, since the sampler alone "
+            "says what an epoch's batches are; leave out one or the other"
+        )
+    return BatchSource(given["batch_sampler"], records)
+
+
 class Loader:
     """Delivers batches from a pool of threads, in place of a DataLoader.
 
     Each loop over it is the next epoch. The options are those of the C++ LoaderOptions, and these:
 
     indices: record numbers, or a boolean mask.
+    bucket_sizes: a list of (width, height).
+    batch_sampler: an iterable of lists of record numbers, in place of batch_size and the order. It
+        is run for each loop, with the global generators seeded, and the ranks take whole batches.
     iterations: a range of batch numbers to run across epochs, or how many from 0.
     distributed: True, or a process group, takes the rank and the world size from torch.distributed.
         True may be given before the group exists. False says that each process takes all samples.
@@ -98,7 +145,7 @@ class Loader:
 
     sampler: Sampler
     # Lightning reads this of whatever has a sampler.
-    batch_sampler = None
+    batch_sampler: Iterable[Iterable[int]] | None = None
 
     def __init__(
         self,
@@ -114,6 +161,8 @@ class Loader:
         samples: int = 0,
         repeats: int = 1,
         aspect_buckets: int = 0,
+        bucket_sizes: Sequence[tuple[int, int]] | None = None,
+        batch_sampler: Iterable[Iterable[int]] | None = None,
         distributed: Any = NOT_SAID,
         rank: int = 0,
         world_size: int = 1,
@@ -139,7 +188,10 @@ class Loader:
             raise _core.UsageError("a Loader runs no Python transform; give it a pipeline instead")
         self.dataset._require_as_stored("a Loader", "use this dataset in a DataLoader")
         self.pipeline = Pipeline(pipeline)
-        self.batch_size = batch_size
+        source = _batch_source(given, len(self.dataset))
+        self.batch_size: Any = None if source else batch_size  # as a DataLoader has it
+        if source:
+            self.batch_sampler = batch_sampler
         if trace is not None:
             described = [pipeline] if isinstance(pipeline, str | os.PathLike) else []
             _core.check_output(trace, [*described, *paths_in(self.dataset._origin)])
@@ -149,11 +201,14 @@ class Loader:
             blocks=asdict(blocks) if blocks else None,
             indices=_indices(indices, len(self.dataset)),
             weights=_weights(weights),
+            bucket_sizes=_bucket_sizes(bucket_sizes),
             iterations=_iterations(iterations),
-            dtype=_dtype_name(dtype, self.pipeline.steps),
+            dtype=_dtype_name(dtype),
             memory_format=_memory_format_name(memory_format),
         )
-        self._engine = Engine(self.dataset, self.pipeline, options, distributed, device, tensors)
+        self._engine = Engine(
+            self.dataset, self.pipeline, options, distributed, device, tensors, source
+        )
         self._sampler = Sampler(self._engine)
         vars(self).setdefault("sampler", self._sampler)
         self._given = given
@@ -170,19 +225,21 @@ class Loader:
             f"{_COUNTERPARTS.get(name, name)} that you want, and give it this one's state_dict() "
             "or epoch"
         )
+        if name in _SETTERS:
+            advice = f"a Loader's {name} cannot be assigned; call its {_SETTERS[name]}()"
         if name in ("batch_size", "dataset", "pipeline") and not _is_same(value, self._given[name]):
             raise _core.UsageError(advice)
         # A subclass may have its own use for these names.
-        if type(self) is Loader and (name in self._given or name in _COUNTERPARTS):
+        if type(self) is Loader and name in (*self._given, *_COUNTERPARTS, *_SETTERS):
             warn(f"this assignment has no effect: {advice}")
 
     def __len__(self) -> int:
-        return self._engine.size()
+        return self._engine.size_for_user()
 
     def __iter__(self) -> Iterator[Batch]:
         self.dataset._require_stored_targets("a Loader", "use this dataset in a DataLoader")
         if self.dataset.transform or self.dataset.target_transform:
-            warn("a Loader does not run its dataset's transform; make one with another pipeline")
+            warn("a Loader does not run its dataset's transform; give that to its set_pipeline()")
         return self._engine.loop()
 
     @property
@@ -197,12 +254,42 @@ class Loader:
         """
         self._engine.set_epoch(epoch)
 
+    def set_pipeline(self, pipeline: Pipeline | Path | Sequence[Step]) -> None:
+        """Makes every batch from the next one on with this pipeline, also in a running loop.
+
+        A state_dict() does not hold the pipeline, so a resumed run sets it again.
+        """
+        made = Pipeline(pipeline)
+        self._engine.set_pipeline(made)
+        self._given["pipeline"] = pipeline
+        vars(self)["pipeline"] = made
+
+    def set_indices(self, indices: Iterable[int] | None) -> None:
+        """Makes the loops from the next one on visit these records, as the option `indices` does.
+
+        Give every rank the same record numbers or boolean mask. None undoes it, and set_batches().
+        """
+        chosen = None if indices is None else selected_indices(indices, len(self.dataset))
+        self._engine.set_indices(chosen)
+
+    def set_batches(self, batches: Iterable[Iterable[int]]) -> None:
+        """Makes the loops from the next one on deliver these lists of records, in this order.
+
+        They take the place of batch_size, shuffle and indices. Give every rank the same batches; it
+        takes whole ones in turn.
+        """
+        self._engine.set_batches(listed_batches(batches, len(self.dataset), "set_batches"))
+
     def state_dict(self) -> dict[str, Any]:
         """How far it has delivered, in plain values. It is the same on all ranks."""
         return dict(json.loads(self._engine.core().checkpoint()))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next loop go on from there, also on another batch size or world size."""
+        """Makes the next loop go on from there, also on another batch size or world size.
+
+        In the middle of an epoch, the loop needs the indices or batches that were set for it. They
+        may be set before or after this call.
+        """
         self._engine.restore(json.dumps(dict(state)))
         self._sampler.note_restored(state)
 

@@ -46,7 +46,7 @@ class Sampler:
         if self._restored is None or now["iteration"] != self._restored["iteration"]:
             return False
         # A trainer that has cut its earlier epochs short has also finished with this one.
-        epochs_were_whole = now["iteration"] >= now["epoch"] * self._engine.core().size()
+        epochs_were_whole = now["iteration"] >= now["epoch"] * self._engine.size()
         return bool(epoch <= now["epoch"] or epochs_were_whole)
 
     def _validates_within(self, now: Mapping[str, Any], epoch: int) -> bool:

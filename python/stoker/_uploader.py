@@ -6,7 +6,7 @@ src/torch/uploader.h describes it; this does the same through PyTorch's Python A
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -44,18 +44,32 @@ def normalize(pixels: Any, scale_and_bias: Any, dtype: Any) -> Any:
 class Uploader:
     """Copies batches to a GPU on a side stream, and normalises them there."""
 
-    def __init__(self, device: Any, steps: list[dict[str, Any]], dtype: str) -> None:
-        self._device = device
-        self._dtype = getattr(torch, dtype)
+    def __init__(self, device: Any, steps: list[dict[str, Any]], dtype: str | None) -> None:
+        """Without a dtype, images are float32 if the steps normalise, and else uint8."""
+        self._device, self._asked_dtype = device, dtype
         self._lock = threading.RLock()
+        # Held while a batch is normalised, and while the loader's pipeline changes.
+        self._pipeline_lock = threading.RLock()
         # The streams that have been given a batch since hold_back() last ran.
         self._users: deque[Any] = deque()
         # The ends of the caller's steps that the GPU may not have reached, the oldest first.
         self._steps: deque[Any] = deque()
         with self._own_settings():
             self._stream = torch.cuda.Stream(device, priority=-1)
-            with torch.cuda.stream(self._stream):
-                self._scale_and_bias = self._copy(_scale_and_bias(steps))
+        self._dtype, self._scale_and_bias = self._conversion(steps)
+
+    def _conversion(self, steps: list[dict[str, Any]]) -> tuple[Any, Any]:
+        normalizes = any(one["step"] == "normalize" for one in steps)
+        dtype = getattr(torch, self._asked_dtype or ("float32" if normalizes else "uint8"))
+        with self._own_settings(), torch.cuda.stream(self._stream):
+            return dtype, self._copy(_scale_and_bias(steps))
+
+    def follow(self, steps: list[dict[str, Any]], change_loader: Callable[[], None]) -> None:
+        """Changes to these steps together with the loader, so that no batch gets a mixture."""
+        conversion = self._conversion(steps)
+        with self._pipeline_lock:
+            change_loader()
+            self._dtype, self._scale_and_bias = conversion
 
     @contextlib.contextmanager
     def _own_settings(self) -> Iterator[None]:
@@ -81,7 +95,7 @@ class Uploader:
         return normalize(self._copy(images), self._scale_and_bias, self._dtype)
 
     def start(self, batch: Batch) -> tuple[Batch, Any]:
-        with self._own_settings(), torch.cuda.stream(self._stream):
+        with self._pipeline_lock, self._own_settings(), torch.cuda.stream(self._stream):
             uploaded = convert_tensors(batch, self._copy_images, self._copy)
             return uploaded, self._stream.record_event()
 

@@ -17,10 +17,19 @@ __all__ = ["Trainer"]
 Inputs = dict[str, Any]
 
 
+def _require_batch_size(loader: Any) -> None:
+    if isinstance(loader, Loader) and loader._engine.has_given_batches:
+        raise UsageError(
+            "the Trainer resumes and gathers by a fixed batch size; give it a Loader with a "
+            "batch_size, in place of a batch_sampler or set_batches()"
+        )
+
+
 class _Feed:
     """A Loader as the Trainer's loop sees a DataLoader."""
 
     def __init__(self, loader: Loader, collate: Callable[[Batch], Inputs], skip: int = 0) -> None:
+        _require_batch_size(loader)
         self.loader, self.collate, self.skip = loader, collate, skip
         self.dataset = loader.dataset
 
@@ -54,6 +63,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if not hasattr(transformers.Trainer, "get_resumed_dataloader"):
             raise UsageError("this Trainer cannot resume a Loader; upgrade transformers")
         given = inspect.signature(super().__init__).bind(*arguments, **options).arguments
+        _require_batch_size(given.get("train_dataset"))
         self._collate = given.get("data_collator") or self._inputs_of
         # The number of samples that each rank has in the present step of an evaluation.
         self._counts: list[int] = []
@@ -95,6 +105,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _evaluation_feed(self, loader: Loader) -> _Feed:
         if self.args.batch_eval_metrics:
             raise UsageError("batch_eval_metrics needs a DataLoader; turn it off for a Loader")
+        _require_batch_size(loader)
         self.args.per_device_eval_batch_size = loader.batch_size
         sharded = loader._engine.ranks[1] > 1
 

@@ -95,6 +95,25 @@ def test_other_scalings_and_tiny_images_equal_the_cpus(data, steps):
     check_equal_batches(*both_loaders(data, steps, dtype="float16"))
 
 
+@pytest.mark.parametrize("dtype", [None, "float16"])
+def test_the_normalisation_follows_a_new_pipeline(data, dtype):
+    on_gpu, on_cpu = both_loaders(data, dtype=dtype, iterations=6)
+    small = stoker.step("resize", width=20, height=30)
+    changes = [[small, stoker.step("normalize", mean=[0.1], std=[0.7])], [CROP], STEPS]
+    for step, (got, wanted) in enumerate(zip(on_gpu, on_cpu, strict=True)):
+        assert got.images.dtype == wanted.images.dtype
+        assert torch.equal(got.images.cpu(), wanted.images)
+        let_workers_get_ahead()
+        if step % 2 == 0:
+            on_gpu.set_pipeline(changes[step // 2])
+            on_cpu.set_pipeline(changes[step // 2])
+
+
+def test_a_samplers_batches_equal_the_cpus(data):
+    batches = [[3, 1, 3], [79], list(range(20)), [5, 6]]
+    check_equal_batches(*both_loaders(data, batch_size=1, batch_sampler=batches))
+
+
 def check_slow_uploads(data, seed):
     on_gpu, on_cpu = both_loaders(data, shuffle=True, seed=seed, dtype="uint8", iterations=4)
     batches = iter(on_gpu)

@@ -35,9 +35,11 @@ def test_a_boolean_mask_selects(dataset, kind):
 
 def test_a_loaders_options_cannot_be_assigned(dataset):
     loader = stoker.Loader(dataset, batch_size=4, tensors="numpy")
-    for name, value in dict(batch_size=8, pipeline="ssd-eval", dataset=dataset.subset([0])).items():
+    for name, value in dict(batch_size=8, dataset=dataset.subset([0])).items():
         with pytest.raises(stoker.UsageError, match=f"new Loader with the {name}"):
             setattr(loader, name, value)
+    with pytest.raises(stoker.UsageError, match="set_pipeline"):
+        loader.pipeline = "ssd-eval"
     for name, way in dict(shuffle="shuffle", num_workers="workers", sampler="indices").items():
         with pytest.warns(UserWarning, match=f"no effect.*with the {way}"):
             setattr(loader, name, 1)

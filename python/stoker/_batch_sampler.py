@@ -1,0 +1,146 @@
+"""A user's batch sampler, made to give the same epoch on every rank and in a resumed run.
+
+Samplers keep their randomness in one of three places. Those with set_epoch() are told the epoch.
+Those that use the global generators find them seeded from the loader's seed and the epoch. Those
+with a generator of their own depend on how often they have run, so they are also run for the epochs
+that a resumed loader passes over.
+"""
+
+import contextlib
+import random
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from stoker._core import UsageError
+from stoker._selection import Batches, listed_batches
+from stoker._warnings import warn
+
+# Held from drawing an epoch until its loop has begun. The generators are the whole process's.
+DRAWING = threading.RLock()
+
+_MOST_EPOCHS_TO_PASS_OVER = 1000
+# A sampler that has no length is taken for endless after this many batches, or one for each record.
+_MOST_BATCHES = 1_000_000
+
+
+@contextlib.contextmanager
+def _seeded_generators(seed: int, epoch: int) -> Iterator[None]:
+    """Leaves those of Python, NumPy and torch's CPU as it found them."""
+    seeds = np.random.SeedSequence(seed, spawn_key=(epoch,)).generate_state(3).tolist()
+    with DRAWING, contextlib.ExitStack() as afterwards:
+        afterwards.callback(random.setstate, random.getstate())
+        random.seed(seeds[0])
+        afterwards.callback(np.random.set_state, np.random.get_state())
+        np.random.seed(seeds[1])
+        if torch := sys.modules.get("torch"):
+            afterwards.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.default_generator.manual_seed(seeds[2])
+        yield
+
+
+def _with_wrapped(sampler: Any) -> list[Any]:
+    """The sampler, and those that it draws from."""
+    found = [sampler]
+    for outer in found:
+        for name in ("sampler", "batch_sampler"):
+            inner = getattr(outer, name, None)
+            if inner is not None and not any(inner is known for known in found):
+                found.append(inner)
+    return found
+
+
+class BatchSource:
+    """Lists each epoch's batches for all ranks together."""
+
+    def __init__(self, sampler: Any, records: int) -> None:
+        is_iterable = isinstance(sampler, Iterable) or hasattr(sampler, "__getitem__")
+        if not is_iterable or isinstance(sampler, str | type):
+            raise UsageError(
+                f"batch_sampler cannot be {sampler!r:.60}; it is an iterable of lists of record "
+                "numbers"
+            )
+        self._sampler, self._records = sampler, records
+        self._trusts_length = True
+        self._first_undrawn = 0
+        # The seed and the epoch that were drawn last, and their batches.
+        self._last: tuple[int, int] | None = None
+        self._batches: Batches = []
+        # Whether a loop over that epoch takes those batches, rather than drawing again.
+        self._keeps_last = False
+
+    def shards(self) -> int:
+        """The number of processes among which the sampler itself shares out the records."""
+        counts = [
+            getattr(one, name, None)
+            for one in _with_wrapped(self._sampler)
+            for name in ("num_replicas", "num_processes", "world_size")
+        ]
+        return max((count for count in counts if isinstance(count, int)), default=1)
+
+    def note_restored(self) -> None:
+        self._keeps_last = True
+
+    def stated_length(self) -> int | None:
+        try:
+            return len(self._sampler) if self._trusts_length else None
+        except (TypeError, NotImplementedError):
+            return None
+
+    def counted_length(self, seed: int, epoch: int) -> int:
+        """Draws the epoch if need be, and then keeps it for its loop."""
+        with DRAWING:
+            if self._last != (seed, epoch):
+                self._draw(seed, epoch)
+                self._keeps_last = True
+            return len(self._batches)
+
+    def batches(self, seed: int, epoch: int) -> Batches:
+        """For a loop that begins."""
+        if not (self._keeps_last and self._last == (seed, epoch)):
+            self._draw(seed, epoch)
+        self._keeps_last = False
+        return self._batches
+
+    def _draw(self, seed: int, epoch: int) -> None:
+        setters = [one for one in _with_wrapped(self._sampler) if hasattr(one, "set_epoch")]
+        may_count_runs = not setters and not isinstance(self._sampler, Sequence | Iterator)
+        if may_count_runs and epoch - self._first_undrawn <= _MOST_EPOCHS_TO_PASS_OVER:
+            for earlier in range(self._first_undrawn, epoch):
+                with _seeded_generators(seed, earlier):
+                    for _ in self._run():
+                        pass
+                self._first_undrawn = earlier + 1
+
+        with _seeded_generators(seed, epoch):
+            for one in setters:
+                one.set_epoch(epoch)
+            batches = listed_batches(self._run(), self._records, "the batch_sampler")
+        if not batches:
+            raise UsageError(
+                f"the batch_sampler gave no batch for epoch {epoch}; a generator runs only once, "
+                "so give a list, or an object whose __iter__ starts again"
+            )
+        self._first_undrawn = max(self._first_undrawn, epoch + 1)
+        self._last, self._batches = (seed, epoch), batches
+
+        stated = self.stated_length()
+        if stated not in (None, len(batches)):
+            self._trusts_length = False
+            warn(
+                f"the batch_sampler's len() is {stated}, but it gave {len(batches)} batches; "
+                "len(loader) counts them from now on, so ask for it again"
+            )
+
+    def _run(self) -> Iterator[Any]:
+        most = max(self.stated_length() or 0, self._records, _MOST_BATCHES)
+        for number, batch in enumerate(self._sampler):
+            if number == most:
+                raise UsageError(
+                    f"the batch_sampler has not ended after {most:,} batches; an epoch is listed "
+                    "before it begins, so make the sampler stop after one"
+                )
+            yield batch
