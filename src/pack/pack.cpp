@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "io/cpus.h"
 #include "io/text.h"
 #include "pack/ordered_pool.h"
@@ -148,8 +149,8 @@ class Packer {
       request_.warn(cat("skipped ", task.place(), ": ", task.item.problem));
       ++summary_.skipped;
     } else {
-      throw DataError(
-          cat(task.place(), ": ", task.item.problem, " (--on-error skip leaves such records out)"));
+      throw DataError(cat(task.place(), ": ", task.item.problem, " (",
+                          option_with("on-error", "skip"), " leaves such records out)"));
     }
     journal_.add(task.entry);
     advance();
@@ -208,7 +209,8 @@ TextEncoding encoding_of(const PackOptions& options) {
     warn(options.on_warning,
          place +
              ": this text is not UTF-8, so it and any more like it is read as Windows-1252; if "
-             "that is wrong, name its encoding with --encoding, as in --encoding GBK");
+             "that is wrong, name its encoding with " +
+             option_name("encoding") + ", as in " + option_with("encoding", "GBK"));
   };
   return {options.encoding, warn_once};
 }
@@ -218,7 +220,8 @@ PackSummary pack_source(const fs::path& source, fs::path output, const PackOptio
   const int workers = options.workers ? *options.workers : cpus_of_this_rank();
   if (workers < 0 || workers > 4096) throw UsageError("workers must be from 0 to 4096");
   const auto [shard, shards] = options.shard;
-  if (shard < 0 || shard >= shards) throw UsageError("a shard I/N needs an I from 0 to N - 1");
+  if (shard < 0 || shard >= shards)
+    throw UsageError(worded("a shard I/N", "shard=(I, N)") + " needs an I from 0 to N - 1");
   if (options.layout == OutputLayout::Pickle && (options.resume || shards > 1)) {
     throw UsageError(
         "the pickle layout has no shards and cannot resume; pack a Stoker dataset, then convert "

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "io/text.h"
 #include "sources/boxes.h"
 #include "sources/class_list.h"
@@ -160,7 +161,7 @@ class CocoSource final : public Source {
       const auto files = files_in(request);
       if (files.size() != 1) {
         throw DataError(cat(request.path.string(), ": ", files.size(), " annotation files fit (",
-                            join(files), "); name one, or choose with --split"));
+                            join(files), "); name one, or choose with ", option_name("split")));
       }
       request_.path = files[0];
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "io/encoding.h"
 #include "io/text.h"
 #include "untyped/field_guess.h"
@@ -17,16 +18,17 @@ ColumnGroups::ColumnGroups(const PackRequest& request) : classes_(request) {
     } else if (usual_name(name).empty()) {
       columns_.push_back({name, Role::Skip});
     } else if (std::ranges::count(columns_, name, &Column::name) > 0) {
-      throw UsageError(cat("--columns names '", name, "' twice; rename one"));
+      throw UsageError(cat(option_name("columns"), " names '", name, "' twice; rename one"));
     } else {
       columns_.push_back({name, usual_name(name) == "label" ? Role::Label : Role::Extra});
     }
   }
   if (std::ranges::count(columns_, Role::Label, &Column::role) > 1) {
-    throw UsageError("--columns names more than one label; rename all but one");
+    throw UsageError(option_name("columns") + " names more than one label; rename all but one");
   }
   if (columns_.empty())
-    throw UsageError("--columns names no values; give some, as in x1,y1,x2,y2,label");
+    throw UsageError(option_name("columns") + " names no values; give some, as in " +
+                     worded("x1,y1,x2,y2,label", R"(["x1", "y1", "x2", "y2", "label"])"));
   find_coordinates();
   std::set<std::string> named;
   for (Column& column : columns_) {
@@ -42,7 +44,8 @@ void ColumnGroups::find_coordinates() {
   if (box_) {
     for (const std::size_t column : box_->columns) columns_[column].role = Role::Coordinate;
   } else if (counted_ || has_part_of_a_box(names)) {
-    throw UsageError("--columns has only part of a box; give x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h");
+    throw UsageError(option_name("columns") +
+                     " has only part of a box; give x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h");
   }
 }
 
@@ -53,20 +56,21 @@ ColumnGroups::Values ColumnGroups::groups(Values values) const {
     if (!count || (values.size() - 1) % size != 0 ||
         *count != std::ssize(values.subspan(1)) / std::ssize(columns_)) {
       throw DataError(cat("the count is '", values[0], "' but ", values.size() - 1,
-                          " values follow, in groups of ", size,
-                          "; correct the line or --columns"));
+                          " values follow, in groups of ", size, "; correct the line or ",
+                          option_name("columns")));
     }
     values = values.subspan(1);
   }
   if (per_box() ? values.size() % size != 0 : values.size() != size) {
-    throw DataError(cat("it has ", values.size(), " values where --columns wants ",
-                        per_box() ? "groups of " : "", size, "; correct the line or --columns"));
+    throw DataError(cat("it has ", values.size(), " values where ", option_name("columns"),
+                        " wants ", per_box() ? "groups of " : "", size, "; correct the line or ",
+                        option_name("columns")));
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Column& column = columns_[i % size];
     if (column.role == Role::Coordinate && !parse_number(values[i])) {
-      throw DataError(
-          cat(column.name, " is '", values[i], "', not a number; correct the line or --columns"));
+      throw DataError(cat(column.name, " is '", values[i], "', not a number; correct the line or ",
+                          option_name("columns")));
     }
   }
   return values;

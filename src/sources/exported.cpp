@@ -1,6 +1,7 @@
 // A folder that `stoker export` wrote: metadata.jsonl, and the schema that gives its types.
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "io/line_reader.h"
 #include "record/schema_rules.h"
 #include "sources/formats.h"
@@ -41,8 +42,8 @@ class ExportSource final : public Source {
         } else if (name == "file_name") {
           item.image = folder_ / value->to_text();
         } else if (!is_reserved_name(name)) {
-          throw DataError(cat("'", name, "' is not in ", kSchema,
-                              "; add it there, or pack with --format table"));
+          throw DataError(cat("'", name, "' is not in ", kSchema, "; add it there, or pack with ",
+                              option_with("format", "table")));
         }
       }
     });

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "codec/image_format.h"
 #include "io/pending_file.h"
 #include "io/text.h"
@@ -64,8 +65,10 @@ class FolderSource final : public Source {
     }
     const auto table = std::ranges::find_if(top.files, could_be_annotations);
     if (table != top.files.end() && request.options.format.empty()) {
-      request.warn(cat(root_.string(), ": ", *table,
-                       " is not read; if it holds the labels, pack that file, or name a --format"));
+      request.warn(
+          cat(root_.string(), ": ", *table,
+              " is not read; if it holds the labels, pack that file, or name its format with ",
+              option_name("format")));
     }
     size_ = keys_.size();
     if (size_ == 0) throw DataError(root_.string() + ": it holds no images; check the path");
@@ -108,7 +111,7 @@ class FolderSource final : public Source {
       warn("these class folders hold no images, and keep their labels: ", join(empty_));
     if (std::ranges::all_of(top.folders, is_split_name)) {
       warn("its folders (", join(top.folders),
-           ") become classes; if they are splits, choose one with --split");
+           ") become classes; if they are splits, choose one with ", option_name("split"));
     }
     if (!request.options.classes.empty()) return;
     if (!top.hidden_folders.empty() && top.hidden_folders.front() < top.folders.back()) {

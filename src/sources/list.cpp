@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "codec/image_format.h"
 #include "io/encoding.h"
 #include "io/line_reader.h"
@@ -64,7 +65,8 @@ class ListSource final : public Source {
       if (classes_.named() && numbers_ * 2 > labelled && request.options.classes.empty()) {
         throw DataError(first_name_ +
                         " is not a whole number, as most labels are; correct it, or list "
-                        "the labels as names with --classes");
+                        "the labels as names with " +
+                        option_name("classes"));
       }
       schema_.fields.push_back(Field::label());
       classes_.finish(schema_);
@@ -154,13 +156,14 @@ class ListSource final : public Source {
     if (columns_) {
       columns_->fill(values_of(rest), record);
     } else if (has_several_numbers(rest)) {
-      throw DataError(
-          "several values follow the path; name them with --columns, as in x1,y1,x2,y2,label");
+      throw DataError("several values follow the path; name them with " + option_name("columns") +
+                      ", as in " +
+                      worded("x1,y1,x2,y2,label", R"(["x1", "y1", "x2", "y2", "label"])"));
     } else if (schema_.find(fields::kLabel) != nullptr) {
       if (rest.empty()) throw DataError("it has no label, as other lines do; add one");
       if (parse_number(rest) && !parse_whole_number(rest)) {
-        throw DataError(
-            cat("'", rest, "' is a fraction, not a label; to keep it, name it with --columns"));
+        throw DataError(cat("'", rest, "' is a fraction, not a label; to keep it, name it with ",
+                            option_name("columns")));
       }
       record.fields[fields::kLabel] = Array::scalar(classes_.label_of(unquote(rest)));
     }

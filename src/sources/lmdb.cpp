@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "dataset/scan.h"
 #include "sources/column_groups.h"
 #include "sources/formats.h"
@@ -64,9 +65,9 @@ class LmdbSource final : public Source {
       return !field.per_box && (field.type == FieldType::TextList || !field.shape.empty());
     };
     if (std::ranges::count_if(schema_.fields, is_list) != 1) {
-      throw UsageError(
-          request.path.string() +
-          ": --columns needs records with exactly one list of values; see `stoker info`");
+      throw UsageError(cat(request.path.string(), ": ", option_name("columns"),
+                           " needs records with exactly one list of values; see ",
+                           worded("`stoker info`", "its Dataset's schema")));
     }
     list_ = std::ranges::find_if(schema_.fields, is_list)->name;
     std::erase_if(schema_.fields, is_list);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "codec/mask_file.h"
 #include "io/text.h"
 #include "sources/class_list.h"
@@ -55,9 +56,9 @@ class MasksSource final : public Source {
   explicit MasksSource(const PackRequest& request) {
     std::tie(images_, masks_) = find_pair(request);
     if (images_.empty())
-      throw DataError(
-          request.path.string() +
-          ": it has no folders 'images' and 'masks'; name them with --images and --masks");
+      throw DataError(request.path.string() +
+                      ": it has no folders 'images' and 'masks'; name them with " +
+                      option_name("images") + " and " + option_name("masks"));
     find_images(images_, "", keys_);
     const fs::path inside =
         fs::weakly_canonical(masks_).lexically_relative(fs::weakly_canonical(images_));

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "sources/formats.h"
@@ -53,7 +54,7 @@ void PackRequest::warn(const std::string& message) const {
 
 void PackRequest::fail_or_warn(const std::string& message) const {
   if (options.on_error == OnError::Fail)
-    throw DataError(message + " (--on-error skip leaves it out)");
+    throw DataError(cat(message, " (", option_with("on-error", "skip"), " leaves it out)"));
   warn("skipped " + message);
 }
 
@@ -86,9 +87,9 @@ const SourceFormat& choose_format(const PackRequest& request) {
   const SourceFormat& format = find_format(request);
   const auto refuse = [&](bool given, std::string_view option) {
     if (given && format.takes.find(option) == std::string_view::npos) {
-      throw UsageError(cat(request.path.string(), ": --", option, " does not apply to a ",
-                           format.name,
-                           " source; leave it out, or name another format with --format"));
+      throw UsageError(cat(
+          request.path.string(), ": ", option_name(option), " does not apply to a ", format.name,
+          " source; leave it out, or name another format with ", option_name("format")));
     }
   };
   refuse(!request.options.images.empty(), "images");

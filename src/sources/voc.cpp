@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/wording.h"
 #include "codec/image_format.h"
 #include "io/encoding.h"
 #include "io/line_reader.h"
@@ -225,7 +226,8 @@ class VocSource final : public Source {
     const auto list =
         std::ranges::find_if(lists, [](const fs::path& path) { return fs::exists(path); });
     if (list == lists.end())
-      throw DataError(lists[0].string() + ": there is no such list of images; check --split");
+      throw DataError(lists[0].string() + ": there is no such list of images; check " +
+                      option_name("split"));
 
     std::map<std::string, std::string, std::less<>> by_stem;
     for (const std::string& file : files_) by_stem[stem_of(file)] = file;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
@@ -104,7 +105,7 @@ fs::path resolve(const fs::path& beside, const std::string& root, const std::str
     if (fs::exists(path)) return path;
   }
   throw DataError(cat("'", given, "' is not in ", (beside / root).string(),
-                      "; correct it, or give the folder with --images"));
+                      "; correct it, or give the folder with ", option_name("images")));
 }
 
 YoloConfig parse_config(const fs::path& path, const std::string& text, const PackRequest& request) {
@@ -130,7 +131,7 @@ YoloConfig parse_config(const fs::path& path, const std::string& text, const Pac
   if (split == "valid" && !root[split]) split = "val";
   const YAML::Node given = root[split];
   if (!given || given.IsNull())
-    throw DataError(cat("it has no split '", split, "'; check --split"));
+    throw DataError(cat("it has no split '", split, "'; check ", option_name("split")));
   for (const std::string& part : given.IsSequence() ? given.as<std::vector<std::string>>()
                                                     : std::vector{given.as<std::string>()}) {
     config.parts.push_back(resolve(path.parent_path(), root["path"].as<std::string>(""), part));

@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/wording.h"
 
 namespace stoker {
 namespace {
@@ -50,7 +51,7 @@ Meta newest_meta(const RandomAccessFile& file) {
   Meta first;
   file.read(0, std::span(first.bytes).first(std::min<std::size_t>(file.size(), 152)));
   if (!has_lmdb_magic(first.bytes)) {
-    throw DataError("it is not an LMDB file; make a dataset with folder2lmdb");
+    throw DataError("it is not an LMDB file; make a dataset with " + packer_name());
   }
   if (!first.valid()) {
     throw DataError(

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "codec/image_format.h"
 #include "io/encoding.h"
 #include "io/line_reader.h"
@@ -163,7 +164,7 @@ class CsvRows final : public RowFile {
 
   void settle_types(const std::string& decimal) {
     if (!decimal.empty() && decimal != "." && decimal != ",")
-      throw UsageError("--decimal must be . or ,");
+      throw UsageError(worded("--decimal must be . or ,", R"(decimal must be "." or ",")"));
     const auto proves = [&](char mark) {
       return std::ranges::count(columns_, mark, &CsvColumn::proven_mark) > 0;
     };
@@ -174,8 +175,8 @@ class CsvRows final : public RowFile {
     for (CsvColumn& column : columns_) {
       if (column.settle(mark, !decimal.empty())) continue;
       throw DataError(cat(path_.string(), ":", column.example_line(), ": in '", column.example(),
-                          "' the comma could mark decimals or thousands; say which with --decimal "
-                          ", or --decimal ."));
+                          "' the comma could mark decimals or thousands; say which with ",
+                          option_with("decimal", ","), " or ", option_with("decimal", ".")));
     }
   }
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "io/text.h"
 #include "stoker/random.h"
 
@@ -58,7 +59,9 @@ RowMapper::RowMapper(const PackRequest& request) : request_(request), classes_(r
   for (const std::string& pair : request.options.map) {
     const std::size_t equals = pair.find('=');
     if (equals == std::string::npos || equals == 0)
-      throw UsageError(cat("--map takes NAME=COLUMN, as in label=Breed, not '", pair, "'"));
+      throw UsageError(cat(worded("--map takes NAME=COLUMN, as in label=Breed",
+                                  R"(map takes a name for each column, as in {"label": "Breed"})"),
+                           ", not '", pair, "'"));
     renames_[lower(trim(pair.substr(equals + 1)))] = {std::string(trim(pair.substr(0, equals))),
                                                       false};
   }
@@ -158,13 +161,14 @@ void RowMapper::find_boxes() {
   }
   if (!box_columns_.empty()) return choose_box_format();
   if (!request_.options.box_format.empty())
-    throw UsageError(request_.path.string() +
-                     ": it has no boxes for --box-format; name them with --map");
+    throw UsageError(request_.path.string() + ": it has no boxes for " + option_name("box-format") +
+                     "; name them with " + option_name("map"));
   std::ranges::transform(columns_, names.begin(), &Column::usual);
   if (has_part_of_a_box(names)) {
     request_.warn(request_.path.string() +
                   ": its columns make only part of a box, so they are kept as plain fields; name "
-                  "the rest with --map");
+                  "the rest with " +
+                  option_name("map"));
   }
 }
 
@@ -175,8 +179,8 @@ void RowMapper::choose_box_format() {
     fractional_ = given.ends_with('n');
     given.remove_suffix(fractional_ ? 1 : 0);
     if (given != "xyxy" && given != "xywh" && given != "cxcywh") {
-      throw UsageError(
-          "--box-format must be xyxy, xywh or cxcywh, with an n after it for fractions");
+      throw UsageError(option_name("box-format") +
+                       " must be xyxy, xywh or cxcywh, with an n after it for fractions");
     }
     form_ = given == "xyxy"   ? BoxForm::Corners
             : given == "xywh" ? BoxForm::CornerAndSize
@@ -192,18 +196,19 @@ void RowMapper::choose_box_format() {
       throw DataError(
           cat(place, ": '", first.name,
               "' could be x1, y1, x2, y2 or x, y, width, height or a centre and a size; "
-              "say which with --box-format xyxy, xywh or cxcywh",
+              "say which with ",
+              option_with("box-format", "xyxy"), ", xywh or cxcywh",
               fractional_ ? ", and an n after it for fractions" : ""));
     }
     form_ = BoxForm::CornerAndSize;
     request_.warn(cat(place, ": '", first.name,
-                      "' cannot be two corners, so it is read as x, y, width, height; --box-format "
-                      "overrides this"));
+                      "' cannot be two corners, so it is read as x, y, width, height; ",
+                      option_name("box-format"), " overrides this"));
   }
   if (fractional_)
     request_.warn(place +
-                  ": no coordinate is above 1, so they are read as fractions of the image; "
-                  "--box-format overrides this");
+                  ": no coordinate is above 1, so they are read as fractions of the image; " +
+                  option_name("box-format") + " overrides this");
 }
 
 void RowMapper::find_labels(Schema& schema) {
@@ -240,7 +245,7 @@ void RowMapper::finish(Schema& schema) {
     if (rename.second) continue;
     std::vector<std::string> names;
     for (const Column& seen : columns_) names.push_back(seen.name);
-    throw UsageError(cat(request_.path.string(), ": --map names '", column,
+    throw UsageError(cat(request_.path.string(), ": ", option_name("map"), " names '", column,
                          "', but its columns are ", join(names)));
   }
   for (Column& column : columns_) column.field = column.guess.field(column.name, rows_);

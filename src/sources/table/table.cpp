@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "codec/image_format.h"
 #include "io/text.h"
 #include "sources/formats.h"
@@ -47,8 +48,8 @@ class TableSource final : public Source {
     if (request_.path.extension() == ".parquet")
       throw DataError(request_.path.string() + ": Parquet cannot be read; save it as JSON Lines");
     if (request_.path == given.path && !given.options.split.empty()) {
-      throw UsageError(given.path.string() +
-                       ": --split does not apply to a single table; leave it out");
+      throw UsageError(given.path.string() + ": " + option_name("split") +
+                       " does not apply to a single table; leave it out");
     }
     file_ = is_json(request_) ? open_json_rows(request_) : open_csv_rows(request_);
     probe();
@@ -152,13 +153,14 @@ class TableSource final : public Source {
       image_column_ = cell.name;
       folder_ = folder;
     }
+    const std::string map_image = worded("--map image=COLUMN", R"(map={"image": COLUMN})");
     if (best > 0 && !rival.empty()) {
       throw DataError(cat(request_.path.string(), ": both '", image_column_, "' and '", rival,
-                          "' name images; choose with --map image=COLUMN"));
+                          "' name images; choose with ", map_image));
     }
     if (best > 0) return;
-    const char* advice =
-        "no column names an image that exists; check --images, or name it with --map image=COLUMN";
+    const std::string advice = cat("no column names an image that exists; check ",
+                                   option_name("images"), ", or name it with ", map_image);
     if (!request_.options.images.empty())
       throw DataError(cat(request_.path.string(), ": ", advice));
     const auto hints = [](const Cell& cell) {

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/wording.h"
 #include "codec/image_format.h"
 #include "io/encoding.h"
 #include "io/line_reader.h"
@@ -102,8 +103,8 @@ std::unique_ptr<ForeignLayout> open_stylegan2(const Database& database) {
   if (!sizes.contains(size))
     throw DataError(cat("it has no size '", wanted, "'; its sizes are ", join(sizes)));
   if (wanted.empty() && sizes.size() > 1) {
-    database.warn(cat("it holds each image at sizes ", join(sizes),
-                      "; the largest is read, and --split chooses another"));
+    database.warn(cat("it holds each image at sizes ", join(sizes), "; the largest is read, and ",
+                      option_name("split"), " chooses another"));
   }
   auto layout = std::make_unique<Images>("stylegan2");
   for (std::size_t i = 0; i < *count; ++i) layout->keys.add(cat(size, "-", padded(i, 5)));

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/wording.h"
 
 namespace stoker {
 namespace {
@@ -36,8 +37,8 @@ PickleWriter::PickleWriter(LmdbAppender& file, Schema schema, const WarningHandl
     : lmdb_(file), schema_(std::move(schema)) {
   if (schema_.find(fields::kImage) == nullptr || schema_.find(fields::kLabel) == nullptr) {
     throw UsageError(
-        "the pickle layout holds an image and a label, and this source lacks one; leave out "
-        "--layout");
+        "the pickle layout holds an image and a label, and this source lacks one; leave out " +
+        option_name("layout"));
   }
   std::vector<std::string> others;
   for (const Field& field : schema_.fields) {

@@ -1,0 +1,37 @@
+#include "base/wording.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/errors.h"
+#include "stoker/detail/wording.h"
+
+namespace stoker {
+namespace {
+
+std::atomic<detail::Wording>& chosen_wording() {
+  static std::atomic<detail::Wording> wording = detail::Wording::Native;
+  return wording;
+}
+
+}  // namespace
+
+detail::Wording detail::set_wording(Wording wording) { return chosen_wording().exchange(wording); }
+
+std::string worded(std::string_view native, std::string_view python) {
+  return std::string(chosen_wording() == detail::Wording::Python ? python : native);
+}
+
+std::string option_name(std::string_view name) {
+  std::string argument(name);
+  std::ranges::replace(argument, '-', '_');
+  return worded(cat("--", name), argument + "=");
+}
+
+std::string option_with(std::string_view name, std::string_view value) {
+  return option_name(name) + worded(cat(" ", value), cat('"', value, '"'));
+}
+
+std::string packer_name() { return worded("folder2lmdb", "stoker.pack()"); }
+
+}  // namespace stoker
