@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -16,6 +17,24 @@
 
 #pragma GCC visibility push(default)
 namespace stoker {
+
+/// One record as the predicate of Dataset::filter() sees it. Each method reads only what it needs,
+/// and only once it is called. The object and what it returns are valid until the predicate
+/// returns.
+class LazyRecord {
+ public:
+  /// Returns the record's number in the dataset.
+  virtual std::size_t index() const = 0;
+  /// These come from the dataset's keys(), labels() and catalogue().
+  virtual const std::string& key() const = 0;
+  virtual std::int64_t label() const = 0;
+  virtual int width() const = 0;
+  virtual int height() const = 0;
+  /// Reads and checks the record, and returns it without its image.
+  virtual const Record& read() const = 0;
+
+  virtual ~LazyRecord() = default;
+};
 
 /// A packed dataset, open for reading. It is a cheap handle whose copies share the open files.
 /// Every method is thread-safe, and throws DataError rather than return damaged data.
@@ -39,6 +58,16 @@ class Dataset {
   /// Returns a random subset for each share. The subsets have no record in common, and each keeps
   /// the stored order. The shares must add up to at most 1.
   std::vector<Dataset> split(const std::vector<double>& shares, std::uint64_t seed = 0) const;
+  /// Returns the subset of the records for which `keep` is true. It is called once for each record,
+  /// in order and on this thread. No image is decoded.
+  Dataset filter(const std::function<bool(const LazyRecord&)>& keep) const;
+  /// Returns the same records with these labels, one for each, where -1 stands for none. The file
+  /// does not change, nor does the fingerprint, so a checkpoint of either dataset fits the other.
+  /// `classes`, if it is given, replaces the class list; an empty list makes the labels bare
+  /// numbers. Boxes and segmentation masks share that list, so with them it can only be extended.
+  /// Throws UsageError for a label that is not among the classes.
+  Dataset with_labels(std::vector<std::int64_t> labels,
+                      std::optional<std::vector<std::string>> classes = {}) const;
 
   std::size_t size() const;
   const Schema& schema() const;
@@ -58,6 +87,13 @@ class Dataset {
   /// Returns every record's label, or -1 where it has none. In another tool's file it reads as
   /// little of each record as it can.
   std::vector<std::int64_t> labels() const;
+  /// Returns every record's key, without reading the rest of the record.
+  std::vector<std::string> keys() const;
+  /// Returns every record's value of one field, or nothing where an optional field is absent. No
+  /// image is decoded. "key", "label", "width" and "height" come from keys(), labels() and
+  /// catalogue(), the last three as int64 scalars. For any other field each record is read whole,
+  /// since one checksum covers it. Throws UsageError for an unknown name, and for "image".
+  std::vector<std::optional<Value>> column(std::string_view name) const;
 
   /// Asks the kernel to start reading these records, and returns without waiting for them.
   void prefetch(std::span<const std::size_t> indices) const;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 
 #include "base/errors.h"
@@ -15,12 +14,10 @@
 #include "record/schema_rules.h"
 
 namespace stoker {
-namespace {
 
-/// With its size, which other tools do not store.
-Record whole_record(const RecordView& view) {
-  Record record = view.to_record(true);
-  if (record.width == 0 && record.has(fields::kImage)) {
+Record sized_record(const RecordView& view, bool with_image) {
+  Record record = view.to_record(with_image);
+  if (record.width == 0 && view.image.data() != nullptr) {
     const ImageShape shape = read_shape(view.image);
     record.width = shape.upright_width();
     record.height = shape.upright_height();
@@ -28,25 +25,13 @@ Record whole_record(const RecordView& view) {
   return record;
 }
 
-template <class Work>
-decltype(auto) in_file(const fs::path& path, const Work& work) {
-  return at_place([&] { return path.string(); }, work);
-}
-
-/// The entries of a part's catalogue from `first` on, with joined labels; none if it has none.
-std::vector<RecordInfo> entries_from(const Part& part, std::size_t first) {
-  auto entries = in_file(part.path, [&] { return part.reader->catalogue(first); });
-  for (RecordInfo& entry : entries) entry.label = relabelled(entry.label, part.labels());
-  return entries;
-}
-
-}  // namespace
-
 Dataset::Impl::Impl(fs::path path, std::vector<Part> parts,
-                    std::optional<std::vector<std::size_t>> picks)
+                    std::optional<std::vector<std::size_t>> picks,
+                    std::vector<std::int64_t> given_labels)
     : path_(std::move(path)),
       parts_(std::move(parts)),
       picks_(std::move(picks)),
+      given_labels_(std::move(given_labels)),
       schema_(join_parts(parts_)),
       info_(parts_[0].reader->info()) {
   size_ = picks_ ? picks_->size() : stored_records();
@@ -73,7 +58,8 @@ const RecordView& Dataset::Impl::read(std::size_t index, RecordBuffer& buffer) c
   const auto [part, number] = locate(index);
   part->reader->read(number, buffer);
   buffer.view.new_labels = part->labels();
-  buffer.view.label = relabelled(buffer.view.label, part->labels());
+  buffer.view.label = label_of(index, *part, buffer.view.label);
+  buffer.view.label_is_given = part->given_schema != nullptr;
   return buffer.view;
 }
 
@@ -100,6 +86,12 @@ std::pair<const Part*, std::size_t> Dataset::Impl::locate(std::size_t index) con
   if (picks_) index = (*picks_)[index];
   const Part& part = *std::prev(std::ranges::upper_bound(parts_, index, {}, &Part::first));
   return {&part, index - part.first};
+}
+
+std::int64_t Dataset::Impl::label_of(std::size_t index, const Part& part,
+                                     std::int64_t stored) const {
+  if (!part.given_schema) return relabelled(stored, part.labels());
+  return relabelled(given_labels_[index], entries_of(part.given_to_joined));
 }
 
 void Dataset::Impl::prefetch_leaf(std::size_t index) const {
@@ -143,7 +135,9 @@ Dataset Dataset::concat(const std::vector<Dataset>& datasets) {
       datasets, [](const Dataset& one) { return one.impl_->picks_.has_value(); });
   std::vector<Part> parts;
   std::vector<std::size_t> picks;
+  std::vector<std::int64_t> given_labels;
   std::size_t stored = 0;
+  std::size_t records = 0;
   for (const std::size_t i : shard_order(lone)) {
     const Impl& impl = *datasets[i].impl_;
     parts.insert(parts.end(), impl.parts_.begin(), impl.parts_.end());
@@ -151,20 +145,30 @@ Dataset Dataset::concat(const std::vector<Dataset>& datasets) {
       for (std::size_t j = 0; j < impl.size_; ++j)
         picks.push_back(stored + (impl.picks_ ? (*impl.picks_)[j] : j));
     }
+    if (!impl.given_labels_.empty()) {
+      given_labels.resize(records);
+      given_labels.insert(given_labels.end(), impl.given_labels_.begin(), impl.given_labels_.end());
+    }
     stored += impl.stored_records();
+    records += impl.size_;
   }
+  if (!given_labels.empty()) given_labels.resize(records);
   const std::string name = datasets[0].path().string() +
                            (datasets.size() > 1 ? cat(" and ", datasets.size() - 1, " more") : "");
   return Dataset(std::make_shared<const Impl>(
-      name, std::move(parts), picked ? std::optional(std::move(picks)) : std::nullopt));
+      name, std::move(parts), picked ? std::optional(std::move(picks)) : std::nullopt,
+      std::move(given_labels)));
 }
 
 Dataset Dataset::subset(std::vector<std::size_t> indices) const {
+  std::vector<std::int64_t> given_labels;
   for (std::size_t& index : indices) {
     const auto [part, number] = impl_->locate(index);
+    if (!impl_->given_labels_.empty()) given_labels.push_back(impl_->given_labels_[index]);
     index = part->first + number;
   }
-  return Dataset(std::make_shared<const Impl>(path(), impl_->parts_, std::move(indices)));
+  return Dataset(std::make_shared<const Impl>(path(), impl_->parts_, std::move(indices),
+                                              std::move(given_labels)));
 }
 
 std::vector<Dataset> Dataset::split(const std::vector<double>& shares, std::uint64_t seed) const {
@@ -198,7 +202,8 @@ void Dataset::evict() const {
 
 Record Dataset::get(std::size_t index) const {
   RecordBuffer buffer;
-  return impl_->with_record(index, buffer, whole_record);
+  return impl_->with_record(index, buffer,
+                            [](const RecordView& view) { return sized_record(view, true); });
 }
 
 Record Dataset::get(std::string_view key) const {
@@ -221,56 +226,6 @@ std::optional<std::size_t> Dataset::find(std::string_view key) const {
   if (!picks) return std::nullopt;
   const auto first = std::ranges::find_first_of(*picks, stored);
   return first == picks->end() ? std::nullopt : std::optional<std::size_t>(first - picks->begin());
-}
-
-RecordInfo Dataset::record_info(std::size_t index) const {
-  const auto [part, number] = impl_->locate(index);
-  if (const auto known = entries_from(*part, number); !known.empty()) return known[0];
-  RecordBuffer buffer;
-  const Record record = impl_->with_record(index, buffer, whole_record);
-  return {record.width, record.height, buffer.view.label,
-          static_cast<std::uint32_t>(buffer.converted.size())};
-}
-
-std::vector<RecordInfo> Dataset::catalogue() const {
-  // In stored order, so that each piece of a catalogue is read once.
-  std::vector<std::size_t> indices(size());
-  std::iota(indices.begin(), indices.end(), 0);
-  if (const auto& picks = impl_->picks_)
-    std::ranges::sort(indices, {}, [&](std::size_t i) { return (*picks)[i]; });
-  std::vector<RecordInfo> all(size());
-  std::vector<RecordInfo> piece;
-  std::pair<const Part*, std::size_t> start{};
-  for (const std::size_t index : indices) {
-    const auto [part, number] = impl_->locate(index);
-    if (part != start.first || number - start.second >= piece.size()) {
-      start = {part, number};
-      piece = entries_from(*part, number);
-    }
-    all[index] = piece.empty() ? record_info(index) : piece[number - start.second];
-  }
-  return all;
-}
-
-std::vector<std::int64_t> Dataset::labels() const {
-  std::vector<std::int64_t> labels(size(), -1);
-  if (schema().find(fields::kLabel) == nullptr) return labels;
-  // By part: the indices that lie in it, and their numbers there.
-  std::map<const Part*, std::pair<std::vector<std::size_t>, std::vector<std::size_t>>> wanted;
-  for (std::size_t index = 0; index < size(); ++index) {
-    const auto [part, number] = impl_->locate(index);
-    wanted[part].first.push_back(index);
-    wanted[part].second.push_back(number);
-  }
-  for (const auto& entry : wanted) {
-    const Part& part = *entry.first;
-    const std::vector<std::size_t>& indices = entry.second.first;
-    const auto stored =
-        in_file(part.path, [&] { return part.reader->labels(entry.second.second); });
-    for (std::size_t i = 0; i < indices.size(); ++i)
-      labels[indices[i]] = relabelled(stored[i], part.labels());
-  }
-  return labels;
 }
 
 void Dataset::prefetch(std::span<const std::size_t> indices) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "base/errors.h"
@@ -11,7 +12,10 @@ namespace stoker {
 class Dataset::Impl {
  public:
   /// `picks` number the records of all parts together; without them, the dataset is all of those.
-  Impl(fs::path path, std::vector<Part> parts, std::optional<std::vector<std::size_t>> picks = {});
+  /// `given_labels` is empty or has an entry per record, which counts in a part with a given
+  /// schema.
+  Impl(fs::path path, std::vector<Part> parts, std::optional<std::vector<std::size_t>> picks = {},
+       std::vector<std::int64_t> given_labels = {});
 
   /// A dataset of one file that is already open. `path` names it in messages.
   static Dataset open(std::unique_ptr<RandomAccessFile> file, const fs::path& path,
@@ -50,14 +54,33 @@ class Dataset::Impl {
 
   /// The part, and the record's number in it. Throws UsageError past the end.
   std::pair<const Part*, std::size_t> locate(std::size_t index) const;
+  /// The label in this dataset of the record at `index`, which `part` stores with that label.
+  std::int64_t label_of(std::size_t index, const Part& part, std::int64_t stored) const;
+
+  /// The records that lie in one part: their indices here, and their numbers there.
+  struct Share {
+    std::vector<std::size_t> indices;
+    std::vector<std::size_t> numbers;
+  };
+  std::map<const Part*, Share> shares() const;
 
   fs::path path_;
   std::vector<Part> parts_;
   std::optional<std::vector<std::size_t>> picks_;
+  std::vector<std::int64_t> given_labels_;
   std::size_t size_;
   std::shared_ptr<const Schema> schema_;
   DatasetInfo info_;
 };
+
+/// A record with its image's size, which other tools do not store.
+Record sized_record(const RecordView& view, bool with_image);
+
+/// Runs `work`; a DataError from it gains the file's name.
+template <class Work>
+decltype(auto) in_file(const fs::path& path, const Work& work) {
+  return at_place([&] { return path.string(); }, work);
+}
 
 inline const Dataset::Impl& impl_of(const Dataset& dataset) { return Dataset::Impl::of(dataset); }
 

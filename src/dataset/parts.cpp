@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "store/foreign/foreign_reader.h"
@@ -37,8 +38,8 @@ std::vector<fs::path> parts_in(const fs::path& folder) {
   }
   if (error) throw DataError(cat("cannot list it (", error.message(), "); check the permissions"));
   if (paths.empty())
-    throw DataError(
-        "it is a folder with no .lmdb file, not a dataset; pack it with folder2lmdb first");
+    throw DataError("it is a folder with no .lmdb file, not a dataset; pack it with " +
+                    packer_name() + " first");
   std::ranges::sort(paths);
   return paths;
 }
@@ -72,11 +73,17 @@ std::string join_fields(const Schema& other, Schema& joined) {
   return {};
 }
 
-using Labels = std::shared_ptr<const std::vector<std::int64_t>>;
+/// The map that does what `first` and then `second` do.
+LabelMap chained(const LabelMap& first, const LabelMap& second) {
+  if (!first || !second) return first ? first : second;
+  std::vector<std::int64_t> labels = *first;
+  for (std::int64_t& label : labels) label = relabelled(label, *second);
+  return std::make_shared<const std::vector<std::int64_t>>(std::move(labels));
+}
 
 /// `known` has the label of each of the joined classes. Returns null if no label changes.
-Labels join_classes(const Schema& other, Schema& joined,
-                    std::unordered_map<std::string, std::int64_t>& known) {
+LabelMap join_classes(const Schema& other, Schema& joined,
+                      std::unordered_map<std::string, std::int64_t>& known) {
   if (other.class_ids.empty()) joined.class_ids.clear();
   if (other.classes == joined.classes) return nullptr;
   std::vector<std::int64_t> labels;
@@ -105,9 +112,9 @@ std::vector<fs::path> list_parts(const fs::path& path) {
       if (trim(line).empty() || line.starts_with('#')) continue;
       paths.push_back(path.parent_path() / trim(line));
       if (!fs::exists(paths.back(), unreadable)) {
-        throw DataError(cat(
-            "it names the part '", trim(line),
-            "', which does not exist; if it is a list of images, pack it with folder2lmdb first"));
+        throw DataError(cat("it names the part '", trim(line),
+                            "', which does not exist; if it is a list of images, pack it with ",
+                            packer_name(), " first"));
       }
     }
     if (paths.empty()) throw DataError("it names no part; write a path per line");
@@ -160,8 +167,9 @@ std::vector<std::size_t> shard_order(const std::vector<const Part*>& parts) {
         throw DataError(
             cat(parts[i]->path.string(), ": it is shard ", reader.info().shard, "/",
                 reader.info().shards, " of a pack whose shard ", shard, "/", reader.info().shards,
-                " is missing; pack that from the same source, with the same options and --shard ",
-                shard, "/", reader.info().shards));
+                " is missing; pack that from the same source, with the same options and ",
+                worded(cat("--shard ", shard, "/", reader.info().shards),
+                       cat("shard=(", shard, ", ", reader.info().shards, ")"))));
       }
       placed[j] = true;
       order.push_back(j);
@@ -174,26 +182,28 @@ std::shared_ptr<const Schema> join_parts(std::vector<Part>& parts) {
   std::size_t records = 0;
   for (Part& part : parts) {
     part.first = std::exchange(records, records + part.reader->size());
-    part.new_labels = nullptr;
+    part.new_labels = part.stored_to_given;
+    part.given_to_joined = nullptr;
   }
-  const std::shared_ptr<const Schema>& first = parts.front().reader->shared_schema();
-  const auto has_first = [&](const Part& part) { return part.reader->shared_schema() == first; };
+  const std::shared_ptr<const Schema>& first = parts.front().schema();
+  const auto has_first = [&](const Part& part) { return part.schema() == first; };
   if (std::ranges::all_of(parts, has_first)) return first;
 
   Schema joined = *first;
   std::unordered_map<std::string, std::int64_t> known;
   for (std::int64_t i = 0; i < std::ssize(joined.classes); ++i) known.emplace(joined.classes[i], i);
-  std::map<const Schema*, Labels> done;
+  std::map<const Schema*, LabelMap> done;
   for (Part& part : parts) {
-    const Schema& schema = part.reader->schema();
+    const Schema& schema = *part.schema();
     const auto [labels, is_new] = done.try_emplace(&schema);
     if (is_new) {
       if (const std::string why = join_fields(schema, joined); !why.empty())
         fail_clash(part, parts.front(), why);
       labels->second = join_classes(schema, joined, known);
     }
-    part.new_labels = labels->second;
-    if (part.new_labels && schema.find(fields::kSegmentation) != nullptr) {
+    part.given_to_joined = labels->second;
+    part.new_labels = chained(part.stored_to_given, labels->second);
+    if (labels->second && schema.find(fields::kSegmentation) != nullptr) {
       fail_clash(part, parts.front(),
                  "the classes differ, and segmentation masks cannot be renumbered");
     }

@@ -9,17 +9,32 @@
 
 namespace stoker {
 
+/// A new label for each old one. Null: the same.
+using LabelMap = std::shared_ptr<const std::vector<std::int64_t>>;
+
+inline std::span<const std::int64_t> entries_of(const LabelMap& map) {
+  return map ? *map : std::span<const std::int64_t>();
+}
+
+/// A stored label passes through up to two class lists: the one that Dataset::with_labels() gave
+/// the part, and then that of all parts joined.
 struct Part {
   fs::path path;
   std::shared_ptr<const Reader> reader;
   /// The number of its first record among those of all parts.
   std::size_t first = 0;
-  /// The joined label for each of its own, shared by the parts of one schema. Null: the same.
-  std::shared_ptr<const std::vector<std::int64_t>> new_labels{};
+  /// The joined label for each stored one, shared by the parts of one schema.
+  LabelMap new_labels{};
 
-  std::span<const std::int64_t> labels() const {
-    return new_labels ? *new_labels : std::span<const std::int64_t>();
+  /// The schema that with_labels() gave it, or null.
+  std::shared_ptr<const Schema> given_schema{};
+  LabelMap stored_to_given{};
+  LabelMap given_to_joined{};
+
+  const std::shared_ptr<const Schema>& schema() const {
+    return given_schema ? given_schema : reader->shared_schema();
   }
+  std::span<const std::int64_t> labels() const { return entries_of(new_labels); }
 };
 
 /// The files that a path stands for, as Dataset::open() describes. Empty if it is one database.
@@ -32,7 +47,8 @@ Part open_part(const fs::path& path, const OpenOptions& options);
 /// The order in which shards go. A null stands for a dataset that keeps its place. Throws DataError
 /// if a shard is missing.
 std::vector<std::size_t> shard_order(const std::vector<const Part*>& parts);
-/// Fills in each part's `first` and `new_labels`. Throws DataError if their schemas clash.
+/// Fills in each part's `first` and its maps to joined labels. Throws DataError if their schemas
+/// clash.
 std::shared_ptr<const Schema> join_parts(std::vector<Part>& parts);
 
 }  // namespace stoker

@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "record/schema_rules.h"
-#include "store/native_layout.h"
 
 namespace stoker {
 namespace {
@@ -45,9 +45,8 @@ NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree)
     throw DataError(cat("the file is truncated at ", file().size(), " bytes; copy it again"));
   }
   if (!tree_->find(native::kCompletionKey)) {
-    throw DataError(
-        "it is an LMDB file, but not a finished Stoker dataset; pack its source with "
-        "folder2lmdb");
+    throw DataError("it is an LMDB file, but not a finished Stoker dataset; pack its source with " +
+                    packer_name());
   }
   const Bytes last = table(native::kCompletionKey);  // while the fingerprint is still 0
   const auto version = ByteReader(last).read<std::uint32_t>();
@@ -128,14 +127,18 @@ std::string_view NativeReader::surviving_key(std::size_t index, ByteSpan damaged
   }
 }
 
+std::vector<native::KeyEntry> NativeReader::key_bucket(std::uint64_t number) const {
+  const Bytes bucket = table(native::table_key(native::kKeysPrefix, number));
+  std::vector<native::KeyEntry> entries;
+  for (ByteReader in(bucket); !in.empty();) entries.push_back(in.read<native::KeyEntry>());
+  return entries;
+}
+
 std::vector<std::size_t> NativeReader::candidates(std::string_view key) const {
   std::vector<std::size_t> found;
   if (size_ == 0) return found;
   const std::uint64_t wanted = hash(bytes_of(key));
-  const Bytes bucket =
-      table(native::table_key(native::kKeysPrefix, native::bucket_of(wanted, size_)));
-  for (ByteReader in(bucket); !in.empty();) {
-    const auto entry = in.read<native::KeyEntry>();
+  for (const native::KeyEntry& entry : key_bucket(native::bucket_of(wanted, size_))) {
     if (entry.hash == wanted) found.push_back(entry.index);
   }
   return found;
@@ -176,6 +179,54 @@ std::vector<std::int64_t> NativeReader::labels(std::span<const std::size_t> numb
     labels.push_back(chunk[number % native::kChunk].label);
   }
   return labels;
+}
+
+std::optional<std::string> NativeReader::unchecked_key(const Extent& value) const {
+  std::array<std::uint8_t, kKeyOffset> head{};
+  if (value.size < head.size()) return std::nullopt;
+  file().read(value.offset, head);
+  const auto length = load<std::uint32_t>(&head[kKeyOffset - 4]);
+  if (length > value.size - kKeyOffset) return std::nullopt;
+  Bytes key(length);
+  file().read(value.offset + kKeyOffset, key);
+  return std::string(text_of(key));
+}
+
+// A record's checksum covers its image too, so here the table of keys vouches for each key instead.
+std::vector<std::string> NativeReader::keys(std::span<const std::size_t> numbers) const {
+  std::map<std::uint64_t, std::vector<native::KeyEntry>> buckets;
+  const auto is_listed = [&](std::string_view key, std::size_t number) {
+    const native::KeyEntry wanted{hash(bytes_of(key)), number};
+    const auto [bucket, is_new] = buckets.try_emplace(native::bucket_of(wanted.hash, size_));
+    if (is_new) bucket->second = key_bucket(bucket->first);
+    return std::ranges::binary_search(bucket->second, wanted);
+  };
+  RecordBuffer buffer;
+  const auto key_of = [&](std::size_t number, const Extent& value) {
+    if (auto key = unchecked_key(value); key && is_listed(*key, number)) return std::move(*key);
+    read(number, buffer);  // this names the damage
+    return std::string(buffer.view.key);
+  };
+
+  // The disk gets the reads of a whole group at once: first the leaves, then the records' starts.
+  constexpr std::size_t kGroup = 256;
+  std::vector<std::string> keys;
+  keys.reserve(numbers.size());
+  while (keys.size() < numbers.size()) {
+    const auto group = numbers.subspan(keys.size(), std::min(kGroup, numbers.size() - keys.size()));
+    for (const std::size_t number : group) prefetch_leaf(number);
+    std::vector<Extent> values;
+    for (const std::size_t number : group) {
+      const Extent& value =
+          values.emplace_back(tree_->find(native::NumberKey(number)).value_or(Extent{}));
+      if (!value.in_leaf) file().prefetch(value.offset, kKeyOffset);
+    }
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      keys.push_back(at_place([&] { return cat("record ", group[i]); },
+                              [&] { return key_of(group[i], values[i]); }));
+    }
+  }
+  return keys;
 }
 
 void NativeReader::prefetch_leaf(std::size_t index) const {

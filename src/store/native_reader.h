@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "store/lmdb_tree.h"
+#include "store/native_layout.h"
 #include "store/reader.h"
 
 namespace stoker {
@@ -19,6 +20,7 @@ class NativeReader final : public Reader {
   std::optional<std::size_t> find(std::string_view key, std::size_t from) const override;
   std::vector<RecordInfo> catalogue(std::size_t first) const override;
   std::vector<std::int64_t> labels(std::span<const std::size_t> numbers) const override;
+  std::vector<std::string> keys(std::span<const std::size_t> numbers) const override;
   void prefetch_leaf(std::size_t index) const override;
   std::size_t prefetch_record(std::size_t index) const override;
   void verify_tables() const override;
@@ -26,9 +28,13 @@ class NativeReader final : public Reader {
  private:
   /// A table's checked value, without its checksum.
   Bytes table(std::string_view key) const;
+  /// One bucket of the table of keys, which is sorted.
+  std::vector<native::KeyEntry> key_bucket(std::uint64_t number) const;
   /// The records whose keys have this key's hash, in order.
   std::vector<std::size_t> candidates(std::string_view key) const;
   std::string_view surviving_key(std::size_t index, ByteSpan damaged) const;
+  /// The key in a record's first bytes, which nothing has checked. Nothing if it cannot be there.
+  std::optional<std::string> unchecked_key(const Extent& value) const;
   /// Throws unless the catalogue lists this record.
   void confirm(std::size_t index, ByteSpan value, RecordBuffer& buffer) const;
 

@@ -47,6 +47,8 @@ class Reader {
   virtual std::vector<RecordInfo> catalogue(std::size_t first) const = 0;
   /// The labels of these records, or -1. Errors name the record.
   virtual std::vector<std::int64_t> labels(std::span<const std::size_t> numbers) const = 0;
+  /// The keys of these records, without reading the rest of them. Errors name the record.
+  virtual std::vector<std::string> keys(std::span<const std::size_t> numbers) const = 0;
 
   /// The two steps of read-ahead, as in LmdbTree.
   virtual void prefetch_leaf(std::size_t index) const = 0;

@@ -138,6 +138,7 @@ void RecordView::parse(ByteSpan value, const Schema& schema) {
   label = -1;
   image = seek_index = {};
   new_labels = {};
+  label_is_given = false;
   entries.clear();
 
   ByteReader in(value);
@@ -171,6 +172,7 @@ Record RecordView::to_record(bool with_image, bool with_masks) const {
     for (auto& stored : std::get<Array>(value).values<std::int64_t>())
       stored = relabelled(stored, new_labels);
   }
+  if (label_is_given) record.fields[fields::kLabel] = Array::scalar(label);
   return record;
 }
 

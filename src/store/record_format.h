@@ -13,6 +13,8 @@ namespace stoker {
 /// liblmdb cannot write a value much above 2 GiB.
 constexpr std::size_t kMaxRecordBytes = (std::size_t{2} << 30) - (1 << 20);
 constexpr std::size_t kChecksumBytes = 8;
+/// A record's key follows its checksum, its image's size and the key's own length.
+constexpr std::size_t kKeyOffset = kChecksumBytes + 12;
 
 /// A record that has passed check_record(), with room for its checksum in front.
 Bytes encode_record(const Record& record, const Schema& schema, ByteSpan seek_index);
@@ -47,6 +49,8 @@ struct RecordView {
   std::vector<Entry> entries;
   /// What to_record() gives for each stored label. Empty: the same.
   std::span<const std::int64_t> new_labels;
+  /// Whether `label` was given in place of the stored one, which to_record() then passes over.
+  bool label_is_given = false;
 
   /// Both throw DataError, whatever the bytes hold. `schema` must outlive the view.
   void parse(ByteSpan value, const Schema& schema);

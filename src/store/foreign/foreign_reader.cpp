@@ -82,6 +82,13 @@ class ForeignReader final : public Reader {
     return labels;
   }
 
+  std::vector<std::string> keys(std::span<const std::size_t> numbers) const override {
+    std::vector<std::string> keys;
+    keys.reserve(numbers.size());
+    for (const std::size_t number : numbers) keys.emplace_back(keys_[number]);
+    return keys;
+  }
+
   void prefetch_leaf(std::size_t index) const override {
     tree_->prefetch_leaf(keys_[index]);
     if (const std::string key = layout_->companion_key(index); !key.empty())

@@ -1,0 +1,146 @@
+// What a dataset says of all its records at once, without decoding an image.
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/errors.h"
+#include "dataset/dataset_impl.h"
+#include "dataset/scan.h"
+
+namespace stoker {
+namespace {
+
+using Column = std::vector<std::optional<Value>>;
+
+/// The entries of a part's catalogue from `first` on; none if it has none.
+std::vector<RecordInfo> entries_from(const Part& part, std::size_t first) {
+  return in_file(part.path, [&] { return part.reader->catalogue(first); });
+}
+
+void check_column_name(const Dataset& dataset, std::string_view name) {
+  std::vector<std::string_view> names{"key"};
+  for (const Field& field : dataset.schema().fields) {
+    if (field.type == FieldType::Image) {
+      names.insert(names.end(), {"width", "height"});
+    } else {
+      names.push_back(field.name);
+    }
+  }
+  if (std::ranges::count(names, name) > 0) return;
+  const bool is_image = dataset.schema().find(name) != nullptr;
+  throw UsageError(cat(dataset.path().string(),
+                       is_image ? ": images are read record by record, so" : ":",
+                       " it has no column '", name, "'; its columns are ", join(names)));
+}
+
+Column column_from_records(const Dataset& dataset, std::string_view name) {
+  Column column(dataset.size());
+  RecordBuffer buffer;
+  Scan scan(dataset);
+  for (std::size_t index = 0; index < column.size(); ++index) {
+    Record record = impl_of(dataset).with_record(
+        scan.visit(index), buffer,
+        [&](const RecordView& view) { return view.to_record(false, name == fields::kMasks); });
+    if (const auto found = record.fields.find(name); found != record.fields.end())
+      column[index] = std::move(found->second);
+  }
+  return column;
+}
+
+}  // namespace
+
+std::map<const Part*, Dataset::Impl::Share> Dataset::Impl::shares() const {
+  std::map<const Part*, Share> shares;
+  for (std::size_t index = 0; index < size_; ++index) {
+    const auto [part, number] = locate(index);
+    Share& share = shares[part];
+    share.indices.push_back(index);
+    share.numbers.push_back(number);
+  }
+  return shares;
+}
+
+RecordInfo Dataset::record_info(std::size_t index) const {
+  const auto [part, number] = impl_->locate(index);
+  if (auto known = entries_from(*part, number); !known.empty()) {
+    known[0].label = impl_->label_of(index, *part, known[0].label);
+    return known[0];
+  }
+  RecordBuffer buffer;
+  const Record record = impl_->with_record(
+      index, buffer, [](const RecordView& view) { return sized_record(view, false); });
+  return {record.width, record.height, buffer.view.label,
+          static_cast<std::uint32_t>(buffer.converted.size())};
+}
+
+std::vector<RecordInfo> Dataset::catalogue() const {
+  // In stored order, so that each piece of a catalogue is read once.
+  std::vector<std::size_t> indices(size());
+  std::iota(indices.begin(), indices.end(), 0);
+  if (const auto& picks = impl_->picks_)
+    std::ranges::sort(indices, {}, [&](std::size_t i) { return (*picks)[i]; });
+  std::vector<RecordInfo> all(size());
+  std::vector<RecordInfo> piece;
+  std::pair<const Part*, std::size_t> start{};
+  Scan scan(*this, indices);
+  for (std::size_t place = 0; place < indices.size(); ++place) {
+    const std::size_t index = indices[place];
+    const auto [part, number] = impl_->locate(index);
+    if (part != start.first || number - start.second >= piece.size()) {
+      start = {part, number};
+      piece = entries_from(*part, number);
+    }
+    if (piece.empty()) {
+      all[index] = record_info(scan.visit(place));
+    } else {
+      all[index] = piece[number - start.second];
+      all[index].label = impl_->label_of(index, *part, all[index].label);
+    }
+  }
+  return all;
+}
+
+std::vector<std::int64_t> Dataset::labels() const {
+  std::vector<std::int64_t> labels(size(), -1);
+  if (schema().find(fields::kLabel) == nullptr) return labels;
+  for (const auto& entry : impl_->shares()) {
+    const Part& part = *entry.first;
+    const Impl::Share& share = entry.second;
+    std::vector<std::int64_t> stored(share.numbers.size());
+    if (!part.given_schema)
+      stored = in_file(part.path, [&] { return part.reader->labels(share.numbers); });
+    for (std::size_t i = 0; i < stored.size(); ++i)
+      labels[share.indices[i]] = impl_->label_of(share.indices[i], part, stored[i]);
+  }
+  return labels;
+}
+
+std::vector<std::string> Dataset::keys() const {
+  std::vector<std::string> keys(size());
+  for (const auto& entry : impl_->shares()) {
+    const Part& part = *entry.first;
+    const Impl::Share& share = entry.second;
+    auto stored = in_file(part.path, [&] { return part.reader->keys(share.numbers); });
+    for (std::size_t i = 0; i < stored.size(); ++i) keys[share.indices[i]] = std::move(stored[i]);
+  }
+  return keys;
+}
+
+Column Dataset::column(std::string_view name) const {
+  check_column_name(*this, name);
+  Column column;
+  if (name == "key") {
+    for (std::string& key : keys()) column.emplace_back(std::move(key));
+  } else if (name == fields::kLabel) {
+    for (const std::int64_t label : labels()) column.emplace_back(Array::scalar(label));
+  } else if (name == "width" || name == "height") {
+    for (const RecordInfo& entry : catalogue())
+      column.emplace_back(
+          Array::scalar<std::int64_t>(name == "width" ? entry.width : entry.height));
+  } else {
+    column = column_from_records(*this, name);
+  }
+  return column;
+}
+
+}  // namespace stoker
