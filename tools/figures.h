@@ -2,32 +2,18 @@
 
 // How the programs measure and word their figures.
 
-#include <array>
 #include <chrono>
-#include <cstdio>
 #include <fstream>
 #include <string>
 
+#include "stoker/detail/figures.h"
 #include "stoker/error.h"
 #include "stoker/schema.h"
 
 namespace stoker::cli {
 
-inline std::string fixed(double value, int decimals) {
-  std::array<char, 64> text{};
-  std::snprintf(text.data(), text.size(), "%.*f", decimals, value);
-  return text.data();
-}
-
-/// "1.5 GiB"
-inline std::string byte_size(std::uint64_t bytes) {
-  auto value = static_cast<double>(bytes) / 1024;
-  for (const char* unit : {" KiB", " MiB", " GiB"}) {
-    if (value < 1024) return fixed(value, 1) + unit;
-    value /= 1024;
-  }
-  return fixed(value, 1) + " TiB";
-}
+using detail::byte_size;
+using detail::fixed;
 
 /// "image, label (int64), boxes (float32 [*, 4])"
 inline std::string describe_fields(const Schema& schema) {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,6 +54,8 @@ struct SweepOptions {
   double seconds_per_trial = 1;
   /// The images are made in this type. The default is what the workers make for a GPU.
   DType dtype = DType::UInt8;
+  /// If it is set, it is called after each trial. An exception from it ends the sweep.
+  std::function<void(const Trial&)> on_trial{};
 };
 
 /// Runs a trial for each number of workers at each batch size. The pipeline may have Custom steps.
@@ -71,6 +74,8 @@ struct DoctorOptions {
   double seconds = 20;
   /// If it is set, the verdict assumes this much memory in place of this machine's.
   std::optional<std::uint64_t> memory_bytes{};
+  /// If it is set, it is called after each warm trial. An exception from it ends the diagnosis.
+  std::function<void(const Trial&)> on_trial{};
 };
 
 struct ReadRate {

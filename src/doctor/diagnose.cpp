@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/permutation.h"
+#include "base/wording.h"
 #include "doctor/machine.h"
 #include "doctor/trials.h"
 #include "load/batch_queue.h"
@@ -64,14 +65,15 @@ Dataset measure(const Dataset& dataset, const Pipeline& pipeline, const DoctorOp
   const std::vector<int> counts = usual_worker_counts();
   const double each = options.seconds / 2 / static_cast<double>(counts.size() + 2);
   // Two rounds, and the better of each pair, so that a disturbance does not decide.
-  const SweepOptions by_workers{counts, {options.batch_size}, each / 2};
+  const SweepOptions by_workers{
+      counts, {options.batch_size}, each / 2, DType::UInt8, options.on_trial};
   found.sweep = sweep(cached, pipeline, by_workers);
   std::ranges::transform(found.sweep, sweep(cached, pipeline, by_workers), found.sweep.begin(),
                          [](const Trial& a, const Trial& b) {
                            return std::ranges::max(a, b, {}, &Trial::images_per_second);
                          });
   found.warm = std::ranges::max(found.sweep, {}, &Trial::images_per_second);
-  SweepOptions by_size{{found.warm.workers}, {}, each};
+  SweepOptions by_size{{found.warm.workers}, {}, each, DType::UInt8, options.on_trial};
   if (options.batch_size > 1)
     by_size.batch_sizes.push_back(std::max<std::size_t>(options.batch_size / 4, 1));
   // Only where its three batches fit in the time.
@@ -85,9 +87,9 @@ void advise_on_storage(Diagnosis& found, bool slow_when_cached) {
   found.block_order =
       found.sequential_reads.bytes_per_second > 1.3 * found.cold_reads.bytes_per_second;
   if (found.block_order) {
-    found.advice.emplace_back(
-        "Reading in order is faster than reading at random: pack with folder2lmdb --shuffle and "
-        "use block order.");
+    found.advice.emplace_back("Reading in order is faster than reading at random: pack with " +
+                              worded("folder2lmdb --shuffle", "shuffle=True") +
+                              " and use block order.");
   }
   found.advice.emplace_back(
       slow_when_cached
@@ -98,9 +100,9 @@ void advise_on_storage(Diagnosis& found, bool slow_when_cached) {
 
 void advise_on_decoding(Diagnosis& found, const Images& images, double model_rate) {
   if (images.unindexed > 0.25) {
-    found.advice.emplace_back(
-        "Many JPEGs have no seek index: pack again with folder2lmdb --baseline, and without "
-        "--no-index.");
+    found.advice.emplace_back("Many JPEGs have no seek index: pack again with " +
+                              worded("folder2lmdb --baseline, and without --no-index.",
+                                     "baseline=True, and without index=False."));
   }
   if (found.warm.augment_us > found.warm.decode_us)
     found.advice.emplace_back("The steps cost more than decoding: put crops and resizes first.");
@@ -164,10 +166,10 @@ Diagnosis diagnose(const Dataset& dataset, const Pipeline& pipeline, const Docto
   if (found.bottleneck == Bottleneck::Storage) advise_on_storage(found, slow_when_cached);
   if (found.bottleneck == Bottleneck::Decode) advise_on_decoding(found, images, model_rate);
   if (images.source_side > 4 * images.output_side) {
-    found.advice.push_back(cat("The images have about ", images.source_side,
-                               " pixels a side and come out at ", images.output_side,
-                               ": packing with --max-side ", std::max(3 * images.output_side, 256),
-                               " would be much faster, and is lossy."));
+    found.advice.push_back(
+        cat("The images have about ", images.source_side, " pixels a side and come out at ",
+            images.output_side, ": packing with ", worded("--max-side ", "max_side="),
+            std::max(3 * images.output_side, 256), " would be much faster, and is lossy."));
   }
   return found;
 }

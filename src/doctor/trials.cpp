@@ -55,6 +55,7 @@ std::vector<Trial> sweep(const Dataset& dataset, const Pipeline& pipeline,
     for (const int workers : options.workers.empty() ? usual_worker_counts() : options.workers) {
       trials.push_back(run_trial(dataset, pipeline, workers, batch_size, options.seconds_per_trial,
                                  options.dtype, false));
+      if (options.on_trial) options.on_trial(trials.back());
     }
   }
   return trials;

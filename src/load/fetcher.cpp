@@ -1,8 +1,27 @@
 #include "batch/buffer_pool.h"
 #include "batch/sample_maker.h"
+#include "stoker/detail/sample_fetcher.h"
 #include "stoker/loader.h"
 
 namespace stoker {
+namespace {
+
+Batch make_on_this_thread(const BatchSpec& spec, std::span<const std::size_t> indices,
+                          std::uint64_t epoch) {
+  // A call takes the thread's maker away while it runs, since a custom step may fetch too.
+  thread_local std::unique_ptr<SampleMaker> spare;
+  std::unique_ptr<SampleMaker> maker = std::exchange(spare, nullptr);
+  if (!maker) maker = std::make_unique<SampleMaker>();
+  if (indices.size() > 1) spec.dataset.prefetch(indices);
+  BatchAssembler batch(spec);
+  batch.begin(epoch, indices.size());
+  for (std::size_t slot = 0; slot < indices.size(); ++slot)
+    maker->make(batch, slot, indices[slot], indices[slot]);
+  spare = std::move(maker);
+  return batch.finish();
+}
+
+}  // namespace
 
 struct Fetcher::Impl : BatchSpec {
   using BatchSpec::BatchSpec;
@@ -20,17 +39,35 @@ Fetcher::Fetcher(Dataset dataset, Pipeline pipeline, const FetchOptions& options
           allocator ? std::move(allocator) : recycling_allocator(0))) {}
 
 Batch Fetcher::fetch(std::span<const std::size_t> indices, std::uint64_t epoch) const {
-  // A call takes the thread's maker away while it runs, since a custom step may fetch too.
-  thread_local std::unique_ptr<SampleMaker> spare;
-  std::unique_ptr<SampleMaker> maker = std::exchange(spare, nullptr);
-  if (!maker) maker = std::make_unique<SampleMaker>();
-  if (indices.size() > 1) impl_->dataset.prefetch(indices);
-  BatchAssembler batch(*impl_);
-  batch.begin(epoch, indices.size());
-  for (std::size_t slot = 0; slot < indices.size(); ++slot)
-    maker->make(batch, slot, indices[slot], indices[slot]);
-  spare = std::move(maker);
-  return batch.finish();
+  return make_on_this_thread(*impl_, indices, epoch);
+}
+
+struct detail::SampleFetcher::Impl : BatchSpec {
+  using BatchSpec::BatchSpec;
+};
+
+detail::SampleFetcher::SampleFetcher(const Dataset& dataset, const Pipeline& pipeline,
+                                     bool keep_records, const WarningHandler& on_warning) {
+  for (const Step& step : pipeline.steps()) {
+    if (impl_of(step).as<steps::Mix>() == nullptr) continue;
+    throw UsageError(dataset.path().string() +
+                     ": mix needs a batch, and a dataset's pipeline sees one sample at a time; "
+                     "leave the step out and mix the DataLoader's batches, or use a Loader");
+  }
+  // The caller copies the pixels and frees them at once, which needs no pool and so no lock.
+  const Allocator from_heap = [](std::size_t bytes) -> std::shared_ptr<void> {
+    return {::operator new(bytes), [](void* memory) { ::operator delete(memory); }};
+  };
+  LoaderOptions options{.dtype = DType::UInt8,
+                        .memory_format = MemoryFormat::ChannelsLast,
+                        .keep_records = keep_records};
+  options.on_warning = on_warning;
+  impl_ = std::make_shared<const Impl>(dataset, pipeline, options, from_heap);
+}
+
+Batch detail::SampleFetcher::fetch(std::size_t index, std::uint64_t seed) const {
+  // A sample's draws are a hash of the epoch among other things, so any number serves as one.
+  return make_on_this_thread(*impl_, {&index, 1}, seed);
 }
 
 }  // namespace stoker

@@ -1,20 +1,11 @@
-#include <array>
-#include <cmath>
 #include <deque>
-#include <iomanip>
 
 #include "base/clock.h"
-#include "base/errors.h"
 #include "gpu_event.h"
+#include "stoker/detail/phase_times.h"
 #include "tensors.h"
 
 namespace stoker {
-namespace {
-
-constexpr std::array<const char*, 6> kPhaseNames{"data wait", "transfer", "forward",
-                                                 "loss",      "backward", "optimizer"};
-
-}  // namespace
 
 class StepTimer::Impl {
  public:
@@ -33,18 +24,14 @@ class StepTimer::Impl {
 
   void reset() {
     marks_.clear();
-    phases_ = {};
+    times_ = {};
     mark({});
   }
 
-  Figures figures(Phase phase) {
+  /// Waits for the GPU to reach every mark.
+  const detail::PhaseTimes& times() {
     collect(true);
-    const auto total = [](const Figures& one) { return one.mean * static_cast<double>(one.count); };
-    double all = 0;
-    for (const Figures& one : phases_) all += total(one);
-    Figures wanted = phases_.at(static_cast<std::size_t>(phase));
-    wanted.share = all > 0 ? total(wanted) / all : 0;
-    return wanted;
+    return times_;
   }
 
  private:
@@ -65,19 +52,14 @@ class StepTimer::Impl {
         end.event->wait();
         ms = marks_[0].event->milliseconds_until(*end.event);
       }
-      if (end.phase) {
-        Figures& figures = phases_.at(static_cast<std::size_t>(*end.phase));
-        figures.min = figures.count == 0 ? ms : std::min(figures.min, ms);
-        figures.max = std::max(figures.max, ms);
-        figures.mean += (ms - figures.mean) / static_cast<double>(++figures.count);
-      }
+      if (end.phase) times_.add(static_cast<std::size_t>(*end.phase), ms);
       marks_.pop_front();
     }
   }
 
   torch::Device device_;
   std::deque<Mark> marks_;
-  std::array<Figures, kPhaseNames.size()> phases_{};
+  detail::PhaseTimes times_;
 };
 
 StepTimer::StepTimer(const Device& device) : impl_(std::make_unique<Impl>(resolve(device))) {}
@@ -88,34 +70,13 @@ StepTimer::~StepTimer() = default;
 void StepTimer::lap(Phase phase) { impl_->mark(phase); }
 void StepTimer::skip() { impl_->mark({}); }
 void StepTimer::reset() { impl_->reset(); }
-StepTimer::Figures StepTimer::figures(Phase phase) const { return impl_->figures(phase); }
 
-std::string StepTimer::verdict() const {
-  const auto percent = [&](Phase phase) { return std::round(1000 * figures(phase).share) / 10; };
-  const double wait = percent(Phase::DataWait);
-  if (figures(Phase::DataWait).count == 0)
-    return "No data wait was timed; call lap(Phase::DataWait) as each batch arrives.";
-  if (wait >= 5)
-    return cat("Data is the limit: the loop waits for it ", wait,
-               "% of the time. stoker doctor says why.");
-  if (percent(Phase::Transfer) >= 10) {
-    return cat("Transfer takes ", percent(Phase::Transfer),
-               "% of the time. Give the loader the device, and it overlaps the copies.");
-  }
-  return cat("The model is the limit: the loop waits for data ", wait, "% of the time.");
+StepTimer::Figures StepTimer::figures(Phase phase) const {
+  const auto one = impl_->times().figures(static_cast<std::size_t>(phase));
+  return {one.count, one.mean, one.min, one.max, one.share};
 }
 
-std::string StepTimer::report() const {
-  std::ostringstream out;
-  out << std::fixed << std::setprecision(2) << "phase        mean ms    min ms    max ms   share\n";
-  for (std::size_t i = 0; i < kPhaseNames.size(); ++i) {
-    const Figures one = figures(static_cast<Phase>(i));
-    if (one.count == 0) continue;
-    out << std::left << std::setw(10) << kPhaseNames[i] << std::right << std::setw(10) << one.mean
-        << std::setw(10) << one.min << std::setw(10) << one.max << std::setw(7) << 100 * one.share
-        << "%\n";
-  }
-  return out.str() + verdict() + "\n";
-}
+std::string StepTimer::verdict() const { return impl_->times().verdict(); }
+std::string StepTimer::report() const { return impl_->times().report(); }
 
 }  // namespace stoker

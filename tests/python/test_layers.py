@@ -21,11 +21,12 @@ BUILDS_ON = {
     "batch": ["augment", "order"],
     "load": ["batch"],
     "doctor": ["load"],
+    "drawing": ["load"],
     "torch": ["doctor", "pack"],
 }
 # The folder that each public header belongs to.
 OWNERS = {
-    "base": "array error random version",
+    "base": "array error random version detail/figures detail/wording",
     "io": "ranks detail/text",
     "record": "record schema detail/box_columns detail/record_json",
     "codec": "image",
@@ -37,8 +38,9 @@ OWNERS = {
     "sources": "pack_options",
     "pack": "pack writer",
     "batch": "batch",
-    "load": "loader detail/loop",
-    "doctor": "doctor",
+    "load": "loader detail/loop detail/sample_fetcher",
+    "doctor": "doctor detail/doctor_report detail/phase_times",
+    "drawing": "detail/contact_sheet",
     "torch": "torch stoker detail/options",
 }
 HEADERS = {f"stoker/{name}.h": folder for folder, names in OWNERS.items() for name in names.split()}

@@ -49,9 +49,6 @@ LoaderOptions order_options(const Arguments& arguments, const Dataset& dataset);
 /// --pipeline, or else imagenet-train, or ssd-train for boxes, or decode without images.
 std::string pipeline_name(const Arguments& arguments, const Dataset& dataset);
 
-/// The top left of one uint8, channels-last image of a batch, in RGB or grey.
-Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, std::int64_t height,
-                 Color color);
 /// Throws UsageError if writing `path` would replace a dataset, or a file that the command reads.
 void check_output(const std::string& path, const Arguments& arguments);
 /// Throws Error.

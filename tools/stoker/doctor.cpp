@@ -3,162 +3,25 @@
 #include <iostream>
 
 #include "commands.h"
-#include "doctor_report.h"
-#include "figures.h"
-#include "json.h"
+#include "stoker/detail/doctor_report.h"
 
 namespace stoker::cli {
-namespace {
-
-const char* name_of(Bottleneck bottleneck) {
-  return std::array{"storage", "decode", "model"}.at(static_cast<std::size_t>(bottleneck));
-}
-
-Json trial_json(const Trial& trial) {
-  return {{"workers", trial.workers},
-          {"batch_size", trial.batch_size},
-          {"images_per_second", trial.images_per_second},
-          {"read_us", trial.read_us},
-          {"decode_us", trial.decode_us},
-          {"augment_us", trial.augment_us},
-          {"copy_us", trial.copy_us}};
-}
-
-Json diagnosis_json(const Diagnosis& found, const Dataset& dataset, const Arguments& arguments) {
-  const auto reads = [](const ReadRate& rate) {
-    return Json{{"records_per_second", rate.records_per_second},
-                {"bytes_per_second", rate.bytes_per_second}};
-  };
-  Json gpus = Json::array();
-  for (const GpuInfo& gpu : found.machine.gpus) {
-    gpus.push_back({{"name", gpu.name},
-                    {"memory_bytes", gpu.memory_bytes},
-                    {"used_bytes", gpu.used_bytes},
-                    {"utilization", gpu.utilization}});
-  }
-  Json trials = Json::array();
-  for (const Trial& trial : found.sweep) trials.push_back(trial_json(trial));
-  return {{"path", arguments.dataset},
-          {"records", dataset.size()},
-          {"bytes", dataset.info().file_bytes},
-          {"pipeline", pipeline_name(arguments, dataset)},
-          {"machine",
-           {{"cpus", found.machine.cpus},
-            {"memory_bytes", found.machine.memory_bytes},
-            {"file_system", found.machine.file_system},
-            {"gpus", gpus}}},
-          {"fits_in_memory", found.fits_in_memory},
-          {"reads",
-           {{"cold", reads(found.cold_reads)},
-            {"sequential", reads(found.sequential_reads)},
-            {"warm", reads(found.warm_reads)}}},
-          {"sweep", trials},
-          {"warm", trial_json(found.warm)},
-          {"cold", trial_json(found.cold)},
-          {"images_per_second", found.images_per_second},
-          {"wait_share", found.wait_share ? Json(*found.wait_share) : Json()},
-          {"bottleneck", name_of(found.bottleneck)},
-          {"settings",
-           {{"workers", found.workers},
-            {"prefetch", found.prefetch},
-            {"block_order", found.block_order}}},
-          {"advice", found.advice}};
-}
-
-Report::Section describe_dataset(const Dataset& dataset, const Diagnosis& found,
-                                 const Arguments& arguments) {
-  Report::Section facts{"Dataset and machine", {}};
-  const auto add = [&](const char* name, const std::string& text) {
-    facts.rows.push_back({name, -1, text});
-  };
-  add("records", std::to_string(dataset.size()) + ", from " + dataset.get(0).key.substr(0, 200));
-  std::string classes;
-  const auto& names = dataset.schema().classes;
-  for (std::size_t i = 0; i < std::min<std::size_t>(names.size(), 5); ++i)
-    classes += (i == 0 ? ": " : ", ") + names[i];
-  if (!names.empty())
-    add("classes", std::to_string(names.size()) + classes + (names.size() > 5 ? ", ..." : ""));
-  add("pipeline", pipeline_name(arguments, dataset) + ", to uint8");
-  add("size", byte_size(dataset.info().file_bytes) + " on " + found.machine.file_system);
-  add("memory",
-      byte_size(found.machine.memory_bytes) +
-          (found.fits_in_memory ? ", so the dataset fits" : ", so the dataset does not fit"));
-  add("usable CPUs", std::to_string(found.machine.cpus));
-  for (const GpuInfo& gpu : found.machine.gpus) {
-    add("GPU", gpu.name + ", " + byte_size(gpu.used_bytes) + " of " + byte_size(gpu.memory_bytes) +
-                   " in use" +
-                   (gpu.utilization < 0 ? "" : ", " + std::to_string(gpu.utilization) + "% busy"));
-  }
-  if (found.machine.gpus.empty()) add("GPU", "no NVIDIA driver was found");
-  return facts;
-}
-
-Report report_of(const Diagnosis& found, const Dataset& dataset, const Arguments& arguments) {
-  const auto reads = [](const char* name, const ReadRate& rate) {
-    return Report::Bar{name, rate.bytes_per_second,
-                       fixed(rate.records_per_second, 0) + " records/s, " +
-                           fixed(rate.bytes_per_second / 1e6, 0) + " MB/s"};
-  };
-  const auto rate = [](const std::string& name, double value) {
-    return Report::Bar{name, value, fixed(value, 0) + " images/s"};
-  };
-  const auto stage = [](const char* name, double value) {
-    return Report::Bar{name, value, fixed(value, 1) + " us"};
-  };
-  Report::Section loader{"Loader", {}};
-  for (const Trial& trial : found.sweep) {
-    loader.rows.push_back(rate(
-        "workers " + std::to_string(trial.workers) + ", batch " + std::to_string(trial.batch_size),
-        trial.images_per_second));
-  }
-  loader.rows.push_back(rate("workers " + std::to_string(found.cold.workers) + ", cold cache",
-                             found.cold.images_per_second));
-  if (arguments.step_ms)
-    loader.rows.push_back(rate("the model takes", static_cast<double>(arguments.loader.batch_size) *
-                                                      1000 / *arguments.step_ms));
-
-  const Trial& judged = found.fits_in_memory ? found.warm : found.cold;
-  const std::string workers = std::to_string(found.workers);
-  const std::string prefetch = std::to_string(found.prefetch);
-  return {arguments.dataset,
-          {describe_dataset(dataset, found, arguments),
-           {"Reads",
-            {reads("cold, at random", found.cold_reads),
-             reads("cold, in order", found.sequential_reads), reads("warm", found.warm_reads)}},
-           loader,
-           {"A worker's time per sample",
-            {stage("read", judged.read_us), stage("decode", judged.decode_us),
-             stage("augment", judged.augment_us), stage("copy", judged.copy_us)}}},
-          std::string("Bottleneck: ") + name_of(found.bottleneck) + ". The loader gives " +
-              fixed(found.images_per_second, 0) + " images/s" +
-              (found.wait_share ? ", and the model would wait " +
-                                      fixed(100 * *found.wait_share, 0) + "% of the time."
-                                : "; give --step-ms to set that against a model."),
-          found.advice,
-          std::string("{") +
-              (found.block_order ? ".order = {.blocks = stoker::BlockOrder{}}, " : "") +
-              ".workers = " + workers + ", .prefetch = " + prefetch + "}",
-          std::string(found.block_order ? "blocks=stoker.BlockOrder(), " : "") +
-              "workers=" + workers + ", prefetch=" + prefetch};
-}
-
-}  // namespace
 
 int doctor(const Arguments& arguments) {
   check_output(arguments.html, arguments);
   const Dataset dataset = Dataset::open(arguments.dataset);
-  const Pipeline pipeline = Pipeline::open(pipeline_name(arguments, dataset));
+  const std::string name = pipeline_name(arguments, dataset);
+  const Pipeline pipeline = Pipeline::open(name);
   DoctorOptions options{arguments.loader.batch_size, arguments.step_ms, arguments.seconds};
   if (arguments.memory_gib)
     options.memory_bytes = static_cast<std::uint64_t>(*arguments.memory_gib * (1 << 30));
   std::cerr << "Measuring for up to about " << arguments.seconds
             << " s. To time cold reads, this evicts the pages of "
             << detail::printable(arguments.dataset) << ", and no others, from the page cache.\n";
-  const Diagnosis found = diagnose(dataset, pipeline, options);
-  const Report report = report_of(found, dataset, arguments);
-  std::cout << (arguments.json ? one_line(diagnosis_json(found, dataset, arguments)) + "\n"
-                               : as_text(report));
-  if (!arguments.html.empty()) write_file(arguments.html, as_html(report));
+  const detail::DoctorReport report =
+      detail::report_on(diagnose(dataset, pipeline, options), dataset, name, options);
+  std::cout << (arguments.json ? report.json + "\n" : report.text);
+  if (!arguments.html.empty()) write_file(arguments.html, report.html);
   return 0;
 }
 

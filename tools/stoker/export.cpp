@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "export_folder.h"
 #include "json.h"
+#include "stoker/detail/contact_sheet.h"
 
 namespace stoker::cli {
 namespace {
@@ -25,7 +26,8 @@ void export_originals(const Dataset& dataset, ExportFolder& folder) {
 void export_pixels(const Dataset& dataset, Loader& loader, Color color, ExportFolder& folder) {
   for (const Batch& batch : loader) {
     const Placement& placement = batch.placements[0];
-    const Array pixels = picture_in(batch.images, 0, placement.width, placement.height, color);
+    const Array pixels =
+        detail::picture_in(batch.images, 0, placement.width, placement.height, color);
     const std::size_t index = batch.indices[0];
     Json json{{"file_name", folder.add_file(std::to_string(index), ".png", encode_png(pixels))}};
     json.update(Json::parse(detail::numbered_json(index, batch.records[0], dataset.schema())));
@@ -40,7 +42,7 @@ void export_pixels(const Dataset& dataset, Loader& loader, Color color, ExportFo
     for (std::size_t i = 1; i < batch.views.size(); ++i) {
       const Tensor& view = batch.views[i];
       folder.add_file(std::to_string(index) + "-" + std::to_string(i), ".png",
-                      encode_png(picture_in(view, 0, view.shape[3], view.shape[2], color)));
+                      encode_png(detail::picture_in(view, 0, view.shape[3], view.shape[2], color)));
     }
     folder.add_metadata(json.dump());
   }

@@ -3,9 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "stoker/stoker.h"
-
-namespace stoker::cli {
+namespace stoker::detail {
 
 /// A diagnosis in words, for the terminal and the page alike.
 struct Report {
@@ -24,7 +22,7 @@ struct Report {
   std::vector<Section> sections;
   std::string verdict;
   std::vector<std::string> advice;
-  /// To paste into C++, and into Python.
+  /// To paste into C++, and into Python. A report for Python has no C++.
   std::string cpp;
   std::string python;
 };
@@ -33,4 +31,4 @@ std::string as_text(const Report& report);
 /// One page that loads nothing else.
 std::string as_html(const Report& report);
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail

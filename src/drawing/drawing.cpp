@@ -1,10 +1,10 @@
-#include "drawing.h"
+#include "drawing/drawing.h"
 
 #include <algorithm>
 
-#include "font.h"
+#include "drawing/font.h"
 
-namespace stoker::cli {
+namespace stoker::drawing {
 
 Drawing::Drawing(int width, int height) : pixels_(DType::UInt8, {height, width, 3}) {
   std::ranges::fill(pixels_.values<std::uint8_t>(), 255);
@@ -81,4 +81,4 @@ void Drawing::paste(const Drawing& other, Point corner) {
   }
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker::drawing

@@ -1,6 +1,6 @@
-#include "font.h"
+#include "drawing/font.h"
 
-namespace stoker::cli {
+namespace stoker::drawing {
 namespace {
 
 constexpr int kGlyphsInALine = 14;
@@ -88,4 +88,4 @@ bool glyph_has_ink(char letter, int x, int y) {
   return row[number % kGlyphsInALine * (kGlyphWidth + 1) + x] == '#';
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker::drawing

@@ -1,11 +1,11 @@
-#include "doctor_report.h"
+#include "doctor/report_page.h"
 
 #include <algorithm>
 
-#include "figures.h"
-#include "json.h"
+#include "base/json.h"
+#include "stoker/detail/figures.h"
 
-namespace stoker::cli {
+namespace stoker::detail {
 namespace {
 
 constexpr const char* kStyle = R"(
@@ -20,13 +20,13 @@ pre { background: #f1f3f5; padding: .6rem 1rem; white-space: pre-wrap }
 )";
 
 /// Keys and paths may hold any bytes.
-std::string printable(const std::string& text) {
-  return detail::printable(Json::parse(one_line(text)).get<std::string>());
+std::string readable(const std::string& text) {
+  return printable(Json::parse(dump_json(text)).get<std::string>());
 }
 
 std::string escaped(const std::string& text) {
   std::string out;
-  for (const char c : printable(text))
+  for (const char c : readable(text))
     out += c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '&' ? "&amp;" : std::string(1, c);
   return out;
 }
@@ -39,12 +39,14 @@ std::string as_text(const Report& report) {
     text += section.title + "\n";
     for (const Report::Bar& row : section.rows) {
       text += "  " + row.name + std::string(28 - std::min<std::size_t>(row.name.size(), 27), ' ') +
-              printable(row.text) + "\n";
+              readable(row.text) + "\n";
     }
   }
   text += "\n" + report.verdict + "\n";
-  for (const std::string& line : report.advice) text += "  " + printable(line) + "\n";
-  return text + "Settings\n  C++     " + report.cpp + "\n  Python  " + report.python + "\n";
+  for (const std::string& line : report.advice) text += "  " + readable(line) + "\n";
+  text += "Settings\n";
+  if (!report.cpp.empty()) text += "  C++     " + report.cpp + "\n";
+  return text + "  Python  " + report.python + "\n";
 }
 
 std::string as_html(const Report& report) {
@@ -54,8 +56,9 @@ std::string as_html(const Report& report) {
   page += "\n<title>" + title + "</title>\n<style>" + kStyle + "</style>\n<h1>" + title +
           "</h1>\n<p class=\"verdict\">" + escaped(report.verdict) + "</p>\n<ul>";
   for (const std::string& line : report.advice) page += "<li>" + escaped(line) + "</li>";
-  page += "</ul>\n<h2>Settings</h2>\n<pre>" + escaped(report.cpp) + "</pre><pre>" +
-          escaped(report.python) + "</pre>\n";
+  page += "</ul>\n<h2>Settings</h2>\n";
+  if (!report.cpp.empty()) page += "<pre>" + escaped(report.cpp) + "</pre>";
+  page += "<pre>" + escaped(report.python) + "</pre>\n";
   for (const Report::Section& section : report.sections) {
     const double most =
         std::max(std::ranges::max(section.rows, {}, &Report::Bar::value).value, 1e-9);
@@ -72,4 +75,4 @@ std::string as_html(const Report& report) {
   return page + "</html>\n";
 }
 
-}  // namespace stoker::cli
+}  // namespace stoker::detail

@@ -5,7 +5,7 @@
 
 #include "stoker/array.h"
 
-namespace stoker::cli {
+namespace stoker::drawing {
 
 using Ink = std::array<std::uint8_t, 3>;
 constexpr Ink kWhite{255, 255, 255};
@@ -41,4 +41,4 @@ class Drawing {
   Array pixels_;
 };
 
-}  // namespace stoker::cli
+}  // namespace stoker::drawing

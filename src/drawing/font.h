@@ -1,6 +1,6 @@
 #pragma once
 
-namespace stoker::cli {
+namespace stoker::drawing {
 
 constexpr int kGlyphWidth = 5;
 constexpr int kGlyphHeight = 9;
@@ -8,4 +8,4 @@ constexpr int kGlyphHeight = 9;
 /// A small font of printable ASCII. Any other letter has the glyph of "?".
 bool glyph_has_ink(char letter, int x, int y);
 
-}  // namespace stoker::cli
+}  // namespace stoker::drawing

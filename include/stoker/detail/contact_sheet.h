@@ -1,0 +1,47 @@
+#pragma once
+
+// The pictures of `stoker show`, and of a dataset or a batch in a notebook.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "stoker/loader.h"
+
+#pragma GCC visibility push(default)
+namespace stoker::detail {
+
+/// A grid of captioned pictures, with their boxes, masks and keypoints drawn on them.
+class ContactSheet {
+ public:
+  /// Makes a white sheet for `count` pictures. The schema gives the names of the classes, and says
+  /// which keypoints swap.
+  ContactSheet(int count, int columns, Schema schema);
+  ContactSheet(const ContactSheet&) = delete;
+  ContactSheet& operator=(const ContactSheet&) = delete;
+  ~ContactSheet();
+
+  /// Draws the next picture, which is uint8 [height, width, 1 or 3], with the record's annotations.
+  /// Throws UsageError if those do not fit each other.
+  void add(const Array& picture, const Record& record, std::string_view caption);
+  /// Returns the sheet as uint8 [height, width, 3].
+  const Array& pixels() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+/// Returns the pixels of a sheet with up to `count` random samples, as the pipeline leaves them.
+/// The dataset must have images.
+Array draw_samples(const Dataset& dataset, const Pipeline& pipeline, int count, std::uint64_t seed,
+                   std::optional<int> workers, const WarningHandler& on_warning = {});
+
+/// Returns the top left of one uint8, channels-last image of a batch, in RGB or grey.
+Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, std::int64_t height,
+                 Color color);
+
+}  // namespace stoker::detail
+#pragma GCC visibility pop

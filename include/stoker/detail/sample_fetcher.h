@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "stoker/loader.h"
+
+#pragma GCC visibility push(default)
+namespace stoker::detail {
+
+/// Makes one sample at a time for a map-style dataset, whose caller draws each sample's seed. It is
+/// a cheap, thread-safe handle that has no threads of its own, and so survives a fork.
+class SampleFetcher {
+ public:
+  /// Throws UsageError if the pipeline does not fit the dataset, or has a step that needs a batch.
+  SampleFetcher(const Dataset& dataset, const Pipeline& pipeline, bool keep_records,
+                const WarningHandler& on_warning);
+
+  /// Returns a batch of one, whose pixels are uint8 with interleaved channels.
+  Batch fetch(std::size_t index, std::uint64_t seed) const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace stoker::detail
+#pragma GCC visibility pop
