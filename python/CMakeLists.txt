@@ -4,7 +4,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS bindings/convert.cpp bindings/dataset.cpp
-                    bindings/loader.cpp bindings/module.cpp bindings/writer.cpp)
+                    bindings/doctor.cpp bindings/drawing.cpp bindings/loader.cpp bindings/module.cpp
+                    bindings/sample_fetcher.cpp bindings/writer.cpp)
 stoker_configure(_core)
 stoker_group_sources(_core)
 target_link_libraries(_core PRIVATE stoker::core stoker_programs)

@@ -46,6 +46,21 @@ struct ValueToPython {
   }
 };
 
+Value value_from_python(const std::string& name, nb::handle value) {
+  if (nb::isinstance<nb::bytes>(value)) {
+    const auto bytes = nb::borrow<nb::bytes>(value);
+    return Bytes(bytes.c_str(), bytes.c_str() + bytes.size());
+  }
+  if (nb::isinstance<nb::str>(value)) return from_text(value);
+  if (!nb::isinstance<nb::list>(value)) return from_numpy(value);
+  if (name != fields::kMasks && name != fields::kSegmentation)
+    return nb::cast<std::vector<std::string>>(value);
+  std::vector<Mask> masks;
+  for (const nb::handle picture : value)
+    masks.push_back(Mask::from_pixels(from_numpy(picture), name == fields::kMasks));
+  return masks;
+}
+
 }  // namespace
 
 nb::str to_text(std::string_view bytes) {
@@ -76,15 +91,24 @@ Array from_numpy(nb::handle array) {
           {static_cast<const std::uint8_t*>(bytes.data()), bytes.size()}};
 }
 
+nb::object to_python(std::string_view name, Value value) {
+  const nb::object converted = std::visit(ValueToPython{}, value);
+  return name == fields::kSegmentation ? nb::object(converted[0]) : converted;
+}
+
 nb::dict to_python(Record record) {
   nb::dict all;
   all["key"] = to_text(record.key);
   if (record.width != 0) all["width"] = record.width, all["height"] = record.height;
-  for (auto& [name, value] : record.fields) {
-    const nb::object converted = std::visit(ValueToPython{}, value);
-    all[to_text(name)] = name == fields::kSegmentation ? nb::object(converted[0]) : converted;
-  }
+  for (auto& [name, value] : record.fields) all[to_text(name)] = to_python(name, std::move(value));
   return all;
+}
+
+Record record_from_python(std::string key, const nb::dict& values) {
+  Record record{std::move(key)};
+  for (const auto& [name, value] : values)
+    record.fields[from_text(name)] = value_from_python(from_text(name), value);
+  return record;
 }
 
 void warn_in_python(const std::string& message) {

@@ -31,14 +31,21 @@ nb::object to_numpy(Array array);
 /// From a dense NumPy array.
 Array from_numpy(nb::handle array);
 
+/// The value of the field with this name.
+nb::object to_python(std::string_view name, Value value);
 /// "key", "width", "height" and the fields by name.
 nb::dict to_python(Record record);
+/// The Python side has already given each value the form of its field.
+Record record_from_python(std::string key, const nb::dict& values);
 
 /// Gives a warning to Python's warnings module, from a thread that need not hold the GIL.
 void warn_in_python(const std::string& message);
 
 void bind_dataset(nb::module_& module);
+void bind_doctor(nb::module_& module);
+void bind_drawing(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_sample_fetcher(nb::module_& module);
 void bind_writer(nb::module_& module);
 
 }  // namespace stoker::python

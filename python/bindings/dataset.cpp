@@ -1,6 +1,42 @@
 #include "convert.h"
 
 namespace stoker::python {
+namespace {
+
+nb::list keys_of(const Dataset& dataset) {
+  nb::list keys;
+  for (const std::string& key : without_gil([&] { return dataset.keys(); }))
+    keys.append(to_text(key));
+  return keys;
+}
+
+/// int64 [2, records]: the widths and the heights.
+nb::object sizes_of(const Dataset& dataset) {
+  const std::vector<RecordInfo> catalogue = without_gil([&] { return dataset.catalogue(); });
+  Array sizes(DType::Int64, {2, std::ssize(catalogue)});
+  const auto values = sizes.values<std::int64_t>();
+  for (std::size_t i = 0; i < catalogue.size(); ++i) {
+    values[i] = catalogue[i].width;
+    values[catalogue.size() + i] = catalogue[i].height;
+  }
+  return to_numpy(std::move(sizes));
+}
+
+nb::list column_of(const Dataset& dataset, const nb::str& given) {
+  const std::string name = from_text(given);
+  nb::list values;
+  for (std::optional<Value>& value : without_gil([&] { return dataset.column(name); }))
+    values.append(value ? to_python(name, std::move(*value)) : nb::none());
+  return values;
+}
+
+/// None if the record lacks the field.
+nb::object field_of(const Dataset& dataset, std::size_t index, const std::string& name) {
+  Record record = without_gil([&] { return dataset.get(index); });
+  return record.has(name) ? to_python(name, std::move(record.fields[name])) : nb::none();
+}
+
+}  // namespace
 
 void bind_dataset(nb::module_& module) {
   const nb::call_guard<WithoutGil> released;
@@ -29,7 +65,12 @@ void bind_dataset(nb::module_& module) {
             dataset.prefetch(indices);
           },
           released)
-      .def("labels", &Dataset::labels, released);
+      .def("labels", &Dataset::labels, released)
+      .def("keys", keys_of)
+      .def("sizes", sizes_of)
+      .def("column", column_of)
+      .def("field", field_of)
+      .def("with_labels", &Dataset::with_labels, nb::arg(), nb::arg().none());
   module.def("class_balanced_weights", class_balanced_weights, released);
   module.def("mixing_weights", mixing_weights);
 }

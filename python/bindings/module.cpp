@@ -4,6 +4,7 @@
 
 #include "options.h"
 #include "programs.h"
+#include "stoker/detail/wording.h"
 
 namespace stoker::python {
 namespace {
@@ -42,6 +43,10 @@ void bind_pipeline(nb::module_& module) {
       .def_static("from_json",
                   [](std::string_view json) { return after_warnings(Pipeline::from_json(json)); })
       .def("to_json", &Pipeline::to_json)
+      .def("color",
+           [](const Pipeline& pipeline) {
+             return detail::names_of(Color{}).at(static_cast<std::size_t>(pipeline.decode().color));
+           })
       .def("with_steps", [](Pipeline pipeline, const Pipeline& more) {
         for (const Step& step : more.steps()) pipeline = pipeline.with(step);
         return pipeline;
@@ -59,7 +64,11 @@ int run_program(const std::string& name, const std::vector<nb::bytes>& arguments
   for (const nb::bytes& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
   const auto run = name == "stoker" ? cli::stoker_main : cli::folder2lmdb_main;
-  return without_gil([&] { return run(static_cast<int>(arguments.size()), words.data()); });
+  const detail::Wording before = detail::set_wording(detail::Wording::Native);
+  const int status =
+      without_gil([&] { return run(static_cast<int>(arguments.size()), words.data()); });
+  detail::set_wording(before);
+  return status;
 }
 
 }  // namespace
@@ -70,6 +79,7 @@ NB_MODULE(_core, module) {
   using namespace stoker;
   using namespace stoker::python;
   nb::set_leak_warnings(false);  // a script's loader may well outlive this module
+  stoker::detail::set_wording(stoker::detail::Wording::Python);
   const nb::handle error = bind_error<Error>(module, "Error", PyExc_RuntimeError);
   bind_error<DataError>(module, "DataError", error);
   bind_error<UsageError>(module, "UsageError", nb::make_tuple(error, nb::handle(PyExc_ValueError)));
@@ -89,4 +99,7 @@ NB_MODULE(_core, module) {
   bind_dataset(module);
   bind_loader(module);
   bind_writer(module);
+  bind_sample_fetcher(module);
+  bind_doctor(module);
+  bind_drawing(module);
 }

@@ -3,22 +3,6 @@
 namespace stoker::python {
 namespace {
 
-/// The Python side has already given the value the form of its field.
-Value value_from_python(const std::string& name, nb::handle value) {
-  if (nb::isinstance<nb::bytes>(value)) {
-    const auto bytes = nb::borrow<nb::bytes>(value);
-    return Bytes(bytes.c_str(), bytes.c_str() + bytes.size());
-  }
-  if (nb::isinstance<nb::str>(value)) return from_text(value);
-  if (!nb::isinstance<nb::list>(value)) return from_numpy(value);
-  if (name != fields::kMasks && name != fields::kSegmentation)
-    return nb::cast<std::vector<std::string>>(value);
-  std::vector<Mask> masks;
-  for (const nb::handle picture : value)
-    masks.push_back(Mask::from_pixels(from_numpy(picture), name == fields::kMasks));
-  return masks;
-}
-
 nb::tuple pack_from_python(const std::filesystem::path& source, const std::filesystem::path& output,
                            const nb::dict& given) {
   using Clock = std::chrono::steady_clock;
@@ -57,9 +41,7 @@ void bind_writer(nb::module_& module) {
            })
       .def("add",
            [](Writer& writer, const nb::str& key, const nb::dict& values) {
-             Record record{from_text(key)};
-             for (const auto& [name, value] : values)
-               record.fields[from_text(name)] = value_from_python(from_text(name), value);
+             Record record = record_from_python(from_text(key), values);
              without_gil([&] { writer.add(std::move(record)); });
            })
       // A traceback may keep the object itself for long.

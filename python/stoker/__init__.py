@@ -3,10 +3,13 @@
 from stoker import _core
 from stoker._batch import Batch
 from stoker._core import DataError, Error, LoaderStats, Placement, UsageError
-from stoker._dataset import Dataset, class_balanced_weights, mixing_weights
+from stoker._dataset import Dataset
+from stoker._doctor import Diagnosis, doctor
 from stoker._loader import BlockOrder, Loader
 from stoker._pack import PackSummary, pack
 from stoker._pipeline import Pipeline, decode_image, presets, step
+from stoker._step_timer import StepTimer
+from stoker._weights import class_balanced_weights, mixing_weights
 from stoker._writer import Field, Writer
 
 __version__ = _core.version()
@@ -16,6 +19,7 @@ __all__ = [
     "BlockOrder",
     "DataError",
     "Dataset",
+    "Diagnosis",
     "Error",
     "Field",
     "Loader",
@@ -23,10 +27,12 @@ __all__ = [
     "PackSummary",
     "Pipeline",
     "Placement",
+    "StepTimer",
     "UsageError",
     "Writer",
     "class_balanced_weights",
     "decode_image",
+    "doctor",
     "mixing_weights",
     "pack",
     "presets",

@@ -1,10 +1,11 @@
 """What a Loader delivers."""
 
 from collections.abc import Callable, Iterator, KeysView
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from stoker import _core
+from stoker._picture import Legend, draw_batch
 
 
 @dataclass(repr=False)
@@ -23,6 +24,8 @@ class Batch:
     indices: list[int]
     placements: list[_core.Placement]
     records: list[dict[str, Any]]
+    # What a notebook needs to know to draw the batch.
+    legend: Legend | None = field(default=None, compare=False, kw_only=True)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.images, self.labels))
@@ -56,6 +59,10 @@ class Batch:
         entries += [f"{len(self.views)} views"] if self.views else []
         head = f"stoker.Batch of {len(self.indices)} samples from epoch {self.epoch}"
         return _core.printable(f"<{head}; {', '.join(entries)}>")
+
+    def _repr_png_(self) -> bytes | None:
+        """A notebook shows its first samples, with their annotations."""
+        return draw_batch(self)
 
     def _named(self) -> dict[str, Any]:
         named = {"image": self.images, "label": self.labels, **self.fields, **self.texts}

@@ -4,67 +4,26 @@ import copy
 import json
 import operator
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from PIL import Image
 
 from stoker import _core
-from stoker._pipeline import decode_image
+from stoker._columns import Columns, LazyRecord, read_column
+from stoker._numbers import chosen_indices, class_names, label_numbers, plain
+from stoker._origin import Origin, Path, absolute, open_origin, paths_in
+from stoker._picture import PICTURES
+from stoker._pipeline import Pipeline, Step, decode_image
+from stoker._samples import Samples, check_pipeline, same_pipeline, warn_of_normalize
 from stoker._warnings import warn
 
-Path = str | os.PathLike[str]
+__all__ = ["Dataset", "Path", "chosen_indices", "paths_in"]
+
 Transform = Callable[[Any], Any]
-# How to open a dataset again in another process: a verb and its arguments.
-Origin = tuple[Any, ...]
-
-
-def _open(origin: Origin) -> _core.Dataset:
-    verb, *arguments = origin
-    if verb == "open":
-        return _core.Dataset.open(*arguments)
-    if verb == "concat":
-        return _core.Dataset.concat([_open(part) for part in arguments])
-    if verb == "subset":
-        return _open(arguments[0]).subset(arguments[1])
-    whole, shares, seed, number = arguments
-    return _open(whole).split(shares, seed)[operator.index(number)]
-
-
-def paths_in(origin: Origin) -> list[str]:
-    """The paths that were opened for it."""
-    verb, *arguments = origin
-    if verb == "open":
-        return arguments[:1]
-    return [
-        path
-        for part in (arguments if verb == "concat" else arguments[:1])
-        for path in paths_in(part)
-    ]
-
-
-def _absolute(path: Path) -> str:
-    names = [os.fspath(path)] if os.path.exists(path) else os.fspath(path).split(",")
-    return ",".join(os.path.join(os.getcwd(), name) for name in names)
-
-
-def _plain(value: Any) -> Any:
-    """Python's own values for an array, a tensor or a scalar of either."""
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
-def chosen_indices(given: Iterable[Any], records: int, name: str) -> list[int]:
-    """The record numbers in a list of numbers, or those that a boolean mask selects."""
-    values = [_plain(value) for value in _plain(given)]
-    if not any(isinstance(value, bool) for value in values):
-        return [operator.index(value) for value in values]
-    if len(values) != records or not all(isinstance(value, bool) for value in values):
-        raise _core.UsageError(
-            f"{name} has {len(values)} entries with booleans among them; "
-            f"give record numbers, or a mask of one boolean for each of the {records} records"
-        )
-    return [index for index, selected in enumerate(values) if selected]
+# What is cached of one list of records, and does not hold for a dataset derived from it.
+_OF_THE_RECORDS = ("targets", "_stored_targets", "keys", "_samples")
 
 
 class Dataset:
@@ -75,7 +34,13 @@ class Dataset:
     several. A record without an image is a dict of its fields, through `transform`.
 
     `path` may also be a folder or pattern of parts, or a list of paths and datasets to join.
+
+    The steps of `pipeline` run before `transform`, without the GIL, and the target's boxes, masks
+    and keypoints move with them. Their random choices come from torch's global generator. With a
+    views step, the image is a list of the views, each through `transform`.
     """
+
+    _pipeline: Pipeline | None = None
 
     def __init__(
         self,
@@ -84,47 +49,104 @@ class Dataset:
         target_transform: Transform | None = None,
         *,
         split: str = "",
+        pipeline: Pipeline | Path | Sequence[Step] | None = None,
     ) -> None:
         self.transform = transform
         self.target_transform = target_transform
         if isinstance(path, str | os.PathLike):
-            self._origin: Origin = ("open", _absolute(path), split)
+            self._origin: Origin = ("open", absolute(path), split)
             self._core = _core.Dataset.open(path, split)
+            self._set_pipeline(pipeline)
             return
         if not isinstance(path, Sequence) and hasattr(path, "dataset"):
             raise _core.UsageError(
                 f"a {type(path).__name__} is no stoker.Dataset; use its subset() or split() instead"
             )
         parts = [part if isinstance(part, Dataset) else Dataset(part, split=split) for part in path]
-        for part in parts:
-            part._require_as_stored("a joined dataset", "use torch's ConcatDataset in a DataLoader")
-            own = (part.transform, part.target_transform)
-            if own != (None, None) and own != (transform, target_transform):
-                warn(f"{part!r} loses its transforms when joined; give them to the joined dataset")
         self._origin = ("concat", *(part._origin for part in parts))
         self._core = _core.Dataset.concat([part._core for part in parts])
+        self._set_pipeline(pipeline)
+        if pipeline is None:
+            self._pipeline = parts[0].pipeline
+        for part in parts:
+            self._check_joined(part, has_own_pipeline=pipeline is not None)
+
+    def _check_joined(self, part: "Dataset", has_own_pipeline: bool) -> None:
+        remedy = "use torch's ConcatDataset in a DataLoader"
+        part._require_stored_records("a joined dataset", remedy)
+        own = (part.transform, part.target_transform)
+        if own != (None, None) and own != (self.transform, self.target_transform):
+            warn(f"{part!r} loses its transforms when joined; give them to the joined dataset")
+        if same_pipeline(part.pipeline, self.pipeline):
+            return
+        if not has_own_pipeline:
+            raise _core.UsageError(
+                f"{part._path()}: its pipeline differs from that of {self._path()}; give the "
+                f"joined dataset one with pipeline=, or {remedy}"
+            )
+        if part.pipeline is not None:
+            warn(f"{part!r} loses its pipeline when joined, to that of the joined dataset")
+
+    @property
+    def pipeline(self) -> Pipeline | None:
+        """The steps that run before the transform. Assigning others replaces them."""
+        return self._pipeline
+
+    @pipeline.setter
+    def pipeline(self, steps: Pipeline | Path | Sequence[Step] | None) -> None:
+        self._set_pipeline(steps)
+
+    def _set_pipeline(self, steps: Pipeline | Path | Sequence[Step] | None) -> None:
+        if steps is None:
+            self._pipeline = None
+            return
+        pipeline = steps if isinstance(steps, Pipeline) else Pipeline(steps)
+        check_pipeline(pipeline, self.fields, self._path())
+        self._samples = Samples(self._core, pipeline, self.fields)
+        self._pipeline = pipeline
+        warn_of_normalize(pipeline, self._path())
+
+    @cached_property
+    def _samples(self) -> Samples:
+        assert self._pipeline is not None
+        return Samples(self._core, self._pipeline, self.fields)
 
     def __len__(self) -> int:
         return len(self._core)
 
     def __getitem__(self, index: int) -> Any:
-        record = self.record(index)
-        fields = {name: record[name] for name in self.fields if name in record}
+        image, fields = self._stored(index) if self._pipeline is None else self._made(index)
         if (label := self._assigned_label(index)) is not None:
             fields["label"] = label
-        if "image" not in fields:
+        if image is None:
             return self.transform(fields) if self.transform else fields
-        image: Any = self._decoded(fields.pop("image"), record["key"])
-        others = [name for name in self.fields if name != "image"]
-        target: Any = fields
-        if "label" in others or "label" in fields:
-            target = fields.get("label", -1)
-        elif len(others) == 1:
-            target = fields.get(others[0])
-        return (
-            self.transform(image) if self.transform else image,
-            self.target_transform(target) if self.target_transform else target,
-        )
+        if self.transform:
+            has_views = isinstance(image, list)
+            image = [self.transform(view) for view in image] if has_views else self.transform(image)
+        target = self._target_in(fields)
+        return image, self.target_transform(target) if self.target_transform else target
+
+    def _stored(self, index: int) -> tuple[Any, dict[str, Any]]:
+        """The image, or None, and the other fields."""
+        record = self.record(index)
+        fields = {name: record[name] for name in self.fields if name in record}
+        if "image" not in fields:
+            return None, fields
+        return self._decoded(fields.pop("image"), record["key"]), fields
+
+    def _made(self, index: int) -> tuple[Any, dict[str, Any]]:
+        if self._overrides("record"):
+            raise _core.UsageError(
+                f"{self._path()}: a pipeline would not call {type(self).__name__}.record; "
+                "leave pipeline= out, or override __getitem__ instead"
+            )
+        return self._samples.make(self._checked(index))
+
+    def _target_in(self, fields: dict[str, Any]) -> Any:
+        if "label" in fields or "label" in self.fields:
+            return fields.get("label", -1)
+        names = {*self.fields, *fields} - {"image"}
+        return fields.get(names.pop()) if len(names) == 1 else fields
 
     def _decoded(self, file: bytes, key: str) -> Image.Image:
         try:
@@ -169,12 +191,26 @@ class Dataset:
 
     @cached_property
     def targets(self) -> list[int]:
-        """Every record's label, or -1. Changes to it reach `dataset[i]`; a Loader refuses them."""
+        """Every record's label, or -1. Changes reach `dataset[i]`; a Loader needs with_labels()."""
         return list(self._stored_targets)
 
     @cached_property
     def _stored_targets(self) -> list[int]:
         return self._core.labels()
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Every record's key, in the records' order. No image is read for it."""
+        return self._core.keys()
+
+    def column(self, name: str) -> Any:
+        """Every record's "key", "label", "width", "height" or other field. No image is decoded.
+
+        Numbers of one shape come as one NumPy array, which is masked where an optional field is
+        absent. Anything else comes as a list, with None for an absent value. The four names above
+        are answered from the file's tables; for any other field, each record is read.
+        """
+        return read_column(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         checks_length = name == "targets" and "_core" in vars(self)
@@ -195,17 +231,29 @@ class Dataset:
         targets = self._own_targets()
         if targets is None:
             return None
-        label = _plain(targets[operator.index(index)])
+        label = plain(targets[operator.index(index)])
         return None if label == self._stored_targets[operator.index(index)] else label
 
+    def _present_targets(self) -> list[int]:
+        targets = self._own_targets()
+        return self._stored_targets if targets is None else list(plain(targets))
+
     def _has_new_targets(self) -> bool:
-        return "targets" in vars(self) and list(_plain(self.targets)) != self._stored_targets
+        return "targets" in vars(self) and list(plain(self.targets)) != self._stored_targets
 
     def _overrides(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Dataset, method)
 
     def _require_as_stored(self, user: str, remedy: str) -> None:
         """For a user of the stored records, which would pass over what Python has changed."""
+        if self._pipeline is not None:
+            raise _core.UsageError(
+                f"{self._path()}: {user} would not run the dataset's own pipeline; {remedy}, "
+                f"or open it without one and give the pipeline to {user}"
+            )
+        self._require_stored_records(user, remedy)
+
+    def _require_stored_records(self, user: str, remedy: str) -> None:
         for method in ("__getitem__", "__getitems__", "__len__", "record"):
             if self._overrides(method):
                 raise _core.UsageError(
@@ -214,10 +262,11 @@ class Dataset:
                 )
         self._require_stored_targets(user, remedy)
 
-    def _require_stored_targets(self, user: str, remedy: str) -> None:
+    def _require_stored_targets(self, user: str, remedy: str = "") -> None:
         if self._has_new_targets():
             raise _core.UsageError(
-                f"{self._path()}: {user} would not see the changes to its targets; {remedy}, "
+                f"{self._path()}: {user} would not see the changes to its targets; use "
+                f"dataset.with_labels(dataset.targets){remedy and ', ' + remedy}, "
                 "or write the new labels with stoker.Writer"
             )
 
@@ -231,11 +280,36 @@ class Dataset:
 
     def split(self, shares: Sequence[float], seed: int = 0) -> list["Dataset"]:
         """Random subsets with no record in common. The shares add up to at most 1."""
-        self._require_stored_targets("split()", "split first and change the parts' targets")
+        self._require_stored_targets("split()")
         return [
             self._derived(("split", self._origin, list(shares), seed, number), part)
             for number, part in enumerate(self._core.split(list(shares), seed))
         ]
+
+    def filter(self, predicate: Callable[[Mapping[str, Any]], Any]) -> "Dataset":
+        """The subset for which `predicate(record)` is true, as in `lambda r: r["width"] > 200`.
+
+        The record has the names that column() takes, and reads only those that are asked for.
+        """
+        columns = Columns(self)
+        numbers = range(len(self._core))
+        return self.subset([index for index in numbers if predicate(LazyRecord(columns, index))])
+
+    def with_labels(
+        self, labels: Iterable[int | str], classes: Sequence[str] | None = None
+    ) -> "Dataset":
+        """The same records with these labels, one for each. The file does not change.
+
+        A label is a number, -1 for none, or the name of a class. `classes` replaces the class
+        list, and an empty one makes the labels bare numbers.
+        """
+        names = None if classes is None else class_names(classes, self._path())
+        numbers = label_numbers(labels, self.classes if names is None else names, self._path())
+        origin = ("with_labels", self._origin, numbers, names)
+        other = self._derived(origin, self._core.with_labels(numbers, names))
+        for name in ("schema", "fields"):
+            vars(other).pop(name, None)
+        return other
 
     def _checked(self, index: int) -> int:
         number = operator.index(index)
@@ -245,8 +319,8 @@ class Dataset:
 
     def _derived(self, origin: Origin, core: _core.Dataset) -> "Dataset":
         other = copy.copy(self)
-        other.__dict__.pop("targets", None)
-        other.__dict__.pop("_stored_targets", None)
+        for name in _OF_THE_RECORDS:
+            vars(other).pop(name, None)
         other._origin, other._core = origin, core
         return other
 
@@ -256,11 +330,13 @@ class Dataset:
         return other
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_core": self._core.fingerprint()}
+        state = {**self.__dict__, "_core": self._core.fingerprint()}
+        state.pop("_samples", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._core = _open(self._origin)
+        self._core = open_origin(self._origin)
         if self._core.fingerprint() != state["_core"]:
             raise _core.DataError(f"{self!r} has changed since it was pickled; open it again")
 
@@ -271,13 +347,11 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<stoker.Dataset of {len(self)} records from {self._path()}>"
 
-
-def class_balanced_weights(dataset: Dataset) -> list[float]:
-    """Weights for a Loader that make every label equally likely."""
-    dataset._require_stored_targets("class_balanced_weights()", "count the targets yourself")
-    return _core.class_balanced_weights(dataset._core)
-
-
-def mixing_weights(datasets: Sequence[Dataset], shares: Sequence[float]) -> list[float]:
-    """Weights for a Loader of `Dataset(datasets)` that give each its share of the samples."""
-    return _core.mixing_weights([dataset._core for dataset in datasets], list(shares))
+    def _repr_png_(self) -> bytes | None:
+        """A notebook shows some samples, after the pipeline and before the transform."""
+        if "image" not in self.fields or len(self._core) == 0:
+            return None
+        core = self._core
+        if self._own_targets() is not None and self._has_new_targets():
+            core = self.with_labels(self.targets)._core
+        return _core.draw_samples(core, (self._pipeline or Pipeline())._core, PICTURES)

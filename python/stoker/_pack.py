@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stoker import _core
-from stoker._dataset import Path
+from stoker._origin import Path
 
 
 @dataclass(frozen=True)

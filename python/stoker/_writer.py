@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from stoker import _core
-from stoker._dataset import Path
+from stoker._origin import Path
 from stoker._pillow import pixels_of
 
 

@@ -1,0 +1,51 @@
+#include "stoker/detail/sample_fetcher.h"
+
+#include "convert.h"
+
+namespace stoker::python {
+namespace {
+
+/// The one picture of a batch, as [height, width, channels].
+nb::object picture_of(const Tensor& images) {
+  const Shape& shape = images.shape;
+  return to_numpy(Tensor{images.dtype,
+                         {shape[2], shape[3], shape[1]},
+                         {shape[3] * shape[1], shape[1], 1},
+                         images.data});
+}
+
+/// (a picture or a list of views, the label, the record, the batch's fields). The last two are
+/// None unless records are kept.
+nb::tuple fetch_sample(const detail::SampleFetcher& fetcher, std::size_t index,
+                       std::uint64_t seed) {
+  Batch batch = without_gil([&] { return fetcher.fetch(index, seed); });
+  nb::list views;
+  for (const Tensor& view : batch.views) views.append(picture_of(view));
+  const nb::object pictures = batch.views.empty() ? picture_of(batch.images) : nb::object(views);
+  const std::int64_t label = batch.labels.data ? batch.labels.values<std::int64_t>()[0] : -1;
+  if (batch.records.empty()) return nb::make_tuple(pictures, label, nb::none(), nb::none());
+
+  // The batch has these as pictures already, and with the settings of format_masks.
+  Record& record = batch.records[0];
+  nb::dict formatted;
+  for (const char* name : {fields::kBoxes, fields::kBoxLabels, fields::kKeypoints, fields::kMasks,
+                           fields::kSegmentation}) {
+    if (record.fields.erase(name) > 0 && batch.fields.contains(name))
+      formatted[name] = to_numpy(batch.fields.at(name));
+  }
+  return nb::make_tuple(pictures, label, to_python(std::move(record)), formatted);
+}
+
+}  // namespace
+
+void bind_sample_fetcher(nb::module_& module) {
+  nb::class_<detail::SampleFetcher>(module, "SampleFetcher")
+      .def("__init__",
+           [](detail::SampleFetcher* self, const Dataset& dataset, const Pipeline& pipeline,
+              bool keep_records) {
+             new (self) detail::SampleFetcher(dataset, pipeline, keep_records, warn_in_python);
+           })
+      .def("fetch", fetch_sample);
+}
+
+}  // namespace stoker::python

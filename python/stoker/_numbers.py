@@ -1,0 +1,52 @@
+"""Record numbers and labels, from whatever kind of list the user has them in."""
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from stoker import _core
+
+
+def plain(value: Any) -> Any:
+    """Python's own values for an array, a tensor or a scalar of either."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def chosen_indices(given: Iterable[Any], records: int, name: str) -> list[int]:
+    """The record numbers in a list of numbers, or those that a boolean mask selects."""
+    values = [plain(value) for value in plain(given)]
+    if not any(isinstance(value, bool) for value in values):
+        return [operator.index(value) for value in values]
+    if len(values) != records or not all(isinstance(value, bool) for value in values):
+        raise _core.UsageError(
+            f"{name} has {len(values)} entries with booleans among them; "
+            f"give record numbers, or a mask of one boolean for each of the {records} records"
+        )
+    return [index for index, selected in enumerate(values) if selected]
+
+
+def class_names(given: Iterable[Any], path: str) -> list[str]:
+    names = [plain(name) for name in plain(given)]
+    if isinstance(given, str | set) or not all(isinstance(name, str) for name in names):
+        raise _core.UsageError(f"{path}: classes must be a list of names, in the labels' order")
+    return names
+
+
+def label_numbers(given: Iterable[Any], classes: Sequence[str], path: str) -> list[int]:
+    """The labels in a list of whole numbers, or of the classes' names."""
+    if isinstance(given, str | set | Mapping):
+        raise _core.UsageError(
+            f"{path}: labels must be a list in the records' order, not a {type(given).__name__}; "
+            "for labels by key, give [labels[key] for key in dataset.keys]"
+        )
+    by_name = {name: label for label, name in enumerate(classes)}
+    labels = []
+    for index, value in enumerate(map(plain, plain(given))):
+        label = by_name.get(value) if isinstance(value, str) else value
+        if not isinstance(label, int) or abs(label) >= 1 << 63:
+            raise _core.UsageError(
+                f"{path}: the label for record {index} is {value!r}; give a whole number, or a "
+                f"name from among the {len(classes)} classes, which classes= replaces"
+            )
+        labels.append(int(label))
+    return labels

@@ -1,0 +1,42 @@
+"""How to open a dataset again in another process: a verb and its arguments."""
+
+import operator
+import os
+from typing import Any
+
+from stoker import _core
+
+Path = str | os.PathLike[str]
+Origin = tuple[Any, ...]
+
+
+def open_origin(origin: Origin) -> _core.Dataset:
+    verb, *arguments = origin
+    if verb == "open":
+        return _core.Dataset.open(*arguments)
+    if verb == "concat":
+        return _core.Dataset.concat([open_origin(part) for part in arguments])
+    whole = open_origin(arguments[0])
+    if verb == "subset":
+        return whole.subset(arguments[1])
+    if verb == "with_labels":
+        return whole.with_labels(*arguments[1:])
+    shares, seed, number = arguments[1:]
+    return whole.split(shares, seed)[operator.index(number)]
+
+
+def paths_in(origin: Origin) -> list[str]:
+    """The paths that were opened for it."""
+    verb, *arguments = origin
+    if verb == "open":
+        return arguments[:1]
+    return [
+        path
+        for part in (arguments if verb == "concat" else arguments[:1])
+        for path in paths_in(part)
+    ]
+
+
+def absolute(path: Path) -> str:
+    names = [os.fspath(path)] if os.path.exists(path) else os.fspath(path).split(",")
+    return ",".join(os.path.join(os.getcwd(), name) for name in names)

@@ -1,0 +1,144 @@
+"""A batch as a picture, drawn as `stoker show` draws a dataset."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stoker import _core
+
+if TYPE_CHECKING:
+    from stoker._batch import Batch
+    from stoker._dataset import Dataset
+    from stoker._pipeline import Pipeline
+
+# A notebook shows about this many pictures of a batch or a dataset.
+PICTURES = 8
+
+
+class Legend:
+    """What a loader's tensors mean: the classes' names, and what to undo to get pixels and corners.
+
+    It is no dataclass, since frameworks take a batch's dataclasses apart to look for tensors.
+    """
+
+    def __init__(self) -> None:
+        self.classes: Sequence[str] = ()
+        self.keypoint_flip: Sequence[int] = ()
+        self.color = "rgb"
+        # A pixel is (value * std + mean) * 255. Without them, the values' range is stretched.
+        self.mean: Sequence[float] | None = None
+        self.std: Sequence[float] = ()
+        self.boxes: dict[str, Any] = {"format": "xyxy", "normalized": False, "label_offset": 0}
+
+    @classmethod
+    def of(cls, dataset: "Dataset", pipeline: "Pipeline", dtype: str) -> "Legend":
+        """For the batches that a loader delivers in this dtype."""
+        legend = cls()
+        legend.classes = dataset.schema["classes"]
+        legend.keypoint_flip = dataset.schema.get("keypoint_flip", ())
+        legend.color = pipeline._core.color()
+        legend.mean, legend.std = [0], [1 / 255 if dtype == "uint8" else 1]
+        for step in pipeline.steps:
+            if step["step"] == "normalize" and dtype != "uint8":
+                legend.mean, legend.std = step["mean"], step["std"]
+            if step["step"] == "format_boxes":
+                legend.boxes = step
+        return legend
+
+    def class_name(self, label: int) -> str:
+        return self.classes[label] if 0 <= label < len(self.classes) else str(label)
+
+
+def _numpy(tensor: Any) -> Any:
+    if not hasattr(tensor, "detach"):
+        return np.asarray(tensor)
+    tensor = tensor.detach().cpu()
+    return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+
+
+def _pixels(image: Any, legend: Legend) -> Any:
+    """uint8 [height, width, channels] in RGB or grey, from a batch's [channels, height, width]."""
+    values = _numpy(image).transpose(1, 2, 0)
+    if values.dtype != np.uint8:
+        values = np.nan_to_num(values.astype(np.float32))
+        if legend.mean is None:
+            values = (values - values.min()) / max(np.ptp(values), 1e-12)
+        else:
+            values = values * legend.std + legend.mean
+        values = np.rint(255 * values.clip(0, 1)).astype(np.uint8)
+    return values[..., ::-1] if legend.color == "bgr" else values
+
+
+def _per_box_fields(batch: "Batch", sample: int) -> dict[str, Any]:
+    """One sample's rows of each, without the padding."""
+    names = [name for name in ("boxes", "box_labels", "keypoints", "masks") if name in batch.fields]
+    if "boxes" not in names:
+        return {}
+    rows: Any = sample
+    if "box_offsets" in batch.fields:
+        rows = slice(*_numpy(batch.fields["box_offsets"])[sample : sample + 2].tolist())
+    elif "box_counts" in batch.fields:
+        rows = (sample, slice(int(batch.fields["box_counts"][sample])))
+    return {name: _numpy(batch.fields[name][rows]) for name in names}
+
+
+def _annotations(batch: "Batch", sample: int, size: list[int], legend: Legend) -> dict[str, Any]:
+    """As a record has them, for an image of this width and height."""
+    found = _per_box_fields(batch, sample)
+    scale = size if legend.boxes["normalized"] else [1, 1]
+    if "boxes" in found:
+        boxes = found["boxes"] * (scale + scale)
+        if legend.boxes["format"] == "cxcywh":
+            boxes[:, :2] -= boxes[:, 2:] / 2
+        if legend.boxes["format"] != "xyxy":
+            boxes[:, 2:] += boxes[:, :2]
+        found["boxes"] = boxes.astype(np.float32)
+    if "box_labels" in found:
+        labels = found["box_labels"]
+        found["box_labels"] = np.where(labels < 0, labels, labels - legend.boxes["label_offset"])
+    if "keypoints" in found:
+        found["keypoints"] = (found["keypoints"] * [*scale, 1]).astype(np.float32)
+    if "masks" in found:
+        found["masks"] = list(found["masks"][:, : size[1], : size[0]])
+    if "segmentation" in batch.fields:
+        classes = _numpy(batch.fields["segmentation"][sample])[: size[1], : size[0]]
+        found["segmentation"] = [np.where(classes < 0, 255, classes)]
+    return found
+
+
+def _caption(batch: "Batch", sample: int, legend: Legend) -> str:
+    name = f"record {batch.indices[sample]}"
+    if batch.records:
+        name = batch.records[sample]["key"].rpartition("/")[2]
+    if batch.labels is None:
+        return name
+    label = _numpy(batch.labels[sample])
+    if label.ndim == 0:
+        return f"{legend.class_name(int(label))}: {name}"
+    largest = [int(one) for one in np.argsort(-label)[:2] if label[one] >= 0.005]
+    shares = [f"{label[one]:.0%} {legend.class_name(one)}" for one in largest]
+    return f"{', '.join(shares)}: {name}"
+
+
+def draw_batch(batch: "Batch") -> bytes | None:
+    """A PNG of its first samples. A sample's views stand side by side."""
+    if batch.images is None or len(batch.images) == 0:
+        return None
+    legend = batch.legend or Legend()
+    views = [batch.images, *batch.views[1:]]
+    samples = min(len(batch.images), max(PICTURES // len(views), 1))
+    count = samples * len(views)
+    columns = min(count, 4 if 4 % len(views) == 0 else min(len(views), 5))
+    sheet = _core.ContactSheet(count, columns, legend.classes, legend.keypoint_flip)
+    for sample in range(samples):
+        pixels = _pixels(batch.images[sample], legend)
+        if batch.placements:  # the rest is the batch's padding
+            pixels = pixels[: batch.placements[sample].height, : batch.placements[sample].width]
+        size = [pixels.shape[1], pixels.shape[0]]
+        sheet.add(
+            pixels, _annotations(batch, sample, size, legend), _caption(batch, sample, legend)
+        )
+        for number, view in enumerate(views[1:], 1):
+            sheet.add(_pixels(view[sample], legend), {}, f"view {number}")
+    return sheet.png()
