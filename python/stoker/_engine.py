@@ -19,6 +19,7 @@ from stoker import _core, _exit
 from stoker._batch import Batch, convert_tensors
 from stoker._batch_sampler import DRAWING, BatchSource
 from stoker._dataset import Dataset
+from stoker._picture import Legend
 from stoker._pipeline import Pipeline
 from stoker._selection import Batches
 from stoker._warnings import warn
@@ -232,10 +233,11 @@ class Engine:
             wrap = _torch.as_tensor
         start = self._gpu.start if self._gpu else _unchanged
         finish = self._gpu.finish if self._gpu else _unchanged
+        legend = Legend.of(self._dataset, self._pipeline, self._options["dtype"])
 
         def prepare(parts: tuple[Any, ...]) -> Any:
             _exit.before_batch()
-            return start(convert_tensors(Batch(*parts), wrap, wrap))
+            return start(convert_tensors(Batch(*parts, legend=legend), wrap, wrap))
 
         def deliver(prepared: Any) -> Batch | None:
             batch: Batch = finish(prepared)

@@ -35,7 +35,7 @@ void SampleMaker::make(BatchAssembler& batch, std::size_t slot, std::size_t inde
     }
     if (!order.shuffled()) break;  // the batch is then shorter
     Random random{order.seed(), batch.epoch(), position, attempt, stream::kReplacement};
-    made.index = order.index(batch.epoch(), random.bits());
+    made.index = order.replacement(batch.epoch(), made.index, random.bits());
   }
 
   cost.decode += own_.sample.renderer().take_decode_time();

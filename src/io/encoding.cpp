@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/errors.h"
+#include "base/wording.h"
 
 namespace stoker {
 
@@ -87,8 +88,8 @@ std::string TextEncoding::write(std::string_view text) const {
 }
 
 std::string not_valid_in(const std::string& encoding) {
-  return cat("the text is not valid ", encoding,
-             "; save it as UTF-8, or name its encoding with --encoding");
+  return cat("the text is not valid ", encoding, "; save it as UTF-8, or name its encoding with ",
+             option_name("encoding"));
 }
 
 }  // namespace stoker

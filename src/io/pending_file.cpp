@@ -9,6 +9,7 @@
 #include <cstdio>
 
 #include "base/errors.h"
+#include "base/wording.h"
 
 namespace stoker {
 namespace {
@@ -69,9 +70,8 @@ void PendingFile::fail(const char* action, int code) const {
 }
 
 void PendingFile::fail_exists() const {
-  throw Error(path_.string() +
-              ": it already exists; choose another name, or replace it with "
-              "--force (WriterOptions::overwrite)");
+  throw Error(path_.string() + ": it already exists; choose another name, or replace it with " +
+              worded("--force (WriterOptions::overwrite)", "overwrite=True"));
 }
 
 void PendingFile::start_writeback() const {

@@ -1,5 +1,6 @@
 // How a loader hands its batches to the loops that ask for them.
 
+#include "base/wording.h"
 #include "load/loader_impl.h"
 
 namespace stoker {
@@ -125,7 +126,7 @@ std::optional<std::string> Loader::Impl::next_warning(BatchQueue::Result& result
     return std::nullopt;
   return path_ +
          ": the loader is starved by random reads; if the data does not fit in memory, pack it "
-         "with --shuffle and use block order";
+         "with " + worded("--shuffle and use block order", "shuffle=True and use blocks=");
 }
 
 }  // namespace stoker

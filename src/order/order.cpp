@@ -8,6 +8,7 @@
 #include "base/permutation.h"
 #include "base/scratch.h"
 #include "base/streams.h"
+#include "base/wording.h"
 #include "dataset/dataset_impl.h"
 
 namespace stoker {
@@ -225,7 +226,8 @@ void warn_of_order(const Order::Impl& order, const Dataset& dataset, const Loade
   if (is_sorted_by_class(dataset)) {
     warn(options.on_warning, dataset.path().string() +
                                  ": its records are sorted by class, so block order mixes few "
-                                 "classes in a batch; pack it again with folder2lmdb --shuffle");
+                                 "classes in a batch; pack it again with " +
+                                 worded("folder2lmdb --shuffle", "shuffle=True"));
   }
 }
 

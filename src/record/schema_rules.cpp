@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "io/encoding.h"
 #include "io/text.h"
 #include "stoker/detail/box_columns.h"
@@ -34,12 +35,15 @@ void check_field(const Field& field, const Schema& schema) {
   if (field.name.empty() || !is_utf8(field.name)) fail("needs a name in UTF-8");
   if (const auto wanted = built_in(field.name, field.shape)) {
     if (wanted->as_optional() != field.as_optional()) {
-      fail("is built in; make it with Field::", field.name, "() or choose another name");
+      fail("is built in; ",
+           worded(cat("make it with Field::", field.name, "()"), "leave it out of fields="),
+           " or choose another name");
     }
   } else if (is_reserved_name(field.name)) {
     fail("has a reserved name; choose another");
   } else if (field.type == FieldType::Image || field.type == FieldType::Masks) {
-    fail("must be Field::image(), Field::masks() or Field::segmentation()");
+    fail(worded("must be Field::image(), Field::masks() or Field::segmentation()",
+                R"(has a type that only "image", "masks" and "segmentation" can have; rename it)"));
   }
   if (field.type == FieldType::Image && field.optional) fail("cannot be optional");
   if (field.shape.size() > kMaxRank ||
@@ -50,7 +54,7 @@ void check_field(const Field& field, const Schema& schema) {
     fail("is past the limit of 65,535 points a box; store them as an array");
   if (!field.per_box) return;
   if (schema.find(fields::kBoxes) == nullptr)
-    fail("is per box, so the schema needs Field::boxes()");
+    fail("is per box, so ", worded("the schema needs Field::boxes()", "the records need boxes="));
   const bool has_rows = field.type == FieldType::Array
                             ? !field.shape.empty() && field.shape[0] == -1
                             : field.type == FieldType::TextList || field.type == FieldType::Masks;
