@@ -24,7 +24,9 @@ def steps_of(recipe: str, name: str) -> list[dict[str, str]]:
     return [{"step": "resize_short_side", "interpolation": name}, {"step": "center_crop"}]
 
 
-def as_pillow_does(source: Image.Image, recipe: str, name: str, sample: dict[str, Any]) -> Image.Image:
+def as_pillow_does(
+    source: Image.Image, recipe: str, name: str, sample: dict[str, Any]
+) -> Image.Image:
     chosen = Image.Resampling[name.upper()]
     if recipe == "train":
         x, y, width, height = sample["region"]

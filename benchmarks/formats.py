@@ -1,4 +1,4 @@
-"""The CPU time of a sample from images other than JPEG, beside OpenCV's imdecode of the same file."""
+"""The CPU time of a sample from images other than JPEG, beside OpenCV's imdecode."""
 
 import argparse
 import io

@@ -36,7 +36,9 @@ class Files(torch.utils.data.Dataset):  # type: ignore[misc]
 
     def __getitem__(self, index: int) -> tuple[Any, int]:
         file = self.files[index % len(self.files)]
-        image = io.decode_image(str(file), "RGB") if self.tensors else Image.open(file).convert("RGB")
+        image = (
+            io.decode_image(str(file), "RGB") if self.tensors else Image.open(file).convert("RGB")
+        )
         return self.transform(image), index % 1000
 
 
@@ -59,7 +61,9 @@ def in_stoker(path: Path, recipe: Any, batch: int = BATCH, **options: Any) -> Ra
 
     def rate() -> float:
         start = time.perf_counter()
-        loader = stoker.Loader(path, recipe, batch, shuffle=True, workers=WORKERS, epochs=1, **options)
+        loader = stoker.Loader(
+            path, recipe, batch, shuffle=True, workers=WORKERS, epochs=1, **options
+        )
         return sum(len(one.indices) for one in loader) / (time.perf_counter() - start)
 
     return rate
@@ -106,14 +110,24 @@ def contests(files: list[Path], path: Path) -> dict[str, Callable[[], dict[str, 
             listed = [steps.RandomResizedCrop(224, 224, interpolation=name), steps.HorizontalFlip()]
             return in_stoker(path, stoker.Pipeline(listed, exact=exact))
 
-        rates = {f"imagenet-train, {name}": train(name) for name in ("bilinear", "bicubic", "lanczos")}
+        rates = {
+            f"imagenet-train, {name}": train(name) for name in ("bilinear", "bicubic", "lanczos")
+        }
         return {**rates, "imagenet-train, bicubic, exact": train("bicubic", True)}
 
     def deit() -> dict[str, Rate]:
-        recipe = dict(is_training=True, auto_augment="rand-m9-mstd0.5-inc1", interpolation="bicubic", re_prob=0.25, re_mode="pixel")
+        recipe = dict(
+            is_training=True,
+            auto_augment="rand-m9-mstd0.5-inc1",
+            interpolation="bicubic",
+            re_prob=0.25,
+            re_mode="pixel",
+        )
         whole = timm.data.create_transform(224, **recipe)
         return {
-            "timm, leaving floats, erasing and mixing to a GPU": peer(timm.data.create_transform(224, use_prefetcher=True, **recipe), 1024),
+            "timm, leaving floats, erasing and mixing to a GPU": peer(
+                timm.data.create_transform(224, use_prefetcher=True, **recipe), 1024
+            ),
             "timm, with floats and erasing": peer(whole, 1024),
             "deit-train, uint8": in_stoker(path, "deit-train", dtype="uint8"),
             "timm's transform in a Loader, float32": in_stoker(path, whole),
@@ -135,9 +149,13 @@ def contests(files: list[Path], path: Path) -> dict[str, Callable[[], dict[str, 
         fast_crop = stoker.Pipeline(v2.Compose(crop))
         return {
             "DataLoader with Pillow": peer(v2.Compose([*crop, rest]), 1024),
-            "Loader with stoker.custom": in_stoker(path, fast_crop.with_steps(stoker.custom(invert_step))),
+            "Loader with stoker.custom": in_stoker(
+                path, fast_crop.with_steps(stoker.custom(invert_step))
+            ),
             "Loader with the Compose": in_stoker(path, translated),
-            "Dataset(pipeline=) in a DataLoader": in_data_loader(stoker.Dataset(path, rest, pipeline=fast_crop)),
+            "Dataset(pipeline=) in a DataLoader": in_data_loader(
+                stoker.Dataset(path, rest, pipeline=fast_crop)
+            ),
         }
 
     return {"filters": filters, "deit": deit, "dinov2": dinov2, "python": python_step}
@@ -149,19 +167,28 @@ def agreement(folder: Path, scratch: Path) -> None:
 
     @torch.inference_mode()  # type: ignore[untyped-decorator]
     def predictions(loader: Iterable[Any]) -> Any:
-        return torch.cat([model(images.contiguous(memory_format=torch.channels_last)).argmax(1) for images, _ in loader])
+        return torch.cat(
+            [
+                model(images.contiguous(memory_format=torch.channels_last)).argmax(1)
+                for images, _ in loader
+            ]
+        )
 
     theirs = predictions(DataLoader(datasets.ImageFolder(folder, transform), 20))
     path = pack(folder, scratch / "b.lmdb")
     for exact in (False, True):
-        ours = predictions(stoker.Loader(path, stoker.Pipeline.from_torchvision(transform, exact=exact), 20))
+        ours = predictions(
+            stoker.Loader(path, stoker.Pipeline.from_torchvision(transform, exact=exact), 20)
+        )
         print(f"exact={exact}: top-1 agrees on {int((ours == theirs).sum())} of {len(ours)} images")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("imagenet", type=Path, help="ImageNet JPEGs in class folders")
-    parser.add_argument("--parts", nargs="+", default=["filters", "deit", "dinov2", "python", "agreement"])
+    parser.add_argument(
+        "--parts", nargs="+", default=["filters", "deit", "dinov2", "python", "agreement"]
+    )
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     use_cpus(WORKERS)
@@ -177,7 +204,10 @@ def main() -> None:
             contenders = contests(files, path)[part]()
             rates = alternate(*contenders.values(), rounds=arguments.rounds)
             rows = zip(contenders, rates, strict=True)
-            print_table([part, "images/s", "Ratio"], ([who, f"{rate:,.0f}", f"{rate / rates[0]:.2f}x"] for who, rate in rows))
+            print_table(
+                [part, "images/s", "Ratio"],
+                ([who, f"{rate:,.0f}", f"{rate / rates[0]:.2f}x"] for who, rate in rows),
+            )
 
 
 if __name__ == "__main__":

@@ -24,11 +24,18 @@ def main() -> None:
     torch.manual_seed(0)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     dataset = stoker.Dataset(arguments.train)
-    model = timm.create_model(arguments.model, pretrained=not arguments.from_scratch, num_classes=len(dataset.classes))
+    model = timm.create_model(
+        arguments.model, pretrained=not arguments.from_scratch, num_classes=len(dataset.classes)
+    )
     model = model.to(device)
     config = timm.data.resolve_data_config({"img_size": arguments.size}, model=model)
     training = timm.data.create_transform(
-        **config, is_training=True, scale=(0.5, 1), auto_augment="rand-m7-mstd0.5-inc1", re_prob=0.25, re_mode="pixel"
+        **config,
+        is_training=True,
+        scale=(0.5, 1),
+        auto_augment="rand-m7-mstd0.5-inc1",
+        re_prob=0.25,
+        re_mode="pixel",
     )
     train = stoker.Loader(dataset, training, 32, shuffle=True, tail="drop", device=device)
     val = stoker.Loader(arguments.val, timm.data.create_transform(**config), 64, device=device)

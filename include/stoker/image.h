@@ -15,8 +15,9 @@ struct DecodeOptions {
   Color color = Color::Rgb;
   /// If true, the image is turned upright as its EXIF orientation says.
   bool apply_exif = true;
-  /// If true, a pipeline's resizes give Pillow's bytes, for more time. Otherwise a JPEG is resampled
-  /// before its colours are converted, which shows at sharp edges between saturated colours.
+  /// If true, a pipeline's resizes give Pillow's bytes, for more time. Otherwise a JPEG is
+  /// resampled before its colours are converted, which shows at sharp edges between saturated
+  /// colours.
   bool exact = false;
 };
 

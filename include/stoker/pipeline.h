@@ -68,13 +68,13 @@ Pipeline detection_multiscale();
 /// "detection-lsj" applies ScaleJitter, FixedSizeCrop, HorizontalFlip, DropBoxes and Normalize.
 Pipeline detection_lsj(int size = 1024);
 
-/// "deit-train" applies a bicubic RandomResizedCrop, HorizontalFlip, TimmAugment, RandomErasing, Mix
-/// with smoothed labels, and Normalize.
+/// "deit-train" applies a bicubic RandomResizedCrop, HorizontalFlip, TimmAugment, RandomErasing,
+/// Mix with smoothed labels, and Normalize.
 Pipeline deit_train(int size = 224);
 /// "dinov2-train" makes two large views and eight small ones, whose side is 7/16 of `size`.
 Pipeline dinov2_train(int size = 224);
-/// "clip-train" and "clip-eval" resize the short side bicubically, crop a square at random or in the
-/// middle, and apply Normalize with CLIP's values.
+/// "clip-train" and "clip-eval" resize the short side bicubically, crop a square at random or in
+/// the middle, and apply Normalize with CLIP's values.
 Pipeline clip_train(int size = 224);
 Pipeline clip_eval(int size = 224);
 

@@ -71,8 +71,8 @@ using Range = std::array<double, 2>;
 /// The colour of filled pixels: red, green and blue, each from 0 to 255.
 using Fill = std::array<int, 3>;
 
-/// The filters are Pillow's, and a resize antialiases with all but Nearest. Random draws Bilinear or
-/// Bicubic each time, as timm does. Steps that rotate or shear do not take Lanczos.
+/// The filters are Pillow's, and a resize antialiases with all but Nearest. Random draws Bilinear
+/// or Bicubic each time, as timm does. Steps that rotate or shear do not take Lanczos.
 enum class Interpolation : std::uint8_t { Nearest, Bilinear, Bicubic, Lanczos, Random };
 /// Says what lies beyond an image's edges: the fill, the outermost pixels, or a mirror image, which
 /// repeats the outermost pixels only if it is Symmetric. The segmentation is extended likewise.
@@ -137,6 +137,15 @@ struct ScaleJitter {
   int width = 1024;
   int height = detail::default_height(kName, width, 1024, 1024);
   Range scale{0.1, 2.0};
+  Interpolation interpolation = Interpolation::Bilinear;
+};
+
+/// Resizes to cover the size of the record's bucket, and crops to that size. The loader must have
+/// OrderOptions::bucket_sizes.
+struct FitBucket {
+  static constexpr std::string_view kName = "fit_bucket";
+  /// If true, the crop keeps the middle. Otherwise it lies anywhere.
+  bool center = false;
   Interpolation interpolation = Interpolation::Bilinear;
 };
 
@@ -358,7 +367,8 @@ struct TrivialAugmentWide {
 struct TimmAugment {
   static constexpr std::string_view kName = "timm_augment";
   /// The policy is written as for timm's `--aa`. It is "rand" with any of the parts m, n, p, mstd,
-  /// mmax, inc and t, or one of "original", "originalr", "v0", "v0r" and "3a" with an optional mstd.
+  /// mmax, inc and t, or one of "original", "originalr", "v0", "v0r" and "3a" with an optional
+  /// mstd.
   std::string policy = "rand-m9-mstd0.5-inc1";
   Interpolation interpolation = Interpolation::Random;
   Fill fill{124, 116, 104};
@@ -456,8 +466,8 @@ struct Normalize {
 
 // Settings. They hold for the whole pipeline, wherever they stand in it.
 
-/// Resamples once for each resize, as torchvision does. Otherwise bilinear resizes in a row fold into
-/// one, which is faster and a little sharper, unless an enlargement follows a shrink.
+/// Resamples once for each resize, as torchvision does. Otherwise bilinear resizes in a row fold
+/// into one, which is faster and a little sharper, unless an enlargement follows a shrink.
 struct SeparateResizes {
   static constexpr std::string_view kName = "separate_resizes";
 };

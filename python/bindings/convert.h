@@ -46,6 +46,7 @@ void bind_doctor(nb::module_& module);
 void bind_drawing(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_sample_fetcher(nb::module_& module);
+void bind_pipeline(nb::module_& module);
 void bind_writer(nb::module_& module);
 
 }  // namespace stoker::python

@@ -30,28 +30,7 @@ nb::handle bind_error(nb::module_& module, const std::string& name, nb::handle b
   return type;
 }
 
-/// Warns where the user made the pipeline, so that its loaders need not.
-Pipeline after_warnings(const Pipeline& pipeline) {
-  for (const std::string& warning : pipeline.warnings()) warn_in_python(warning);
-  return Pipeline(pipeline.steps(), pipeline.decode());
-}
-
-void bind_pipeline(nb::module_& module) {
-  nb::class_<Pipeline>(module, "Pipeline")
-      .def_static("open",
-                  [](const std::string& name) { return after_warnings(Pipeline::open(name)); })
-      .def_static("from_json",
-                  [](std::string_view json) { return after_warnings(Pipeline::from_json(json)); })
-      .def("to_json", &Pipeline::to_json)
-      .def("color",
-           [](const Pipeline& pipeline) {
-             return detail::names_of(Color{}).at(static_cast<std::size_t>(pipeline.decode().color));
-           })
-      .def("with_steps", [](Pipeline pipeline, const Pipeline& more) {
-        for (const Step& step : more.steps()) pipeline = pipeline.with(step);
-        return pipeline;
-      });
-  module.def("presets", presets::names);
+void bind_images(nb::module_& module) {
   module.def("decode_image", [](const nb::bytes& file, const nb::dict& options) {
     const auto decode = read_options<DecodeOptions>(options);
     const ByteSpan bytes(static_cast<const std::uint8_t*>(file.data()), file.size());
@@ -95,6 +74,7 @@ NB_MODULE(_core, module) {
         {"PackOptions", flags_by_name<PackOptions>()},
         {"WriterOptions", flags_by_name<WriterOptions>()}};
   });
+  bind_images(module);
   bind_pipeline(module);
   bind_dataset(module);
   bind_loader(module);

@@ -1,3 +1,4 @@
+#include "options.h"
 #include "python_step.h"
 #include "stoker/detail/described_pipeline.h"
 
@@ -28,7 +29,12 @@ void bind_pipeline(nb::module_& module) {
   nb::class_<Pipeline>(module, "Pipeline")
       .def_static("open", open_pipeline)
       .def_static("from_json", read_description)
-      .def("to_json", [](const Pipeline& self) { return detail::write_pipeline(self, number_of_python_step); })
+      .def("to_json",
+           [](const Pipeline& self) { return detail::write_pipeline(self, number_of_python_step); })
+      .def("color",
+           [](const Pipeline& pipeline) {
+             return detail::names_of(Color{}).at(static_cast<std::size_t>(pipeline.decode().color));
+           })
       .def("with_steps", [](Pipeline pipeline, const Pipeline& more) {
         for (const Step& step : more.steps()) pipeline = pipeline.with(step);
         return pipeline;

@@ -1,11 +1,10 @@
 #include "python_step.h"
 
+#include <nanobind/ndarray.h>
 #include <pthread.h>
 
 #include <atomic>
 #include <thread>
-
-#include <nanobind/ndarray.h>
 
 namespace stoker::python {
 namespace {
@@ -54,14 +53,19 @@ nb::object from_custom_module(const char* name) {
   return nb::module_::import_("stoker._custom").attr(name);
 }
 
-constexpr std::array<std::string_view, 6> kFieldTypes{"image", "array", "text", "text_list", "masks", "bytes"};
+constexpr std::array<std::string_view, 6> kFieldTypes{"image",     "array", "text",
+                                                      "text_list", "masks", "bytes"};
 
 Field field_from_python(nb::handle field) {
   const auto* type = std::ranges::find(kFieldTypes, from_text(field.attr("type")));
-  if (type == kFieldTypes.end()) throw UsageError("a field in adds has no known type; see stoker.Field");
-  return {from_text(field.attr("name")), static_cast<FieldType>(type - kFieldTypes.begin()),
-          parse_dtype(from_text(field.attr("dtype"))), nb::cast<Shape>(field.attr("shape")),
-          nb::cast<bool>(field.attr("per_box")), nb::cast<bool>(field.attr("optional"))};
+  if (type == kFieldTypes.end())
+    throw UsageError("a field in adds has no known type; see stoker.Field");
+  return {from_text(field.attr("name")),
+          static_cast<FieldType>(type - kFieldTypes.begin()),
+          parse_dtype(from_text(field.attr("dtype"))),
+          nb::cast<Shape>(field.attr("shape")),
+          nb::cast<bool>(field.attr("per_box")),
+          nb::cast<bool>(field.attr("optional"))};
 }
 
 /// The arguments of Python's Field for each field that the schema declares.
@@ -69,15 +73,18 @@ nb::list fields_in(const Sample& sample) {
   nb::list all;
   for (const Field& field : sample.schema->fields) {
     if (field.type == FieldType::Image) continue;
-    all.append(nb::make_tuple(to_text(field.name), kFieldTypes.at(static_cast<std::size_t>(field.type)),
-                              name_of(field.dtype), nb::tuple(nb::cast(field.shape)), field.per_box));
+    all.append(
+        nb::make_tuple(to_text(field.name), kFieldTypes.at(static_cast<std::size_t>(field.type)),
+                       name_of(field.dtype), nb::tuple(nb::cast(field.shape)), field.per_box));
   }
   return all;
 }
 
 Array image_from_python(nb::handle image) {
   const auto pixels = nb::cast<nb::ndarray<const std::uint8_t, nb::c_contig>>(image);
-  return {DType::UInt8, Shape(pixels.shape_ptr(), pixels.shape_ptr() + pixels.ndim()), {pixels.data(), pixels.size()}};
+  return {DType::UInt8,
+          Shape(pixels.shape_ptr(), pixels.shape_ptr() + pixels.ndim()),
+          {pixels.data(), pixels.size()}};
 }
 
 struct PythonStep {
@@ -96,9 +103,9 @@ struct PythonStep {
 
   void call(Sample& sample) const {
     const nb::object image = pixels ? to_numpy(std::move(sample.image)) : nb::none();
-    const nb::object result = call_python(
-        from_custom_module("run"),
-        nb::make_tuple(number, image, to_python(sample.record), fields_in(sample), sample.random.bits()));
+    const nb::object result = call_python(from_custom_module("run"),
+                                          nb::make_tuple(number, image, to_python(sample.record),
+                                                         fields_in(sample), sample.random.bits()));
     if (nb::len(result) == 2)
       throw StepRaised(from_text(result[0]), number, nb::cast<std::uint64_t>(result[1]));
     if (pixels) sample.image = image_from_python(result[0]);
@@ -118,7 +125,8 @@ void raise_again(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const StepRaised& raised) {
-    const nb::object error = from_custom_module("error_for")(raised.step, raised.token, to_text(raised.what()));
+    const nb::object error =
+        from_custom_module("error_for")(raised.step, raised.token, to_text(raised.what()));
     PyErr_SetObject(error.type().ptr(), error.ptr());
   }
 }
@@ -128,7 +136,8 @@ void raise_again(const std::exception_ptr& thrown, void* /*payload*/) {
 steps::Custom python_step(std::uint64_t number) {
   const nb::object described = from_custom_module("describe")(number);
   const bool pixels = nb::cast<bool>(described[0]);
-  steps::Custom step{.apply = PythonStep{number, pixels}, .pixels = pixels, .adds_undeclared = true};
+  steps::Custom step{
+      .apply = PythonStep{number, pixels}, .pixels = pixels, .adds_undeclared = true};
   for (const nb::handle field : described[1]) step.adds.push_back(field_from_python(field));
   return step;
 }

@@ -1,16 +1,18 @@
 """Stoker keeps a GPU fed: it packs images into LMDB, and loads them as augmented batches."""
 
-from stoker import _core
+from stoker import _core, steps
 from stoker._batch import Batch
 from stoker._core import DataError, Error, LoaderStats, Placement, UsageError
+from stoker._custom import custom
 from stoker._dataset import Dataset
 from stoker._doctor import Diagnosis, doctor
+from stoker._fields import Field
 from stoker._loader import BlockOrder, Loader
 from stoker._pack import PackSummary, pack
 from stoker._pipeline import Pipeline, decode_image, presets, step
 from stoker._step_timer import StepTimer
 from stoker._weights import class_balanced_weights, mixing_weights
-from stoker._writer import Field, Writer
+from stoker._writer import Writer
 
 __version__ = _core.version()
 
@@ -31,10 +33,12 @@ __all__ = [
     "UsageError",
     "Writer",
     "class_balanced_weights",
+    "custom",
     "decode_image",
     "doctor",
     "mixing_weights",
     "pack",
     "presets",
     "step",
+    "steps",
 ]

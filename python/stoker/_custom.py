@@ -83,7 +83,9 @@ def _crop(result: Any) -> list[int] | None:
     if result is None:
         return None
     if np.shape(result) != (4,) or np.asarray(result).dtype.kind not in "iu":
-        raise _core.UsageError("with pixels=False, return None or four integers: x, y, width, height")
+        raise _core.UsageError(
+            "with pixels=False, return None or four integers: x, y, width, height"
+        )
     return [min(max(operator.index(value), -(1 << 30)), 1 << 30) for value in result]
 
 

@@ -15,7 +15,7 @@ from stoker._columns import Columns, LazyRecord, read_column
 from stoker._numbers import chosen_indices, class_names, label_numbers, plain
 from stoker._origin import Origin, Path, absolute, open_origin, paths_in
 from stoker._picture import PICTURES
-from stoker._pipeline import Pipeline, Step, decode_image
+from stoker._pipeline import Pipeline, Recipe, decode_image
 from stoker._samples import Samples, check_pipeline, same_pipeline, warn_of_normalize
 from stoker._warnings import warn
 
@@ -49,7 +49,7 @@ class Dataset:
         target_transform: Transform | None = None,
         *,
         split: str = "",
-        pipeline: Pipeline | Path | Sequence[Step] | None = None,
+        pipeline: Recipe | None = None,
     ) -> None:
         self.transform = transform
         self.target_transform = target_transform
@@ -67,7 +67,7 @@ class Dataset:
         self._core = _core.Dataset.concat([part._core for part in parts])
         self._set_pipeline(pipeline)
         if pipeline is None:
-            self._pipeline = parts[0].pipeline
+            self._pipeline = parts[0]._pipeline
         for part in parts:
             self._check_joined(part, has_own_pipeline=pipeline is not None)
 
@@ -77,26 +77,30 @@ class Dataset:
         own = (part.transform, part.target_transform)
         if own != (None, None) and own != (self.transform, self.target_transform):
             warn(f"{part!r} loses its transforms when joined; give them to the joined dataset")
-        if same_pipeline(part.pipeline, self.pipeline):
+        if same_pipeline(part._pipeline, self._pipeline):
             return
         if not has_own_pipeline:
             raise _core.UsageError(
                 f"{part._path()}: its pipeline differs from that of {self._path()}; give the "
                 f"joined dataset one with pipeline=, or {remedy}"
             )
-        if part.pipeline is not None:
+        if part._pipeline is not None:
             warn(f"{part!r} loses its pipeline when joined, to that of the joined dataset")
 
     @property
-    def pipeline(self) -> Pipeline | None:
-        """The steps that run before the transform. Assigning others replaces them."""
-        return self._pipeline
+    def pipeline(self) -> Any:
+        """The steps that run before the transform, or None. Assigning others replaces them."""
+        return vars(self).get("pipeline", self._pipeline)
 
     @pipeline.setter
-    def pipeline(self, steps: Pipeline | Path | Sequence[Step] | None) -> None:
-        self._set_pipeline(steps)
+    def pipeline(self, steps: Any) -> None:
+        # A subclass that was given no pipeline may have its own use for the name.
+        if type(self) is not Dataset and self._pipeline is None:
+            vars(self)["pipeline"] = steps
+        else:
+            self._set_pipeline(steps)
 
-    def _set_pipeline(self, steps: Pipeline | Path | Sequence[Step] | None) -> None:
+    def _set_pipeline(self, steps: Recipe | None) -> None:
         if steps is None:
             self._pipeline = None
             return

@@ -10,7 +10,7 @@ from stoker import _core
 from stoker._dataset import Dataset
 from stoker._loader import BlockOrder
 from stoker._origin import Path
-from stoker._pipeline import Pipeline, Step
+from stoker._pipeline import Pipeline, Recipe
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +37,7 @@ class Diagnosis:
 
 def doctor(
     dataset: Dataset | Path | Sequence[Path | Dataset],
-    pipeline: Pipeline | Path | Sequence[Step] | None = None,
+    pipeline: Recipe | None = None,
     batch_size: int = 64,
     *,
     step_ms: float | None = None,

@@ -15,12 +15,13 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from stoker import _core, _exit
+from stoker import _core, _custom, _exit
 from stoker._batch import Batch, convert_tensors
 from stoker._batch_sampler import DRAWING, BatchSource
 from stoker._dataset import Dataset
 from stoker._picture import Legend
 from stoker._pipeline import Pipeline
+from stoker._recipes.results import with_results
 from stoker._selection import Batches
 from stoker._warnings import warn
 
@@ -80,6 +81,7 @@ class Engine:
         if self._tensors == "numpy" and (str(device) != "cpu" or options["dtype"] == "bfloat16"):
             raise _core.UsageError("a GPU and bfloat16 need torch tensors; install PyTorch")
 
+        self._legend = Legend.of(dataset, pipeline, options["dtype"])
         self.counts_iterations = options["iterations"] is not None
         self.has_given_batches = source is not None
         self.run_by_trainer = False
@@ -178,6 +180,7 @@ class Engine:
         else:
             core.set_pipeline(pipeline._core)
         self._pipeline = pipeline
+        self._legend = Legend.of(self._dataset, pipeline, self._options["dtype"])
 
     def set_indices(self, indices: list[int] | None) -> None:
         if indices is None:
@@ -233,14 +236,14 @@ class Engine:
             wrap = _torch.as_tensor
         start = self._gpu.start if self._gpu else _unchanged
         finish = self._gpu.finish if self._gpu else _unchanged
-        legend = Legend.of(self._dataset, self._pipeline, self._options["dtype"])
+        channels_last = self._options["memory_format"] == "channels_last"
 
         def prepare(parts: tuple[Any, ...]) -> Any:
             _exit.before_batch()
-            return start(convert_tensors(Batch(*parts, legend=legend), wrap, wrap))
+            return start(convert_tensors(Batch(*parts, legend=self._legend), wrap, wrap))
 
         def deliver(prepared: Any) -> Batch | None:
-            batch: Batch = finish(prepared)
+            batch = with_results(finish(prepared), self._options["dtype"], channels_last)
             return batch if batch.indices or not self._passes_over_empty_batch() else None
 
         hold_back = self._gpu.hold_back if self._gpu else None
@@ -303,6 +306,9 @@ class Engine:
             + '; tail="pad" fills it with repeated samples'
         )
         return passes
+
+    def __del__(self) -> None:
+        _custom.release_later(vars(self).get("_core"))
 
     def __getstate__(self) -> dict[str, Any]:
         """Only an idle engine can go to another process, as it does under a spawning launcher."""

@@ -15,7 +15,7 @@ from stoker._batch import Batch
 from stoker._batch_sampler import BatchSource
 from stoker._dataset import Dataset, Path, chosen_indices, paths_in
 from stoker._engine import NOT_SAID, Engine
-from stoker._pipeline import Pipeline, Step
+from stoker._pipeline import Pipeline, Recipe
 from stoker._sampler import Sampler
 from stoker._selection import listed_batches, selected_indices
 from stoker._warnings import warn
@@ -132,6 +132,7 @@ class Loader:
 
     Each loop over it is the next epoch. The options are those of the C++ LoaderOptions, and these:
 
+    pipeline: a preset's name, steps, a Pipeline, or a transform of torchvision's or timm's.
     indices: record numbers, or a boolean mask.
     bucket_sizes: a list of (width, height).
     batch_sampler: an iterable of lists of record numbers, in place of batch_size and the order. It
@@ -150,7 +151,7 @@ class Loader:
     def __init__(
         self,
         dataset: Dataset | Path | Sequence[Path | Dataset],
-        pipeline: Pipeline | Path | Sequence[Step] = "decode",
+        pipeline: Recipe = "decode",
         batch_size: int = 1,
         *,
         shuffle: bool = False,
@@ -185,7 +186,9 @@ class Loader:
         self._given: dict[str, Any] = {}
         self.dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
         if self.dataset.transform or self.dataset.target_transform:
-            raise _core.UsageError("a Loader runs no Python transform; give it a pipeline instead")
+            raise _core.UsageError(
+                "a Loader runs no transform of its dataset's; give the transform to the Loader, as its pipeline"
+            )
         self.dataset._require_as_stored("a Loader", "use this dataset in a DataLoader")
         self.pipeline = Pipeline(pipeline)
         source = _batch_source(given, len(self.dataset))
@@ -254,7 +257,7 @@ class Loader:
         """
         self._engine.set_epoch(epoch)
 
-    def set_pipeline(self, pipeline: Pipeline | Path | Sequence[Step]) -> None:
+    def set_pipeline(self, pipeline: Recipe) -> None:
         """Makes every batch from the next one on with this pipeline, also in a running loop.
 
         A state_dict() does not hold the pipeline, so a resumed run sets it again.

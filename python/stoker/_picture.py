@@ -32,7 +32,7 @@ class Legend:
         self.boxes: dict[str, Any] = {"format": "xyxy", "normalized": False, "label_offset": 0}
 
     @classmethod
-    def of(cls, dataset: "Dataset", pipeline: "Pipeline", dtype: str) -> "Legend":
+    def of(cls, dataset: "Dataset", pipeline: "Pipeline", dtype: str | None) -> "Legend":
         """For the batches that a loader delivers in this dtype."""
         legend = cls()
         legend.classes = dataset.schema["classes"]

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Union
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from stoker import _core, _recipes
 from stoker._custom import PythonStep
 from stoker._warnings import warn
-from stoker.steps import Step as Step
-from stoker.steps import TypedStep
+from stoker.steps import Step, TypedStep
 
 Color = Literal["rgb", "bgr", "gray"]
 # All that a Pipeline can be made from.
-Recipe: TypeAlias = "str | os.PathLike[str] | Sequence[Step] | Pipeline | Callable[[Any], Any]"
+Recipe = Union[str, os.PathLike[str], Sequence[Step], "Pipeline", Callable[[Any], Any]]
 
 
 def step(name: str, /, **parameters: Any) -> dict[str, Any]:
@@ -91,7 +90,9 @@ class Pipeline:
         self.__setstate__(description)
 
     @classmethod
-    def from_torchvision(cls, transform: Callable[[Any], Any], *, exact: bool = False) -> "Pipeline":
+    def from_torchvision(
+        cls, transform: Callable[[Any], Any], *, exact: bool = False
+    ) -> "Pipeline":
         """Translates a transform of torchvision's, v1 or v2, or of timm's. Print it to see how.
 
         A transform that has no step runs as a Python step, with a warning that gives its cost.

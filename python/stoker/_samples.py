@@ -10,6 +10,7 @@ from PIL import Image
 
 from stoker import _core
 from stoker._pipeline import Pipeline, step
+from stoker._recipes import ending_of
 from stoker._warnings import warn
 
 _SEEDS = (1 << 63) - 1
@@ -48,6 +49,11 @@ def check_pipeline(pipeline: Pipeline, fields: Sequence[str], path: str) -> None
     """Refuses what cannot become a Pillow image."""
     if "image" not in fields:
         raise _core.UsageError(f"{path}: it has no images for a pipeline; leave pipeline= out")
+    if ending := ending_of(pipeline.steps):
+        raise _core.UsageError(
+            f"{path}: a dataset's pipeline gives a Pillow image, which {ending!r} does not; give "
+            "that part as the transform"
+        )
     if pipeline._core.color() == "bgr":
         raise _core.UsageError(
             f'{path}: a Pillow image is never in BGR; leave color="bgr" out of the pipeline, '
@@ -76,6 +82,7 @@ class Samples:
         keeps_records = "label" not in fields  # else the label alone is the target
         if keeps_records and "masks" in fields and not _has_step(pipeline, "format_masks"):
             pipeline = pipeline.with_steps(step("format_masks"))  # else a batch leaves them out
+        self._pipeline = pipeline  # its Python steps live as long as it does
         self._fetch = _core.SampleFetcher(dataset, pipeline._core, keeps_records).fetch
 
     def make(self, index: int) -> tuple[Image.Image | list[Image.Image], dict[str, Any]]:

@@ -6,37 +6,16 @@ import pathlib
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, NoReturn
+from dataclasses import asdict
+from typing import Any, NoReturn
 
 import numpy as np
 from PIL import Image
 
 from stoker import _core
+from stoker._fields import BUILT_IN, Field, converted
 from stoker._origin import Path
 from stoker._pillow import pixels_of
-
-
-@dataclass(frozen=True)
-class Field:
-    """One named, typed field of every record. In a shape, -1 is a length that varies."""
-
-    name: str
-    type: Literal["image", "array", "text", "text_list", "masks", "bytes"] = "array"
-    dtype: str = "uint8"
-    shape: tuple[int, ...] = ()
-    per_box: bool = False
-    optional: bool = False
-
-
-_BUILT_IN = (
-    Field("image", "image"),
-    Field("label", dtype="int64"),
-    Field("boxes", dtype="float32", shape=(-1, 4), per_box=True),
-    Field("box_labels", dtype="int64", shape=(-1,), per_box=True),
-    Field("masks", "masks", per_box=True),
-    Field("segmentation", "masks"),
-)
 
 
 def _is_box_column(name: str, record: dict[str, Any]) -> bool:
@@ -56,7 +35,7 @@ def _empty_box_column(name: str) -> Field:
 
 def _field_for(name: str, record: dict[str, Any]) -> Field:
     value = record[name]
-    for field in _BUILT_IN:
+    for field in BUILT_IN:
         if field.name == name:
             return field
     if isinstance(value, str | bytes):
@@ -82,30 +61,6 @@ def _image_file(value: Any) -> bytes:
         return pathlib.Path(value).read_bytes()
     pixels = pixels_of(value) if isinstance(value, Image.Image) else np.asarray(value)
     return _core.encode_png(np.atleast_3d(pixels))
-
-
-def _as_array(field: Field, value: Any) -> Any:
-    given = np.asarray(value)
-    if given.size == 0 and given.ndim < len(field.shape):
-        given = given.reshape([max(length, 0) for length in field.shape])
-    array = given.astype(field.dtype)
-    if array.dtype.kind != "f" and not np.array_equal(array, given):
-        raise ValueError(f"its values are not all {field.dtype}")
-    return array
-
-
-def _converted(field: Field, value: Any) -> Any:
-    if field.type == "image":
-        return _image_file(value)
-    if field.type == "array":
-        return _as_array(field, value)
-    if field.type == "masks":
-        return [np.asarray(mask) for mask in (value if field.per_box else [value])]
-    wanted: type = bytes if field.type == "bytes" else str
-    texts = list(value) if field.type == "text_list" and not isinstance(value, str) else [value]
-    if not all(isinstance(text, wanted) for text in texts):
-        raise TypeError(f"it must hold {wanted.__name__}")
-    return texts if field.type == "text_list" else value
 
 
 class Writer:
@@ -181,7 +136,8 @@ class Writer:
         try:
             if name not in self._fields:
                 raise ValueError("the first record lacks it; declare it in fields, as optional")
-            return _converted(self._fields[name], value)
+            field = self._fields[name]
+            return _image_file(value) if field.type == "image" else converted(field, value)
         except (TypeError, ValueError, OSError) as error:
             raise _core.DataError(f"record {key!r}: field {name!r}: {error}") from error
 

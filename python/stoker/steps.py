@@ -30,7 +30,7 @@ class Resize(TypedStep):
     step = "resize"
     width: int
     height: int
-    interpolation: Interpolation = 'bilinear'
+    interpolation: Interpolation = "bilinear"
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class ResizeShortSide(TypedStep):
     size: int = 256
     max_size: int = 0
     """The longer side is kept to at most this length. 0 sets no limit."""
-    interpolation: Interpolation = 'bilinear'
+    interpolation: Interpolation = "bilinear"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class RandomShortSide(TypedStep):
     step = "random_short_side"
     sizes: Sequence[int] = (480, 512, 544, 576, 608, 640, 672, 704, 736, 768, 800)
     max_size: int = 1333
-    interpolation: Interpolation = 'bilinear'
+    interpolation: Interpolation = "bilinear"
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class ResizeToFit(TypedStep):
     height: int
     cover: bool = False
     """If True, the picture covers that size. Otherwise it lies within it."""
-    interpolation: Interpolation = 'bilinear'
+    interpolation: Interpolation = "bilinear"
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Letterbox(TypedStep):
     fill: Fill = (114, 114, 114)
     center: bool = True
     """If True, the picture is centred. Otherwise it lies at the top left."""
-    interpolation: Interpolation = 'bilinear'
+    interpolation: Interpolation = "bilinear"
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,19 @@ class ScaleJitter(TypedStep):
     width: int
     height: int
     scale: Range = (0.1, 2.0)
-    interpolation: Interpolation = 'bilinear'
+    interpolation: Interpolation = "bilinear"
+
+
+@dataclass(frozen=True)
+class FitBucket(TypedStep):
+    """Resizes to cover the size of the record's bucket, and crops to that size. The Loader must
+    have bucket_sizes.
+    """
+
+    step = "fit_bucket"
+    center: bool = False
+    """If True, the crop keeps the middle. Otherwise it lies anywhere."""
+    interpolation: Interpolation = "bilinear"
 
 
 @dataclass(frozen=True)
@@ -112,7 +124,7 @@ class CenterCrop(TypedStep):
     width: int
     height: int
     fill: Fill = (0, 0, 0)
-    padding_mode: PaddingMode = 'constant'
+    padding_mode: PaddingMode = "constant"
 
 
 @dataclass(frozen=True)
@@ -124,7 +136,7 @@ class RandomCrop(TypedStep):
     height: int
     padding: int = 0
     fill: Fill = (0, 0, 0)
-    padding_mode: PaddingMode = 'constant'
+    padding_mode: PaddingMode = "constant"
     pad_if_needed: bool = True
     """If False, an image that is too small after `padding` is a DataError."""
 
@@ -152,7 +164,7 @@ class RandomResizedCrop(TypedStep):
     """The crop's share of the image's area is drawn from this range."""
     ratio: Range = (0.75, 4 / 3)
     """The crop's width over its height is drawn from this range."""
-    interpolation: Interpolation = 'bilinear'
+    interpolation: Interpolation = "bilinear"
 
 
 @dataclass(frozen=True)
@@ -185,7 +197,7 @@ class BoxCrop(TypedStep):
     shift: float = 0.0
     """The centre may move by up to this share of the box's size."""
     fill: Fill = (0, 0, 0)
-    interpolation: Interpolation = 'bilinear'
+    interpolation: Interpolation = "bilinear"
 
 
 @dataclass(frozen=True)
@@ -198,7 +210,7 @@ class Pad(TypedStep):
     right: int = 0
     bottom: int = 0
     fill: Fill = (0, 0, 0)
-    padding_mode: PaddingMode = 'constant'
+    padding_mode: PaddingMode = "constant"
 
 
 @dataclass(frozen=True)
@@ -221,8 +233,7 @@ class HorizontalFlip(TypedStep):
 
 @dataclass(frozen=True)
 class VerticalFlip(TypedStep):
-    """Mirrors top and bottom. Keypoints and declared columns see a horizontal flip and half a turn.
-    """
+    """Mirrors top and bottom. Keypoints and declared columns see a horizontal flip and half a turn."""
 
     step = "vertical_flip"
     probability: float = 0.5
@@ -230,8 +241,7 @@ class VerticalFlip(TypedStep):
 
 @dataclass(frozen=True)
 class RandomAffine(TypedStep):
-    """Turns, shifts, scales and shears about the centre. A box becomes the box around its corners.
-    """
+    """Turns, shifts, scales and shears about the centre. A box becomes the box around its corners."""
 
     step = "random_affine"
     degrees: Range = (0.0, 0.0)
@@ -243,7 +253,7 @@ class RandomAffine(TypedStep):
     shear_x: Range = (0.0, 0.0)
     """The shears are angles in degrees."""
     shear_y: Range = (0.0, 0.0)
-    interpolation: Interpolation = 'nearest'
+    interpolation: Interpolation = "nearest"
     fill: Fill = (0, 0, 0)
 
 
@@ -262,7 +272,7 @@ class Mosaic(TypedStep):
     """The point where the four meet is drawn from this range, as a share of each side."""
     fill: Fill = (114, 114, 114)
     probability: float = 1.0
-    interpolation: Interpolation = 'bilinear'
+    interpolation: Interpolation = "bilinear"
 
 
 @dataclass(frozen=True)
@@ -333,7 +343,7 @@ class RandAugment(TypedStep):
     magnitude: int = 9
     """The magnitude runs from 0 to `bins` - 1."""
     bins: int = 31
-    interpolation: Interpolation = 'nearest'
+    interpolation: Interpolation = "nearest"
     fill: Fill = (0, 0, 0)
     operations: Sequence[str] = ()
     """Lists the operations to draw from. An empty list stands for all of them: identity, shear_x,
@@ -347,7 +357,7 @@ class TrivialAugmentWide(TypedStep):
 
     step = "trivial_augment_wide"
     bins: int = 31
-    interpolation: Interpolation = 'nearest'
+    interpolation: Interpolation = "nearest"
     fill: Fill = (0, 0, 0)
     operations: Sequence[str] = ()
 
@@ -357,11 +367,11 @@ class TimmAugment(TypedStep):
     """Applies timm's RandAugment or AutoAugment, with timm's operations and draws."""
 
     step = "timm_augment"
-    policy: str = 'rand-m9-mstd0.5-inc1'
+    policy: str = "rand-m9-mstd0.5-inc1"
     """The policy is written as for timm's `--aa`. It is "rand" with any of the parts m, n, p, mstd,
     mmax, inc and t, or one of "original", "originalr", "v0", "v0r" and "3a" with an optional
     mstd."""
-    interpolation: Interpolation = 'random'
+    interpolation: Interpolation = "random"
     fill: Fill = (124, 116, 104)
     operations: Sequence[str] = ()
     """For "rand", these operations replace the policy's own. They have timm's names, as
@@ -394,7 +404,7 @@ class RandomErasing(TypedStep):
     """The default is ImageNet's mean, which normalises to 0."""
     noise: bool = False
     """If True, values drawn evenly from 0 to 255 take the place of the fill."""
-    mode: Literal["constant", "color", "pixel"] = 'constant'
+    mode: Literal["constant", "color", "pixel"] = "constant"
     """Random colours are normally distributed around the fill, as in timm, and end at 0 and 255."""
     deviation: Sequence[float] = (58.395, 57.12, 57.375)
     """This is their standard deviation in red, green and blue. The default normalises to 1."""
@@ -499,7 +509,7 @@ class FormatBoxes(TypedStep):
     """Sets how boxes arrive in a batch's fields. Its records keep the stored conventions."""
 
     step = "format_boxes"
-    format: Literal["xyxy", "xywh", "cxcywh"] = 'xyxy'
+    format: Literal["xyxy", "xywh", "cxcywh"] = "xyxy"
     normalized: bool = False
     """If True, boxes and keypoints are given as shares of the sample's size."""
     label_offset: int = 0

@@ -17,8 +17,9 @@ void run_steps(std::span<const Step> list, std::uint64_t view, WorkingSample& sa
 
 }  // namespace
 
-BoundPipeline::BoundPipeline(Pipeline pipeline, const Schema& schema)
-    : pipeline_(std::move(pipeline)), settings_{schema, pipeline_.decode()} {
+BoundPipeline::BoundPipeline(Pipeline pipeline, const Schema& schema,
+                             const std::vector<Size>& bucket_sizes)
+    : pipeline_(std::move(pipeline)), settings_{schema, pipeline_.decode(), bucket_sizes} {
   for (const Step& step : pipeline_.steps()) {
     impl_of(step).configure(settings_);
     if (views_ == nullptr) views_ = impl_of(step).as<steps::Views>();

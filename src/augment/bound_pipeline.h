@@ -16,7 +16,8 @@ struct SampleSeed {
 class BoundPipeline {
  public:
   /// Throws UsageError if the steps do not fit the schema.
-  BoundPipeline(Pipeline pipeline, const Schema& schema);
+  BoundPipeline(Pipeline pipeline, const Schema& schema,
+                const std::vector<Size>& bucket_sizes = {});
 
   const PipelineSettings& settings() const { return settings_; }
   /// Without a Views step there is one, which has no steps of its own.

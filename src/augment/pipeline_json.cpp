@@ -117,8 +117,8 @@ void check_both_sides(const Json& object, const Parameters& parameters, std::str
   for (const auto& [given, other] : {std::pair{"width", "height"}, {"height", "width"}}) {
     const auto kept = std::ranges::find(parameters, std::string_view(other), &Parameter::name);
     if (kept == parameters.end() || !object.contains(given) || object.contains(other)) continue;
-    reading.warnings.push_back(one_side_warning(step, cat(given, " of ", object[given].dump()), other,
-                                        *std::get<int*>(kept->value)));
+    reading.warnings.push_back(one_side_warning(step, cat(given, " of ", object[given].dump()),
+                                                other, *std::get<int*>(kept->value)));
   }
 }
 

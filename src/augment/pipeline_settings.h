@@ -5,6 +5,7 @@
 
 #include "augment/columns.h"
 #include "stoker/image.h"
+#include "stoker/size.h"
 #include "stoker/steps.h"
 
 namespace stoker {
@@ -14,6 +15,8 @@ struct PipelineSettings {
   /// Of the records as they come out: with the fields that Custom steps add.
   Schema schema;
   DecodeOptions decode{};
+  /// The loader's, if it has any.
+  std::vector<Size> bucket_sizes{};
   ColumnRules columns{};
   steps::FormatBoxes boxes{};
   steps::FormatMasks masks{.instances = false};

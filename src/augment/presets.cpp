@@ -1,4 +1,5 @@
-// The parameters are those of torchvision's reference recipes, and of the DeiT, DINOv2 and CLIP papers.
+// The parameters are those of torchvision's reference recipes, and of the DeiT, DINOv2 and CLIP
+// papers.
 
 #include "augment/presets.h"
 
@@ -35,15 +36,18 @@ constexpr steps::Fill kDetectionMean{123, 117, 104};
 
 std::vector<Step> dino_view(int size, const steps::Range& scale, double blur_probability) {
   using namespace steps;
-  return {RandomResizedCrop{.width = size, .height = size, .scale = scale, .interpolation = Interpolation::Bicubic},
-          HorizontalFlip{}, ColorJitter{{0.6, 1.4}, {0.6, 1.4}, {0.8, 1.2}, {-0.1, 0.1}, 0.8},
-          Grayscale{0.2}, GaussianBlur{.kernel_size = 9, .probability = blur_probability}};
+  return {
+      RandomResizedCrop{
+          .width = size, .height = size, .scale = scale, .interpolation = Interpolation::Bicubic},
+      HorizontalFlip{}, ColorJitter{{0.6, 1.4}, {0.6, 1.4}, {0.8, 1.2}, {-0.1, 0.1}, 0.8},
+      Grayscale{0.2}, GaussianBlur{.kernel_size = 9, .probability = blur_probability}};
 }
 
 Pipeline clip_with(const Step& crop, int size) {
   using namespace steps;
-  return Pipeline({ResizeShortSide{.size = size, .interpolation = Interpolation::Bicubic}, crop,
-                   Normalize{{0.48145466F, 0.4578275F, 0.40821073F}, {0.26862954F, 0.26130258F, 0.27577711F}}});
+  return Pipeline(
+      {ResizeShortSide{.size = size, .interpolation = Interpolation::Bicubic}, crop,
+       Normalize{{0.48145466F, 0.4578275F, 0.40821073F}, {0.26862954F, 0.26130258F, 0.27577711F}}});
 }
 
 }  // namespace
@@ -100,10 +104,14 @@ Pipeline detection_lsj(int size) {
 }
 
 Pipeline deit_train(int size) {
-  return Pipeline({RandomResizedCrop{.width = size, .height = size, .interpolation = Interpolation::Bicubic},
-                   HorizontalFlip{}, TimmAugment{.interpolation = Interpolation::Bicubic},
-                   RandomErasing{.probability = 0.25, .scale = {0.02, 1.0 / 3}, .ratio = {0.3, 1 / 0.3}, .mode = EraseMode::Pixel},
-                   Mix{.mixup_alpha = 0.8, .label_smoothing = 0.1}, Normalize{}});
+  return Pipeline(
+      {RandomResizedCrop{.width = size, .height = size, .interpolation = Interpolation::Bicubic},
+       HorizontalFlip{}, TimmAugment{.interpolation = Interpolation::Bicubic},
+       RandomErasing{.probability = 0.25,
+                     .scale = {0.02, 1.0 / 3},
+                     .ratio = {0.3, 1 / 0.3},
+                     .mode = EraseMode::Pixel},
+       Mix{.mixup_alpha = 0.8, .label_smoothing = 0.1}, Normalize{}});
 }
 
 Pipeline dinov2_train(int size) {

@@ -127,11 +127,12 @@ constexpr std::array<StepEntry, sizeof...(T)> entries_for() {
 
 constexpr auto kSteps = [] {
   using namespace steps;
-  return entries_for<Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter, Crop,
-                     CenterCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop, IouCrop, BoxCrop,
-                     Pad, ZoomOut, HorizontalFlip, VerticalFlip, RandomAffine, Mosaic, ColorJitter,
-                     PhotometricDistort, Grayscale, GaussianBlur, Solarize, RandAugment,
-                     TrivialAugmentWide, TimmAugment, ThreeAugment, RandomErasing, DropBoxes, Maybe, OneOf, Views, Normalize, SeparateResizes, AngleColumn,
+  return entries_for<Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter,
+                     FitBucket, Crop, CenterCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop,
+                     IouCrop, BoxCrop, Pad, ZoomOut, HorizontalFlip, VerticalFlip, RandomAffine,
+                     Mosaic, ColorJitter, PhotometricDistort, Grayscale, GaussianBlur, Solarize,
+                     RandAugment, TrivialAugmentWide, TimmAugment, ThreeAugment, RandomErasing,
+                     DropBoxes, Maybe, OneOf, Views, Normalize, SeparateResizes, AngleColumn,
                      SwapColumn, FormatBoxes, FormatMasks, PadToStride, Mix, Custom>();
 }();
 

@@ -12,6 +12,7 @@
 
 #include "augment/working_sample.h"
 #include "base/errors.h"
+#include "stoker/size.h"
 #include "stoker/steps.h"
 
 namespace stoker {
@@ -25,7 +26,8 @@ struct Choice {
   std::span<const std::string_view> names;
 };
 
-inline constexpr std::array<std::string_view, 5> kInterpolations{"nearest", "bilinear", "bicubic", "lanczos", "random"};
+inline constexpr std::array<std::string_view, 5> kInterpolations{"nearest", "bilinear", "bicubic",
+                                                                 "lanczos", "random"};
 
 /// One member of a step, to be read from a description or written to one.
 struct Parameter {
@@ -38,13 +40,8 @@ struct Parameter {
 using Parameters = std::vector<Parameter>;
 using UseParameters = std::function<void(const Parameters&)>;
 
-struct ImageSize {
-  int width;
-  int height;
-  bool operator==(const ImageSize&) const = default;
-};
 /// The size that all samples have at some point of a pipeline, if they have one.
-using CommonSize = std::optional<ImageSize>;
+using CommonSize = std::optional<Size>;
 
 /// What a step works on. Its place in a pipeline, and how often it may stand there, follow from it.
 enum class StepKind : std::uint8_t {
@@ -149,7 +146,7 @@ inline int round_even(double value) { return static_cast<int>(std::nearbyint(val
 /// The traits of a step whose output is its `width` x `height`.
 struct GivesItsSize {
   static CommonSize size(const auto& step, CommonSize /*before*/) {
-    return ImageSize{step.width, step.height};
+    return Size{step.width, step.height};
   }
 };
 

@@ -17,7 +17,8 @@ double either_way(const TimmCall& call, double most) {
 }
 
 void warp_by(const TimmCall& call, const Matrix& matrix, double degrees = 0) {
-  call.sample.warp(matrix, degrees, draw_filter(call.random, call.step.interpolation), call.step.fill);
+  call.sample.warp(matrix, degrees, draw_filter(call.random, call.step.interpolation),
+                   call.step.fill);
 }
 
 void rotate_either_way(const TimmCall& call) {
@@ -43,9 +44,15 @@ void sharpen(const TimmCall& call) {
 int whole_part(const TimmCall& call, int most) { return static_cast<int>(call.strength * most); }
 double at_most_full(const TimmCall& call) { return std::min(call.strength, 1.0); }
 
-void keep_bits(const TimmCall& call, int bits) { posterize(call.sample.pixels(), std::clamp(bits, 0, 8)); }
-void invert_from(const TimmCall& call, int threshold) { solarize(call.sample.pixels(), std::max(threshold, 0)); }
-void blur_by(const TimmCall& call, double sigma) { box_blurs(call.sample.pixels(), sigma, call.sample.scratch()); }
+void keep_bits(const TimmCall& call, int bits) {
+  posterize(call.sample.pixels(), std::clamp(bits, 0, 8));
+}
+void invert_from(const TimmCall& call, int threshold) {
+  solarize(call.sample.pixels(), std::max(threshold, 0));
+}
+void blur_by(const TimmCall& call, double sigma) {
+  box_blurs(call.sample.pixels(), sigma, call.sample.scratch());
+}
 
 constexpr std::array<TimmOperation, 25> kTimmOperations{{
     {"AutoContrast", [](const TimmCall& call) { auto_contrast(call.sample.pixels()); }},
@@ -54,14 +61,22 @@ constexpr std::array<TimmOperation, 25> kTimmOperations{{
     {"Rotate", rotate_either_way},
     {"ShearX", [](const TimmCall& call) { warp_by(call, {1, either_way(call, 0.3), 0, 0, 1, 0}); }},
     {"ShearY", [](const TimmCall& call) { warp_by(call, {1, 0, 0, either_way(call, 0.3), 1, 0}); }},
-    {"TranslateXRel", [](const TimmCall& call) { warp_by(call, Matrix::shift(either_way(call, 0.45) * call.sample.width(), 0)); }},
-    {"TranslateYRel", [](const TimmCall& call) { warp_by(call, Matrix::shift(0, either_way(call, 0.45) * call.sample.height())); }},
+    {"TranslateXRel",
+     [](const TimmCall& call) {
+       warp_by(call, Matrix::shift(either_way(call, 0.45) * call.sample.width(), 0));
+     }},
+    {"TranslateYRel",
+     [](const TimmCall& call) {
+       warp_by(call, Matrix::shift(0, either_way(call, 0.45) * call.sample.height()));
+     }},
     {"Posterize", [](const TimmCall& call) { keep_bits(call, whole_part(call, 4)); }},
     {"PosterizeIncreasing", [](const TimmCall& call) { keep_bits(call, 4 - whole_part(call, 4)); }},
     {"PosterizeOriginal", [](const TimmCall& call) { keep_bits(call, 4 + whole_part(call, 4)); }},
     {"Solarize", [](const TimmCall& call) { invert_from(call, whole_part(call, 256)); }},
-    {"SolarizeIncreasing", [](const TimmCall& call) { invert_from(call, 256 - whole_part(call, 256)); }},
-    {"SolarizeAdd", [](const TimmCall& call) { brighten_shadows(call.sample.pixels(), whole_part(call, 110)); }},
+    {"SolarizeIncreasing",
+     [](const TimmCall& call) { invert_from(call, 256 - whole_part(call, 256)); }},
+    {"SolarizeAdd",
+     [](const TimmCall& call) { brighten_shadows(call.sample.pixels(), whole_part(call, 110)); }},
     {"Color", enhance<adjust_saturation, rising_factor>},
     {"ColorIncreasing", enhance<adjust_saturation, spreading_factor>},
     {"Contrast", enhance<adjust_contrast, rising_factor>},
@@ -70,9 +85,13 @@ constexpr std::array<TimmOperation, 25> kTimmOperations{{
     {"BrightnessIncreasing", enhance<adjust_brightness, spreading_factor>},
     {"Sharpness", sharpen<rising_factor>},
     {"SharpnessIncreasing", sharpen<spreading_factor>},
-    {"Desaturate", [](const TimmCall& call) { adjust_saturation(call.sample.pixels(), (1 - at_most_full(call)) / 2); }},
+    {"Desaturate",
+     [](const TimmCall& call) {
+       adjust_saturation(call.sample.pixels(), (1 - at_most_full(call)) / 2);
+     }},
     {"GaussianBlur", [](const TimmCall& call) { blur_by(call, 0.1 + 1.9 * at_most_full(call)); }},
-    {"GaussianBlurRand", [](const TimmCall& call) { blur_by(call, call.random.uniform(0.1, 2 * at_most_full(call))); }},
+    {"GaussianBlurRand",
+     [](const TimmCall& call) { blur_by(call, call.random.uniform(0.1, 2 * at_most_full(call))); }},
 }};
 
 }  // namespace

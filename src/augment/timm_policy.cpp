@@ -66,20 +66,26 @@ constexpr std::array<std::string_view, 25> kV0Policy{
     "Solarize 0.6 8 Equalize 0.6 1",
     "Color 0.8 6 Rotate 0.4 5",
 };
-constexpr std::array<std::string_view, 3> kThreeAugmentPolicy{"Solarize 1 5", "Desaturate 1 10", "GaussianBlurRand 1 10"};
+constexpr std::array<std::string_view, 3> kThreeAugmentPolicy{"Solarize 1 5", "Desaturate 1 10",
+                                                              "GaussianBlurRand 1 10"};
 
 // The operations that RandAugment draws from, by the name after "t". Some have weights.
 constexpr std::string_view kEitherOperations =
     "AutoContrast Equalize Invert Rotate SolarizeAdd ShearX ShearY TranslateXRel TranslateYRel";
-constexpr std::string_view kOperationsWithIncreasingForm = "Posterize Solarize Color Contrast Brightness Sharpness";
+constexpr std::string_view kOperationsWithIncreasingForm =
+    "Posterize Solarize Color Contrast Brightness Sharpness";
 constexpr std::string_view kThreeOperations = "SolarizeIncreasing Desaturate GaussianBlur";
 constexpr std::string_view kThreeWeightedOperations =
-    "SolarizeIncreasing 6 Desaturate 6 GaussianBlur 6 Rotate 3 ShearX 2 ShearY 2 PosterizeIncreasing 1 "
-    "AutoContrast 1 ColorIncreasing 1 SharpnessIncreasing 1 ContrastIncreasing 1 BrightnessIncreasing 1 "
+    "SolarizeIncreasing 6 Desaturate 6 GaussianBlur 6 Rotate 3 ShearX 2 ShearY 2 "
+    "PosterizeIncreasing 1 "
+    "AutoContrast 1 ColorIncreasing 1 SharpnessIncreasing 1 ContrastIncreasing 1 "
+    "BrightnessIncreasing 1 "
     "Equalize 1 Invert 1";
 constexpr std::string_view kWeightedOperations =
-    "Rotate 60 ShearX 40 ShearY 40 TranslateXRel 20 TranslateYRel 20 ColorIncreasing 5 SharpnessIncreasing 5 "
-    "AutoContrast 5 SolarizeIncreasing 1 SolarizeAdd 1 ContrastIncreasing 1 BrightnessIncreasing 1 Equalize 1 "
+    "Rotate 60 ShearX 40 ShearY 40 TranslateXRel 20 TranslateYRel 20 ColorIncreasing 5 "
+    "SharpnessIncreasing 5 "
+    "AutoContrast 5 SolarizeIncreasing 1 SolarizeAdd 1 ContrastIncreasing 1 BrightnessIncreasing 1 "
+    "Equalize 1 "
     "PosterizeIncreasing 1 Invert 1";
 
 double policy_number(std::string_view text) {
@@ -95,7 +101,8 @@ class PolicyParts {
  public:
   explicit PolicyParts(std::span<const std::string_view> parts) {
     for (const std::string_view part : parts) {
-      const std::size_t cut = part.starts_with('t') ? 1 : std::min(part.find_first_of("0123456789"), part.size());
+      const std::size_t cut =
+          part.starts_with('t') ? 1 : std::min(part.find_first_of("0123456789"), part.size());
       if (!values_.emplace(part.substr(0, cut), part.substr(cut)).second)
         throw UsageError(cat("the policy has '", part.substr(0, cut), "' twice; keep one"));
     }
@@ -116,7 +123,8 @@ class PolicyParts {
 
   void require_all_taken() const {
     if (values_.empty()) return;
-    throw UsageError(cat("this policy has no part '", values_.begin()->first, "'; it has ", join(known_)));
+    throw UsageError(
+        cat("this policy has no part '", values_.begin()->first, "'; it has ", join(known_)));
   }
 
  private:
@@ -131,7 +139,8 @@ void read_auto_augment(std::string_view name, TimmPolicy& policy) {
   if (name == "v0" || name == "v0r") table = kV0Policy;
   if (name == "3a") table = kThreeAugmentPolicy;
   if (table.empty())
-    throw UsageError(cat("'", name, "' is not a policy; they are rand, original, originalr, v0, v0r and 3a"));
+    throw UsageError(
+        cat("'", name, "' is not a policy; they are rand, original, originalr, v0, v0r and 3a"));
   for (const std::string_view line : table) {
     const auto parts = words(line);
     auto& choice = policy.choices.emplace_back();
@@ -144,7 +153,8 @@ void read_auto_augment(std::string_view name, TimmPolicy& policy) {
 }
 
 /// Returns the names of the operations in a set, and fills in their weights if they have any.
-std::vector<std::string> operations_in(std::optional<std::string_view> set, bool increasing, std::vector<double>& weights) {
+std::vector<std::string> operations_in(std::optional<std::string_view> set, bool increasing,
+                                       std::vector<double>& weights) {
   std::vector<std::string> names;
   if (!set) {
     for (const std::string_view name : words(kEitherOperations)) names.emplace_back(name);
@@ -179,9 +189,12 @@ void read_rand_augment(const steps::TimmAugment& step, PolicyParts& parts, TimmP
     const bool increasing = parts.take("inc", 0, 1) != 0;
     names = operations_in(parts.take_text("t"), increasing, policy.weights);
   }
-  for (const std::string& name : names) policy.choices.push_back({{&timm_operation(name), probability, magnitude}});
-  const auto likely = std::ranges::count_if(policy.weights, [](double weight) { return weight > 0; });
-  require(policy.weights.empty() || policy.draws <= likely, "the policy draws more operations than have a weight; lower its n");
+  for (const std::string& name : names)
+    policy.choices.push_back({{&timm_operation(name), probability, magnitude}});
+  const auto likely =
+      std::ranges::count_if(policy.weights, [](double weight) { return weight > 0; });
+  require(policy.weights.empty() || policy.draws <= likely,
+          "the policy draws more operations than have a weight; lower its n");
 }
 
 }  // namespace

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "augment/extension.h"
 #include "base/errors.h"
 #include "image/annotations.h"
-#include "augment/extension.h"
 #include "image/kernels/warp.h"
 #include "record/schema_rules.h"
 
@@ -174,8 +174,7 @@ void WorkingSample::flip_vertically() {
 
 void WorkingSample::warp(const Matrix& matrix, double degrees, FilterShape filter,
                          const steps::Fill& fill) {
-  warp_pixels(pixels(), matrix, filter, color_of(fill),
-              scratch_);
+  warp_pixels(pixels(), matrix, filter, color_of(fill), scratch_);
   for_each_mask(record_, [&](Mask& mask) {
     mask = warped(mask, matrix, width(), height(), settings_->masks.segmentation_fill);
   });

@@ -45,13 +45,13 @@ class WorkingSample {
   /// The rectangle may reach beyond the edges.
   void crop(int left, int top, int width, int height, const steps::Fill& fill = {});
   /// The same with any padding. Other than a constant one, that needs the pixels.
-  void crop(int left, int top, int width, int height, const steps::Fill& fill, steps::PaddingMode mode);
+  void crop(int left, int top, int width, int height, const steps::Fill& fill,
+            steps::PaddingMode mode);
   void resize(std::int64_t width, std::int64_t height, FilterShape filter);
   void flip_horizontally();
   void flip_vertically();
   /// `degrees` is the clockwise turn that `matrix` holds, for the declared columns.
-  void warp(const Matrix& matrix, double degrees, FilterShape filter,
-            const steps::Fill& fill);
+  void warp(const Matrix& matrix, double degrees, FilterShape filter, const steps::Fill& fill);
   /// Removes the other boxes, with all that belongs to them.
   void keep_boxes(const std::vector<bool>& keep);
 

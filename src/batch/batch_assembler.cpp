@@ -132,7 +132,7 @@ Batch BatchAssembler::assemble() {
 /// A canvas without memory that is large enough for each image of the view.
 Canvas BatchAssembler::common_canvas(std::size_t view) const {
   const PipelineSettings& settings = spec_.settings();
-  ImageSize size = spec_.pipeline.size_of_view(view).value_or(ImageSize{1, 1});
+  Size size = spec_.pipeline.size_of_view(view).value_or(Size{1, 1});
   if (!is_direct(view)) {
     for (const std::size_t slot : rows_) {
       const Canvas& image = slots_[slot].waiting[view];

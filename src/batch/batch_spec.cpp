@@ -13,11 +13,12 @@ bool is_batched_from_records(const Field& field) {
          (field.type == FieldType::Array && field.name != fields::kLabel);
 }
 
-BoundPipeline bind_to(const Dataset& dataset, const Pipeline& pipeline) {
+BoundPipeline bind_to(const Dataset& dataset, const Pipeline& pipeline,
+                      const LoaderOptions& options) {
   try {
     require(pipeline.steps().empty() || dataset.schema().find(fields::kImage) != nullptr,
             "it has no images for the pipeline's steps; use an empty pipeline (decode)");
-    return {pipeline, dataset.schema()};
+    return {pipeline, dataset.schema(), options.order.bucket_sizes};
   } catch (const UsageError& error) {
     throw UsageError(cat(dataset.path().string(), ": ", error.what()));
   }
@@ -47,7 +48,7 @@ BatchSpec::BatchSpec(Dataset source, const Pipeline& steps, const LoaderOptions&
                      Allocator memory, Order::Impl standing)
     : dataset(std::move(source)),
       given_pipeline(std::make_shared<const Pipeline>(steps)),
-      pipeline(bind_to(dataset, steps)),
+      pipeline(bind_to(dataset, steps, options)),
       order(std::move(standing)),
       allocator(std::move(memory)),
       dtype(output_dtype(steps, options.dtype)),

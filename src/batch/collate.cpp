@@ -169,22 +169,26 @@ class Collator {
 
 /// What a value shows of the field that it belongs to.
 Field field_like(const std::string& name, const Value& value) {
-  if (const auto* array = std::get_if<Array>(&value)) return Field::array(name, array->dtype(), array->shape());
+  if (const auto* array = std::get_if<Array>(&value))
+    return Field::array(name, array->dtype(), array->shape());
   return std::holds_alternative<std::string>(value) ? Field::text(name) : Field::bytes(name);
 }
 
 /// The fields that custom steps have added without declaring them, as these records show them.
-std::map<std::string, Field> undeclared_fields(const Schema& schema, std::span<const Record> records) {
+std::map<std::string, Field> undeclared_fields(const Schema& schema,
+                                               std::span<const Record> records) {
   std::map<std::string, Field> found;
   for (const Record& record : records) {
     for (const auto& [name, value] : record.fields) {
       if (schema.find(name) != nullptr) continue;
       const Field own = field_like(name, value);
       Field& field = found.try_emplace(name, own).first->second;
-      if (own.type != field.type || own.dtype != field.dtype || own.shape.size() != field.shape.size()) {
-        throw UsageError(cat("a custom step gave the field '", name, "' of '", record.key,
-                             "' another type or number of dimensions than in the rest of its batch; give "
-                             "all the same, or declare the field in adds"));
+      if (own.type != field.type || own.dtype != field.dtype ||
+          own.shape.size() != field.shape.size()) {
+        throw UsageError(
+            cat("a custom step gave the field '", name, "' of '", record.key,
+                "' another type or number of dimensions than in the rest of its batch; give "
+                "all the same, or declare the field in adds"));
       }
       for (std::size_t d = 0; d < own.shape.size(); ++d) {
         if (own.shape[d] != field.shape[d]) field.shape[d] = -1;
@@ -192,7 +196,8 @@ std::map<std::string, Field> undeclared_fields(const Schema& schema, std::span<c
     }
   }
   for (auto& entry : found) {
-    entry.second.optional = !std::ranges::all_of(records, [&](const Record& record) { return record.has(entry.first); });
+    entry.second.optional = !std::ranges::all_of(
+        records, [&](const Record& record) { return record.has(entry.first); });
   }
   return found;
 }
@@ -204,7 +209,8 @@ void collate_fields(const PipelineSettings& settings, std::span<const Record> re
   Collator collator(settings, records, allocator, batch);
   for (const Field& field : settings.schema.fields) collator.add(field);
   if (settings.undeclared_fields) {
-    for (const auto& entry : undeclared_fields(settings.schema, records)) collator.add(entry.second);
+    for (const auto& entry : undeclared_fields(settings.schema, records))
+      collator.add(entry.second);
   }
   if (settings.schema.find(fields::kBoxes) != nullptr) collator.finish_boxes();
 }

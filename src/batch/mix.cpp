@@ -7,7 +7,8 @@
 
 namespace stoker {
 
-Mixer::Mixer(const steps::Mix& step, int width, int height, Random random) : smoothing_(step.label_smoothing) {
+Mixer::Mixer(const steps::Mix& step, int width, int height, Random random)
+    : smoothing_(step.label_smoothing) {
   if (!random.chance(step.probability)) return;
   blends_ = step.cutmix_alpha == 0 || (step.mixup_alpha > 0 && random.chance(0.5));
   const double alpha = blends_ ? step.mixup_alpha : step.cutmix_alpha;
@@ -34,7 +35,8 @@ void Mixer::mix_labels(std::span<const std::int64_t> labels, std::span<const std
   std::ranges::fill(out, 0.0F);
   for (std::size_t i = 0; i < labels.size(); ++i) {
     const auto row = out.subspan(i * classes, classes);
-    for (const auto& [label, share] : {std::pair{labels[i], share_}, {labels[partners[i]], 1 - share_}}) {
+    for (const auto& [label, share] :
+         {std::pair{labels[i], share_}, {labels[partners[i]], 1 - share_}}) {
       if (label < 0) continue;
       row[label] += static_cast<float>(share * (1 - smoothing_));
       if (smoothing_ == 0) continue;

@@ -77,7 +77,8 @@ void ExactResampler::resample(const Canvas& part, const Canvas& canvas) {
   const Canvas narrowed = Canvas{nullptr, canvas.width, part.height, 1}.in(narrowed_);
   const std::size_t step = canvas.interleaved ? canvas.channels : 1;
   for (int c = 0; c < canvas.channels; ++c) {
-    for (int y = 0; y < part.height; ++y) across_.filter_row(part.at(c, 0, y), narrowed.at(0, 0, y));
+    for (int y = 0; y < part.height; ++y)
+      across_.filter_row(part.at(c, 0, y), narrowed.at(0, 0, y));
     for (int y = 0; y < canvas.height; ++y) {
       sums_.assign(canvas.width, 0);
       for (int t = 0; t < down_.count; ++t) {

@@ -90,7 +90,8 @@ void Taps::build_triangle(const Axis& axis, int reduction) {
   const double start = axis.origin / reduction + step / 2 - 0.5;
   for (int i = 0; i < axis.size; ++i) {
     const double center = start + (axis.flipped ? axis.size - 1 - i : i) * step;
-    const int first = std::clamp(static_cast<int>(center - radius + 1), window.low, window.high - count_);
+    const int first =
+        std::clamp(static_cast<int>(center - radius + 1), window.low, window.high - count_);
     const auto offset = static_cast<float>(first - center);
     float sum = 0;
     for (int t = 0; t < count_; ++t) {

@@ -126,7 +126,8 @@ std::optional<std::string> Loader::Impl::next_warning(BatchQueue::Result& result
     return std::nullopt;
   return path_ +
          ": the loader is starved by random reads; if the data does not fit in memory, pack it "
-         "with " + worded("--shuffle and use block order", "shuffle=True and use blocks=");
+         "with " +
+         worded("--shuffle and use block order", "shuffle=True and use blocks=");
 }
 
 }  // namespace stoker

@@ -172,6 +172,50 @@ TEST_F(Steps, AMosaicsPartnersComeFromTheOrder) {
   EXPECT_THAT(records, ElementsAre(0, 2));
 }
 
+TEST_F(Steps, ACustomStepWithoutPixelsChoosesACropThatFoldsWithTheRest) {
+  const auto choose = [](Sample& sample) {
+    EXPECT_EQ(sample.image.size(), 0U);
+    EXPECT_EQ(sample.record.width, 40);
+    sample.crop = {{3, 4, 30, 20}};
+  };
+  // Two resizes give other bytes if the pixels are drawn between them.
+  const Batch chosen =
+      shapes_through({Resize{40, 30}, Custom{.apply = choose, .pixels = false}, Resize{20, 10}});
+  const Batch plain = shapes_through({Resize{40, 30}, Crop{3, 4, 30, 20}, Resize{20, 10}});
+  EXPECT_THAT(chosen.images.values<std::uint8_t>(),
+              ElementsAreArray(plain.images.values<std::uint8_t>()));
+  EXPECT_EQ(chosen.records[2].get<Array>("boxes"), plain.records[2].get<Array>("boxes"));
+  EXPECT_EQ(chosen.placements, plain.placements);
+  const auto empty = [](Sample& sample) { sample.crop = {{0, 0, 0, 5}}; };
+  EXPECT_THAT([&] { shapes_through({Custom{.apply = empty, .pixels = false}}); },
+              fails_with<UsageError>("its crop is"));
+}
+
+TEST_F(Steps, AFieldThatOnlySomeSamplesGetIsOptional) {
+  const Custom mark{[](Sample& sample) { sample.record.fields["mark"] = Array::scalar(1.0); },
+                    {Field::array("mark", DType::Float64)}};
+  EXPECT_THAT(photos_through({Maybe{{mark}, 0}}).fields.at("mark_mask").values<bool>(),
+              Each(false));
+  EXPECT_THAT(photos_through({OneOf{{{mark}, {mark}}}}).fields.at("mark").values<double>(),
+              Each(1));
+}
+
+TEST_F(Steps, EveryPolicyFilterAndPaddingRunsOnImagesOfAnySize) {
+  for (const int side : {1, 2, 37}) {
+    for (const char* policy : {"rand-n9-p1-mstd101-mmax30-m30", "rand-t3aw-n9-p1", "v0r", "3a"}) {
+      for (const auto filter :
+           {Interpolation::Nearest, Interpolation::Bicubic, Interpolation::Lanczos}) {
+        const Batch batch = shapes_through(
+            {Resize{side, 3, filter}, TimmAugment{policy}, ThreeAugment{},
+             RandomCrop{.width = 9, .height = 70, .padding_mode = PaddingMode::Reflect},
+             RandomErasing{.probability = 1, .mode = EraseMode::Pixel, .max_count = 3},
+             Resize{17, side, filter}});
+        EXPECT_THAT(batch.images.shape, ElementsAre(4, 3, side, 17));
+      }
+    }
+  }
+}
+
 TEST_F(Steps, ACustomStepAddsTensorsAndIsCheckedAfterwards) {
   const auto mark = [](Sample& sample) {
     sample.image.values<std::uint8_t>()[1] = 77;

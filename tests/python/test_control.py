@@ -398,3 +398,21 @@ def test_each_step_holds_one_bucket_and_resumes(make, tail, samples):
 def test_bad_bucket_sizes_are_refused(make, sizes):
     with pytest.raises(stoker.UsageError, match="bucket_sizes"):
         make(bucket_sizes=sizes)
+
+
+def test_fit_bucket_gives_each_step_its_buckets_size(out):
+    shapes = [(90, 40), (41, 80), (50, 52), (200, 99), (30, 71), (33, 30)] * 2
+    with stoker.Writer(out) as writer:
+        for width, height in shapes:
+            writer.add(image=np.full((height, width, 3), 200, np.uint8))
+    sizes = [(32, 16), (16, 32), (24, 24)]
+    loader = stoker.Loader(
+        out, [stoker.steps.FitBucket()], 4, shuffle=True, bucket_sizes=sizes, tensors="numpy"
+    )
+    batches = list(loader)
+    assert len(batches) == 3
+    for batch in batches:
+        assert {sizes[index % 3] for index in batch.indices} == {batch.images.shape[:1:-1]}
+        assert (batch.images == 200).all()
+    with pytest.raises(stoker.UsageError, match="fit_bucket: it needs a loader with bucket_sizes"):
+        stoker.Loader(out, [stoker.steps.FitBucket()])

@@ -54,7 +54,9 @@ def test_it_may_work_in_place_or_return_a_view_or_pillows_image(path):
 
     assert (load(path, [custom(in_place)])[0].images == 7).all()
     plain = load(path, [])[0].images
-    assert np.array_equal(load(path, [custom(lambda x, *_: x[:, ::-1])])[0].images, plain[..., ::-1])
+    assert np.array_equal(
+        load(path, [custom(lambda x, *_: x[:, ::-1])])[0].images, plain[..., ::-1]
+    )
     assert load(path, [custom(lambda *_: picture())])[0].images.std() > 10
 
 
@@ -94,7 +96,11 @@ def test_without_pixels_it_sees_present_annotations_and_chooses_a_crop(path):
         rows, columns = np.nonzero(record["masks"][1])
         return columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1
 
-    recipe = [steps.Resize(128, 96, "nearest"), steps.HorizontalFlip(1), custom(around_mask, pixels=False)]
+    recipe = [
+        steps.Resize(128, 96, "nearest"),
+        steps.HorizontalFlip(1),
+        custom(around_mask, pixels=False),
+    ]
     batch = load(path, recipe)[0]
     assert batch.images.shape[2:] == (32, 40) and (batch.images == 255).all()
     assert batch["boxes"][0, 1].tolist() == [0, 0, 40, 32] and (batch["segmentation"] == 2).all()
@@ -132,7 +138,10 @@ def test_its_exception_reaches_the_loop_with_the_key(path, error, arrives):
         (lambda image, record, rng: image[:20], "a mask is 64x48"),
         (lambda image, record, rng: record.update(label=0.5), "'label' does not fit"),
         (lambda image, record, rng: record.update(label=2), "not among the 2 classes"),
-        (lambda image, record, rng: record.update(boxes=record["boxes"][:1]), "2 values for 1 boxes"),
+        (
+            lambda image, record, rng: record.update(boxes=record["boxes"][:1]),
+            "2 values for 1 boxes",
+        ),
         (lambda image, record, rng: record.update(key="other"), "cannot set the key"),
         (lambda image, record, rng: record.update(keypoints=[1]), "'keypoints' is reserved"),
         (lambda image, record, rng: record.update(more={}), "holds a dict"),
@@ -188,9 +197,13 @@ for epoch in (3, 1):
 """
 
 
-@pytest.mark.parametrize("ending", ["", "loader.me = loader; del loader; time.sleep(0.5)", "del loader"])
+@pytest.mark.parametrize(
+    "ending", ["", "loader.me = loader; del loader; time.sleep(0.5)", "del loader"]
+)
 def test_calls_and_the_exit_do_not_wait_for_ever_on_running_steps(path, ending):
-    done = subprocess.run([sys.executable, "-c", SCRIPT + ending, path], capture_output=True, timeout=60)
+    done = subprocess.run(
+        [sys.executable, "-c", SCRIPT + ending, path], capture_output=True, timeout=60
+    )
     assert (done.returncode, done.stderr) == (0, b"")
 
 
@@ -206,10 +219,14 @@ def test_albumentations_moves_boxes_and_masks_with_the_pixels(path):
     for batch, again in zip(batches, load(path, recipe, 1, iterations=40, workers=0), strict=True):
         assert np.array_equal(batch.images, again.images)
         assert np.array_equal(batch["segmentation"][0] > 0, batch.images[0, 0] > 0)
-        for box, label, mask in zip(*(batch[name][0] for name in ("boxes", "box_labels", "masks")), strict=True):
+        for box, label, mask in zip(
+            *(batch[name][0] for name in ("boxes", "box_labels", "masks")), strict=True
+        ):
             assert np.array_equal(mask, batch["segmentation"][0] == label + 1)
             rows, columns = np.nonzero(mask)
-            assert box == pytest.approx([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=0.01)
+            assert box == pytest.approx(
+                [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=0.01
+            )
 
 
 def test_albumentations_never_leaves_boxes_behind(path):
@@ -219,3 +236,13 @@ def test_albumentations_never_leaves_boxes_behind(path):
     with pytest.warns(UserWarning, match="Albumentations has no step"):
         batch = load(path, a.Compose([a.InvertImg(p=1), a.Normalize(0.5, 0.5)]))[0]
     assert np.allclose(batch.images, 1 - load(path, [])[0].images / 127.5, atol=1e-6)
+
+
+def test_it_can_be_set_between_epochs_and_runs_in_a_datasets_pipeline(path):
+    loader = stoker.Loader(path, [custom(invert)], 4, workers=2, tensors="numpy")
+    inverted = next(iter(loader)).images
+    loader.set_pipeline([custom(invert), custom(invert)])
+    gc.collect()
+    assert all(np.array_equal(batch.images, 255 - inverted) for batch in loader)
+    image, _ = stoker.Dataset(path, pipeline=[custom(invert)])[0]
+    assert np.array_equal(np.asarray(image).transpose(2, 0, 1), inverted[0])

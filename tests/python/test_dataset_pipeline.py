@@ -173,3 +173,13 @@ def test_what_cannot_work_on_one_pillow_image_is_refused_at_once(pets, tmp_path)
     ]:
         with pytest.raises(stoker.UsageError, match=f"{path.name}: .*{message}"):
             stoker.Dataset(path, pipeline=pipeline)
+
+
+def test_a_subclass_keeps_its_own_use_of_the_name(val):
+    class Mine(stoker.Dataset):
+        def __init__(self, path):
+            self.pipeline = ["my", "own"]
+            super().__init__(path)
+
+    assert Mine(val).pipeline == ["my", "own"]
+    assert Mine(val)[0][0].size == stoker.Dataset(val)[0][0].size

@@ -36,7 +36,9 @@ def stored(path, image, kind="PNG", **options):
 
 
 def ours(path, recipe, count=1, **options):
-    loader = stoker.Loader(path, stoker.Pipeline(recipe, **options), iterations=count, tensors="numpy")
+    loader = stoker.Loader(
+        path, stoker.Pipeline(recipe, **options), iterations=count, tensors="numpy"
+    )
     return [batch.images[0].transpose(1, 2, 0).astype(int) for batch in loader]
 
 
@@ -114,7 +116,9 @@ def test_padding_extends_the_image_and_the_segmentation_as_numpy_does(out, mode)
     recipe = [steps.Pad(30, 2, 3, 20, padding_mode=mode), steps.FormatMasks()]
     (batch,) = stoker.Loader(out, recipe, tensors="numpy")
     sides = [(2, 20), (30, 3)]
-    assert np.array_equal(batch.images[0].transpose(1, 2, 0), np.pad(pixels, [*sides, (0, 0)], mode))
+    assert np.array_equal(
+        batch.images[0].transpose(1, 2, 0), np.pad(pixels, [*sides, (0, 0)], mode)
+    )
     assert np.array_equal(batch["segmentation"][0], np.pad(classes, sides, mode))
     assert np.array_equal(batch["masks"][0, 0], np.pad(classes >= 0, sides))
     assert batch["boxes"].tolist() == [[[30, 2, 43, 11]]]

@@ -32,7 +32,7 @@ OWNERS = {
     "codec": "image",
     "image": "placement",
     "store": "dataset_info detail/outputs",
-    "augment": "steps pipeline opencv",
+    "augment": "steps pipeline opencv detail/described_pipeline",
     "dataset": "dataset detail/records",
     "order": "order loader_options",
     "sources": "pack_options",

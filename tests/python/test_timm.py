@@ -47,7 +47,9 @@ def distance(first, second):
     """Kolmogorov and Smirnov's, but values within a grey level of each other count as equal."""
     first, second = np.sort(first), np.sort(second)
     return max(
-        (np.searchsorted(a, a, "right") / len(a) - np.searchsorted(b, a + 1, "right") / len(b)).max()
+        (
+            np.searchsorted(a, a, "right") / len(a) - np.searchsorted(b, a + 1, "right") / len(b)
+        ).max()
         for a, b in [(first, second), (second, first)]
     )
 
@@ -71,7 +73,9 @@ OPERATIONS = sorted(set(auto_augment.NAME_TO_OP) - {"TranslateX", "TranslateY", 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_an_operation_gives_timms_pixels(path, image, name, magnitude):
     settings = {"img_mean": FILL, "interpolation": Image.Resampling.BICUBIC, "magnitude_max": 15}
-    wanted = np.unique(theirs(auto_augment.AugmentOp(name, 1, magnitude, settings), image, 20), axis=0)
+    wanted = np.unique(
+        theirs(auto_augment.AugmentOp(name, 1, magnitude, settings), image, 20), axis=0
+    )
     step = steps.TimmAugment(f"rand-m{magnitude}-n1-p1-mmax15", "bicubic", operations=[name])
     made = np.unique(ours(path, [step], 20), axis=0)
     inner = np.s_[..., 6:-6, 6:-6, :] if name == "GaussianBlur" else ...  # Pillow repeats the edge
@@ -131,14 +135,18 @@ def test_erasing_draws_as_timms_does(path, image, mode, count):
     erase = RandomErasing(0.7, mode=mode, max_count=count, device="cpu")
     recipe = transforms.Compose([transforms.ToTensor(), transforms.Normalize(mean, std), erase])
     wanted = theirs(recipe, image, DRAWS).transpose(0, 2, 3, 1)
-    made, wanted = (np.rint((x * std + mean) * 255).clip(0, 255) for x in (ours(path, recipe, DRAWS), wanted))
+    made, wanted = (
+        np.rint((x * std + mean) * 255).clip(0, 255) for x in (ours(path, recipe, DRAWS), wanted)
+    )
     assert_alike(made, wanted, image)
 
 
 def test_mix_smooths_labels_as_timm_does(path):
     from timm.data.mixup import mixup_target
 
-    loader = stoker.Loader(path, [steps.Mix(0.8, 1, label_smoothing=0.1, probability=0.7)], 4, iterations=30)
+    loader = stoker.Loader(
+        path, [steps.Mix(0.8, 1, label_smoothing=0.1, probability=0.7)], 4, iterations=30
+    )
     for _, labels in loader:
         share = (labels[0, 0].item() - 0.025) / 0.9
         # timm pairs the two ends of a batch, and Stoker pairs neighbours.
@@ -152,7 +160,11 @@ def test_one_of_and_maybe_keep_their_shares(path):
     recipe = [steps.Maybe([steps.OneOf(crops, weights=[1, 0, 3])], probability=0.8)]
     loader = stoker.Loader(path, recipe, 4, iterations=DRAWS // 4)
     sides = collections.Counter(one.height for batch in loader for one in batch.placements)
-    assert {side: round(count / DRAWS, 1) for side, count in sides.items()} == {4: 0.2, 6: 0.6, 40: 0.2}
+    assert {side: round(count / DRAWS, 1) for side, count in sides.items()} == {
+        4: 0.2,
+        6: 0.6,
+        40: 0.2,
+    }
 
 
 def test_deit_train_is_what_timm_makes_for_deit():
@@ -170,7 +182,10 @@ def test_the_presets_take_a_size(path):
     (batch,) = stoker.Loader(path, stoker.Pipeline("dinov2-train", size=112), 4)
     assert [view.shape[-1] for view in batch.views] == [112] * 2 + [49] * 8
     for name in ("clip-train", "clip-eval", "imagenet-eval"):
-        assert next(iter(stoker.Loader(path, stoker.Pipeline(name, size=33)))).images.shape[2:] == (33, 33)
+        assert next(iter(stoker.Loader(path, stoker.Pipeline(name, size=33)))).images.shape[2:] == (
+            33,
+            33,
+        )
     with pytest.raises(stoker.UsageError, match="'decode' takes no size"):
         stoker.Pipeline("decode", size=3)
     with pytest.raises(stoker.UsageError, match="only a preset takes a 'size'"):

@@ -34,7 +34,9 @@ def path(image, tmp_path_factory):
 
 
 def ours(path, transform, count=1, **options):
-    return torch.cat([batch.images for batch in stoker.Loader(path, transform, iterations=count, **options)])
+    return torch.cat(
+        [batch.images for batch in stoker.Loader(path, transform, iterations=count, **options)]
+    )
 
 
 def assert_same(path, image, transform, levels=2, share=1.0):
@@ -57,12 +59,26 @@ FIXED = {
     "pad": lambda t: [t.Pad((3, 7), padding_mode="edge"), t.Pad(2, 77)],
     "flips": lambda t: [t.RandomHorizontalFlip(1), t.RandomVerticalFlip(1)],
     "jitter": lambda t: [t.ColorJitter(contrast=(1.3, 1.3))],
-    "grey": lambda t: [t.Resize(30), t.Grayscale(), t.PILToTensor(), t.ConvertImageDtype(torch.float32), t.Normalize([0.5], [0.5])],
+    "grey": lambda t: [
+        t.Resize(30),
+        t.Grayscale(),
+        t.PILToTensor(),
+        t.ConvertImageDtype(torch.float32),
+        t.Normalize([0.5], [0.5]),
+    ],
     "three greys": lambda t: [t.Grayscale(3)],
     "blur": lambda t: [t.GaussianBlur(5, 1.5), t.RandomInvert(1), t.RandomGrayscale(1)],
     "solarize": lambda t: [v1.ToTensor(), t.RandomSolarize(0.4, 1)],
-    "nested": lambda t: [t.RandomApply([t.Compose([t.RandomChoice([t.Resize(20), t.Resize(30)], [0, 1])])], 1)],
-    "after normalize": lambda t: [v1.ToTensor(), NORMALIZE, t.Pad(3, 0.5), t.RandomHorizontalFlip(1), t.Normalize([0.1] * 3, [2] * 3)],
+    "nested": lambda t: [
+        t.RandomApply([t.Compose([t.RandomChoice([t.Resize(20), t.Resize(30)], [0, 1])])], 1)
+    ],
+    "after normalize": lambda t: [
+        v1.ToTensor(),
+        NORMALIZE,
+        t.Pad(3, 0.5),
+        t.RandomHorizontalFlip(1),
+        t.Normalize([0.1] * 3, [2] * 3),
+    ],
     "and back": lambda t: [t.PILToTensor(), t.ToPILImage(), t.CenterCrop(9)],
 }
 
@@ -76,7 +92,9 @@ def test_the_steps_give_the_transforms_result(path, image, library, name):
 @pytest.mark.parametrize("library", [v1, v2])
 def test_rotations_go_the_transforms_way(path, image, library):
     assert_same(path, image, library.RandomRotation((20, 20), MODE.BICUBIC, fill=9))
-    assert_same(path, image, library.RandomAffine((20, 20), None, (1.2, 1.2), (5, 5, 9, 9), MODE.BICUBIC))
+    assert_same(
+        path, image, library.RandomAffine((20, 20), None, (1.2, 1.2), (5, 5, 9, 9), MODE.BICUBIC)
+    )
     assert_same(path, image, library.RandomRotation((20, 20)), share=0.98)
 
 
@@ -84,7 +102,19 @@ def test_v2_and_a_models_own_transform(path, image):
     from torchvision.models import ResNet50_Weights
 
     for scale in (True, False):
-        assert_same(path, image, v2.Compose([v2.RGB(), v2.ToImage(), v2.Resize(30), v2.ToDtype(torch.float32, scale), v2.ToPureTensor()]))
+        assert_same(
+            path,
+            image,
+            v2.Compose(
+                [
+                    v2.RGB(),
+                    v2.ToImage(),
+                    v2.Resize(30),
+                    v2.ToDtype(torch.float32, scale),
+                    v2.ToPureTensor(),
+                ]
+            ),
+        )
     assert_same(path, image, v2.ScaleJitter((40, 50), (1, 1)))
     assert_same(path, image, v2.RandomShortestSize(40, 48))
     assert_same(path, image, torch.nn.Sequential(v2.CenterCrop(30), torch.nn.Identity()))
@@ -98,7 +128,11 @@ def test_v2_and_a_models_own_transform(path, image):
 )  # fmt: skip
 def test_timms_fixed_transforms(path, image, options):
     create = pytest.importorskip("timm.data").create_transform
-    assert_same(path, image, create(**{"input_size": 48, "interpolation": "bicubic", "crop_pct": 0.9, **options}))
+    assert_same(
+        path,
+        image,
+        create(**{"input_size": 48, "interpolation": "bicubic", "crop_pct": 0.9, **options}),
+    )
 
 
 def test_the_random_transforms_keep_their_parameters():
@@ -134,7 +168,12 @@ def with_more(transform):
 
 
 IN_PYTHON = {
-    "RandomEqualize has no step, so": [v1.CenterCrop(40), v1.RandomEqualize(1), v1.CenterCrop(20), v1.ToTensor()],
+    "RandomEqualize has no step, so": [
+        v1.CenterCrop(40),
+        v1.RandomEqualize(1),
+        v1.CenterCrop(20),
+        v1.ToTensor(),
+    ],
     "Mirror has no step": [Mirror(30)],
     "its interpolation is hamming": [v1.Resize(30, MODE.HAMMING)],
     "its antialias is False": [v1.PILToTensor(), v1.Resize(20, antialias=False), v1.CenterCrop(9)],
@@ -145,7 +184,12 @@ IN_PYTHON = {
     "its parameter novelty": [with_more(v1.CenterCrop(9))],
     "after the values are rescaled": [v1.ToTensor(), NORMALIZE, v1.ColorJitter((2, 2))],
     "its dtype is torch.float16": [v2.ToImage(), v2.ToDtype(torch.float16, True)],
-    "what follows it: Normalize": [v1.CenterCrop(9), v1.ToTensor(), v1.Lambda(torch.sqrt), NORMALIZE],
+    "what follows it: Normalize": [
+        v1.CenterCrop(9),
+        v1.ToTensor(),
+        v1.Lambda(torch.sqrt),
+        NORMALIZE,
+    ],
     "number of channels": [v1.RandomSolarize(99, 1), v1.Grayscale(), v1.ToTensor()],
     "array has no step": [np.array, v1.ToTensor()],
     "RandomPosterize has no step": [v1.RandomApply([v1.RandomPosterize(2, 1)], 1), v1.ToTensor()],
@@ -185,7 +229,10 @@ def test_draws_in_python_follow_the_loaders_seed_and_spare_torchs_own(path):
 def test_a_list_of_results_becomes_views_in_the_loaders_dtype(path):
     pipeline = quietly(lambda image: [v1.ToTensor()(image.resize((side, side))) for side in (8, 4)])
     (batch,) = stoker.Loader(path, pipeline, dtype=torch.float16, memory_format=torch.channels_last)
-    assert [(view.dtype, view.shape[2]) for view in batch.views] == [(torch.float16, 8), (torch.float16, 4)]
+    assert [(view.dtype, view.shape[2]) for view in batch.views] == [
+        (torch.float16, 8),
+        (torch.float16, 4),
+    ]
     assert batch.images.is_contiguous(memory_format=torch.channels_last) and not batch.fields
     with pytest.raises(stoker.UsageError, match="mix cannot follow <lambda>"):
         pipeline.with_steps(stoker.step("mix"))

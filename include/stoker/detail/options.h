@@ -48,6 +48,7 @@ constexpr auto names_of(MemoryFormat /*any*/) {
 void for_each_option(DecodeOptions& all, const auto& option) {
   option({"color"}, all.color);
   option({"apply_exif"}, all.apply_exif);
+  option({"exact"}, all.exact);
 }
 
 void for_each_option(Iterations& all, const auto& option) {

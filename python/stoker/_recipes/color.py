@@ -15,7 +15,9 @@ def require_plain_colors(form: Form) -> None:
 
 def _four_changes(given: Given, form: Form) -> dict[str, Any]:
     require_plain_colors(form)
-    factors = {name: getattr(given, name) or (1, 1) for name in ("brightness", "contrast", "saturation")}
+    factors = {
+        name: getattr(given, name) or (1, 1) for name in ("brightness", "contrast", "saturation")
+    }
     return {**factors, "hue": given.hue or (0, 0)}
 
 

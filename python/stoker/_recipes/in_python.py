@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from stoker import _core
-from stoker._record import Record
 from stoker._recipes.form import Form
+from stoker._record import Record
 
 # An Ending leaves its results in fields of this name, numbered if there are several.
 RESULT = "stoker.result"
@@ -40,7 +40,9 @@ def in_form(image: Any, form: Form) -> Any:
 def form_of(result: Any, channels: int) -> Form | None:
     """None unless it is an image of bytes with these channels."""
     if isinstance(result, Image.Image):
-        return Form("pillow", channels) if result.mode == ("RGB" if channels == 3 else "L") else None
+        return (
+            Form("pillow", channels) if result.mode == ("RGB" if channels == 3 else "L") else None
+        )
     if not str(getattr(result, "dtype", "")).endswith("uint8") or result.ndim != 3:
         return None
     if isinstance(result, np.ndarray):
@@ -73,7 +75,9 @@ def _with_annotations(transform: Any, image: Any, record: Record) -> Any:
 
     target: dict[str, Any] = {}
     if "boxes" in record:
-        target["boxes"] = tv_tensors.BoundingBoxes(record["boxes"], format="XYXY", canvas_size=_size(image))
+        target["boxes"] = tv_tensors.BoundingBoxes(
+            record["boxes"], format="XYXY", canvas_size=_size(image)
+        )
         target["labels"] = torch.arange(len(record["boxes"]))
     if record.get("masks"):
         target["masks"] = tv_tensors.Mask(np.stack(record["masks"]).astype(np.uint8))
@@ -91,7 +95,18 @@ def _with_annotations(transform: Any, image: Any, record: Record) -> Any:
 def _moves_pixels(transform: Any) -> bool:
     """As far as its name tells."""
     inner = getattr(transform, "transforms", ())
-    words = ("Crop", "Resize", "Pad", "Flip", "Rotat", "Affine", "Perspective", "Elastic", "Aug", "Trim")
+    words = (
+        "Crop",
+        "Resize",
+        "Pad",
+        "Flip",
+        "Rotat",
+        "Affine",
+        "Perspective",
+        "Elastic",
+        "Aug",
+        "Trim",
+    )
     return any(word in name_of(transform) for word in words) or any(map(_moves_pixels, inner))
 
 
@@ -104,7 +119,11 @@ def _apply(transform: Any, image: Any, record: Record) -> Any:
     if follows and "keypoints" not in present:
         return _with_annotations(transform, image, record)
     result = transform(image)
-    if _moves_pixels(transform) or isinstance(result, list | tuple) or _size(result) != _size(image):
+    if (
+        _moves_pixels(transform)
+        or isinstance(result, list | tuple)
+        or _size(result) != _size(image)
+    ):
         raise _core.UsageError(
             f"the {' and '.join(present)} would not follow {name_of(transform)}; use Stoker's "
             "steps, a transform of torchvision's v2, or stoker.custom()"
@@ -147,7 +166,9 @@ class Ending:
             for transform in self.transforms:
                 result = _apply(transform, result, record)
         if isinstance(result, list | tuple):
-            record.update({f"{RESULT}.{number}": _planes(view) for number, view in enumerate(result)})
+            record.update(
+                {f"{RESULT}.{number}": _planes(view) for number, view in enumerate(result)}
+            )
         else:
             record[RESULT] = _planes(result)
 

@@ -11,8 +11,26 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 _DRAWING = frozenset(
-    "rand randn randint randperm normal bernoulli multinomial poisson uniform_ normal_ random_ "
-    "bernoulli_ exponential_ cauchy_ geometric_ log_normal_ _standard_gamma _sample_dirichlet".split()
+    [
+        "rand",
+        "randn",
+        "randint",
+        "randperm",
+        "normal",
+        "bernoulli",
+        "multinomial",
+        "poisson",
+        "uniform_",
+        "normal_",
+        "random_",
+        "bernoulli_",
+        "exponential_",
+        "cauchy_",
+        "geometric_",
+        "log_normal_",
+        "_standard_gamma",
+        "_sample_dirichlet",
+    ]
 )
 _DRAWING_ALIKE = {"rand_like": "uniform_", "randn_like": "normal_"}
 

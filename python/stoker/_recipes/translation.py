@@ -18,9 +18,24 @@ from stoker._recipes.in_python import Ending, InPython, name_of, takes_annotatio
 from stoker._recipes.trial import Trial, try_out
 
 _STEPS = {**GEOMETRY, **COLOR, **TIMM}
-_RESIZES = ("resize", "resize_short_side", "random_short_side", "resize_to_fit", "scale_jitter", "random_resized_crop")
+_RESIZES = (
+    "resize",
+    "resize_short_side",
+    "random_short_side",
+    "resize_to_fit",
+    "scale_jitter",
+    "random_resized_crop",
+)
 # Turning grey before these gives the same picture as after them.
-_KEEP_COLORS = (*_RESIZES, "center_crop", "random_crop", "pad", "horizontal_flip", "vertical_flip", "random_affine")
+_KEEP_COLORS = (
+    *_RESIZES,
+    "center_crop",
+    "random_crop",
+    "pad",
+    "horizontal_flip",
+    "vertical_flip",
+    "random_affine",
+)
 # These turn a Pillow image into RGB, which a decoded one is already.
 _TO_RGB = ("open_clip.transform._convert_to_rgb", "clip.clip._convert_image_to_rgb")
 _TYPICAL_SIZE = (500, 375)
@@ -33,7 +48,10 @@ def _known_name(transform: Any) -> str:
         return f"timm.{name}"
     if module.startswith("torchvision.transforms.v2.") and f"v2.{name}" in _STEPS:
         return f"v2.{name}"
-    if module.startswith("torchvision.transforms.") or (module, name) == ("torch.nn.modules.linear", "Identity"):
+    if module.startswith("torchvision.transforms.") or (module, name) == (
+        "torch.nn.modules.linear",
+        "Identity",
+    ):
         return name
     return "Compose" if (module, name) == ("torch.nn.modules.container", "Sequential") else ""
 
@@ -41,24 +59,34 @@ def _known_name(transform: Any) -> str:
 def flattened(transform: Any) -> list[Any]:
     name = _known_name(transform)
     if name == "Compose":
-        return [leaf for inner in getattr(transform, "transforms", transform) for leaf in flattened(inner)]
+        return [
+            leaf
+            for inner in getattr(transform, "transforms", transform)
+            for leaf in flattened(inner)
+        ]
     if name == "ImageClassification":  # what a model's weights.transforms() gives
         from torchvision.transforms import v2
 
         return [
-            v2.Resize(transform.resize_size, transform.interpolation, antialias=transform.antialias),
+            v2.Resize(
+                transform.resize_size, transform.interpolation, antialias=transform.antialias
+            ),
             v2.CenterCrop(transform.crop_size),
             v2.ToImage(),
             v2.ConvertImageDtype(),
             v2.Normalize(transform.mean, transform.std),
         ]
-    is_to_rgb = inspect.isfunction(transform) and f"{transform.__module__}.{transform.__name__}" in _TO_RGB
+    is_to_rgb = (
+        inspect.isfunction(transform) and f"{transform.__module__}.{transform.__name__}" in _TO_RGB
+    )
     return [] if is_to_rgb else [transform]
 
 
 def _require_one_argument(transform: Any) -> None:
     if not callable(transform):
-        raise _core.UsageError(f"{transform!r} is no transform; add Stoker's steps with with_steps()")
+        raise _core.UsageError(
+            f"{transform!r} is no transform; add Stoker's steps with with_steps()"
+        )
     if inspect.isclass(transform):
         raise _core.UsageError(f"{name_of(transform)} is a class; call it to make the transform")
     if _known_name(transform) in ("MixUp", "CutMix"):
@@ -136,7 +164,11 @@ class Translation:
         require_plain_colors(self.form)
         if channels == self.form.channels:
             self.steps += one("grayscale", probability=1)
-        elif channels == 1 and not self.is_branch and all(step["step"] in _KEEP_COLORS for step in self.steps):
+        elif (
+            channels == 1
+            and not self.is_branch
+            and all(step["step"] in _KEEP_COLORS for step in self.steps)
+        ):
             self.form = replace(self.form, channels=1)
         else:
             raise NoStep("it changes the number of channels after other work on the colours")
@@ -169,7 +201,11 @@ class Translation:
             inner.pop()
             self.form = replace(self.form, kind="bytes")
         last = inner[-1] if inner else None
-        if last and name_of(last) == "Normalize" and (last.normalization, last.p, compose.p) == ("standard", 1, 1):
+        if (
+            last
+            and name_of(last) == "Normalize"
+            and (last.normalization, last.p, compose.p) == ("standard", 1, 1)
+        ):
             inner.pop()
             floats = replace(self.form, kind="floats", std=(last.max_pixel_value / 255,))
             self.form = normalized(floats, last.mean, last.std)
@@ -197,10 +233,16 @@ class Translation:
         self.steps.append(custom(Ending(transforms, self.form)))
         self.has_ending = True
         trial = try_out(transforms, self.form, self.size or _TYPICAL_SIZE)
-        self._warn([name_of(one) for one in transforms], reason, trial, takes_annotations(transforms[0]))
+        self._warn(
+            [name_of(one) for one in transforms], reason, trial, takes_annotations(transforms[0])
+        )
 
     def _warn(self, names: list[str], reason: str, trial: Trial, moves_annotations: bool) -> None:
-        words = f"{names[0]} has no step" + (f" ({reason})" if reason else "") + ", so it runs in Python"
+        words = (
+            f"{names[0]} has no step"
+            + (f" ({reason})" if reason else "")
+            + ", so it runs in Python"
+        )
         if len(names) > 1:
             words += f", and so does what follows it: {', '.join(names[1:])}"
         if trial.seconds is None:

@@ -84,11 +84,8 @@ struct StepTraits<steps::BoxCrop> : GivesItsSize {
   using T = steps::BoxCrop;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width},
-            {"height", &step.height},
-            {"scale", &step.scale},
-            {"shift", &step.shift},
-            {"fill", &step.fill}, interpolation_of(step)};
+    return {{"width", &step.width}, {"height", &step.height}, {"scale", &step.scale},
+            {"shift", &step.shift}, {"fill", &step.fill},     interpolation_of(step)};
   }
   static void check(const T& step) {
     require_within("scale", step.scale, 0.01, 16);

@@ -8,7 +8,8 @@
 namespace stoker {
 
 inline Parameter padding_mode_of(auto& step) {
-  static constexpr std::array<std::string_view, 4> kModes{"constant", "edge", "reflect", "symmetric"};
+  static constexpr std::array<std::string_view, 4> kModes{"constant", "edge", "reflect",
+                                                          "symmetric"};
   return {"padding_mode", Choice(step.padding_mode, kModes)};
 }
 
@@ -36,7 +37,10 @@ struct StepTraits<steps::CenterCrop> : GivesItsSize {
   using T = steps::CenterCrop;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width}, {"height", &step.height}, {"fill", &step.fill}, padding_mode_of(step)};
+    return {{"width", &step.width},
+            {"height", &step.height},
+            {"fill", &step.fill},
+            padding_mode_of(step)};
   }
   static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
     const auto offset = [](int spare) { return spare < 0 ? spare / 2 : round_even(spare / 2.0); };
@@ -50,25 +54,26 @@ struct StepTraits<steps::RandomCrop> : GivesItsSize {
   using T = steps::RandomCrop;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width},
-            {"height", &step.height},
-            {"padding", &step.padding},
-            {"fill", &step.fill}, padding_mode_of(step), {"pad_if_needed", &step.pad_if_needed}};
+    return {{"width", &step.width},     {"height", &step.height},
+            {"padding", &step.padding}, {"fill", &step.fill},
+            padding_mode_of(step),      {"pad_if_needed", &step.pad_if_needed}};
   }
   static void check(const T& step) { require_within("padding", step.padding, 0, kMaxSide); }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     const bool fits = sample.width() + 2 * step.padding >= step.width &&
                       sample.height() + 2 * step.padding >= step.height;
     if (!fits && !step.pad_if_needed) {
-      throw DataError(cat("at ", sample.width(), "x", sample.height(), " it is too small for a random crop of ",
-                          step.width, "x", step.height, "; resize it first, or turn pad_if_needed on"));
+      throw DataError(cat("at ", sample.width(), "x", sample.height(),
+                          " it is too small for a random crop of ", step.width, "x", step.height,
+                          "; resize it first, or turn pad_if_needed on"));
     }
     const auto offset = [&](int length, int wanted) {
       const int padding = step.padding + std::max(wanted - length - 2 * step.padding, 0);
       return random.between(-padding, length + padding - wanted);
     };
     const int left = offset(sample.width(), step.width);
-    sample.crop(left, offset(sample.height(), step.height), step.width, step.height, step.fill, step.padding_mode);
+    sample.crop(left, offset(sample.height(), step.height), step.width, step.height, step.fill,
+                step.padding_mode);
   }
 };
 
@@ -95,7 +100,8 @@ struct StepTraits<steps::RandomResizedCrop> : GivesItsSize {
     return {{"width", &step.width},
             {"height", &step.height},
             {"scale", &step.scale},
-            {"ratio", &step.ratio}, interpolation_of(step)};
+            {"ratio", &step.ratio},
+            interpolation_of(step)};
   }
   static void check(const T& step) {
     require_within("scale", step.scale, 0, 1);
@@ -134,11 +140,8 @@ struct StepTraits<steps::Pad> {
   using T = steps::Pad;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"left", &step.left},
-            {"top", &step.top},
-            {"right", &step.right},
-            {"bottom", &step.bottom},
-            {"fill", &step.fill}, padding_mode_of(step)};
+    return {{"left", &step.left},     {"top", &step.top},   {"right", &step.right},
+            {"bottom", &step.bottom}, {"fill", &step.fill}, padding_mode_of(step)};
   }
   static void check(const T& step) {
     for (const int side : {step.left, step.top, step.right, step.bottom})
@@ -146,8 +149,7 @@ struct StepTraits<steps::Pad> {
   }
   static CommonSize size(const T& step, CommonSize before) {
     if (!before) return {};
-    return ImageSize{before->width + step.left + step.right,
-                     before->height + step.top + step.bottom};
+    return Size{before->width + step.left + step.right, before->height + step.top + step.bottom};
   }
   static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
     sample.crop(-step.left, -step.top, sample.width() + step.left + step.right,

@@ -87,7 +87,9 @@ struct StepTraits<steps::Custom> {
       } else if (!settings.undeclared_fields) {
         throw DataError(cat("field '", name, "' is not among those that it adds"));
       } else if (is_reserved_name(name)) {
-        throw DataError(cat("the name '", name, "' is reserved; choose another, or declare the built-in field in adds"));
+        throw DataError(
+            cat("the name '", name,
+                "' is reserved; choose another, or declare the built-in field in adds"));
       }
     }
     for (const Field& field : step.adds) check_field_of(record, field, settings.schema);

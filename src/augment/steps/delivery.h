@@ -110,7 +110,8 @@ struct StepTraits<steps::Mix> {
     return {{"mixup_alpha", &step.mixup_alpha},
             {"cutmix_alpha", &step.cutmix_alpha},
             {"classes", &step.classes},
-            {"probability", &step.probability}, {"label_smoothing", &step.label_smoothing}};
+            {"probability", &step.probability},
+            {"label_smoothing", &step.label_smoothing}};
   }
   static void check(const T& step) {
     for (const double alpha : {step.mixup_alpha, step.cutmix_alpha}) {

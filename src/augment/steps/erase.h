@@ -40,7 +40,8 @@ struct StepTraits<steps::RandomErasing> {
     NoiseLevels levels{};
     for (std::size_t c = 0; c < 3; ++c) {
       const auto share_up_to = [&](int level) {
-        return std::erfc((step.fill[c] - level - 0.5) / step.deviation[c] / std::numbers::sqrt2) / 2;
+        return std::erfc((step.fill[c] - level - 0.5) / step.deviation[c] / std::numbers::sqrt2) /
+               2;
       };
       int level = 0;
       for (int i = 0; i < 1 << kNoiseBits; ++i) {
@@ -51,15 +52,18 @@ struct StepTraits<steps::RandomErasing> {
     return levels;
   }
 
-  static void apply(const T& step, const NoiseLevels& levels, WorkingSample& sample, Random& random) {
+  static void apply(const T& step, const NoiseLevels& levels, WorkingSample& sample,
+                    Random& random) {
     const int count = step.max_count == 1 ? 1 : random.between(1, step.max_count);
     for (int i = 0; i < count; ++i) {
-      if (const auto area = choose_area(step, count, sample, random)) paint(step, levels, *area, sample, random);
+      if (const auto area = choose_area(step, count, sample, random))
+        paint(step, levels, *area, sample, random);
     }
   }
 
  private:
-  static std::optional<Rect> choose_area(const T& step, int count, const WorkingSample& sample, Random& random) {
+  static std::optional<Rect> choose_area(const T& step, int count, const WorkingSample& sample,
+                                         Random& random) {
     for (int attempt = 0; attempt < 10; ++attempt) {
       const double area = draw(random, step.scale) * sample.width() * sample.height() / count;
       const double ratio = draw_logarithmically(random, step.ratio);
@@ -73,9 +77,12 @@ struct StepTraits<steps::RandomErasing> {
     return std::nullopt;
   }
 
-  static void paint(const T& step, const NoiseLevels& levels, const Rect& area, WorkingSample& sample, Random& random) {
+  static void paint(const T& step, const NoiseLevels& levels, const Rect& area,
+                    WorkingSample& sample, Random& random) {
     const Canvas canvas = sample.pixels();
-    const auto level_of = [&](int channel) { return levels[channel][random.bits() >> (64 - kNoiseBits)]; };
+    const auto level_of = [&](int channel) {
+      return levels[channel][random.bits() >> (64 - kNoiseBits)];
+    };
     if (step.mode == steps::EraseMode::Color) {
       fill_rect(canvas, area, {level_of(0), level_of(1), level_of(2)});
       return;
@@ -86,8 +93,9 @@ struct StepTraits<steps::RandomErasing> {
     }
     for (int c = 0; c < canvas.channels; ++c) {
       for (int y = area.top; y < area.bottom; ++y) {
-        std::generate_n(canvas.at(c, area.left, y), area.width(),
-                        [&] { return step.noise ? static_cast<std::uint8_t>(random.bits()) : level_of(c); });
+        std::generate_n(canvas.at(c, area.left, y), area.width(), [&] {
+          return step.noise ? static_cast<std::uint8_t>(random.bits()) : level_of(c);
+        });
       }
     }
   }

@@ -11,11 +11,8 @@ struct StepTraits<steps::Mosaic> : GivesItsSize {
   static constexpr StepKind kKind = StepKind::SeveralSamples;
   static constexpr bool kDrawsProbability = true;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width},
-            {"height", &step.height},
-            {"center", &step.center},
-            {"fill", &step.fill},
-            {"probability", &step.probability}, interpolation_of(step)};
+    return {{"width", &step.width}, {"height", &step.height},           {"center", &step.center},
+            {"fill", &step.fill},   {"probability", &step.probability}, interpolation_of(step)};
   }
   static void check(const T& step) { require_within("center", step.center, 0, 1); }
 
@@ -51,7 +48,8 @@ struct StepTraits<steps::Mosaic> : GivesItsSize {
 
  private:
   /// Plans the sample onto the canvas, with a corner at (x, y). Returns the area that it covers.
-  static Rect place(const T& step, WorkingSample& sample, int quarter, int x, int y, FilterShape filter) {
+  static Rect place(const T& step, WorkingSample& sample, int quarter, int x, int y,
+                    FilterShape filter) {
     const double factor = factor_to_fit(sample, step.width / 2.0, step.height / 2.0);
     resize_rounding(factor, sample, filter);
     const int left = quarter % 2 == 0 ? x - sample.width() : x;

@@ -10,7 +10,8 @@ struct HoldsSteps {
   static void check_list(const std::vector<Step>& list, std::string_view holder) {
     for (const Step& inner : list) {
       if (impl_of(inner).is_setting() || kind_of(inner) == StepKind::SeveralSamples)
-        throw UsageError(cat(impl_of(inner).name(), " cannot be part of ", holder, "; move it out"));
+        throw UsageError(
+            cat(impl_of(inner).name(), " cannot be part of ", holder, "; move it out"));
     }
   }
 
@@ -41,7 +42,9 @@ struct StepTraits<steps::Maybe> : HoldsSteps {
     require(!step.steps.empty(), "there must be at least one step");
     check_list(step.steps, "it");
   }
-  static void configure(const T& step, PipelineSettings& settings) { configure_branch(step.steps, settings); }
+  static void configure(const T& step, PipelineSettings& settings) {
+    configure_branch(step.steps, settings);
+  }
   static CommonSize size(const T& step, CommonSize before) {
     return size_after(step.steps, before) == before ? before : std::nullopt;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "augment/step.h"
+#include "base/buckets.h"
 
 namespace stoker {
 
@@ -60,7 +61,8 @@ struct StepTraits<steps::ResizeShortSide> {
       new_long = step.max_size;
     }
     const bool upright = sample.width() <= sample.height();
-    sample.resize(upright ? new_short : new_long, upright ? new_long : new_short, draw_filter(random, step.interpolation));
+    sample.resize(upright ? new_short : new_long, upright ? new_long : new_short,
+                  draw_filter(random, step.interpolation));
   }
 };
 
@@ -81,7 +83,8 @@ struct StepTraits<steps::RandomShortSide> {
     const auto [shorter, longer] =
         std::minmax<double>({1.0 * sample.width(), 1.0 * sample.height()});
     const double factor = draw_one(random, step.sizes) / shorter;
-    resize_by(step.max_size == 0 ? factor : std::min(factor, step.max_size / longer), sample, draw_filter(random, step.interpolation));
+    resize_by(step.max_size == 0 ? factor : std::min(factor, step.max_size / longer), sample,
+              draw_filter(random, step.interpolation));
   }
 };
 
@@ -90,7 +93,10 @@ struct StepTraits<steps::ResizeToFit> {
   using T = steps::ResizeToFit;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width}, {"height", &step.height}, {"cover", &step.cover}, interpolation_of(step)};
+    return {{"width", &step.width},
+            {"height", &step.height},
+            {"cover", &step.cover},
+            interpolation_of(step)};
   }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
@@ -108,7 +114,8 @@ struct StepTraits<steps::Letterbox> : GivesItsSize {
     return {{"width", &step.width},
             {"height", &step.height},
             {"fill", &step.fill},
-            {"center", &step.center}, interpolation_of(step)};
+            {"center", &step.center},
+            interpolation_of(step)};
   }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     const double factor = factor_to_fit(sample, step.width, step.height);
@@ -124,13 +131,43 @@ struct StepTraits<steps::ScaleJitter> {
   using T = steps::ScaleJitter;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width}, {"height", &step.height}, {"scale", &step.scale}, interpolation_of(step)};
+    return {{"width", &step.width},
+            {"height", &step.height},
+            {"scale", &step.scale},
+            interpolation_of(step)};
   }
   static void check(const T& step) { require_within("scale", step.scale, 0.001, 16); }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     const double factor = factor_to_fit(sample, step.width, step.height) * draw(random, step.scale);
     resize_by(factor, sample, draw_filter(random, step.interpolation));
+  }
+};
+
+template <>
+struct StepTraits<steps::FitBucket> {
+  using T = steps::FitBucket;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) {
+    return {{"center", &step.center}, interpolation_of(step)};
+  }
+  static void configure(const T& /*step*/, PipelineSettings& settings) {
+    require(!settings.bucket_sizes.empty(),
+            "it needs a loader with bucket_sizes; give those, or use resize");
+    require(settings.decode.apply_exif, "buckets go by the upright image; turn apply_exif on");
+  }
+  static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const std::vector<Size>& sizes = sample.settings().bucket_sizes;
+    const Placement source = sample.placement();
+    const Size size = sizes[nearest_bucket(sizes, source.source_width, source.source_height)];
+    resize_rounding(factor_to_cover(sample, size.width, size.height), sample,
+                    draw_filter(random, step.interpolation));
+    const auto offset = [&](int spare) {
+      return step.center ? spare / 2 : random.between(0, spare);
+    };
+    const int left = offset(sample.width() - size.width);
+    sample.crop(left, offset(sample.height() - size.height), size.width, size.height);
   }
 };
 

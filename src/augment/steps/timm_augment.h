@@ -10,8 +10,11 @@ struct StepTraits<steps::TimmAugment> {
   using T = steps::TimmAugment;
   static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) {
-    return {{"policy", &step.policy}, interpolation_of(step), {"fill", &step.fill},
-            {"operations", &step.operations}, {"weights", &step.weights}};
+    return {{"policy", &step.policy},
+            interpolation_of(step),
+            {"fill", &step.fill},
+            {"operations", &step.operations},
+            {"weights", &step.weights}};
   }
   static void check(const T& step) {
     require_for_warp(step.interpolation);
@@ -19,7 +22,8 @@ struct StepTraits<steps::TimmAugment> {
   }
   static TimmPolicy prepare(const T& step) { return read_timm_policy(step); }
 
-  static void apply(const T& step, const TimmPolicy& policy, WorkingSample& sample, Random& random) {
+  static void apply(const T& step, const TimmPolicy& policy, WorkingSample& sample,
+                    Random& random) {
     std::vector<double> weights = policy.weights;
     for (int i = 0; i < policy.draws; ++i) {
       const std::size_t drawn =
@@ -34,7 +38,8 @@ struct StepTraits<steps::TimmAugment> {
   }
 
  private:
-  static double draw_magnitude(const TimmPolicy& policy, const TimmPolicy::Entry& entry, Random& random) {
+  static double draw_magnitude(const TimmPolicy& policy, const TimmPolicy::Entry& entry,
+                               Random& random) {
     const double drawn = policy.uniform ? random.uniform(0, entry.magnitude)
                                         : entry.magnitude + policy.deviation * random.normal();
     return std::clamp(drawn, 0.0, policy.highest_magnitude);

@@ -292,8 +292,8 @@ void box_blurs(const Canvas& canvas, double sigma, Scratch<std::uint8_t>& scratc
   const double variance = sigma * sigma / 3;
   const auto inner = static_cast<int>((std::sqrt(12 * variance + 1) - 1) / 2);
   const double whole = 2.0 * inner + 1;
-  const double part = whole * (variance - inner * (inner + 1) / 3.0) /
-                      (2 * ((inner + 1) * (inner + 1) - variance));
+  const double part =
+      whole * (variance - inner * (inner + 1) / 3.0) / (2 * ((inner + 1) * (inner + 1) - variance));
   const auto box = [&](int t) {
     return (std::abs(t) <= inner ? 1 : std::abs(t) == inner + 1 ? part : 0) / (whole + 2 * part);
   };

@@ -43,7 +43,8 @@ struct Unsigned {
 };
 
 /// The arithmetic for filters with negative lobes. Values are centred on 0, and a sum has two bits
-/// of room for overshoot, which is cut off after each pass. The second pass ends as Unsigned's does.
+/// of room for overshoot, which is cut off after each pass. The second pass ends as Unsigned's
+/// does.
 struct Signed {
   using Sum = std::int32_t;
   static constexpr int kFewestTaps = 4;
@@ -186,7 +187,8 @@ void sum_many_columns(const std::uint16_t* columns, const Taps& across, std::uin
         columns + std::ptrdiff_t{across.first()[x] - across.begin()} * kRows;
     typename Math::Sum sums[kRows] = {};
     for (int t = 0; t < across.count(); ++t, ++weights, from += kRows) {
-      for (int r = 0; r < kRows; ++r) sums[r] += Math::from_lane(from[r]) * Math::from_lane(*weights >> 16);
+      for (int r = 0; r < kRows; ++r)
+        sums[r] += Math::from_lane(from[r]) * Math::from_lane(*weights >> 16);
     }
     for (int r = 0; r < kRows; ++r) out[r] = Math::after_columns(sums[r]);
   }
