@@ -27,7 +27,7 @@ BICUBIC = v2.InterpolationMode.BICUBIC
 Rate = Callable[[], float]
 
 
-class Files(torch.utils.data.Dataset):  # type: ignore[misc]
+class Files(torch.utils.data.Dataset):
     def __init__(self, files: list[Path], samples: int, transform: Any, tensors: bool) -> None:
         self.files, self.samples, self.transform, self.tensors = files, samples, transform, tensors
 
@@ -74,15 +74,17 @@ class DinoViews:
 
     def __init__(self) -> None:
         def view(size: int, scale: tuple[float, float], blur: float, solarize: float = 0) -> Any:
-            return v2.Compose([
-                v2.RandomResizedCrop(size, scale, interpolation=BICUBIC),
-                v2.RandomHorizontalFlip(),
-                v2.RandomApply([v2.ColorJitter(0.4, 0.4, 0.2, 0.1)], 0.8),
-                v2.RandomGrayscale(0.2),
-                v2.RandomApply([v2.GaussianBlur(9)], blur),
-                v2.RandomSolarize(128, solarize),
-                v2.PILToTensor(),
-            ])  # fmt: skip
+            return v2.Compose(
+                [
+                    v2.RandomResizedCrop(size, scale, interpolation=BICUBIC),
+                    v2.RandomHorizontalFlip(),
+                    v2.RandomApply([v2.ColorJitter(0.4, 0.4, 0.2, 0.1)], 0.8),
+                    v2.RandomGrayscale(0.2),
+                    v2.RandomApply([v2.GaussianBlur(9)], blur),
+                    v2.RandomSolarize(128, solarize),
+                    v2.PILToTensor(),
+                ]
+            )
 
         large = [view(224, (0.32, 1), 1), view(224, (0.32, 1), 0.1, 0.2)]
         self.views = large + [view(98, (0.05, 0.32), 0.5)] * 8
@@ -165,7 +167,7 @@ def agreement(folder: Path, scratch: Path) -> None:
     model = timm.create_model("hf_hub:timm/resnet50.a1_in1k", pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
 
-    @torch.inference_mode()  # type: ignore[untyped-decorator]
+    @torch.inference_mode()
     def predictions(loader: Iterable[Any]) -> Any:
         return torch.cat(
             [

@@ -34,8 +34,8 @@ def custom(
 
     The image is uint8 [height, width, channels], as the steps before have left it. The function
     returns the new image, or None if it has changed it in place or not at all. It may change the
-    record's fields and add others. `rng` is a NumPy generator that depends only on the loader's seed,
-    the epoch and the sample's position. An Albumentations Compose may stand for the function.
+    record's fields and add others. `rng` is a NumPy generator that depends only on the loader's
+    seed, the epoch and the sample's position. An Albumentations Compose may stand for the function.
 
     adds: fields to declare, which per-box and built-in ones need. A built-in one may be named.
     pixels: if False, the image is None, and only what later steps keep is decoded. The function may
@@ -140,7 +140,7 @@ def error_for(number: int, token: int, message: str) -> BaseException:
 
 
 def release_later(core_loader: object) -> None:
-    """Python's collector may run within a step, and a loader's own thread cannot wait for itself."""
+    """Python's collector may run within a step, where a loader would wait for its own thread."""
     if _core.in_python_step():
         _released_later.append(core_loader)
     else:

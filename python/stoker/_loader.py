@@ -187,7 +187,8 @@ class Loader:
         self.dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
         if self.dataset.transform or self.dataset.target_transform:
             raise _core.UsageError(
-                "a Loader runs no transform of its dataset's; give the transform to the Loader, as its pipeline"
+                "a Loader runs no transform of its dataset's; "
+                "give the transform to the Loader, as its pipeline"
             )
         self.dataset._require_as_stored("a Loader", "use this dataset in a DataLoader")
         self.pipeline = Pipeline(pipeline)

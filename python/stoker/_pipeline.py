@@ -1,6 +1,5 @@
 """Pipelines, from the values that their JSON description has."""
 
-import dataclasses
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -32,8 +31,7 @@ def presets() -> list[str]:
 def _plain(value: Any, python_steps: dict[int, PythonStep]) -> Any:
     """The value in JSON's types. A custom step is replaced by its number in `python_steps`."""
     if isinstance(value, TypedStep):
-        given = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        value = step(value.step, **given)
+        value = step(value.step, **vars(value))
     if isinstance(value, Mapping) and value.get("step") == "custom":
         made = PythonStep(value)
         python_steps[made.number] = made

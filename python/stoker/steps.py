@@ -233,7 +233,9 @@ class HorizontalFlip(TypedStep):
 
 @dataclass(frozen=True)
 class VerticalFlip(TypedStep):
-    """Mirrors top and bottom. Keypoints and declared columns see a horizontal flip and half a turn."""
+    """Mirrors top and bottom. Keypoints and declared columns see a horizontal flip and half a
+    turn.
+    """
 
     step = "vertical_flip"
     probability: float = 0.5
@@ -241,7 +243,9 @@ class VerticalFlip(TypedStep):
 
 @dataclass(frozen=True)
 class RandomAffine(TypedStep):
-    """Turns, shifts, scales and shears about the centre. A box becomes the box around its corners."""
+    """Turns, shifts, scales and shears about the centre. A box becomes the box around its
+    corners.
+    """
 
     step = "random_affine"
     degrees: Range = (0.0, 0.0)

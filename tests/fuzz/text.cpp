@@ -79,17 +79,18 @@ void run_checkpoint(ByteSpan input) {
 
 /// Whether no step can take long: those that are accepted are also run.
 bool stays_small(const Pipeline& pipeline) {
-  CommonSize size = ImageSize{48, 48};
+  CommonSize size = Size{48, 48};
   for (const Step& step : pipeline.steps()) {
     const std::string_view name = impl_of(step).name();
     if (name == "views" || name == "pad_to_stride" || name == "mix" ||
-        name.ends_with("short_side") || name == "scale_jitter")
+        name.ends_with("short_side") || name == "scale_jitter" || name == "resize_to_fit" ||
+        name == "maybe" || name == "one_of")
       return false;
     if (const auto* mosaic = impl_of(step).as<steps::Mosaic>())
-      size = ImageSize{mosaic->width, mosaic->height};
+      size = Size{mosaic->width, mosaic->height};
     if (const auto* zoom = impl_of(step).as<steps::ZoomOut>(); zoom != nullptr && size) {
-      size = ImageSize{static_cast<int>(size->width * zoom->scale[1]),
-                       static_cast<int>(size->height * zoom->scale[1])};
+      size = Size{static_cast<int>(size->width * zoom->scale[1]),
+                  static_cast<int>(size->height * zoom->scale[1])};
     } else if (const CommonSize next = impl_of(step).size(size)) {
       size = next;
     }
@@ -111,7 +112,11 @@ std::vector<Bytes> pipeline_seeds() {
   std::vector<std::string> texts{
       R"({"preset": "decode", "steps": [{"step": "views", "views": [[{"step": "grayscale"}]]}]})"};
   for (const Pipeline& pipeline :
-       {presets::imagenet_train_v2(16), presets::detection_lsj(32),
+       {presets::imagenet_train_v2(16), presets::deit_train(16),
+        Pipeline({Pad{.left = 3, .padding_mode = PaddingMode::Reflect},
+                  Resize{9, 30, Interpolation::Lanczos}, ThreeAugment{}, TimmAugment{"v0r-mstd1"}},
+                 {.exact = true}),
+        Pipeline({Maybe{{OneOf{{{Grayscale{}}, {}}, {1, 2}}}}}), presets::detection_lsj(32),
         Pipeline({ZoomOut{{1, 2}}, IouCrop{}, Resize{20, 20}, PhotometricDistort{}}),
         Pipeline(
             {Mosaic{40, 40}, RandomAffine{{-9, 9}}, DropBoxes{}, FormatBoxes{}, FormatMasks{}}),

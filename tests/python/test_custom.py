@@ -26,9 +26,15 @@ def path(tmp_path_factory):
     with stoker.Writer(path, classes=list("ab")) as writer:
         for number in range(12):
             writer.add(
-                f"key{number}", image=image, label=number % 2, boxes=boxes, box_labels=[0, 1],
-                masks=masks, segmentation=masks[0] + 2 * masks[1], weight=np.float32(number),
-            )  # fmt: skip
+                f"key{number}",
+                image=image,
+                label=number % 2,
+                boxes=boxes,
+                box_labels=[0, 1],
+                masks=masks,
+                segmentation=masks[0] + 2 * masks[1],
+                weight=np.float32(number),
+            )
     return path
 
 
@@ -114,9 +120,14 @@ class Picky(Exception):
 
 @pytest.mark.parametrize(
     ("error", "arrives"),
-    [(ZeroDivisionError("oops"), ZeroDivisionError), (KeyError("oops"), KeyError), (Picky("oops", 2), stoker.Error),
-     (StopIteration("oops"), stoker.Error), (stoker.DataError("oops"), stoker.DataError)],
-)  # fmt: skip
+    [
+        (ZeroDivisionError("oops"), ZeroDivisionError),
+        (KeyError("oops"), KeyError),
+        (Picky("oops", 2), stoker.Error),
+        (StopIteration("oops"), stoker.Error),
+        (stoker.DataError("oops"), stoker.DataError),
+    ],
+)
 def test_its_exception_reaches_the_loop_with_the_key(path, error, arrives):
     def fail(image, record, rng):
         if record["key"] == "key5":

@@ -85,9 +85,20 @@ def test_an_operation_gives_timms_pixels(path, image, name, magnitude):
 
 @pytest.mark.parametrize(
     "policy",
-    ["rand-m9-mstd0.5-inc1", "rand-m7-n3-p0.8", "rand-m12-mmax20-mstd101-inc1", "rand-tweights",
-     "rand-m6-t3aw", "rand-t3a-n1-p1", "original-mstd0.5", "originalr", "v0", "v0r", "3a"],
-)  # fmt: skip
+    [
+        "rand-m9-mstd0.5-inc1",
+        "rand-m7-n3-p0.8",
+        "rand-m12-mmax20-mstd101-inc1",
+        "rand-tweights",
+        "rand-m6-t3aw",
+        "rand-t3a-n1-p1",
+        "original-mstd0.5",
+        "originalr",
+        "v0",
+        "v0r",
+        "3a",
+    ],
+)
 def test_a_policy_draws_as_timms_does(path, image, policy):
     is_rand = policy.startswith("rand")
     make = auto_augment.rand_augment_transform if is_rand else auto_augment.auto_augment_transform
@@ -106,10 +117,19 @@ def test_the_comparison_tells_policies_apart(path, image):
 
 @pytest.mark.parametrize(
     ("policy", "words"),
-    [("augmix-m3", "'augmix' is not a policy"), ("rand-w0", "has no part 'w'"), ("rand-m9-m8", "'m' twice"),
-     ("rand-m9x", "'9x' in the policy is not a number"), ("v0-m9", "has no part 'm'"), ("rand-p2", "p must be"),
-     ("rand-tall", "t must be"), ("rand-n1.5", "whole number"), ("", "not a policy"), ("rand-", "no part ''")],
-)  # fmt: skip
+    [
+        ("augmix-m3", "'augmix' is not a policy"),
+        ("rand-w0", "has no part 'w'"),
+        ("rand-m9-m8", "'m' twice"),
+        ("rand-m9x", "'9x' in the policy is not a number"),
+        ("v0-m9", "has no part 'm'"),
+        ("rand-p2", "p must be"),
+        ("rand-tall", "t must be"),
+        ("rand-n1.5", "whole number"),
+        ("", "not a policy"),
+        ("rand-", "no part ''"),
+    ],
+)
 def test_a_policy_is_refused_by_its_part(policy, words):
     with pytest.raises(stoker.UsageError, match=words):
         stoker.Pipeline([steps.TimmAugment(policy)])
@@ -169,9 +189,13 @@ def test_one_of_and_maybe_keep_their_shares(path):
 
 def test_deit_train_is_what_timm_makes_for_deit():
     transform = timm_data.create_transform(
-        160, is_training=True, auto_augment="rand-m9-mstd0.5-inc1", interpolation="bicubic",
-        re_prob=0.25, re_mode="pixel",
-    )  # fmt: skip
+        160,
+        is_training=True,
+        auto_augment="rand-m9-mstd0.5-inc1",
+        interpolation="bicubic",
+        re_prob=0.25,
+        re_mode="pixel",
+    )
     translated = stoker.Pipeline(transform).with_steps(steps.Mix(0.8, 1, label_smoothing=0.1)).steps
     for made, preset in zip(translated, stoker.Pipeline("deit-train", size=160).steps, strict=True):
         for name in set(preset) - {"policy", "operations"}:

@@ -123,9 +123,15 @@ def test_v2_and_a_models_own_transform(path, image):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"crop_mode": "squash"}, {"crop_mode": "border"}, {"input_size": (3, 32, 48)}, {"normalize": False},
-     {"is_training": True, "no_aug": True}],
-)  # fmt: skip
+    [
+        {},
+        {"crop_mode": "squash"},
+        {"crop_mode": "border"},
+        {"input_size": (3, 32, 48)},
+        {"normalize": False},
+        {"is_training": True, "no_aug": True},
+    ],
+)
 def test_timms_fixed_transforms(path, image, options):
     create = pytest.importorskip("timm.data").create_transform
     assert_same(
@@ -136,18 +142,35 @@ def test_timms_fixed_transforms(path, image, options):
 
 
 def test_the_random_transforms_keep_their_parameters():
-    recipe = v2.Compose([
-        v2.RandomPhotometricDistort(p=0.3), v2.RandomZoomOut(9, (1, 2), 0.4), v2.RandomIoUCrop(0.4, trials=7),
-        v2.SanitizeBoundingBoxes(3), v2.RandAugment(3, 5, 11), v2.TrivialAugmentWide(7), v2.RandomAffine(0, (0.1, 0.2)),
-        v2.ToImage(), v2.ToDtype(torch.float32, True), NORMALIZE, v2.RandomErasing(0.2, value="random"),
-        v2.ConvertBoundingBoxFormat("CXCYWH"),
-    ])  # fmt: skip
+    recipe = v2.Compose(
+        [
+            v2.RandomPhotometricDistort(p=0.3),
+            v2.RandomZoomOut(9, (1, 2), 0.4),
+            v2.RandomIoUCrop(0.4, trials=7),
+            v2.SanitizeBoundingBoxes(3),
+            v2.RandAugment(3, 5, 11),
+            v2.TrivialAugmentWide(7),
+            v2.RandomAffine(0, (0.1, 0.2)),
+            v2.ToImage(),
+            v2.ToDtype(torch.float32, True),
+            NORMALIZE,
+            v2.RandomErasing(0.2, value="random"),
+            v2.ConvertBoundingBoxFormat("CXCYWH"),
+        ]
+    )
     shown = str(stoker.Pipeline.from_torchvision(recipe)).splitlines()
     wanted = [
-        "probability=0.3", "scale=[1.0, 2.0], fill=[9, 9, 9], probability=0.4", "trials=7", "min_size=3.0",
-        "count=3, magnitude=5, bins=11", "bins=7", "translate_x=[-0.1, 0.1], translate_y=[-0.2, 0.2]",
-        "mode='pixel', deviation=[63.75, 127.5, 76.5]", "format='cxcywh'", "normalize(mean=[0.5,",
-    ]  # fmt: skip
+        "probability=0.3",
+        "scale=[1.0, 2.0], fill=[9, 9, 9], probability=0.4",
+        "trials=7",
+        "min_size=3.0",
+        "count=3, magnitude=5, bins=11",
+        "bins=7",
+        "translate_x=[-0.1, 0.1], translate_y=[-0.2, 0.2]",
+        "mode='pixel', deviation=[63.75, 127.5, 76.5]",
+        "format='cxcywh'",
+        "normalize(mean=[0.5,",
+    ]
     assert [words for words, line in zip(wanted, shown, strict=True) if words not in line] == []
 
 
@@ -249,9 +272,13 @@ def test_boxes_follow_a_v2_transform_in_python_and_refuse_a_v1(out, image):
 
 @pytest.mark.parametrize(
     ("recipe", "words"),
-    [([v1.ToTensor()], "as one Compose"), (lambda image, record, rng: image, r"to stoker.custom\(\)"),
-     (v1.Compose([v1.ToTensor]), "is a class"), (v2.Compose([v2.MixUp()]), "works on batches")],
-)  # fmt: skip
+    [
+        ([v1.ToTensor()], "as one Compose"),
+        (lambda image, record, rng: image, r"to stoker.custom\(\)"),
+        (v1.Compose([v1.ToTensor]), "is a class"),
+        (v2.Compose([v2.MixUp()]), "works on batches"),
+    ],
+)
 def test_a_likely_mistake_is_named(recipe, words):
     with pytest.raises(stoker.UsageError, match=words):
         stoker.Pipeline(recipe)

@@ -1,4 +1,4 @@
-"""The transforms that change only the form of an image. They need no step but the last normalize."""
+"""The transforms that change only the form of an image. They need only the last normalize."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -13,7 +13,8 @@ from stoker._recipes.in_python import RESULT
 def _as_asked(result: Any, dtype: str | None, channels_last: bool) -> Any:
     if dtype == "uint8" and not str(result.dtype).endswith("uint8"):
         raise _core.UsageError(
-            f"dtype is uint8, but the transform ends in Python and gives {result.dtype}; leave dtype out"
+            f"dtype is uint8, but the transform ends in Python and gives {result.dtype}; "
+            "leave dtype out"
         )
     if isinstance(result, np.ndarray):
         result = result if dtype is None else result.astype(dtype)

@@ -257,5 +257,5 @@ class Translation:
         if not moves_annotations:
             words += "; boxes and masks do not follow it"
         if trial.draws_globally:
-            words += "; it draws from random or numpy.random, so the loader's seed does not repeat its draws"
+            words += "; it draws from random or numpy.random, so the seed does not repeat it"
         self.warnings.append(words)
