@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "stoker/detail/unpacking.h"
 #include "stoker/loader.h"
 
 #pragma GCC visibility push(default)

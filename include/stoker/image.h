@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "stoker/array.h"
+#include "stoker/detail/unpacking.h"
 
 #pragma GCC visibility push(default)
 namespace stoker {

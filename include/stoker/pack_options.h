@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "stoker/detail/unpacking.h"
 #include "stoker/error.h"
 #include "stoker/ranks.h"
 

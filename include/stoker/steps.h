@@ -14,6 +14,7 @@
 #include <typeinfo>
 #include <vector>
 
+#include "stoker/detail/unpacking.h"
 #include "stoker/random.h"
 #include "stoker/record.h"
 

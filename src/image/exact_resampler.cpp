@@ -14,6 +14,12 @@ std::uint8_t byte_of_sum(std::int32_t sum) {
   return static_cast<std::uint8_t>(std::clamp((sum + kWholeWeight / 2) >> kFractionBits, 0, 255));
 }
 
+/// By how many pixels the resize shortens the axis, before any crop that follows it.
+long pixels_lost(const Axis& axis) {
+  const int length = axis.high - axis.low;
+  return length - std::lround(length / axis.step);
+}
+
 }  // namespace
 
 void ExactResampler::Weights::pick_nearest(const Axis& axis) {
@@ -59,36 +65,55 @@ void ExactResampler::Weights::build(const Axis& axis, FilterShape shape) {
   end = std::max(first.front(), first.back()) + count;
 }
 
-void ExactResampler::Weights::filter_row(const std::uint8_t* from, std::uint8_t* to) const {
-  const std::int32_t* weights = values.data();
-  for (const int start : first) {
-    *to++ = byte_of_sum(std::inner_product(weights, weights + count, from + (start - begin), 0));
-    weights += count;
-  }
-}
-
 Rect ExactResampler::prepare(const GeometryPlan& plan) {
   across_.build(plan.x, plan.filter);
   down_.build(plan.y, plan.filter);
+  down_first_ = pixels_lost(plan.y) > std::max(0L, 2 * pixels_lost(plan.x));
   return {across_.begin, down_.begin, across_.end, down_.end};
 }
 
-void ExactResampler::resample(const Canvas& part, const Canvas& canvas) {
-  const Canvas narrowed = Canvas{nullptr, canvas.width, part.height, 1}.in(narrowed_);
-  const std::size_t step = canvas.interleaved ? canvas.channels : 1;
-  for (int c = 0; c < canvas.channels; ++c) {
-    for (int y = 0; y < part.height; ++y)
-      across_.filter_row(part.at(c, 0, y), narrowed.at(0, 0, y));
-    for (int y = 0; y < canvas.height; ++y) {
-      sums_.assign(canvas.width, 0);
+void ExactResampler::filter_across(const Canvas& from, const Canvas& to) const {
+  const std::size_t step = to.interleaved ? to.channels : 1;
+  for (int c = 0; c < to.channels; ++c) {
+    for (int y = 0; y < to.height; ++y) {
+      const std::uint8_t* row = from.at(c, 0, y);
+      std::uint8_t* out = to.at(to.channel_of(c), 0, y);
+      const std::int32_t* weights = across_.values.data();
+      for (const int start : across_.first) {
+        const std::uint8_t* pixels = row + (start - across_.begin);
+        *out = byte_of_sum(std::inner_product(weights, weights + across_.count, pixels, 0));
+        out += step;
+        weights += across_.count;
+      }
+    }
+  }
+}
+
+void ExactResampler::filter_down(const Canvas& from, const Canvas& to) {
+  const std::size_t step = to.interleaved ? to.channels : 1;
+  for (int c = 0; c < to.channels; ++c) {
+    for (int y = 0; y < to.height; ++y) {
+      sums_.assign(to.width, 0);
       for (int t = 0; t < down_.count; ++t) {
-        const std::uint8_t* row = narrowed.at(0, 0, down_.first[y] - down_.begin + t);
+        const std::uint8_t* row = from.at(c, 0, down_.first[y] - down_.begin + t);
         const std::int32_t weight = down_.values[static_cast<std::size_t>(y) * down_.count + t];
         for (std::size_t x = 0; x < sums_.size(); ++x) sums_[x] += row[x] * weight;
       }
-      std::uint8_t* out = canvas.at(canvas.channel_of(c), 0, y);
+      std::uint8_t* out = to.at(to.channel_of(c), 0, y);
       for (std::size_t x = 0; x < sums_.size(); ++x) out[x * step] = byte_of_sum(sums_[x]);
     }
+  }
+}
+
+void ExactResampler::resample(const Canvas& part, const Canvas& canvas) {
+  if (down_first_) {
+    const Canvas lowered = part.resized(part.width, canvas.height).in(between_);
+    filter_down(part, lowered);
+    filter_across(lowered, canvas);
+  } else {
+    const Canvas narrowed = part.resized(canvas.width, part.height).in(between_);
+    filter_across(part, narrowed);
+    filter_down(narrowed, canvas);
   }
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 // The resample that gives Pillow's bytes. It works on pixels that are already RGB or grey, filters
-// the rows and then the columns, and rounds to bytes after each pass. It also serves for nearest
-// neighbours, as a filter with one tap.
+// the rows and the columns in Pillow's order, and rounds to bytes after each pass. It also serves
+// for nearest neighbours, as a filter with one tap.
 
 #include <cstdint>
 #include <vector>
@@ -26,7 +26,6 @@ class ExactResampler {
     void build(const Axis& axis, FilterShape shape);
     void pick_nearest(const Axis& axis);
     void weigh(const Axis& axis, FilterShape shape);
-    void filter_row(const std::uint8_t* from, std::uint8_t* to) const;
 
     int count = 0;
     int begin = 0;
@@ -35,9 +34,14 @@ class ExactResampler {
     std::vector<std::int32_t> values;
   };
 
+  /// `from` is planar in both, and starts at the first pixel that the weights use.
+  void filter_across(const Canvas& from, const Canvas& to) const;
+  void filter_down(const Canvas& from, const Canvas& to);
+
   Weights across_;
   Weights down_;
-  Scratch<std::uint8_t> narrowed_;
+  bool down_first_ = false;
+  Scratch<std::uint8_t> between_;
   std::vector<std::int32_t> sums_;
 };
 

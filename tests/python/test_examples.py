@@ -253,3 +253,13 @@ def test_the_matrix_marks_a_run_that_times_out_and_its_table_says_so(shapes, tmp
     rows = {row["model"]: row for row in json.loads((tmp_path / "table.json").read_text())}
     assert rows["tokens"]["samples_per_second"] > 0 and rows["tokens"]["speed_up"] == 1
     assert rows["classifier"]["failures"] == ["timeout"] and "timeout" in table
+
+
+def test_the_timm_example_learns_with_timms_own_transforms(shapes):
+    pytest.importorskip("timm")
+    command = [sys.executable, ROOT / "examples/finetune_timm.py"]
+    command += [shapes / "train.lmdb", shapes / "val.lmdb", "--from-scratch"]
+    command += ["--model=test_resnet", "--size=32", "--epochs=8"]
+    log = subprocess.check_output(command, env=ON_LOOPBACK, text=True, timeout=300)
+    assert "timm_augment" in log.lower() or "TimmAugment" in log
+    assert float(re.findall(r"accuracy ([0-9.]+)", log)[-1]) > 0.6

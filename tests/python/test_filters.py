@@ -59,8 +59,9 @@ def test_a_resize_is_within_two_levels_of_pillows(out, name, size):
 
 
 @pytest.mark.parametrize("name", FILTERS)
-@pytest.mark.parametrize("size", [(97, 61), (401, 333)])
+@pytest.mark.parametrize("size", [(97, 61), (401, 333), (250, 110), (250, 111), (300, 170)])
 def test_exact_gives_pillows_bytes_on_coloured_text(out, name, size):
+    pytest.importorskip("PIL", minversion="13")  # Earlier ones always filter the rows first.
     image = stored(out, coloured_text(), "JPEG", subsampling="4:2:0")
     recipe = [steps.Crop(7, 9, 281, 173), steps.Resize(*size, name), steps.HorizontalFlip(1)]
     wanted = np.asarray(resized(image.crop((7, 9, 288, 182)), size, name))[:, ::-1]

@@ -26,7 +26,7 @@ BUILDS_ON = {
 }
 # The folder that each public header belongs to.
 OWNERS = {
-    "base": "array error random size version detail/figures detail/wording",
+    "base": "array error random size version detail/figures detail/unpacking detail/wording",
     "io": "ranks detail/text",
     "record": "record schema detail/box_columns detail/record_json",
     "codec": "image",

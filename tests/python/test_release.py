@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 import sys
 
@@ -41,6 +42,24 @@ def test_all_that_was_released_is_still_there(kind):
     promised = {line for line in PROMISES if line.split()[0] == kind}
     present = set(lines_of(sys.executable, ROOT / "scripts/promises.py", BIN.parent, kind))
     assert sorted(promised - present) == sorted(promised & CORRECTED)
+
+
+def test_a_released_struct_unpacks_into_the_members_that_it_had(tmp_path):
+    structs = {}
+    for line in PROMISES:
+        # A batch has members in its base too, so it could never be unpacked.
+        if found := re.match(r"header (stoker::(?!Batch).*)::(\w+): member (\d+)", line):
+            structs.setdefault(found[1], {})[int(found[3])] = found[2]
+    assert len(structs) > 50
+    program = "#undef NDEBUG\n#include <stoker/stoker.h>\n#include <cassert>\nint main() {\n"
+    for struct, members in structs.items():
+        names = [members[place] for place in sorted(members)]
+        program += f"{{ auto& whole = *std::allocator<{struct}>().allocate(1);\n"
+        program += f"auto& [{', '.join(names)}] = whole;\n"
+        program += "".join(f"assert(&{name} == &whole.{name});\n" for name in names) + "}\n"
+    (tmp_path / "unpack.cpp").write_text(program + "}\n")
+    lines_of("c++", "-std=c++20", f"-I{ROOT / 'include'}", "unpack.cpp", cwd=tmp_path)
+    lines_of(tmp_path / "a.out")
 
 
 @pytest.mark.parametrize(
