@@ -59,9 +59,10 @@ stoker_find(msgpack msgpack.hpp PACKAGE libmsgpack-cxx-dev
 
 stoker_find(hwy hwy/highway.h LIBRARIES hwy PACKAGE libhwy-dev
             VERSION 1.0.3 IN hwy/highway.h hwy/base.h FROM HWY_MAJOR HWY_MINOR HWY_PATCH CALLED Highway)
-# The kernels need vectors of a fixed size, of 128 bits or more, and gain nothing past 256.
-target_compile_definitions(stoker_dep::hwy INTERFACE HWY_BROKEN_EMU128=0
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+# The kernels need vectors of a fixed size, of 128 bits or more. They use AVX-512 only from Ice Lake
+# and Zen 4 on, since it slows the clock of the processors before those.
+target_compile_definitions(stoker_dep::hwy INTERFACE HWY_BROKEN_EMU128=0 HWY_WANT_AVX3_DL
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 
 stoker_find(xxhash xxhash.h LIBRARIES xxhash PACKAGE libxxhash-dev  # before 0.8, XXH3 gave other hashes
             VERSION 0.8 FROM XXH_VERSION_MAJOR XXH_VERSION_MINOR CALLED xxHash)

@@ -110,6 +110,7 @@ void print_summary(const PackSummary& summary, double seconds) {
   count("  boxes    ", summary.boxes);
   count("  indexed  ", summary.indexed);
   count("  skipped  ", summary.skipped);
+  count("  left out ", summary.left_out);
   count("  resumed  ", summary.resumed);
 }
 

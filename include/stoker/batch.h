@@ -71,8 +71,8 @@ struct BatchBase {
 
 /// The batch that a Loader or a Fetcher delivers.
 struct Batch : BatchBase<Tensor> {
-  /// The images have the shape [N, C, H, W]. If their sizes differ, they are padded with zero
-  /// pixels to the largest.
+  /// The images have the shape [N, C, H, W]. If their sizes differ, they are padded to the
+  /// largest, with black unless a FormatPadding step says otherwise.
   Tensor images{};
   /// The labels are int64 [N], with -1 for a record that has none. After a Mix step they are
   /// float32 [N, classes].

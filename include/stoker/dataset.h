@@ -68,6 +68,12 @@ class Dataset {
   /// Throws UsageError for a label that is not among the classes.
   Dataset with_labels(std::vector<std::int64_t> labels,
                       std::optional<std::vector<std::string>> classes = {}) const;
+  /// Returns the dataset with only these classes, in this order. An entry is a class's name, or
+  /// "OLD=NEW" to rename one; classes that get one name are merged. Boxes of other classes are left
+  /// out, and so are records whose label is of another class. A record that loses all its boxes
+  /// stays. The file does not change. Throws UsageError for an unknown name, and if the values of a
+  /// segmentation would have to change.
+  Dataset with_classes(const std::vector<std::string>& classes) const;
 
   std::size_t size() const;
   const Schema& schema() const;

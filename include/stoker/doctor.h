@@ -63,7 +63,7 @@ struct SweepOptions {
 std::vector<Trial> sweep(const Dataset& dataset, const Pipeline& pipeline,
                          const SweepOptions& options = {});
 
-/// The stage that limits a training run.
+/// The stage that limits a training run. Decode stands for all work on the CPU, the steps included.
 enum class Bottleneck : std::uint8_t { Storage, Decode, Model };
 
 struct DoctorOptions {
@@ -82,6 +82,15 @@ struct DoctorOptions {
 struct ReadRate {
   double records_per_second = 0;
   double bytes_per_second = 0;
+};
+
+/// What a worker spends on one kind of step, without the decoding.
+struct StepCost {
+  /// This is a step's name in a description, or "resampling" for the crops, resizes, pads and
+  /// flips, which are carried out together.
+  std::string name{};
+  /// This is the mean over all samples, also those that the step passes over.
+  double microseconds = 0;
 };
 
 /// What diagnose() measured, and what it advises.
@@ -113,6 +122,8 @@ struct Diagnosis {
   bool block_order = false;
   /// Each entry is a sentence that gives a reason, or says what else would help.
   std::vector<std::string> advice{};
+  /// The costliest step comes first.
+  std::vector<StepCost> steps{};
 };
 
 /// Measures reading and decoding, and names the bottleneck. To time cold reads, it drops the

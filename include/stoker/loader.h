@@ -123,7 +123,7 @@ class Loader {
   /// Makes every batch from the next one on with this pipeline, also in a running loop. The batches
   /// are those of a loader that always had it, so those made ahead are made again. A checkpoint
   /// does not hold the pipeline. Throws UsageError, and changes nothing, if it does not fit the
-  /// dataset.
+  /// dataset, or if it would make other samples by EachBox or Tiles.
   void set_pipeline(const Pipeline& pipeline);
   /// Makes the loops from the next one on visit these records, as OrderOptions::indices does. A
   /// loop that is running keeps its own. Every rank must be given the same list. Throws UsageError
@@ -178,7 +178,8 @@ class Fetcher {
           Allocator allocator = {});
 
   /// Makes one batch of the records at `indices`. Each sample gets the random steps that it gets
-  /// from an unshuffled Loader in this epoch.
+  /// from an unshuffled Loader in this epoch. After EachBox or Tiles, the batch has all the samples
+  /// of those records.
   Batch fetch(std::span<const std::size_t> indices, std::uint64_t epoch = 0) const;
 
  private:

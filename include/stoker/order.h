@@ -68,6 +68,11 @@ struct OrderOptions {
 
 /// Returns weights for OrderOptions::weights that make every label equally likely.
 std::vector<double> class_balanced_weights(const Dataset& dataset);
+/// Returns each record's repeat factor, as for LVIS. A class that is in a share f of the records
+/// has the factor max(1, sqrt(threshold / f)), and a record has the largest of its classes'. The
+/// factors are meant as weights, with their sum as OrderOptions::samples. With boxes it reads every
+/// record.
+std::vector<double> repeat_factor_weights(const Dataset& dataset, double threshold = 0.001);
 /// Returns weights for Dataset::concat(datasets) that give each dataset its share of the samples.
 std::vector<double> mixing_weights(const std::vector<Dataset>& datasets,
                                    const std::vector<double>& shares);

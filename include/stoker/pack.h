@@ -32,6 +32,8 @@ struct PackSummary {
   std::size_t indexed = 0;
   std::size_t boxes = 0;
   std::uint64_t file_bytes = 0;
+  /// This many records had the label of a class that was not to be kept.
+  std::size_t left_out = 0;
 };
 
 /// Packs `source` into a new dataset at `output`. The file is the same for any number of workers.

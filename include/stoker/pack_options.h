@@ -25,7 +25,7 @@ struct WriterOptions {
   /// indexed. The pixels stay the same; the bytes do not.
   bool baseline = false;
   /// Images whose longer side exceeds this are shrunk, with their annotations, which loses detail.
-  /// With 0, none is.
+  /// Each keeps its former size in the field "size_before_shrinking". With 0, none is shrunk.
   int max_side = 0;
   /// From 1 to 100, every image is stored as a JPEG of this quality, which loses detail. With 0,
   /// only shrunk images are encoded again: JPEGs at quality 90, and others as PNG.
@@ -94,6 +94,8 @@ struct PackOptions {
   /// The source's text has this encoding, by a name that iconv knows, unless a file says otherwise.
   /// If it is empty, text is UTF-8, and what is not is read as Windows-1252 with a warning.
   std::string encoding{};
+  /// If there are any, only these classes are packed, as Dataset::with_classes() describes.
+  std::vector<std::string> keep_classes{};
 };
 
 /// The names of the formats that pack() reads.

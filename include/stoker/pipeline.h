@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,6 +32,18 @@ class Pipeline {
   /// setting of which there can be only one, replaces the one that was there.
   Pipeline with(const Step& step) const;
 
+  /// Returns a copy in which `change` has been called on each step of the type T, as in
+  /// `with_changes<steps::Mosaic>([](auto& mosaic) { mosaic.until_epoch = 90; })`. It does not look
+  /// into steps that hold others. Throws UsageError if there is no such step.
+  template <class T, class Change>
+  Pipeline with_changes(const Change& change) const {
+    return with_each_replaced(T::kName, [&change](const Step& step) {
+      T changed = *step.as<T>();
+      change(changed);
+      return Step(changed);
+    });
+  }
+
   const std::vector<Step>& steps() const { return steps_; }
   const DecodeOptions& decode() const { return decode_; }
   /// Returns the closing Normalize step, if there is one, with a value for each channel.
@@ -39,6 +52,9 @@ class Pipeline {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  Pipeline with_each_replaced(std::string_view name,
+                              const std::function<Step(const Step&)>& replace) const;
+
   std::vector<Step> steps_;
   DecodeOptions decode_;
   std::optional<steps::Normalize> normalization_;
@@ -77,6 +93,23 @@ Pipeline dinov2_train(int size = 224);
 /// the middle, and apply Normalize with CLIP's values.
 Pipeline clip_train(int size = 224);
 Pipeline clip_eval(int size = 224);
+
+/// "yolo-train" applies Mosaic, RandomPerspective, DropBoxes, HsvGains, HorizontalFlip and a
+/// Normalize that only divides by 255. It also holds CopyPaste and MixUp, with a probability of 0.
+Pipeline yolo_train(int size = 640);
+/// "yolo-eval" applies Letterbox and the same Normalize.
+Pipeline yolo_eval(int size = 640);
+/// "segmentation-train" applies RandomScale, BalancedCrop, HorizontalFlip, ColorJitter and
+/// Normalize, and pads to `size` with 0.
+Pipeline segmentation_train(int size = 512);
+/// "segmentation-eval" resizes the short side to `size`, applies Normalize, and pads to a stride of
+/// 32 with 0.
+Pipeline segmentation_eval(int size = 512);
+/// "pose-train" makes a sample of each person with keypoints, by BoxCrop with a random scale and
+/// turn, HorizontalFlip and Normalize. `size` is the height, and the width is three quarters of it.
+Pipeline pose_train(int size = 256);
+/// "pose-eval" makes the same samples with no random change.
+Pipeline pose_eval(int size = 256);
 
 /// Returns the names of all presets, as Pipeline::open() takes them.
 std::vector<std::string> names();

@@ -2,13 +2,17 @@
 
 #include <array>
 #include <optional>
+#include <vector>
+
+#include "stoker/detail/unpacking.h"
+#include "stoker/record.h"
 
 #pragma GCC visibility push(default)
 namespace stoker {
 
 /// Where a sample's pixels came from, so that predictions can be mapped back.
 struct Placement {
-  /// This is the size of the source image.
+  /// This is the size of the source image, from before any `max_side` shrank it.
   int source_width = 0;
   int source_height = 0;
   /// This is the size of the sample. In a batch that holds larger ones, it lies at the top left.
@@ -22,9 +26,21 @@ struct Placement {
   std::optional<std::array<double, 4>> region{};
   /// This is true if the sample is a mirror image.
   bool flipped = false;
+  /// With the values {g, h, i}, the point that `transform` gives is divided by g x + h y + i. Only
+  /// RandomPerspective changes them.
+  std::array<double, 3> perspective{0, 0, 1};
+  /// If a flip has swapped left and right keypoints, the sample's keypoint k is the source's
+  /// `keypoint_order[k]`. Otherwise the list is empty.
+  std::vector<int> keypoint_order{};
 
   /// Maps a box x1, y1, x2, y2 in the sample's pixels to the box around it in the source's.
   std::array<double, 4> to_source(const std::array<double, 4>& box) const;
+  /// Maps float32 keypoints [..., count, 3] back, and into the source's order. Those that are 0, 0,
+  /// 0 stay so. Throws UsageError for any other array.
+  Array keypoints_to_source(const Array& keypoints) const;
+  /// Maps a mask of the sample's size back, by nearest neighbour. What the sample does not show is
+  /// `fill`, or 0 in a binary mask. Throws UsageError for a mask of another size.
+  Mask mask_to_source(const Mask& mask, std::uint32_t fill = 255) const;
 
   bool operator==(const Placement&) const = default;
 };

@@ -29,10 +29,17 @@ class Step {
     requires requires { T::kName; }
   Step(const T& step) : Step(typeid(T), &step) {}
 
+  /// Returns the step if it is a T, and else null.
+  template <class T>
+  const T* as() const {
+    return static_cast<const T*>(value_if(typeid(T)));
+  }
+
   class Impl;  ///< This is not part of the API.
 
  private:
   Step(const std::type_info& type, const void* step);
+  const void* value_if(const std::type_info& type) const;
 
   std::shared_ptr<const Impl> impl_;
 };
@@ -80,6 +87,9 @@ enum class Interpolation : std::uint8_t { Nearest, Bilinear, Bicubic, Lanczos, R
 enum class PaddingMode : std::uint8_t { Constant, Edge, Reflect, Symmetric };
 /// An erased rectangle gets the fill, one random colour, or a random colour for each pixel.
 enum class EraseMode : std::uint8_t { Constant, Color, Pixel };
+/// None keeps the values. ReduceZeroLabel ignores 0 and 255 and lowers the others by one, as for
+/// ADE20K. Cityscapes turns its label ids into the 19 train ids. Binary makes 1 of all but 0.
+enum class SegmentationScheme : std::uint8_t { None, ReduceZeroLabel, Cityscapes, Binary };
 /// A box is given by two corners, by its top left corner and size, or by its centre and size.
 enum class BoxFormat : std::uint8_t { Xyxy, Xywh, Cxcywh };
 
@@ -138,6 +148,25 @@ struct ScaleJitter {
   int width = 1024;
   int height = detail::default_height(kName, width, 1024, 1024);
   Range scale{0.1, 2.0};
+  Interpolation interpolation = Interpolation::Bilinear;
+};
+
+/// Resizes by a random factor, and keeps the aspect ratio.
+struct RandomScale {
+  static constexpr std::string_view kName = "random_scale";
+  Range scale{0.5, 2.0};
+  /// The factor applies to the image at this shorter side, or at its own size if this is 0.
+  int short_side = 0;
+  /// Before the factor, the longer side is kept to at most this length. 0 sets no limit.
+  int max_size = 0;
+  Interpolation interpolation = Interpolation::Bilinear;
+};
+
+/// Resizes the longer side to one of `sizes`, which is drawn once for each batch and is the same on
+/// all ranks. It keeps the aspect ratio.
+struct ResizePerBatch {
+  static constexpr std::string_view kName = "resize_per_batch";
+  std::vector<int> sizes{320, 384, 448, 512, 576, 640, 704, 768, 832, 896, 960};
   Interpolation interpolation = Interpolation::Bilinear;
 };
 
@@ -214,6 +243,20 @@ struct IouCrop {
   int trials = 40;
 };
 
+/// Crops at random, and tries again while one class fills too much of the segmentation.
+struct BalancedCrop {
+  static constexpr std::string_view kName = "balanced_crop";
+  int width = 512;
+  int height = detail::default_height(kName, width, 512, 512);
+  /// Each class must fill less than this share of the pixels that are not ignored.
+  double max_share = 0.75;
+  /// After this many crops that fail, the next is taken as it is.
+  int trials = 10;
+  /// If true, a small image is padded at the right and the bottom. Otherwise it stays small.
+  bool pad = true;
+  Fill fill{};
+};
+
 /// Crops around one box, for top-down pose models, and removes the other boxes. The box is drawn
 /// from those with keypoints if any has them. Without a box it takes the whole image.
 struct BoxCrop {
@@ -226,6 +269,9 @@ struct BoxCrop {
   double shift = 0;
   Fill fill{};
   Interpolation interpolation = Interpolation::Bilinear;
+  /// This share of the crops is turned clockwise by an angle from `degrees`.
+  Range degrees{};
+  double turn_probability = 1;
 };
 
 /// Adds a border of `fill`, with a width in pixels for each side.
@@ -275,10 +321,33 @@ struct RandomAffine {
   Fill fill{};
 };
 
-/// Puts this sample and three random others around a random point. Each has been through the steps
-/// before this one, and is resized to fit a quarter of the canvas. Labels and other fields of the
-/// whole record stay this sample's. A sample that `probability` passes over is fitted to the canvas
-/// alone, as by Letterbox.
+/// Tilts, turns, scales and shears about the centre, which then lands near the middle of an output
+/// of `width` x `height`, as YOLO's trainers do. A bilinear draw that only scales and shifts is a
+/// resize, and so antialiases.
+struct RandomPerspective {
+  static constexpr std::string_view kName = "random_perspective";
+  int width = 640;
+  int height = detail::default_height(kName, width, 640, 640);
+  /// Positive angles turn the image clockwise.
+  Range degrees{};
+  /// Each of the next three is drawn once for each axis. The shift is a share of the output's side.
+  Range translate{-0.1, 0.1};
+  /// The shear is an angle in degrees.
+  Range shear{};
+  /// The depth changes by this much with each pixel from the centre, where it is 1. A draw that
+  /// would bring it below 0.1 within the picture is weakened.
+  Range perspective{};
+  Range scale{0.5, 1.5};
+  Fill fill{114, 114, 114};
+  Interpolation interpolation = Interpolation::Bilinear;
+};
+
+// Steps that combine samples. The others, its partners, are random ones that have been through the
+// steps before. Labels and other fields of the whole record stay this sample's. A step with an
+// `until_epoch` passes over every sample from that epoch on.
+
+/// Puts this sample and three partners around a random point, each resized to fit a quarter of the
+/// canvas. A sample that it passes over is fitted to the canvas alone, as by Letterbox.
 struct Mosaic {
   static constexpr std::string_view kName = "mosaic";
   int width = 640;
@@ -288,6 +357,56 @@ struct Mosaic {
   Fill fill{114, 114, 114};
   double probability = 1;
   Interpolation interpolation = Interpolation::Bilinear;
+  /// If true, a sample that is passed over gets a tile's size, in the middle of the canvas.
+  bool keep_scale = false;
+  std::optional<int> until_epoch{};
+};
+
+/// Blends this sample with a partner, and keeps the boxes of both. For labels, see Mix. A partner
+/// of another size is cropped or padded at the right and the bottom.
+struct MixUp {
+  static constexpr std::string_view kName = "mix_up";
+  double probability = 1;
+  /// The proportion of the blend is drawn from Beta(alpha, alpha).
+  double alpha = 32;
+  Fill fill{114, 114, 114};
+  std::optional<int> until_epoch{};
+};
+
+/// Pastes some of a partner's objects onto this sample, each at its own place. An object is its
+/// mask, or its box if there are no masks. What it covers is taken out of the other masks, and
+/// keypoints under it get COCO's visibility 1.
+struct CopyPaste {
+  static constexpr std::string_view kName = "copy_paste";
+  double probability = 1;
+  /// Each object is chosen with this probability.
+  double share = 0.5;
+  /// An object whose box covers more than this share of one of the sample's boxes is left out.
+  double max_cover = 0.3;
+  std::optional<int> until_epoch{};
+};
+
+// Steps that make several samples of each record, or none. An epoch then has all those samples, and
+// Batch::indices names their records. Only DropBoxes and one resize that draws nothing may come
+// before such a step, and a pipeline takes only one.
+
+/// Makes a sample of each box that has an area, without the other boxes. To count them, a loader
+/// reads every record when it is made.
+struct EachBox {
+  static constexpr std::string_view kName = "each_box";
+  /// A box makes a sample only if it has at least this many keypoints.
+  int min_keypoints = 0;
+};
+
+/// Makes a sample of each window on a grid, row by row. The last windows move inwards to end at the
+/// edge, and a smaller image is padded at the right and the bottom.
+struct Tiles {
+  static constexpr std::string_view kName = "tiles";
+  int width = 512;
+  int height = detail::default_height(kName, width, 512, 512);
+  /// Neighbours share at least this many pixels.
+  int overlap = 0;
+  Fill fill{};
 };
 
 // Colour.
@@ -315,6 +434,15 @@ struct PhotometricDistort {
   /// If true, what the crops and pads just before have filled stays, as if this step had come
   /// first.
   bool keep_fill = false;
+};
+
+/// Turns the hue and scales the saturation and the value, as YOLO's trainers do.
+struct HsvGains {
+  static constexpr std::string_view kName = "hsv_gains";
+  /// The change of hue is given in turns, from -0.5 to 0.5.
+  Range hue{-0.015, 0.015};
+  Range saturation{0.3, 1.7};
+  Range value{0.6, 1.4};
 };
 
 /// Turns the image grey. The number of channels does not change.
@@ -418,6 +546,11 @@ struct DropBoxes {
   bool crowd = false;
   /// A box is also removed if its value in any of these columns is not 0.
   std::vector<std::string> flags{};
+  /// A box is removed if the steps so far have cut or covered it to less than this share of its
+  /// area. A Custom step that changes the boxes starts that count again.
+  double min_visible = 0;
+  /// A box is removed if one side is more than this many times the other. 0 sets no limit.
+  double max_aspect = 0;
 };
 
 /// Applies all of its steps to some of the samples.
@@ -425,6 +558,8 @@ struct Maybe {
   static constexpr std::string_view kName = "maybe";
   std::vector<Step> steps{};
   double probability = 0.5;
+  /// From this epoch on, it applies them to none.
+  std::optional<int> until_epoch{};
 };
 
 /// Applies one of several lists of steps, drawn for each sample.
@@ -473,7 +608,19 @@ struct SeparateResizes {
   static constexpr std::string_view kName = "separate_resizes";
 };
 
-/// Declares a column to be an angle, which flips and rotations change.
+/// Gives the segmentation other values as it is read. A value that is to be ignored becomes
+/// FormatMasks::segmentation_fill. The two lists come before the scheme.
+struct MapSegmentation {
+  static constexpr std::string_view kName = "map_segmentation";
+  SegmentationScheme scheme = SegmentationScheme::None;
+  /// These stored values are to be ignored.
+  std::vector<int> ignore{};
+  /// Each of these pairs is a stored value and the value to deliver for it.
+  std::vector<std::array<int, 2>> replace{};
+};
+
+/// Declares a column to be the angle of a direction in the picture, which flips, rotations, shears
+/// and uneven resizes change. Half of `mirror` is the angle of a vertical direction.
 struct AngleColumn {
   static constexpr std::string_view kName = "angle_column";
   std::string column{};
@@ -512,8 +659,19 @@ struct FormatMasks {
   static constexpr std::string_view kName = "format_masks";
   /// If true, the batch has "masks", a uint8 picture per box.
   bool instances = true;
-  /// "segmentation" has this value wherever the image is filled or padded.
+  /// "segmentation" has this value wherever the image is filled or padded. It is the value for a
+  /// loss to ignore, and may be negative.
   int segmentation_fill = 255;
+};
+
+/// Sets how the padding arrives that brings a batch's images to one size. It does not go with
+/// Views.
+struct FormatPadding {
+  static constexpr std::string_view kName = "format_padding";
+  /// If true, padding is 0 after Normalize; in uint8 it is then the mean. Otherwise it is black.
+  bool after_normalize = true;
+  /// If true, the batch has "pixel_mask", a bool [N, H, W] that is false on the padding.
+  bool pixel_mask = false;
 };
 
 /// Pads a batch's images to a multiple of `stride`.

@@ -70,8 +70,10 @@ void bind_dataset(nb::module_& module) {
       .def("sizes", sizes_of)
       .def("column", column_of)
       .def("field", field_of)
+      .def("with_classes", &Dataset::with_classes, released)
       .def("with_labels", &Dataset::with_labels, nb::arg(), nb::arg().none());
   module.def("class_balanced_weights", class_balanced_weights, released);
+  module.def("repeat_factor_weights", repeat_factor_weights, released);
   module.def("mixing_weights", mixing_weights);
 }
 

@@ -155,10 +155,27 @@ class PythonLoop {
 
 auto members_of(Placement& placement) {
   return std::tie(placement.source_width, placement.source_height, placement.width,
-                  placement.height, placement.transform, placement.region, placement.flipped);
+                  placement.height, placement.transform, placement.region, placement.flipped,
+                  placement.perspective, placement.keypoint_order);
 }
-using PlacementState = std::tuple<int, int, int, int, std::array<double, 6>,
-                                  std::optional<std::array<double, 4>>, bool>;
+using PlacementState =
+    std::tuple<int, int, int, int, std::array<double, 6>, std::optional<std::array<double, 4>>,
+               bool, std::array<double, 3>, std::vector<int>>;
+
+/// A placement that an earlier release pickled lacks the last members.
+void set_state(Placement& placement, const nb::tuple& given) {
+  Placement usual;
+  nb::list state(nb::cast(PlacementState(members_of(usual))));
+  for (std::size_t i = 0; i < given.size(); ++i) state[i] = given[i];
+  members_of(*new (&placement) Placement) = nb::cast<PlacementState>(state);
+}
+
+/// Tensors stay on their device, so this is written in Python.
+nb::object to_source(nb::handle placement, nb::handle box, nb::handle keypoints, nb::handle masks,
+                     nb::handle fill) {
+  return nb::module_::import_("stoker._to_source")
+      .attr("to_source")(placement, box, keypoints, masks, fill);
+}
 
 }  // namespace
 
@@ -171,11 +188,14 @@ void bind_loader(nb::module_& module) {
       .def_ro("transform", &Placement::transform)
       .def_ro("region", &Placement::region)
       .def_ro("flipped", &Placement::flipped)
-      .def("to_source", &Placement::to_source, nb::arg("box"))
+      .def_ro("perspective", &Placement::perspective)
+      .def_ro("keypoint_order", &Placement::keypoint_order)
+      .def("to_source", to_source, nb::arg("box") = nb::none(), nb::arg("keypoints") = nb::none(),
+           nb::arg("masks") = nb::none(), nb::arg("fill") = 0,
+           "Maps boxes [..., 4], keypoints [..., count, 2 or 3] or masks [..., H, W] back onto the "
+           "source image. What a mask does not show there is `fill`.")
       .def("__getstate__", [](Placement& self) { return PlacementState(members_of(self)); })
-      .def("__setstate__", [](Placement& self, const PlacementState& state) {
-        members_of(*new (&self) Placement) = state;
-      });
+      .def("__setstate__", set_state);
   nb::class_<LoaderStats>(module, "LoaderStats", "What a loader has done so far.")
       .def_ro("batches", &LoaderStats::batches)
       .def_ro("samples", &LoaderStats::samples)

@@ -17,7 +17,8 @@ nb::tuple pack_from_python(const std::filesystem::path& source, const std::files
   try {
     const PackSummary summary = without_gil([&] { return pack(source, output, options); });
     return nb::make_tuple(summary.output, summary.format, summary.records, summary.skipped,
-                          summary.resumed, summary.indexed, summary.boxes, summary.file_bytes);
+                          summary.resumed, summary.indexed, summary.boxes, summary.file_bytes,
+                          summary.left_out);
   } catch (const Interrupted&) {
     throw nb::python_error();  // what the signal's handler raised
   }

@@ -11,7 +11,7 @@ from stoker._loader import BlockOrder, Loader
 from stoker._pack import PackSummary, pack
 from stoker._pipeline import Pipeline, decode_image, presets, step
 from stoker._step_timer import StepTimer
-from stoker._weights import class_balanced_weights, mixing_weights
+from stoker._weights import class_balanced_weights, mixing_weights, repeat_factor_weights
 from stoker._writer import Writer
 
 __version__ = _core.version()
@@ -39,6 +39,7 @@ __all__ = [
     "mixing_weights",
     "pack",
     "presets",
+    "repeat_factor_weights",
     "step",
     "steps",
 ]

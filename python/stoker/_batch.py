@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from stoker import _core
-from stoker._picture import Legend, draw_batch
+from stoker._legend import Legend
+from stoker._picture import draw_batch
 
 
 @dataclass(repr=False)
@@ -24,7 +25,7 @@ class Batch:
     indices: list[int]
     placements: list[_core.Placement]
     records: list[dict[str, Any]]
-    # What a notebook needs to know to draw the batch.
+    # What its tensors mean, for a notebook and for to_torchvision().
     legend: Legend | None = field(default=None, compare=False, kw_only=True)
 
     def __iter__(self) -> Iterator[Any]:
@@ -53,6 +54,17 @@ class Batch:
         from stoker import _torch
 
         return _torch.moved(self, device, dtype, non_blocking)
+
+    def to_torchvision(self) -> tuple[list[Any], list[dict[str, Any]]]:
+        """The images and the targets that torchvision's detectors take, whatever the formats.
+
+        Each image is a float32 tensor from 0 to 1 in RGB, without the batch's padding. Each target
+        has "boxes" as corners in pixels, "labels" from 1 on, since 0 is the background, the other
+        per-box fields, and "image_id" if there is one.
+        """
+        from stoker import _torch
+
+        return _torch.for_detectors(self)
 
     def __repr__(self) -> str:
         entries = [f"{name}: {_described(value)}" for name, value in self._named().items()]

@@ -12,7 +12,7 @@ from PIL import Image
 
 from stoker import _core
 from stoker._columns import Columns, LazyRecord, read_column
-from stoker._numbers import chosen_indices, class_names, label_numbers, plain
+from stoker._numbers import chosen_indices, class_names, kept_classes, label_numbers, plain
 from stoker._origin import Origin, Path, absolute, open_origin, paths_in
 from stoker._picture import PICTURES
 from stoker._pipeline import Pipeline, Recipe, decode_image
@@ -149,7 +149,9 @@ class Dataset:
     def _target_in(self, fields: dict[str, Any]) -> Any:
         if "label" in fields or "label" in self.fields:
             return fields.get("label", -1)
-        names = {*self.fields, *fields} - {"image"}
+        names = {*self.fields, *fields} - {"image", "size_before_shrinking"}
+        if names == {"captions", "image_id"}:  # COCO's captions are a target by themselves
+            return fields["captions"]
         return fields.get(names.pop()) if len(names) == 1 else fields
 
     def _decoded(self, file: bytes, key: str) -> Image.Image:
@@ -310,10 +312,19 @@ class Dataset:
         names = None if classes is None else class_names(classes, self._path())
         numbers = label_numbers(labels, self.classes if names is None else names, self._path())
         origin = ("with_labels", self._origin, numbers, names)
-        other = self._derived(origin, self._core.with_labels(numbers, names))
-        for name in ("schema", "fields"):
-            vars(other).pop(name, None)
-        return other
+        return self._with_schema_of(origin, self._core.with_labels(numbers, names))
+
+    def with_classes(self, classes: Sequence[str] | Mapping[str, str]) -> "Dataset":
+        """The dataset with only these classes, in this order. The file does not change.
+
+        A dict from old names to new ones also renames and merges. Boxes of other classes are left
+        out, and so are records whose label is of another class.
+        """
+        self._require_stored_targets("with_classes()")
+        names = kept_classes(classes)
+        return self._with_schema_of(
+            ("with_classes", self._origin, names), self._core.with_classes(names)
+        )
 
     def _checked(self, index: int) -> int:
         number = operator.index(index)
@@ -326,6 +337,12 @@ class Dataset:
         for name in _OF_THE_RECORDS:
             vars(other).pop(name, None)
         other._origin, other._core = origin, core
+        return other
+
+    def _with_schema_of(self, origin: Origin, core: _core.Dataset) -> "Dataset":
+        other = self._derived(origin, core)
+        for name in ("schema", "fields"):
+            vars(other).pop(name, None)
         return other
 
     def __copy__(self) -> "Dataset":

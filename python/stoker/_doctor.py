@@ -23,6 +23,8 @@ class Diagnosis:
     # The model would wait for this share of its time. It is None without step_ms.
     wait_share: float | None
     advice: list[str]
+    # The microseconds that each kind of step takes for a sample, the costliest first.
+    steps: dict[str, float]
     # The arguments that the doctor advises for a Loader.
     settings: dict[str, Any]
     # All the figures, as `stoker doctor --json` gives them.
@@ -78,6 +80,7 @@ def doctor(
         images_per_second=found["images_per_second"],
         wait_share=found["wait_share"],
         advice=found["advice"],
+        steps={one["name"]: one["microseconds"] for one in found["steps"]},
         settings=settings,
         measurements=found,
         text=text,

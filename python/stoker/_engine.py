@@ -19,7 +19,7 @@ from stoker import _core, _custom, _exit
 from stoker._batch import Batch, convert_tensors
 from stoker._batch_sampler import DRAWING, BatchSource
 from stoker._dataset import Dataset
-from stoker._picture import Legend
+from stoker._legend import Legend
 from stoker._pipeline import Pipeline
 from stoker._recipes.results import with_results
 from stoker._selection import Batches

@@ -50,3 +50,14 @@ def label_numbers(given: Iterable[Any], classes: Sequence[str], path: str) -> li
             )
         labels.append(int(label))
     return labels
+
+
+def kept_classes(classes: Sequence[str] | Mapping[str, str]) -> list[str]:
+    """As the core takes them: names, and OLD=NEW for those that a mapping renames."""
+    if isinstance(classes, Mapping):
+        return [f"{old}={new}" for old, new in classes.items()]
+    if isinstance(classes, str) or not all(isinstance(name, str) for name in classes):
+        raise _core.UsageError(
+            f"give the classes as a list or a dict of names, not {classes!r:.60}"
+        )
+    return list(classes)

@@ -21,6 +21,8 @@ def open_origin(origin: Origin) -> _core.Dataset:
         return whole.subset(arguments[1])
     if verb == "with_labels":
         return whole.with_labels(*arguments[1:])
+    if verb == "with_classes":
+        return whole.with_classes(arguments[1])
     shares, seed, number = arguments[1:]
     return whole.split(shares, seed)[operator.index(number)]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stoker import _core
+from stoker._numbers import kept_classes
 from stoker._origin import Path
 
 
@@ -19,6 +20,7 @@ class PackSummary:
     indexed: int
     boxes: int
     file_bytes: int
+    left_out: int = 0
 
 
 def pack(
@@ -46,10 +48,12 @@ def pack(
     max_side: int = 0,
     quality: int = 0,
     encoding: str | None = None,
+    keep_classes: Sequence[str] | Mapping[str, str] | None = None,
 ) -> PackSummary:
     """Packs a source of any supported format. The options are those of folder2lmdb.
 
     `map={"image": "Foto", "_": ["Notes", "Date"]}` renames one column and drops two.
+    `keep_classes` is as `Dataset.with_classes()` takes them.
     """
     options = dict(locals())
     options["map"] = [
@@ -57,5 +61,9 @@ def pack(
         for name, given in (map or {}).items()
         for column in ([given] if isinstance(given, str) else given)
     ]
+    if keep_classes is not None:
+        options["keep_classes"] = kept_classes(keep_classes)
+        if not keep_classes:
+            raise _core.UsageError("keep_classes is empty; name a class, or leave it out")
     del options["source"], options["output"]
     return PackSummary(*_core.pack(source, output, options))

@@ -1,53 +1,17 @@
 """A batch as a picture, drawn as `stoker show` draws a dataset."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from stoker import _core
+from stoker._legend import Legend
 
 if TYPE_CHECKING:
     from stoker._batch import Batch
-    from stoker._dataset import Dataset
-    from stoker._pipeline import Pipeline
 
 # A notebook shows about this many pictures of a batch or a dataset.
 PICTURES = 8
-
-
-class Legend:
-    """What a loader's tensors mean: the classes' names, and what to undo to get pixels and corners.
-
-    It is no dataclass, since frameworks take a batch's dataclasses apart to look for tensors.
-    """
-
-    def __init__(self) -> None:
-        self.classes: Sequence[str] = ()
-        self.keypoint_flip: Sequence[int] = ()
-        self.color = "rgb"
-        # A pixel is (value * std + mean) * 255. Without them, the values' range is stretched.
-        self.mean: Sequence[float] | None = None
-        self.std: Sequence[float] = ()
-        self.boxes: dict[str, Any] = {"format": "xyxy", "normalized": False, "label_offset": 0}
-
-    @classmethod
-    def of(cls, dataset: "Dataset", pipeline: "Pipeline", dtype: str | None) -> "Legend":
-        """For the batches that a loader delivers in this dtype."""
-        legend = cls()
-        legend.classes = dataset.schema["classes"]
-        legend.keypoint_flip = dataset.schema.get("keypoint_flip", ())
-        legend.color = pipeline._core.color()
-        legend.mean, legend.std = [0], [1 / 255 if dtype == "uint8" else 1]
-        for step in pipeline.steps:
-            if step["step"] == "normalize" and dtype != "uint8":
-                legend.mean, legend.std = step["mean"], step["std"]
-            if step["step"] == "format_boxes":
-                legend.boxes = step
-        return legend
-
-    def class_name(self, label: int) -> str:
-        return self.classes[label] if 0 <= label < len(self.classes) else str(label)
 
 
 def _numpy(tensor: Any) -> Any:
@@ -70,37 +34,13 @@ def _pixels(image: Any, legend: Legend) -> Any:
     return values[..., ::-1] if legend.color == "bgr" else values
 
 
-def _per_box_fields(batch: "Batch", sample: int) -> dict[str, Any]:
-    """One sample's rows of each, without the padding."""
-    names = [name for name in ("boxes", "box_labels", "keypoints", "masks") if name in batch.fields]
-    if "boxes" not in names:
-        return {}
-    rows: Any = sample
-    if "box_offsets" in batch.fields:
-        rows = slice(*_numpy(batch.fields["box_offsets"])[sample : sample + 2].tolist())
-    elif "box_counts" in batch.fields:
-        rows = (sample, slice(int(batch.fields["box_counts"][sample])))
-    return {name: _numpy(batch.fields[name][rows]) for name in names}
-
-
 def _annotations(batch: "Batch", sample: int, size: list[int], legend: Legend) -> dict[str, Any]:
     """As a record has them, for an image of this width and height."""
-    found = _per_box_fields(batch, sample)
-    scale = size if legend.boxes["normalized"] else [1, 1]
-    if "boxes" in found:
-        boxes = found["boxes"] * (scale + scale)
-        if legend.boxes["format"] == "cxcywh":
-            boxes[:, :2] -= boxes[:, 2:] / 2
-        if legend.boxes["format"] != "xyxy":
-            boxes[:, 2:] += boxes[:, :2]
-        found["boxes"] = boxes.astype(np.float32)
-    if "box_labels" in found:
-        labels = found["box_labels"]
-        found["box_labels"] = np.where(labels < 0, labels, labels - legend.boxes["label_offset"])
-    if "keypoints" in found:
-        found["keypoints"] = (found["keypoints"] * [*scale, 1]).astype(np.float32)
+    own = legend.box_fields(batch)[sample]
+    drawn = ("boxes", "box_labels", "keypoints", "masks")
+    found = legend.unformatted({name: _numpy(own[name]) for name in drawn if name in own}, *size)
     if "masks" in found:
-        found["masks"] = list(found["masks"][:, : size[1], : size[0]])
+        found["masks"] = list(found["masks"])
     if "segmentation" in batch.fields:
         classes = _numpy(batch.fields["segmentation"][sample])[: size[1], : size[0]]
         found["segmentation"] = [np.where(classes < 0, 255, classes)]

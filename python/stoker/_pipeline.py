@@ -109,9 +109,30 @@ class Pipeline:
         _recipes.check_ending(extended.steps)
         return extended
 
+    def with_changes(self, name: str, /, **parameters: Any) -> "Pipeline":
+        """A copy in which each step of this name has these parameters.
+
+        An example is `with_changes("mosaic", until_epoch=90)`. It does not look into steps that
+        hold others.
+        """
+        description = self._description()
+        names = [one["step"] for one in description["steps"]]
+        if name not in names:
+            raise _core.UsageError(
+                f"the pipeline has no {name} to change; it has {', '.join(names)}"
+            )
+        for one in description["steps"]:
+            one.update(parameters if one["step"] == name else {})
+        changed = object.__new__(Pipeline)
+        changed.__setstate__(description)
+        return changed
+
     @property
     def steps(self) -> list[dict[str, Any]]:
-        """A copy of its steps with every parameter. Changing the copy changes no pipeline."""
+        """A copy of its steps with their parameters. Changing the copy changes no pipeline.
+
+        A parameter that a step has gained since its first release is left out at its default.
+        """
         return list(self._description()["steps"])
 
     def _description(self) -> dict[str, Any]:

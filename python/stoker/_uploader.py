@@ -41,6 +41,12 @@ def normalize(pixels: Any, scale_and_bias: Any, dtype: Any) -> Any:
     return out
 
 
+def _clear_padding(batch: Batch) -> None:
+    for image, placement in zip(batch.images, batch.placements, strict=True):
+        image[:, placement.height :].zero_()
+        image[:, :, placement.width :].zero_()
+
+
 class Uploader:
     """Copies batches to a GPU on a side stream, and normalises them there."""
 
@@ -56,20 +62,21 @@ class Uploader:
         self._steps: deque[Any] = deque()
         with self._own_settings():
             self._stream = torch.cuda.Stream(device, priority=-1)
-        self._dtype, self._scale_and_bias = self._conversion(steps)
+        self._dtype, self._scale_and_bias, self._clears_padding = self._conversion(steps)
 
-    def _conversion(self, steps: list[dict[str, Any]]) -> tuple[Any, Any]:
+    def _conversion(self, steps: list[dict[str, Any]]) -> tuple[Any, Any, bool]:
         normalizes = any(one["step"] == "normalize" for one in steps)
         dtype = getattr(torch, self._asked_dtype or ("float32" if normalizes else "uint8"))
+        to_zero = any(one["step"] == "format_padding" and one["after_normalize"] for one in steps)
         with self._own_settings(), torch.cuda.stream(self._stream):
-            return dtype, self._copy(_scale_and_bias(steps))
+            return dtype, self._copy(_scale_and_bias(steps)), to_zero and dtype != torch.uint8
 
     def follow(self, steps: list[dict[str, Any]], change_loader: Callable[[], None]) -> None:
         """Changes to these steps together with the loader, so that no batch gets a mixture."""
         conversion = self._conversion(steps)
         with self._pipeline_lock:
             change_loader()
-            self._dtype, self._scale_and_bias = conversion
+            self._dtype, self._scale_and_bias, self._clears_padding = conversion
 
     @contextlib.contextmanager
     def _own_settings(self) -> Iterator[None]:
@@ -97,6 +104,8 @@ class Uploader:
     def start(self, batch: Batch) -> tuple[Batch, Any]:
         with self._pipeline_lock, self._own_settings(), torch.cuda.stream(self._stream):
             uploaded = convert_tensors(batch, self._copy_images, self._copy)
+            if self._clears_padding:
+                _clear_padding(uploaded)
             return uploaded, self._stream.record_event()
 
     def finish(self, started: tuple[Batch, Any]) -> Batch:

@@ -93,6 +93,28 @@ class ScaleJitter(TypedStep):
 
 
 @dataclass(frozen=True)
+class RandomScale(TypedStep):
+    """Resizes by a random factor, and keeps the aspect ratio."""
+
+    step = "random_scale"
+    scale: Range = (0.5, 2.0)
+    short_side: int = 0
+    """The factor applies to the image at this shorter side, or at its own size if this is 0."""
+    max_size: int = 0
+    """Before the factor, the longer side is kept to at most this length. 0 sets no limit."""
+    interpolation: Interpolation = "bilinear"
+
+
+@dataclass(frozen=True)
+class ResizePerBatch(TypedStep):
+    """Resizes the longer side to one of `sizes`, drawn once for each batch and for all ranks."""
+
+    step = "resize_per_batch"
+    sizes: Sequence[int] = (320, 384, 448, 512, 576, 640, 704, 768, 832, 896, 960)
+    interpolation: Interpolation = "bilinear"
+
+
+@dataclass(frozen=True)
 class FitBucket(TypedStep):
     """Resizes to cover the size of the record's bucket, and crops to that size. The Loader must
     have bucket_sizes.
@@ -183,6 +205,22 @@ class IouCrop(TypedStep):
 
 
 @dataclass(frozen=True)
+class BalancedCrop(TypedStep):
+    """Crops at random, and tries again while one class fills too much of the segmentation."""
+
+    step = "balanced_crop"
+    width: int
+    height: int
+    max_share: float = 0.75
+    """Each class must fill less than this share of the pixels that are not ignored."""
+    trials: int = 10
+    """After this many crops that fail, the next is taken as it is."""
+    pad: bool = True
+    """If True, a small image is padded at the right and the bottom. Otherwise it stays small."""
+    fill: Fill = (0, 0, 0)
+
+
+@dataclass(frozen=True)
 class BoxCrop(TypedStep):
     """Crops around one box, for top-down pose models, and removes the other boxes. The box is drawn
     from those with keypoints if any has them. Without a box it takes the whole image.
@@ -198,6 +236,9 @@ class BoxCrop(TypedStep):
     """The centre may move by up to this share of the box's size."""
     fill: Fill = (0, 0, 0)
     interpolation: Interpolation = "bilinear"
+    degrees: Range = (0.0, 0.0)
+    turn_probability: float = 1.0
+    """This share of the crops is turned clockwise by an angle from `degrees`."""
 
 
 @dataclass(frozen=True)
@@ -262,6 +303,28 @@ class RandomAffine(TypedStep):
 
 
 @dataclass(frozen=True)
+class RandomPerspective(TypedStep):
+    """Tilts, turns, scales and shears about the centre, which then lands near the middle of the
+    output, as YOLO's trainers do. A bilinear draw that only scales and shifts antialiases.
+    """
+
+    step = "random_perspective"
+    width: int
+    height: int
+    degrees: Range = (0.0, 0.0)
+    """Positive angles turn the image clockwise."""
+    translate: Range = (-0.1, 0.1)
+    """The shift along each axis is a share of the output's side."""
+    shear: Range = (0.0, 0.0)
+    """The shear along each axis is an angle in degrees."""
+    perspective: Range = (0.0, 0.0)
+    """Along each axis, the depth changes by this much with each pixel from the centre."""
+    scale: Range = (0.5, 1.5)
+    fill: Fill = (114, 114, 114)
+    interpolation: Interpolation = "bilinear"
+
+
+@dataclass(frozen=True)
 class Mosaic(TypedStep):
     """Puts this sample and three random others around a random point. Each has been through the
     steps before this one, and is resized to fit a quarter of the canvas. Labels and other fields of
@@ -277,6 +340,68 @@ class Mosaic(TypedStep):
     fill: Fill = (114, 114, 114)
     probability: float = 1.0
     interpolation: Interpolation = "bilinear"
+    keep_scale: bool = False
+    """If True, a sample that is passed over gets a tile's size, in the middle of the canvas."""
+    until_epoch: int | None = None
+    """From this epoch on, it passes over every sample."""
+
+
+@dataclass(frozen=True)
+class MixUp(TypedStep):
+    """Blends this sample with a random other that has been through the steps before, and keeps the
+    boxes of both. For labels, see Mix.
+    """
+
+    step = "mix_up"
+    probability: float = 1.0
+    alpha: float = 32.0
+    """The proportion of the blend is drawn from Beta(alpha, alpha)."""
+    fill: Fill = (114, 114, 114)
+    """A smaller partner is padded with this."""
+    until_epoch: int | None = None
+    """From this epoch on, it passes over every sample."""
+
+
+@dataclass(frozen=True)
+class CopyPaste(TypedStep):
+    """Pastes objects of a random other sample that has been through the steps before. An object is
+    its mask, or its box if there are no masks. What it covers is taken out of the other masks.
+    """
+
+    step = "copy_paste"
+    probability: float = 1.0
+    share: float = 0.5
+    """Each object is chosen with this probability."""
+    max_cover: float = 0.3
+    """An object whose box covers more than this share of one of the sample's boxes is left out."""
+    until_epoch: int | None = None
+    """From this epoch on, it passes over every sample."""
+
+
+@dataclass(frozen=True)
+class EachBox(TypedStep):
+    """Makes a sample of each box that has an area, without the other boxes. To count them, a Loader
+    reads every record when it is made. Only DropBoxes and one fixed resize may come before it.
+    """
+
+    step = "each_box"
+    min_keypoints: int = 0
+    """A box makes a sample only if it has at least this many keypoints."""
+
+
+@dataclass(frozen=True)
+class Tiles(TypedStep):
+    """Makes a sample of each window on a grid, row by row. The last windows move inwards to end at
+    the edge. Only DropBoxes and one fixed resize may come before it.
+    """
+
+    step = "tiles"
+    width: int
+    height: int
+    overlap: int = 0
+    """Neighbours share at least this many pixels."""
+    fill: Fill = (0, 0, 0)
+    """A smaller image is padded with this, at the right and the bottom."""
 
 
 @dataclass(frozen=True)
@@ -307,6 +432,17 @@ class PhotometricDistort(TypedStep):
     keep_fill: bool = False
     """If True, what the crops and pads just before have filled stays, as if this step had come
     first."""
+
+
+@dataclass(frozen=True)
+class HsvGains(TypedStep):
+    """Turns the hue and scales the saturation and the value, as YOLO's trainers do."""
+
+    step = "hsv_gains"
+    hue: Range = (-0.015, 0.015)
+    """The change of hue is given in turns, from -0.5 to 0.5."""
+    saturation: Range = (0.3, 1.7)
+    value: Range = (0.6, 1.4)
 
 
 @dataclass(frozen=True)
@@ -430,6 +566,10 @@ class DropBoxes(TypedStep):
     crowd: bool = False
     flags: Sequence[str] = ()
     """A box is also removed if its value in any of these columns is not 0."""
+    min_visible: float = 0.0
+    """A box is removed if the steps so far have cut or covered it to less than this share."""
+    max_aspect: float = 0.0
+    """A box is removed if one side is more than this many times the other. 0 sets no limit."""
 
 
 @dataclass(frozen=True)
@@ -439,6 +579,8 @@ class Maybe(TypedStep):
     step = "maybe"
     steps: Sequence[Step]
     probability: float = 0.5
+    until_epoch: int | None = None
+    """From this epoch on, it applies them to none."""
 
 
 @dataclass(frozen=True)
@@ -482,8 +624,24 @@ class SeparateResizes(TypedStep):
 
 
 @dataclass(frozen=True)
+class MapSegmentation(TypedStep):
+    """Gives the segmentation other values as it is read, wherever it stands in the pipeline. A
+    value that is to be ignored becomes FormatMasks' segmentation_fill.
+    """
+
+    step = "map_segmentation"
+    scheme: Literal["none", "reduce_zero_label", "cityscapes", "binary"] = "none"
+    ignore: Sequence[int] = ()
+    """These stored values are to be ignored, whatever the scheme."""
+    replace: Sequence[Sequence[int]] = ()
+    """Each of these pairs is a stored value and the value to deliver for it."""
+
+
+@dataclass(frozen=True)
 class AngleColumn(TypedStep):
-    """Declares a column to be an angle, which flips and rotations change."""
+    """Declares a column to be the angle of a direction in the picture, which flips, rotations,
+    shears and uneven resizes change. Half of `mirror` is the angle of a vertical direction.
+    """
 
     step = "angle_column"
     column: str
@@ -531,7 +689,18 @@ class FormatMasks(TypedStep):
     instances: bool = True
     """If True, the batch has "masks", a uint8 picture per box."""
     segmentation_fill: int = 255
-    """"segmentation" has this value wherever the image is filled or padded."""
+    """"segmentation" has this value wherever the image is filled or padded. It may be negative."""
+
+
+@dataclass(frozen=True)
+class FormatPadding(TypedStep):
+    """Sets how the padding arrives that brings a batch's images to one size."""
+
+    step = "format_padding"
+    after_normalize: bool = True
+    """If True, padding is 0 after Normalize, and in uint8 the mean. Otherwise it is black."""
+    pixel_mask: bool = False
+    """If True, the batch has "pixel_mask", a bool [N, H, W] that is False on the padding."""
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,9 @@
 
 namespace stoker {
 
-/// Names one sample's random choices.
-struct SampleSeed {
-  std::uint64_t seed = 0;
-  std::uint64_t epoch = 0;
-  std::uint64_t position = 0;
-};
+/// The seed of a sample's partner. It depends on no data, so that partners can be read ahead. Its
+/// position also says which record the partner is.
+SampleSeed partner_seed(const SampleSeed& seed, const Step& step, int number, int attempt);
 
 /// A pipeline made ready for one dataset.
 class BoundPipeline {
@@ -20,21 +17,33 @@ class BoundPipeline {
                 const std::vector<Size>& bucket_sizes = {});
 
   const PipelineSettings& settings() const { return settings_; }
+  const Step& step_at(std::size_t place) const { return pipeline_.steps()[place]; }
   /// Without a Views step there is one, which has no steps of its own.
   std::size_t views() const { return sizes_.size(); }
   bool has_views() const { return views_ != nullptr; }
   CommonSize size_of_view(std::size_t view) const { return sizes_[view]; }
 
-  /// The steps that all views share.
-  void run(WorkingSample& sample, const SampleSeed& seed) const;
-  /// Those before the one that combines several samples.
-  void run_for_partner(WorkingSample& sample, const SampleSeed& seed) const;
+  /// Runs the steps that all views share, or those of them that stand before `end`.
+  void run(WorkingSample& sample, const SampleSeed& seed, std::size_t end = SIZE_MAX) const;
   void run_view(std::size_t view, WorkingSample& sample, const SampleSeed& seed) const;
+  /// Gives the seed of each partner that run() will ask for, and of their own partners.
+  void for_each_partner(const SampleSeed& seed, const std::function<void(const SampleSeed&)>& visit,
+                        std::size_t end = SIZE_MAX) const;
+
+  /// Describes the step that makes several samples of a record, with the steps that it depends on.
+  /// It is empty if there is no such step.
+  std::string describe_parts() const;
+  /// How many samples that step makes of a record. The sample needs no pixels.
+  int count_parts(WorkingSample& sample) const;
 
  private:
+  std::span<const Step> steps_before(std::size_t end) const;
+  std::size_t place_of_parts() const;
+
   Pipeline pipeline_;
   PipelineSettings settings_;
   const steps::Views* views_ = nullptr;
+  bool combines_ = false;
   std::vector<CommonSize> sizes_;
 };
 

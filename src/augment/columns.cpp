@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <numbers>
 
 #include "base/errors.h"
 #include "image/annotations.h"
@@ -37,6 +38,15 @@ bool holds_plain_numbers(const Field& field) {
 double wrapped(double angle, const steps::Range& wrap) {
   const double period = wrap[1] - wrap[0];
   return period == 0 ? angle : angle - period * std::floor((angle - wrap[0]) / period);
+}
+
+/// By how many turns `slope` turns a direction beyond `turns`. Directions count clockwise turns
+/// from upwards.
+double extra_turns(const Matrix& slope, double direction, double turns) {
+  constexpr double kTurn = 2 * std::numbers::pi;
+  const auto [x, y] = slope.map(std::sin(direction * kTurn), -std::cos(direction * kTurn));
+  const double extra = std::remainder(std::atan2(x, -y) / kTurn - direction - turns, 1);
+  return std::abs(extra) < 1e-9 ? 0 : extra;
 }
 
 template <class T>
@@ -75,6 +85,7 @@ void ColumnRules::add(const steps::AngleColumn& rule, const Schema& schema) {
     throw UsageError(cat("the column '", rule.column, "' holds no integers, float32 or float64"));
   }
   angles_.push_back(rule);
+  if (schema.find(rule.column)->per_box) per_box_angles_.insert(rule.column);
 }
 
 void ColumnRules::add(const steps::SwapColumn& rule, const Schema& schema) {
@@ -106,6 +117,25 @@ void ColumnRules::mirror(Record& record) const {
     if (auto* texts = find_field<std::vector<std::string>>(record, column)) {
       for (std::string& text : *texts) text = swapped(text, values);
     }
+  }
+}
+
+void ColumnRules::follow(const Matrix& matrix, double degrees, Record& record) const {
+  const auto edges = box_edges(record);
+  for (const auto& rule : angles_) {
+    const auto* values = find_field<Array>(record, rule.column);
+    if (values == nullptr || rule.turn == 0) continue;
+    const bool per_box = per_box_angles_.contains(rule.column);
+    std::size_t number = 0;
+    change_numbers(record, rule.column, [&](double angle) {
+      // In a perspective, the change depends on the place.
+      const Corners place = per_box ? box_at(edges, number++ * (edges.size() / 4) / values->size())
+                                    : Corners{0, 0, 1.0 * record.width, 1.0 * record.height};
+      const Matrix slope = matrix.slope_at((place[0] + place[2]) / 2, (place[1] + place[3]) / 2);
+      const double direction = (angle - rule.mirror / 2) / rule.turn;
+      const double turns = degrees / 360 + extra_turns(slope, direction, degrees / 360);
+      return turns == 0 ? angle : wrapped(angle + turns * rule.turn, rule.wrap);
+    });
   }
 }
 

@@ -1,13 +1,15 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
+#include "image/matrix.h"
 #include "stoker/steps.h"
 
 namespace stoker {
 
-/// What flips and rotations do to the columns that the user has declared.
+/// What the geometric steps do to the columns that the user has declared.
 class ColumnRules {
  public:
   /// Both throw UsageError if the schema has no column that fits.
@@ -20,6 +22,9 @@ class ColumnRules {
   void mirror(Record& record) const;
   /// Clockwise.
   void turn(double degrees, Record& record) const;
+  /// For a matrix that mirrors nothing, and holds a clockwise turn of `degrees`. The record's boxes
+  /// must not have moved yet.
+  void follow(const Matrix& matrix, double degrees, Record& record) const;
 
  private:
   struct Swap {
@@ -29,6 +34,7 @@ class ColumnRules {
   };
 
   std::vector<steps::AngleColumn> angles_;
+  std::set<std::string> per_box_angles_;
   std::vector<Swap> swaps_;
 };
 

@@ -2,6 +2,8 @@
 
 // Inline, because stoker::torch needs these too and sees only the core's public symbols.
 
+#include <algorithm>
+
 #include "base/errors.h"
 #include "image/scale_and_bias.h"
 #include "stoker/pipeline.h"
@@ -19,6 +21,14 @@ inline ScaleAndBias scale_and_bias_of(const Pipeline& pipeline) {
     scaling.bias[c] = static_cast<float>(-mean / deviation);
   }
   return scaling;
+}
+
+/// Whether a batch's padding is to be 0 once it is floats.
+inline bool pads_after_normalize(const Pipeline& pipeline) {
+  return std::ranges::any_of(pipeline.steps(), [](const Step& step) {
+    const auto* padding = step.as<steps::FormatPadding>();
+    return padding != nullptr && padding->after_normalize;
+  });
 }
 
 /// The dtype that a pipeline's images come in. Throws UsageError if they cannot be as `asked`.

@@ -17,6 +17,21 @@ bool is_single_setting(StepKind kind) {
          kind == StepKind::Batch;
 }
 
+/// A loader counts a record's samples ahead of time, without its pixels and for all epochs.
+void check_before_parts(std::span<const Step> before, std::string_view name) {
+  int resizes = 0;
+  for (const Step& step : before) {
+    if (impl_of(step).is_setting() || step.as<steps::DropBoxes>() != nullptr) continue;
+    const bool is_fixed_resize = step.as<steps::Resize>() != nullptr ||
+                                 step.as<steps::ResizeShortSide>() != nullptr ||
+                                 step.as<steps::ResizeToFit>() != nullptr;
+    if (is_fixed_resize && ++resizes == 1) continue;
+    throw UsageError(cat(impl_of(step).name(), " cannot come before ", name,
+                         ", where only drop_boxes and one resize, resize_short_side or "
+                         "resize_to_fit may stand; move it behind, or leave it out"));
+  }
+}
+
 void check_order(const std::vector<Step>& list) {
   std::set<StepKind> kinds;
   std::set<std::type_index> types;
@@ -28,13 +43,17 @@ void check_order(const std::vector<Step>& list) {
       require(!kinds.contains(StepKind::SeveralViews),
               "only normalize may follow views; move the step into each view");
     }
-    const bool repeated =
-        (is_single_setting(impl.kind()) && types.contains(impl.type())) ||
-        (impl.kind() == StepKind::SeveralSamples && kinds.contains(StepKind::SeveralSamples));
-    if (repeated) throw UsageError(cat("a pipeline takes only one ", impl.name()));
+    if (impl.kind() == StepKind::SeveralParts)
+      check_before_parts({list.data(), &step}, impl.name());
+    const bool stands_once =
+        is_single_setting(impl.kind()) || impl.kind() == StepKind::SeveralSamples;
+    if (stands_once && types.contains(impl.type()))
+      throw UsageError(cat("a pipeline takes only one ", impl.name()));
     kinds.insert(impl.kind());
     types.insert(impl.type());
   }
+  require(!kinds.contains(StepKind::SeveralViews) || !types.contains(typeid(steps::FormatPadding)),
+          "format_padding does not go with views; resize each view to one size");
 }
 
 }  // namespace
@@ -43,7 +62,7 @@ Pipeline::Pipeline(std::vector<Step> steps, const DecodeOptions& decode)
     : steps_(std::move(steps)), decode_(decode) {
   check_order(steps_);
   for (const Step& step : steps_) {
-    if (const auto* normalize = impl_of(step).as<steps::Normalize>()) normalization_ = *normalize;
+    if (const auto* normalize = step.as<steps::Normalize>()) normalization_ = *normalize;
   }
   if (!normalization_) return;
   const std::size_t channels = decode.color == Color::Gray ? 1 : 3;
@@ -65,6 +84,13 @@ Pipeline Pipeline::with(const Step& step) const {
   Pipeline extended(std::move(list), decode_);
   extended.warnings_ = warnings_;
   return extended;
+}
+
+Pipeline Pipeline::with_each_replaced(std::string_view name,
+                                      const std::function<Step(const Step&)>& replace) const {
+  Pipeline changed(replace_each(steps_, name, replace), decode_);
+  changed.warnings_ = warnings_;
+  return changed;
 }
 
 Pipeline Pipeline::open(const std::string& preset_or_path) {

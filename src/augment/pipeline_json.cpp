@@ -41,6 +41,10 @@ struct ReadParameter {
     return take(value, json.is_number_integer() && std::abs(json.get<double>()) < 1e9,
                 "an integer");
   }
+  bool operator()(std::optional<int>* value) const {
+    value->reset();
+    return json.is_null() || (*this)(&value->emplace());
+  }
   bool operator()(double* value) const { return take(value, json.is_number(), "a number"); }
   bool operator()(float* value) const {
     return take(value, json.is_number() && std::abs(json.get<double>()) < 1e38, "a number");
@@ -85,6 +89,7 @@ struct WriteParameter {
   const detail::NumberOfCustom& number_of;
 
   Json operator()(const auto* value) const { return *value; }
+  Json operator()(std::optional<int>* value) const { return *value ? Json(**value) : Json(); }
   Json operator()(const Choice& choice) const { return choice.names[*choice.value]; }
   Json operator()(std::vector<Step>* list) const { return write_steps(*list, number_of); }
   Json operator()(std::vector<std::vector<Step>>* views) const {
@@ -142,22 +147,48 @@ std::vector<Step> read_steps(const Json& list, const Reading& reading) {
   return all;
 }
 
+void write_parameters(const Step::Impl& step, const WriteParameter& write, Json& object) {
+  step.describe([&](const Parameters& own) {
+    for (const Parameter& parameter : own)
+      object[parameter.name] = std::visit(write, parameter.value);
+  });
+  step.describe_defaults([&](const Parameters& defaults) {
+    for (const Parameter& usual : defaults) {
+      if (!usual.always_written && object[usual.name] == std::visit(write, usual.value))
+        object.erase(usual.name);
+    }
+  });
+}
+
 Json write_steps(const std::vector<Step>& list, const detail::NumberOfCustom& number_of) {
   Json all = Json::array();
   for (const Step& step : list) {
     Json object{{"step", impl_of(step).name()}};
-    const auto* custom = impl_of(step).as<steps::Custom>();
+    const auto* custom = step.as<steps::Custom>();
     if (custom != nullptr && number_of) {
       object["number"] = number_of(*custom);
     } else {
-      impl_of(step).describe([&](const Parameters& own) {
-        for (const Parameter& parameter : own)
-          object[parameter.name] = std::visit(WriteParameter{number_of}, parameter.value);
-      });
+      write_parameters(impl_of(step), {number_of}, object);
     }
     all.push_back(object);
   }
   return all;
+}
+
+/// `changes` has the parameters to change for each name of a step.
+std::vector<Step> changed_steps(std::vector<Step> list, const Json& changes,
+                                const Reading& reading) {
+  constexpr const char* kForm = R"('changes' must be like {"mosaic": {"until_epoch": 90}})";
+  require(changes.is_object(), kForm);
+  for (const auto& item : changes.items()) {
+    require(item.value().is_object() && !item.value().contains("step"), kForm);
+    list = replace_each(std::move(list), item.key(), [&](const Step& step) {
+      Json described = write_steps({step}, {});
+      described[0].update(item.value());
+      return read_steps(described, reading).front();
+    });
+  }
+  return list;
 }
 
 Pipeline read_root(const Json& root, const Reading& reading) {
@@ -173,10 +204,12 @@ Pipeline read_root(const Json& root, const Reading& reading) {
                    {"color", Choice(decode.color, kColors)},
                    {"apply_exif", &decode.apply_exif},
                    {"exact", &decode.exact}},
-                  "a pipeline", {"steps"}, reading);
+                  "a pipeline", {"steps", "changes"}, reading);
   require(root.contains("steps") || !preset.empty(), "a pipeline needs 'steps' or a 'preset'");
   require(!root.contains("size") || !preset.empty(),
           "only a preset takes a 'size'; give steps their own width and height");
+  require(!root.contains("changes") || !preset.empty(),
+          "only a preset takes 'changes'; give steps their own parameters");
   std::vector<Step> listed = read_steps(root.value("steps", Json::array()), reading);
   if (preset.empty()) return Pipeline(std::move(listed), decode);
   std::optional<Pipeline> extended =
@@ -184,6 +217,8 @@ Pipeline read_root(const Json& root, const Reading& reading) {
   if (!extended)
     throw UsageError(
         cat("'", preset, "' is not a preset; the presets are ", join(presets::names())));
+  extended =
+      Pipeline(changed_steps(extended->steps(), root.value("changes", Json::object()), reading));
   for (const Step& step : listed) extended = extended->with(step);
   return Pipeline(extended->steps(), decode);
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "augment/columns.h"
+#include "augment/segmentation_map.h"
 #include "stoker/image.h"
 #include "stoker/size.h"
 #include "stoker/steps.h"
@@ -20,10 +21,17 @@ struct PipelineSettings {
   ColumnRules columns{};
   steps::FormatBoxes boxes{};
   steps::FormatMasks masks{.instances = false};
+  std::optional<SegmentationMap> segmentation_map{};
+  steps::FormatPadding padding{.after_normalize = false};
   int stride = 1;
   std::optional<steps::Mix> mix{};
   /// Whether a step has to see the whole record, whatever is delivered.
   bool whole_records = false;
+  bool steps_need_masks = false;
+  /// Whether a record's samples can be counted only by reading it, and not from its image's size.
+  bool parts_need_records = false;
+  /// The name of a step that cannot work where samples are asked for one by one, if there is any.
+  std::string_view step_for_batches{};
   bool separate_resizes = false;
   /// The names of the fields that Custom steps declare.
   std::set<std::string> added_fields{};

@@ -1,11 +1,11 @@
-// The parameters are those of torchvision's reference recipes, and of the DeiT, DINOv2 and CLIP
-// papers.
+// The parameters are those of torchvision's reference recipes, of the DeiT, DINOv2, CLIP and Simple
+// Baselines papers, and of the usual trainers for YOLO and for segmentation.
 
 #include "augment/presets.h"
 
 #include <array>
 
-#include "base/errors.h"
+#include "augment/step.h"
 
 namespace stoker {
 namespace {
@@ -17,7 +17,7 @@ struct Preset {
   Pipeline (*make_at_size)(int);
 };
 
-constexpr std::array<Preset, 12> kPresets{{
+constexpr std::array<Preset, 18> kPresets{{
     {"decode", presets::decode, nullptr},
     {"imagenet-train", [] { return presets::imagenet_train(); }, presets::imagenet_train},
     {"imagenet-train-v2", [] { return presets::imagenet_train_v2(); }, presets::imagenet_train_v2},
@@ -30,6 +30,13 @@ constexpr std::array<Preset, 12> kPresets{{
     {"dinov2-train", [] { return presets::dinov2_train(); }, presets::dinov2_train},
     {"clip-train", [] { return presets::clip_train(); }, presets::clip_train},
     {"clip-eval", [] { return presets::clip_eval(); }, presets::clip_eval},
+    {"yolo-train", [] { return presets::yolo_train(); }, presets::yolo_train},
+    {"yolo-eval", [] { return presets::yolo_eval(); }, presets::yolo_eval},
+    {"segmentation-train", [] { return presets::segmentation_train(); },
+     presets::segmentation_train},
+    {"segmentation-eval", [] { return presets::segmentation_eval(); }, presets::segmentation_eval},
+    {"pose-train", [] { return presets::pose_train(); }, presets::pose_train},
+    {"pose-eval", [] { return presets::pose_eval(); }, presets::pose_eval},
 }};
 
 constexpr steps::Fill kDetectionMean{123, 117, 104};
@@ -42,6 +49,8 @@ std::vector<Step> dino_view(int size, const steps::Range& scale, double blur_pro
       HorizontalFlip{}, ColorJitter{{0.6, 1.4}, {0.6, 1.4}, {0.8, 1.2}, {-0.1, 0.1}, 0.8},
       Grayscale{0.2}, GaussianBlur{.kernel_size = 9, .probability = blur_probability}};
 }
+
+int longest_side_for(int short_side) { return 4 * std::min(short_side, kMaxSide / 4); }
 
 Pipeline clip_with(const Step& crop, int size) {
   using namespace steps;
@@ -124,6 +133,44 @@ Pipeline dinov2_train(int size) {
 Pipeline clip_train(int size) { return clip_with(RandomCrop{size, size}, size); }
 
 Pipeline clip_eval(int size) { return clip_with(CenterCrop{size, size}, size); }
+
+Pipeline yolo_train(int size) {
+  const int canvas = 2 * std::min(size, kMaxSide);
+  return Pipeline(
+      {DropBoxes{.crowd = true}, Mosaic{.width = canvas, .height = canvas, .keep_scale = true},
+       RandomPerspective{size, size}, CopyPaste{.probability = 0}, MixUp{.probability = 0},
+       DropBoxes{.min_size = 2, .min_visible = 0.1, .max_aspect = 100}, HorizontalFlip{},
+       HsvGains{}, Normalize{{0}, {1}}});
+}
+
+Pipeline yolo_eval(int size) { return Pipeline({Letterbox{size, size}, Normalize{{0}, {1}}}); }
+
+Pipeline segmentation_train(int size) {
+  return Pipeline({RandomScale{.short_side = size, .max_size = longest_side_for(size)},
+                   BalancedCrop{.width = size, .height = size, .pad = false}, HorizontalFlip{},
+                   ColorJitter{{0.875, 1.125}, {0.5, 1.5}, {0.5, 1.5}, {-0.05, 0.05}, 0.5},
+                   PadToStride{size}, FormatPadding{}, Normalize{}});
+}
+
+Pipeline segmentation_eval(int size) {
+  return Pipeline(
+      {ResizeShortSide{size, longest_side_for(size)}, PadToStride{}, FormatPadding{}, Normalize{}});
+}
+
+Pipeline pose_train(int size) {
+  return Pipeline({DropBoxes{.crowd = true}, EachBox{.min_keypoints = 1},
+                   BoxCrop{.width = size - size / 4,
+                           .height = size,
+                           .scale = {0.7 * 1.25, 1.3 * 1.25},
+                           .degrees = {-40, 40},
+                           .turn_probability = 0.6},
+                   HorizontalFlip{}, Normalize{}});
+}
+
+Pipeline pose_eval(int size) {
+  return Pipeline({DropBoxes{.crowd = true}, EachBox{.min_keypoints = 1},
+                   BoxCrop{size - size / 4, size}, Normalize{}});
+}
 
 std::vector<std::string> names() {
   std::vector<std::string> all;

@@ -4,6 +4,7 @@
 #include "augment/steps/auto_augment.h"
 #include "augment/steps/boxes.h"
 #include "augment/steps/color.h"
+#include "augment/steps/combine.h"
 #include "augment/steps/crop.h"
 #include "augment/steps/custom.h"
 #include "augment/steps/delivery.h"
@@ -11,8 +12,11 @@
 #include "augment/steps/flip.h"
 #include "augment/steps/mosaic.h"
 #include "augment/steps/nested.h"
+#include "augment/steps/parts.h"
 #include "augment/steps/resize.h"
+#include "augment/steps/segmentation.h"
 #include "augment/steps/timm_augment.h"
+#include "base/time_sheet.h"
 
 namespace stoker {
 namespace {
@@ -41,6 +45,8 @@ class TypedStep final : public Step::Impl {
     named([&] {
       if constexpr (kHasProbability) require_within("probability", step_.probability, 0, 1);
       if constexpr (requires { step_.width; }) require_size(step_.width, step_.height);
+      if constexpr (requires { step_.until_epoch; })
+        require(step_.until_epoch.value_or(0) >= 0, "until_epoch must not be negative");
       if constexpr (requires { step_.fill; }) {
         for (const int value : step_.fill) require_within("fill", value, 0, 255);
       }
@@ -60,6 +66,12 @@ class TypedStep final : public Step::Impl {
       throw UsageError(cat("a ", T::kName, " step has no JSON form"));
     }
   }
+  void describe_defaults([[maybe_unused]] const UseParameters& use) const override {
+    if constexpr (kHasJson<T>) {
+      T usual;
+      use(Traits::parameters(usual));
+    }
+  }
   bool is_setting() const override { return !kApplies; }
   void configure([[maybe_unused]] PipelineSettings& settings) const override {
     if constexpr (requires { &Traits::configure; })
@@ -72,18 +84,30 @@ class TypedStep final : public Step::Impl {
   void apply([[maybe_unused]] WorkingSample& sample,
              [[maybe_unused]] Random& random) const override {
     if constexpr (kHasProbability && !requires { Traits::kDrawsProbability; }) {
-      if (!random.chance(step_.probability)) return;
+      if (!takes_place(step_, sample.seed.epoch, random)) return;
     }
+    const Charged charged(T::kName);
     if constexpr (kPrepares) {
       Traits::apply(step_, prepared_, sample, random);
     } else if constexpr (kApplies) {
       Traits::apply(step_, sample, random);
     }
   }
-
- private:
+  int count_partners([[maybe_unused]] std::uint64_t epoch,
+                     [[maybe_unused]] Random random) const override {
+    if constexpr (Traits::kKind == StepKind::SeveralSamples) {
+      if (takes_place(step_, epoch, random)) return Traits::kPartners;
+    }
+    return 0;
+  }
+  int count_parts([[maybe_unused]] WorkingSample& sample) const override {
+    if constexpr (Traits::kKind == StepKind::SeveralParts)
+      return Traits::count_parts(step_, sample);
+    return 1;
+  }
   const void* value() const override { return &step_; }
 
+ private:
   static void named(const std::function<void()>& work) {
     try {
       work();
@@ -128,12 +152,14 @@ constexpr std::array<StepEntry, sizeof...(T)> entries_for() {
 constexpr auto kSteps = [] {
   using namespace steps;
   return entries_for<Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter,
-                     FitBucket, Crop, CenterCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop,
-                     IouCrop, BoxCrop, Pad, ZoomOut, HorizontalFlip, VerticalFlip, RandomAffine,
-                     Mosaic, ColorJitter, PhotometricDistort, Grayscale, GaussianBlur, Solarize,
-                     RandAugment, TrivialAugmentWide, TimmAugment, ThreeAugment, RandomErasing,
-                     DropBoxes, Maybe, OneOf, Views, Normalize, SeparateResizes, AngleColumn,
-                     SwapColumn, FormatBoxes, FormatMasks, PadToStride, Mix, Custom>();
+                     RandomScale, ResizePerBatch, FitBucket, Crop, CenterCrop, RandomCrop,
+                     FixedSizeCrop, RandomResizedCrop, IouCrop, BalancedCrop, BoxCrop, Pad, ZoomOut,
+                     HorizontalFlip, VerticalFlip, RandomAffine, RandomPerspective, Mosaic, MixUp,
+                     CopyPaste, EachBox, Tiles, ColorJitter, PhotometricDistort, HsvGains,
+                     Grayscale, GaussianBlur, Solarize, RandAugment, TrivialAugmentWide,
+                     TimmAugment, ThreeAugment, RandomErasing, DropBoxes, Maybe, OneOf, Views,
+                     Normalize, SeparateResizes, MapSegmentation, AngleColumn, SwapColumn,
+                     FormatBoxes, FormatMasks, FormatPadding, PadToStride, Mix, Custom>();
 }();
 
 }  // namespace
@@ -143,6 +169,22 @@ Step::Step(const std::type_info& type, const void* step) {
       std::ranges::find_if(kSteps, [&](const StepEntry& one) { return *one.type == type; });
   require(entry != kSteps.end(), "a step must be one of stoker::steps; for your own, use Custom");
   impl_.reset(entry->copy(step));
+}
+
+const void* Step::value_if(const std::type_info& type) const {
+  return impl_->type() == type ? impl_->value() : nullptr;
+}
+
+std::vector<Step> replace_each(std::vector<Step> list, std::string_view name,
+                               const std::function<Step(const Step&)>& replace) {
+  std::vector<std::string_view> names;
+  for (Step& step : list) {
+    names.push_back(impl_of(step).name());
+    if (names.back() == name) step = replace(step);
+  }
+  if (std::ranges::count(names, name) == 0)
+    throw UsageError(cat("the pipeline has no ", name, " to change; it has ", join(names)));
+  return list;
 }
 
 CommonSize size_after(std::span<const Step> list, CommonSize size) {

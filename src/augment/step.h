@@ -8,6 +8,7 @@
 #include <numeric>
 #include <optional>
 #include <span>
+#include <utility>
 #include <variant>
 
 #include "augment/working_sample.h"
@@ -34,9 +35,20 @@ struct Parameter {
   const char* name;
   std::variant<bool*, int*, double*, std::string*, steps::Range*, steps::Fill*, std::vector<int>*,
                std::vector<float>*, std::vector<double>*, std::vector<std::string>*, Choice,
-               std::vector<Step>*, std::vector<std::vector<Step>>*>
+               std::vector<Step>*, std::vector<std::vector<Step>>*, std::optional<int>*,
+               std::vector<std::array<int, 2>>*>
       value;
+  /// Whether a description has it even at its default.
+  bool always_written = true;
 };
+
+/// For a parameter that a released step has gained. That step's description then stays as it was
+/// for those who do not use the parameter.
+inline Parameter added_later(Parameter parameter) {
+  parameter.always_written = false;
+  return parameter;
+}
+
 using Parameters = std::vector<Parameter>;
 using UseParameters = std::function<void(const Parameters&)>;
 
@@ -53,6 +65,8 @@ enum class StepKind : std::uint8_t {
   Annotations,
   /// It combines the sample with others that have been through the steps before it.
   SeveralSamples,
+  /// It makes several samples of one record, each of which keeps a part of it.
+  SeveralParts,
   /// It parts the sample into views with steps of their own.
   SeveralViews,
   /// It is carried out as the pixels become floats.
@@ -68,7 +82,9 @@ enum class StepKind : std::uint8_t {
 ///   prepare(const T&), whose result is made once and is given to apply() after the step
 ///   configure(const T&, PipelineSettings&), which may throw UsageError
 ///   size(const T&, CommonSize before), if the step changes it
-/// A probability is checked and drawn here, unless the traits have kDrawsProbability.
+///   count_parts(const T&, WorkingSample&), for StepKind::SeveralParts
+/// A step of StepKind::SeveralSamples has `kPartners`, and is passed over as takes_place() says. A
+/// probability is checked and drawn here, unless the traits have kDrawsProbability.
 template <class T>
 struct StepTraits;
 
@@ -96,6 +112,14 @@ inline double draw(Random& random, const steps::Range& range) {
 
 inline double draw_logarithmically(Random& random, const steps::Range& range) {
   return std::exp(random.uniform(std::log(range[0]), std::log(range[1])));
+}
+
+/// The first draw of a step that has a probability.
+bool takes_place(const auto& step, std::uint64_t epoch, Random& random) {
+  if constexpr (requires { step.until_epoch; }) {
+    if (step.until_epoch && std::cmp_greater_equal(epoch, *step.until_epoch)) return false;
+  }
+  return random.chance(step.probability);
 }
 
 template <class List>
@@ -159,18 +183,16 @@ class Step::Impl {
   virtual StepKind kind() const = 0;
   virtual const std::type_info& type() const = 0;
   virtual void describe(const UseParameters& use) const = 0;
+  /// The same for a step of its type that has the defaults.
+  virtual void describe_defaults(const UseParameters& use) const = 0;
   virtual bool is_setting() const = 0;
   virtual void configure(PipelineSettings& settings) const = 0;
   virtual CommonSize size(CommonSize before) const = 0;
   virtual void apply(WorkingSample& sample, Random& random) const = 0;
-
-  /// Null if it is another step.
-  template <class T>
-  const T* as() const {
-    return type() == typeid(T) ? static_cast<const T*>(value()) : nullptr;
-  }
-
- private:
+  /// How many partners apply() will ask for, if it gets this stream.
+  virtual int count_partners(std::uint64_t epoch, Random random) const = 0;
+  /// How many samples it makes of this one.
+  virtual int count_parts(WorkingSample& sample) const = 0;
   virtual const void* value() const = 0;
 };
 
@@ -179,6 +201,10 @@ inline const Step::Impl& impl_of(const Step& step) { return Step::Impl::of(step)
 inline StepKind kind_of(const Step& step) { return impl_of(step).kind(); }
 
 CommonSize size_after(std::span<const Step> list, CommonSize size);
+
+/// Replaces each step of this name. Throws UsageError if there is none.
+std::vector<Step> replace_each(std::vector<Step> list, std::string_view name,
+                               const std::function<Step(const Step&)>& replace);
 
 /// The warning for a step that was given one side of its size, and keeps the other's default.
 std::string one_side_warning(std::string_view step, std::string_view given, std::string_view other,

@@ -7,72 +7,54 @@
 #include "augment/extension.h"
 #include "base/errors.h"
 #include "image/annotations.h"
-#include "image/kernels/warp.h"
 #include "record/schema_rules.h"
 
 namespace stoker {
-namespace {
-
-/// Fills in each output pixel's coverage, and narrows the axis to those that have any. Returns the
-/// first of them.
-int narrow_to_image(Axis& axis, std::vector<float>& coverage) {
-  coverage.resize(axis.size);
-  for (int i = 0; i < axis.size; ++i) coverage[i] = static_cast<float>(axis.coverage(i));
-  int begin = 0;
-  int end = axis.size;
-  while (begin < end && coverage[begin] == 0) ++begin;
-  while (begin < end && coverage[end - 1] == 0) --end;
-  axis.crop(begin, end - begin);
-  axis.padded = false;
-  return begin;
-}
-
-void blend_with_fill(const Canvas& canvas, const Rect& area, float coverage,
-                     const steps::Fill& fill) {
-  for (int c = 0; c < canvas.channels; ++c) {
-    const float rest = static_cast<float>(fill[canvas.channel_of(c)]) * (1 - coverage) + 0.5F;
-    for (int y = area.top; y < area.bottom; ++y) {
-      for (int x = area.left; x < area.right; ++x) {
-        std::uint8_t& value = *canvas.at(c, x, y);
-        value = static_cast<std::uint8_t>(static_cast<float>(value) * coverage + rest);
-      }
-    }
-  }
-}
-
-}  // namespace
 
 void WorkingSample::open(ByteSpan file, ByteSpan seek_index, const PipelineSettings& settings) {
-  start(renderer_.open(file, seek_index, settings.decode.apply_exif), settings);
+  picture_.reset().open(file, seek_index, settings.decode);
+  begin(settings);
 }
 
 void WorkingSample::start(const GeometryPlan& plan, const PipelineSettings& settings) {
+  picture_.reset().start(plan, settings.decode);
+  begin(settings);
+}
+
+void WorkingSample::begin(const PipelineSettings& settings) {
   settings_ = &settings;
-  plan_ = mask_plan_ = plan;
-  own_ = {};
   record_ = {};
-  source_width_ = width();
-  source_height_ = height();
+  visible_.clear();
+  mask_warp_.reset();
+  mask_plan_ = {width(), height()};
+  stored_size_ = source_size_ = {width(), height()};
   transform_ = {};
   one_crop_ = true;
 }
 
 void WorkingSample::open(WorkingSample& other) {
-  settings_ = other.settings_;
-  plan_ = mask_plan_ = renderer_.open(other.pixels());
-  own_ = {};
+  picture_.reset().open(other.pixels(), other.settings_->decode);
+  begin(*other.settings_);
   record_ = other.record_;
-  source_width_ = other.source_width_;
-  source_height_ = other.source_height_;
+  visible_ = other.visible_;
+  stored_size_ = other.stored_size_;
+  source_size_ = other.source_size_;
   transform_ = other.transform_;
   one_crop_ = other.one_crop_;
+}
+
+void WorkingSample::set_original_size(Size size) {
+  source_size_ = size;
+  transform_ = Matrix::scale(1.0 * width() / size.width, 1.0 * height() / size.height);
 }
 
 Placement WorkingSample::placement() const {
   const Matrix& m = transform_;
   Placement placement{
-      source_width_, source_height_, width(), height(), {m.a, m.b, m.c, m.d, m.e, m.f}};
+      source_size_.width, source_size_.height, width(), height(), {m.a, m.b, m.c, m.d, m.e, m.f}};
+  placement.perspective = {m.g, m.h, m.i};
   placement.flipped = m.determinant() < 0;
+  if (placement.flipped) placement.keypoint_order = settings_->schema.keypoint_flip;
   if (one_crop_ && m.e > 0) {
     const auto [x1, y1, x2, y2] = placement.to_source({0, 0, 1.0 * width(), 1.0 * height()});
     // Rounding takes off the last bits' noise, so that a crop of whole pixels reads as such.
@@ -84,107 +66,131 @@ Placement WorkingSample::placement() const {
 
 void WorkingSample::moved(const Matrix& matrix) {
   transform_ = transform_.then(matrix);
-  record_.width = width();
-  record_.height = height();
   move_points(matrix, record_);
-  clip_points(record_);
+  clip_boxes();
 }
 
 void WorkingSample::crop(int left, int top, int new_width, int new_height,
                          const steps::Fill& fill) {
-  if (left < 0 || top < 0 || left + new_width > width() || top + new_height > height()) {
-    // A plan has one fill, and one kind of edge.
-    if (plan_.padded() && (color_of(fill) != fill_ || plan_.x.blend || plan_.y.blend)) pixels();
-    fill_ = color_of(fill);
-    one_crop_ = false;
-  }
-  for (GeometryPlan* plan : {&plan_, &mask_plan_}) {
-    plan->x.crop(left, new_width);
-    plan->y.crop(top, new_height);
-  }
-  moved(Matrix::shift(-left, -top));
+  const Rect area{left, top, left + new_width, top + new_height};
+  if (area.within(picture_.whole()) != area) one_crop_ = false;
+  picture_.crop(area, color_of(fill));
+  crop_annotations(area);
+}
+
+void WorkingSample::crop_annotations(const Rect& area) {
+  mask_plan_.x.crop(area.left, area.width());
+  mask_plan_.y.crop(area.top, area.height());
+  moved(Matrix::shift(-area.left, -area.top));
 }
 
 void WorkingSample::crop(int left, int top, int new_width, int new_height, const steps::Fill& fill,
                          steps::PaddingMode mode) {
   const Rect area{left, top, left + new_width, top + new_height};
-  const bool inside = left >= 0 && top >= 0 && area.right <= width() && area.bottom <= height();
-  if (inside || mode == steps::PaddingMode::Constant) {
+  if (area.within(picture_.whole()) == area || mode == steps::PaddingMode::Constant) {
     crop(left, top, new_width, new_height, fill);
     return;
   }
   const Canvas image = pixels();
-  const Canvas canvas = spare(new_width, new_height);
+  const Canvas canvas = picture_.source().spare(new_width, new_height);
   const Extension extension(image.width, image.height, area, mode);
   extension.draw(image, canvas);
+  picture_.source().adopt(canvas);
+  one_crop_ = false;
   auto segmentation = record_.fields.extract(fields::kSegmentation);
-  crop(left, top, new_width, new_height);
+  crop_annotations(area);
   settle_masks();
   if (segmentation) {
     for (Mask& mask : std::get<std::vector<Mask>>(segmentation.mapped())) mask = extension.of(mask);
     record_.fields.insert(std::move(segmentation));
   }
-  adopt(canvas);
-}
-
-/// Whether one resample can do both what is planned and this resize.
-bool WorkingSample::folds_with_resize(int new_width, int new_height, FilterShape filter) const {
-  const bool plain = filter == FilterShape::Bilinear && !settings_->decode.exact;
-  if (plan_.padded() && !plain) return false;
-  if (!plan_.resizes()) return true;
-  // What a shrink has lost stays lost.
-  if ((plan_.x.step > 1 && new_width > width()) || (plan_.y.step > 1 && new_height > height()))
-    return false;
-  return plain && plan_.filter == filter && !settings_->separate_resizes;
 }
 
 void WorkingSample::resize(std::int64_t new_width, std::int64_t new_height, FilterShape filter) {
   check_image_size(std::max<std::int64_t>(new_width, 1), std::max<std::int64_t>(new_height, 1));
-  const int across = std::max(static_cast<int>(new_width), 1);
-  const int down = std::max(static_cast<int>(new_height), 1);
-  const Matrix matrix = Matrix::scale(1.0 * across / width(), 1.0 * down / height());
-  if (across != width() || down != height()) {
-    if (!folds_with_resize(across, down, filter)) pixels();
-    plan_.filter = filter;
-    plan_.exact = settings_->decode.exact;
-  }
-  for (GeometryPlan* plan : {&plan_, &mask_plan_}) {
-    plan->x.resize(across);
-    plan->y.resize(down);
-  }
+  const Size size{std::max(static_cast<int>(new_width), 1),
+                  std::max(static_cast<int>(new_height), 1)};
+  const Matrix matrix = Matrix::scale(1.0 * size.width / width(), 1.0 * size.height / height());
+  picture_.resize(size, filter, settings_->separate_resizes || settings_->decode.exact);
+  mask_plan_.x.resize(size.width);
+  mask_plan_.y.resize(size.height);
+  settings_->columns.follow(matrix, 0, record_);
   moved(matrix);
 }
 
-void WorkingSample::flip_horizontally() {
-  plan_.x.flipped = !plan_.x.flipped;
-  mask_plan_.x.flipped = !mask_plan_.x.flipped;
-  moved(Matrix::scale(-1, 1).about(width() / 2.0, 0));
+void WorkingSample::flip(bool vertically) {
+  picture_.flip(vertically);
+  Axis& axis = vertically ? mask_plan_.y : mask_plan_.x;
+  axis.flipped = !axis.flipped;
+  moved(Matrix::mirror(vertically, width(), height()));
   swap_keypoints(settings_->schema, record_);
   settings_->columns.mirror(record_);
-}
-
-void WorkingSample::flip_vertically() {
-  plan_.y.flipped = !plan_.y.flipped;
-  mask_plan_.y.flipped = !mask_plan_.y.flipped;
-  moved(Matrix::scale(1, -1).about(0, height() / 2.0));
-  swap_keypoints(settings_->schema, record_);
-  settings_->columns.mirror(record_);
-  settings_->columns.turn(180, record_);
+  if (vertically) settings_->columns.turn(180, record_);
 }
 
 void WorkingSample::warp(const Matrix& matrix, double degrees, FilterShape filter,
-                         const steps::Fill& fill) {
-  warp_pixels(pixels(), matrix, filter, color_of(fill), scratch_);
-  for_each_mask(record_, [&](Mask& mask) {
-    mask = warped(mask, matrix, width(), height(), settings_->masks.segmentation_fill);
-  });
+                         const steps::Fill& fill, std::optional<Size> size) {
+  const Size before{width(), height()};
+  picture_.warp(matrix, size.value_or(before), filter, color_of(fill));
+  warp_annotations(matrix, degrees, before);
+}
+
+void WorkingSample::zoom(const Matrix& matrix, Size size, const steps::Fill& fill) {
+  const Size before{width(), height()};
+  picture_.zoom(matrix, size, color_of(fill),
+                settings_->separate_resizes || settings_->decode.exact);
+  warp_annotations(matrix, 0, before);
+}
+
+void WorkingSample::warp_annotations(const Matrix& matrix, double degrees, Size before) {
+  settle_masks();
+  mask_warp_ = {matrix, before};
+  mask_plan_ = {width(), height()};
   one_crop_ = false;
+  // A perspective is sound only within the picture.
+  if (!matrix.is_affine()) {
+    record_.width = before.width;
+    record_.height = before.height;
+    clip_points(record_);
+  }
+  settings_->columns.follow(matrix, degrees, record_);
   moved(matrix);
-  settings_->columns.turn(degrees, record_);
+}
+
+void WorkingSample::place_on_canvas(Size canvas, int x, int y, const steps::Fill& fill) {
+  picture_.place_on_canvas(canvas, x, y, color_of(fill));
+  one_crop_ = false;
+  crop_annotations(picture_.whole().shifted(-x, -y));
+  settle_masks();
+}
+
+void WorkingSample::clip_boxes() {
+  record_.width = width();
+  record_.height = height();
+  const auto edges = box_edges(record_);
+  const std::span<double> visible = visible_shares();
+  for (std::size_t i = 0; i < visible.size(); ++i) {
+    const Corners box = box_at(edges, i);
+    if (area_of(box) > 0)
+      visible[i] *= shared_area(box, corners_of(picture_.whole())) / area_of(box);
+  }
+  clip_points(record_);
+}
+
+std::span<double> WorkingSample::visible_shares() {
+  visible_.resize(box_count(record_), 1);
+  return visible_;
 }
 
 void WorkingSample::keep_boxes(const std::vector<bool>& keep) {
-  if (std::ranges::count(keep, false) > 0) require_no_loose_rows();
+  if (std::ranges::count(keep, false) == 0) return;
+  require_no_loose_rows();
+  const std::span<double> visible = visible_shares();
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < keep.size(); ++i) {
+    if (keep[i]) visible[kept++] = visible[i];
+  }
+  visible_.resize(kept);
   stoker::keep_boxes(settings_->schema, keep, record_);
 }
 
@@ -205,12 +211,34 @@ void WorkingSample::require_no_loose_rows() const {
   }
 }
 
+void WorkingSample::add_boxes_of(WorkingSample& other) {
+  settle_masks();
+  other.settle_masks();
+  visible_shares();
+  std::ranges::copy(other.visible_shares(), std::back_inserter(visible_));
+  append_boxes(settings_->schema, other.record_, record_);
+  one_crop_ = false;
+}
+
+void WorkingSample::overlay_segmentation(WorkingSample& other, const Mask& where) {
+  if (segmentation_of(record_) == nullptr) {
+    RunWriter ignored(width(), height(), false);
+    ignored.add(settings_->masks.segmentation_fill, width() * height());
+    record_.fields[fields::kSegmentation] = std::vector{ignored.take()};
+  }
+  Mask& own = *segmentation_of(record_);
+  own = overlaid(own, *segmentation_of(other.record_), where);
+}
+
 void WorkingSample::settle_masks() {
-  if (mask_plan_.is_identity()) return;
-  for_each_mask(record_, [&](Mask& mask) {
-    mask = resampled(mask, mask_plan_, settings_->masks.segmentation_fill);
-  });
-  mask_plan_ = {width(), height()};
+  if (has_masks(record_) && (mask_warp_ || !mask_plan_.is_identity())) {
+    check_image_size(mask_plan_.x.size, mask_plan_.y.size);
+    move_masks(mask_warp_ ? MaskMover(mask_warp_->source, mask_warp_->matrix, mask_plan_)
+                          : MaskMover(mask_plan_),
+               settings_->masks.segmentation_fill, record_);
+  }
+  mask_warp_.reset();
+  mask_plan_ = {mask_plan_.x.size, mask_plan_.y.size};
 }
 
 steps::Fill WorkingSample::color_of(const steps::Fill& fill) const {
@@ -219,78 +247,30 @@ steps::Fill WorkingSample::color_of(const steps::Fill& fill) const {
   return {gray, gray, gray};
 }
 
-Canvas WorkingSample::spare(int new_width, int new_height) {
-  check_image_size(new_width, new_height);
-  const int channels = settings_->decode.color == Color::Gray ? 1 : 3;
-  return Canvas{nullptr, new_width, new_height, channels}.in(memory_[1 - in_use_]);
-}
-
-void WorkingSample::adopt(const Canvas& canvas) {
-  in_use_ = 1 - in_use_;
-  own_ = canvas;
-  plan_ = mask_plan_ = renderer_.open(canvas);
-}
-
-Canvas WorkingSample::pixels() {
-  if (own_.data == nullptr || !plan_.is_identity()) change_unfilled({});
-  return own_;
-}
-
-void WorkingSample::change_unfilled(const std::function<void(const Canvas&)>& change) {
-  const Canvas canvas = spare(width(), height());
-  draw(canvas, change);
-  adopt(canvas);
+Canvas WorkingSample::pixels(const ChangePixels& change_unfilled) {
+  settle_masks();
+  return picture_.pixels(change_unfilled);
 }
 
 void WorkingSample::replace(const Canvas& canvas) {
-  const Canvas planar = spare(canvas.width, canvas.height);
-  const std::size_t step = canvas.interleaved ? canvas.channels : 1;
+  PlannedImage& image = picture_.reset();
+  const Canvas planar = image.spare(canvas.width, canvas.height);
+  const std::size_t stride = canvas.interleaved ? canvas.channels : 1;
   const std::size_t count = canvas.pixels();
   for (int c = 0; c < planar.channels; ++c) {
     const std::uint8_t* from = canvas.at(canvas.channel_of(c), 0, 0);
     std::uint8_t* to = planar.at(c, 0, 0);
-    for (std::size_t i = 0; i < count; ++i) to[i] = from[i * step];
+    for (std::size_t i = 0; i < count; ++i) to[i] = from[i * stride];
   }
-  adopt(planar);
+  image.adopt(planar);
+  mask_plan_ = {width(), height()};
 }
 
 void WorkingSample::finish(const Canvas& canvas) {
   record_.width = width();
   record_.height = height();
-  draw(canvas, {});
-}
-
-void WorkingSample::draw(const Canvas& canvas, const std::function<void(const Canvas&)>& change) {
-  if (plan_.padded()) {
-    draw_padded(canvas, change);
-  } else {
-    renderer_.render(plan_, canvas);
-    if (change) change(canvas);
-  }
   settle_masks();
-}
-
-void WorkingSample::draw_padded(const Canvas& canvas,
-                                const std::function<void(const Canvas&)>& change) {
-  GeometryPlan inner = plan_;
-  const int left = narrow_to_image(inner.x, coverage_[0]);
-  const int top = narrow_to_image(inner.y, coverage_[1]);
-  if (inner.x.size == 0 || inner.y.size == 0) return fill_rect(canvas, canvas.whole(), fill_);
-
-  const Rect area{left, top, left + inner.x.size, top + inner.y.size};
-  const Canvas image = canvas.resized(area.width(), area.height()).in(scratch_);
-  renderer_.render(inner, image);
-  if (change) change(image);
-  copy_rect(image, image.whole(), canvas, left, top);
-  fill_around(canvas, area, fill_);
-  for (int x = area.left; x < area.right; ++x) {
-    if (coverage_[0][x] < 1)
-      blend_with_fill(canvas, {x, top, x + 1, area.bottom}, coverage_[0][x], fill_);
-  }
-  for (int y = area.top; y < area.bottom; ++y) {
-    if (coverage_[1][y] < 1)
-      blend_with_fill(canvas, {left, y, area.right, y + 1}, coverage_[1][y], fill_);
-  }
+  picture_.draw(canvas);
 }
 
 }  // namespace stoker

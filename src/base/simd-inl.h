@@ -1,7 +1,7 @@
 // Vector types and operations that the kernels share. Highway compiles this once per target.
 //
-// Kernels think in blocks of 128 bits, and a vector holds one or two. So every target does the same
-// arithmetic, in integers or exactly rounded floats, and gives the same pixels.
+// Kernels think in blocks of 128 bits, and a vector holds one, two or four. So every target does
+// the same arithmetic, in integers or exactly rounded floats, and gives the same pixels.
 
 #if defined(STOKER_BASE_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef STOKER_BASE_SIMD_INL_H
@@ -12,6 +12,7 @@
 
 #include <hwy/highway.h>
 
+#include <cstddef>
 #include <cstdint>
 
 HWY_BEFORE_NAMESPACE();
@@ -19,7 +20,7 @@ namespace stoker::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using DU8 = hn::CappedTag<std::uint8_t, 32>;
+using DU8 = hn::CappedTag<std::uint8_t, 64>;
 using DU16 = hn::Repartition<std::uint16_t, DU8>;
 using DI16 = hn::Repartition<std::int16_t, DU8>;
 using DU32 = hn::Repartition<std::uint32_t, DU8>;
@@ -96,16 +97,19 @@ HWY_INLINE void transpose8(VU16 (&v)[8]) {
   for (int i = 0; i < 8; ++i) v[i] = t[i];
 }
 
-/// Stores one block of a vector, at any alignment.
+/// Stores the blocks of a vector `stride` bytes apart, at any alignment.
 template <class V>
-HWY_INLINE void store_block(V v, int block, void* to) {
-  const VU8 bytes = hn::BitCast(DU8(), v);
+HWY_INLINE void store_blocks(V v, void* to, std::ptrdiff_t stride) {
+  const hn::Repartition<std::uint8_t, hn::DFromV<V>> whole;
+  constexpr std::ptrdiff_t kBlocks = hn::MaxLanes(whole) / 16;
+  const auto bytes = hn::BitCast(whole, v);
   auto* out = static_cast<std::uint8_t*>(to);
-  if constexpr (hn::MaxLanes(hn::DFromV<V>()) * sizeof(hn::TFromV<V>) == 16) {
-    hn::StoreU(bytes, DU8(), out);
+  if constexpr (kBlocks == 1) {
+    hn::StoreU(bytes, whole, out);
   } else {
-    const hn::Half<DU8> half;
-    hn::StoreU(block == 0 ? hn::LowerHalf(half, bytes) : hn::UpperHalf(half, bytes), half, out);
+    const hn::Half<decltype(whole)> half;
+    store_blocks(hn::LowerHalf(half, bytes), out, stride);
+    store_blocks(hn::UpperHalf(half, bytes), out + kBlocks / 2 * stride, stride);
   }
 }
 

@@ -14,6 +14,8 @@ constexpr std::uint64_t kSplit = kOrder + 3;
 constexpr std::uint64_t kReplacement = kOrder + 4;
 constexpr std::uint64_t kMix = kOrder + 5;
 constexpr std::uint64_t kPack = kOrder + 6;
+constexpr std::uint64_t kPartner = kOrder + 7;
+constexpr std::uint64_t kBatch = kOrder + 8;
 }  // namespace stream
 
 }  // namespace stoker

@@ -1,6 +1,7 @@
 #include "batch/batch_assembler.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "base/streams.h"
@@ -9,9 +10,34 @@
 #include "dataset/dataset_impl.h"
 
 namespace stoker {
+namespace {
 
-void BatchAssembler::begin(std::uint64_t epoch, std::size_t size) {
-  epoch_ = epoch;
+/// The pixel that Normalize brings closest to 0, in the order that fill_rect() takes.
+RgbColor color_of_zero(const ScaleAndBias& scaling, const Canvas& canvas) {
+  RgbColor color{};
+  for (int c = 0; c < canvas.channels; ++c) {
+    const long value = std::lround(-scaling.bias[c] / scaling.scale[c]);
+    color[canvas.channel_of(c)] = static_cast<int>(std::clamp(value, 0L, 255L));
+  }
+  return color;
+}
+
+/// Clears all but the area of a picture whose values have `bytes` each.
+void clear_around(Canvas canvas, Rect area, int bytes) {
+  if (canvas.interleaved) bytes *= std::exchange(canvas.channels, 1);
+  canvas.interleaved = canvas.bgr = false;
+  canvas.width *= bytes;
+  area.right *= bytes;
+  fill_around(canvas, area, {});
+}
+
+}  // namespace
+
+void BatchAssembler::begin(const Cursor& start, std::size_t size) {
+  epoch_ = start.epoch;
+  position_ = start.position;
+  batch_ = {};
+  masks_ = {};
   slots_.resize(size);
   views_.assign(spec_.has_images ? spec_.pipeline.views() : 0, {});
 }
@@ -68,10 +94,16 @@ void BatchAssembler::convert_row(std::size_t row, std::size_t view, const Canvas
     to_float(canvas, spec_.scaling, spec_.dtype, row_of(row, view, canvas));
 }
 
-Batch BatchAssembler::finish() {
-  Batch batch;
+std::size_t BatchAssembler::lay_out() {
   try {
-    batch = assemble();
+    gather_rows();
+    common_.clear();
+    mixers_.clear();
+    for (std::size_t view = 0; view < views_.size(); ++view) lay_out_view(view);
+    if (spec_.has_images) batch_.images = views_[0];
+    if (spec_.pipeline.has_views()) batch_.views = views_;
+    if (spec_.needs_records) collate_fields(spec_.settings(), spec_.allocator, batch_);
+    masks_ = MaskTensors(spec_.settings(), spec_.allocator, batch_);
   } catch (const std::bad_alloc&) {
     if (slots_.empty()) throw;
     const auto area = [](const Slot& slot) {
@@ -82,51 +114,57 @@ Batch BatchAssembler::finish() {
     throw OutOfMemory(cat(impl_of(spec_.dataset).place_of(largest.index, largest.key),
                           ", the largest in a batch of ", slots_.size()));
   }
-  pixels_.trim(kLargeSampleBytes);
-  for (Slot& slot : slots_) {
-    for (Scratch<std::uint8_t>& memory : slot.memory) memory.trim(kLargeSampleBytes);
-  }
-  return batch;
+  bool has_row_work = !masks_.empty();
+  for (std::size_t view = 0; view < views_.size(); ++view)
+    has_row_work = has_row_work || !is_direct(view);
+  return has_row_work ? rows_.size() : 0;
 }
 
-Batch BatchAssembler::assemble() {
-  Batch batch;
-  batch.epoch = epoch_;
-  std::vector<Record> records;
+void BatchAssembler::gather_rows() {
+  batch_.epoch = epoch_;
   rows_.clear();
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
     MadeSample& made = sample(slot);
     if (!made.filled) continue;
     rows_.push_back(slot);
-    batch.indices.push_back(made.index);
-    if (spec_.has_images) batch.placements.push_back(made.placement);
-    if (spec_.needs_records) records.push_back(std::move(made.record));
+    batch_.indices.push_back(spec_.table.record_of(made.index));
+    if (spec_.has_images) batch_.placements.push_back(made.placement);
+    if (spec_.needs_records) batch_.records.push_back(std::move(made.record));
   }
-  if (spec_.has_labels) {
-    batch.labels = allocate_tensor(spec_.allocator, DType::Int64, {std::ssize(rows_)});
-    std::ranges::transform(rows_, batch.labels.values<std::int64_t>().begin(),
-                           [&](std::size_t slot) { return sample(slot).label; });
-  }
+  if (!spec_.has_labels) return;
+  batch_.labels = allocate_tensor(spec_.allocator, DType::Int64, {std::ssize(rows_)});
+  std::ranges::transform(rows_, batch_.labels.values<std::int64_t>().begin(),
+                         [&](std::size_t slot) { return sample(slot).label; });
+}
 
+void BatchAssembler::lay_out_view(std::size_t view) {
+  Tensor& tensor = images(view, common_.emplace_back(common_canvas(view)));
+  tensor.shape[0] = std::ssize(rows_);
+  if (is_direct(view)) close_gaps(tensor);
+  if (spec_.settings().mix) prepare_mixing(view);
+}
+
+void BatchAssembler::fill_row(std::size_t row, Scratch<std::uint8_t>& spare) {
   for (std::size_t view = 0; view < views_.size(); ++view) {
-    const Canvas common = common_canvas(view);
-    Tensor& tensor = images(view, common);
-    tensor.shape[0] = std::ssize(rows_);
-    if (is_direct(view)) {
-      close_gaps(tensor);
-    } else if (spec_.settings().mix) {
-      mix_view(view, common, batch);
-    } else {
-      pad_view(view, common);
+    if (spec_.settings().mix) {
+      mix_row(row, view, spare);
+    } else if (!is_direct(view)) {
+      pad_row(row, view, spare);
     }
   }
-  if (spec_.has_images) batch.images = views_[0];
-  if (spec_.pipeline.has_views()) batch.views = views_;
-  views_.clear();
+  masks_.paint(row, batch_);
+  if (spec_.needs_records && !spec_.keep_records) batch_.records[row] = {};
+  spare.trim(kLargeSampleBytes);
+}
 
-  if (spec_.needs_records) collate_fields(spec_.settings(), records, spec_.allocator, batch);
-  if (spec_.keep_records) batch.records = std::move(records);
-  return batch;
+Batch BatchAssembler::take() {
+  views_.clear();
+  masks_ = {};
+  for (Slot& slot : slots_) {
+    for (Scratch<std::uint8_t>& memory : slot.memory) memory.trim(kLargeSampleBytes);
+  }
+  if (!spec_.keep_records) batch_.records.clear();
+  return std::exchange(batch_, {});
 }
 
 /// A canvas without memory that is large enough for each image of the view.
@@ -153,36 +191,42 @@ void BatchAssembler::close_gaps(const Tensor& tensor) const {
   }
 }
 
-void BatchAssembler::pad_view(std::size_t view, const Canvas& common) {
-  for (std::size_t row = 0; row < rows_.size(); ++row) {
-    const Canvas& image = slots_[rows_[row]].waiting[view];
-    const Canvas padded = canvas_in_row(row, view, common, pixels_);
-    copy_rect(image, image.whole(), padded, 0, 0);
-    fill_around(padded, image.whole(), {});
-    convert_row(row, view, padded);
-  }
+void BatchAssembler::pad_row(std::size_t row, std::size_t view, Scratch<std::uint8_t>& spare) {
+  const bool to_zero = spec_.settings().padding.after_normalize;
+  const Canvas& image = slots_[rows_[row]].waiting[view];
+  Canvas padded = canvas_in_row(row, view, common_[view], spare);
+  copy_rect(image, image.whole(), padded, 0, 0);
+  fill_around(padded, image.whole(), to_zero ? color_of_zero(spec_.scaling, padded) : RgbColor{});
+  convert_row(row, view, padded);
+  if (!to_zero || spec_.dtype == DType::UInt8) return;
+  padded.data = row_of(row, view, padded);
+  clear_around(padded, image.whole(), static_cast<int>(size_of(spec_.dtype)));
 }
 
-void BatchAssembler::mix_view(std::size_t view, const Canvas& common, Batch& batch) {
-  const std::uint64_t position = slots_.empty() ? 0 : sample(0).position;
-  const Mixer mixer(spec_.settings().mix.value_or(steps::Mix{}), common.width, common.height,
-                    Random{spec_.order.seed(), epoch_, position, stream::kMix});
-  const std::vector<std::size_t> partners = mix_partners();
-  for (std::size_t row = 0; row < rows_.size(); ++row) {
-    const Canvas& own = slots_[rows_[row]].waiting[view];
-    const Canvas& other = slots_[rows_[partners[row]]].waiting[view];
-    require(own.bytes() == common.bytes() && other.bytes() == common.bytes(),
+void BatchAssembler::prepare_mixing(std::size_t view) {
+  const Canvas& common = common_[view];
+  for (const std::size_t slot : rows_) {
+    require(slots_[slot].waiting[view].bytes() == common.bytes(),
             "mix: the images of a batch differ in size; resize them first");
-    const Canvas mixed = canvas_in_row(row, view, common, pixels_);
-    mixer.mix(own, other, mixed);
-    convert_row(row, view, mixed);
   }
+  const std::uint64_t position = slots_.empty() ? 0 : sample(0).position;
+  const Mixer& mixer =
+      mixers_.emplace_back(spec_.settings().mix.value_or(steps::Mix{}), common.width, common.height,
+                           Random{spec_.order.seed(), epoch_, position, stream::kMix});
   if (view != 0) return;
-  const Tensor hard = batch.labels;
-  batch.labels =
+  partners_ = mix_partners();
+  const Tensor hard = batch_.labels;
+  batch_.labels =
       allocate_tensor(spec_.allocator, DType::Float32, {std::ssize(rows_), spec_.classes});
-  mixer.mix_labels(hard.values<std::int64_t>(), partners, spec_.classes,
-                   batch.labels.values<float>());
+  mixer.mix_labels(hard.values<std::int64_t>(), partners_, spec_.classes,
+                   batch_.labels.values<float>());
+}
+
+void BatchAssembler::mix_row(std::size_t row, std::size_t view, Scratch<std::uint8_t>& spare) {
+  const Canvas mixed = canvas_in_row(row, view, common_[view], spare);
+  mixers_[view].mix(slots_[rows_[row]].waiting[view], slots_[rows_[partners_[row]]].waiting[view],
+                    mixed);
+  convert_row(row, view, mixed);
 }
 
 /// For each row, the row to mix it with.

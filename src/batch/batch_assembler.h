@@ -4,12 +4,14 @@
 //
 // Where a view's size is known beforehand, its samples are drawn straight into the batch's tensor.
 // Otherwise, or if they are to be mixed, each waits in its slot's own memory until all are there,
-// and is then padded or mixed into the tensor.
+// and is then padded or mixed into the tensor. That work, and the painting of masks, is done row by
+// row, so that all threads can share it.
 
 #include <mutex>
 #include <vector>
 
 #include "batch/batch_spec.h"
+#include "batch/mask_tensors.h"
 #include "batch/mix.h"
 
 namespace stoker {
@@ -36,7 +38,9 @@ struct MadeSample {
   std::vector<Skipped> skipped;
 };
 
-/// Assembles one batch at a time. Between begin() and finish(), threads may fill different slots.
+/// Assembles one batch at a time. Its life is begin(), the making of each slot, lay_out(),
+/// fill_row() for as many rows as that says, and take(). Threads may work on different slots or
+/// rows at once.
 class BatchAssembler {
  public:
   /// `spec` must outlive it.
@@ -44,17 +48,23 @@ class BatchAssembler {
 
   const BatchSpec& spec() const { return spec_; }
   std::uint64_t epoch() const { return epoch_; }
+  /// Where the batch starts in its epoch, over all ranks.
+  std::uint64_t position() const { return position_; }
 
-  void begin(std::uint64_t epoch, std::size_t size);
+  void begin(const Cursor& start, std::size_t size);
   MadeSample& sample(std::size_t slot) { return slots_[slot].sample; }
   /// Gives memory to a canvas that has none, for one view of a slot. It may use `spare` for that.
   Canvas canvas_for(std::size_t slot, std::size_t view, Canvas canvas,
                     Scratch<std::uint8_t>& spare);
   /// Says that this canvas has its pixels.
   void drawn(std::size_t slot, std::size_t view, const Canvas& canvas);
-  /// Once every slot has been made.
-  Batch finish();
-  /// The damaged records of the batch last finished.
+  /// Allocates the tensors, and fills those that are small. Returns the number of rows that need
+  /// fill_row(), which is 0 if the batch is complete.
+  std::size_t lay_out();
+  /// It may use `spare` as working memory.
+  void fill_row(std::size_t row, Scratch<std::uint8_t>& spare);
+  Batch take();
+  /// The damaged records of the batch last laid out.
   std::vector<Skipped> skipped() const;
 
  private:
@@ -74,21 +84,31 @@ class BatchAssembler {
                        Scratch<std::uint8_t>& spare);
   void convert_row(std::size_t row, std::size_t view, const Canvas& canvas);
 
-  Batch assemble();
+  void gather_rows();
+  void lay_out_view(std::size_t view);
   Canvas common_canvas(std::size_t view) const;
   void close_gaps(const Tensor& tensor) const;
-  void pad_view(std::size_t view, const Canvas& common);
-  void mix_view(std::size_t view, const Canvas& common, Batch& batch);
+  void prepare_mixing(std::size_t view);
+  void pad_row(std::size_t row, std::size_t view, Scratch<std::uint8_t>& spare);
+  void mix_row(std::size_t row, std::size_t view, Scratch<std::uint8_t>& spare);
   std::vector<std::size_t> mix_partners() const;
 
   const BatchSpec& spec_;
   std::uint64_t epoch_ = 0;
+  std::uint64_t position_ = 0;
   std::vector<Slot> slots_;
   /// The slot of each row of the finished batch.
   std::vector<std::size_t> rows_;
-  Scratch<std::uint8_t> pixels_;
   std::mutex mutex_;
   std::vector<Tensor> views_;
+
+  // These last from lay_out() to take().
+  Batch batch_;
+  /// By view: a canvas without memory, of the size of the tensor's images.
+  std::vector<Canvas> common_;
+  std::vector<Mixer> mixers_;
+  std::vector<std::size_t> partners_;
+  MaskTensors masks_;
 };
 
 }  // namespace stoker

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "image/annotations.h"
+#include "record/original_size.h"
 #include "record/schema_rules.h"
 #include "stoker/detail/box_columns.h"
 
@@ -10,7 +12,8 @@ namespace {
 
 bool is_batched_from_records(const Field& field) {
   return field.type == FieldType::Text || field.name == fields::kSegmentation ||
-         (field.type == FieldType::Array && field.name != fields::kLabel);
+         (field.type == FieldType::Array && field.name != fields::kLabel &&
+          !is_original_size(field));
 }
 
 BoundPipeline bind_to(const Dataset& dataset, const Pipeline& pipeline,
@@ -35,33 +38,74 @@ void warn_of_loose_columns(const Dataset& dataset, const WarningHandler& on_warn
   }
 }
 
+/// Masks of 0 and 255 are common, and a loss would ignore all of their foreground.
+void warn_of_ignored_foreground(const BatchSpec& spec, const WarningHandler& on_warning) {
+  constexpr std::size_t kRecordsToLookAt = 8;
+  const PipelineSettings& settings = spec.settings();
+  if (spec.dataset.schema().find(fields::kSegmentation) == nullptr || settings.segmentation_map ||
+      settings.masks.segmentation_fill != 255)
+    return;
+  const std::size_t count = std::min(spec.dataset.size(), kRecordsToLookAt);
+  std::set<std::uint32_t> values{0};
+  for (std::size_t i = 0; i < count && values.size() <= 2; ++i) {
+    try {
+      Record record = spec.dataset.get(i * spec.dataset.size() / count);
+      if (const Mask* mask = segmentation_of(record))
+        values.insert(mask->values.begin(), mask->values.end());
+    } catch (const DataError&) {
+      continue;  // it is reported in its turn
+    }
+  }
+  if (values != std::set<std::uint32_t>{0, 255}) return;
+  warn(on_warning,
+       spec.dataset.path().string() +
+           ": its masks seem to hold only 0 and 255, and 255 also marks the pixels to ignore; add "
+           "the step map_segmentation with the scheme binary, or format_masks with another "
+           "segmentation_fill");
+}
+
 }  // namespace
 
 BatchSpec::BatchSpec(const Dataset& source, const Pipeline& steps, const LoaderOptions& options,
                      Allocator memory)
-    : BatchSpec(source, steps, options, std::move(memory),
-                Order::Impl(source.size(), &source, options)) {
+    : given_pipeline(std::make_shared<const Pipeline>(steps)),
+      pipeline(bind_to(source, steps, options)),
+      table(source, pipeline, options.on_error),
+      dataset(table.samples()),
+      order(dataset.size(), &dataset, table.for_samples(options)),
+      allocator(std::move(memory)) {
+  settle_delivery(options);
   warn_of_loose_columns(dataset, options.on_warning);
+  warn_of_ignored_foreground(*this, options.on_warning);
 }
 
-BatchSpec::BatchSpec(Dataset source, const Pipeline& steps, const LoaderOptions& options,
-                     Allocator memory, Order::Impl standing)
-    : dataset(std::move(source)),
-      given_pipeline(std::make_shared<const Pipeline>(steps)),
-      pipeline(bind_to(dataset, steps, options)),
-      order(std::move(standing)),
-      allocator(std::move(memory)),
-      dtype(output_dtype(steps, options.dtype)),
-      scaling(scale_and_bias_of(steps)),
-      interleaved(options.memory_format == MemoryFormat::ChannelsLast),
-      keep_records(options.keep_records),
-      skips(options.on_error == OnError::Skip),
-      has_images(settings().schema.find(fields::kImage) != nullptr),
-      has_labels(settings().schema.find(fields::kLabel) != nullptr),
-      needs_records(keep_records || settings().whole_records ||
-                    settings().columns.cover(fields::kLabel) ||
-                    std::ranges::any_of(settings().schema.fields, is_batched_from_records)),
-      needs_masks(keep_records || settings().whole_records || settings().masks.instances) {
+BatchSpec::BatchSpec(const BatchSpec& old, const Pipeline& steps, const LoaderOptions& options)
+    : given_pipeline(std::make_shared<const Pipeline>(steps)),
+      pipeline(bind_to(old.dataset, steps, options)),
+      table(old.table),
+      dataset(old.dataset),
+      order(old.order),
+      allocator(old.allocator) {
+  require(pipeline.describe_parts() == table.made_for(),
+          "the new pipeline would make other samples of the records; keep each_box or tiles and "
+          "the steps before it as they are, or make a new loader");
+  settle_delivery(options);
+}
+
+void BatchSpec::settle_delivery(const LoaderOptions& options) {
+  const Pipeline& steps = *given_pipeline;
+  dtype = output_dtype(steps, options.dtype);
+  scaling = scale_and_bias_of(steps);
+  interleaved = options.memory_format == MemoryFormat::ChannelsLast;
+  keep_records = options.keep_records;
+  skips = options.on_error == OnError::Skip;
+  has_images = settings().schema.find(fields::kImage) != nullptr;
+  has_labels = settings().schema.find(fields::kLabel) != nullptr;
+  needs_records = keep_records || settings().whole_records ||
+                  settings().columns.cover(fields::kLabel) ||
+                  std::ranges::any_of(settings().schema.fields, is_batched_from_records);
+  needs_masks = keep_records || settings().whole_records || settings().masks.instances ||
+                settings().steps_need_masks;
   for (const std::string& warning : steps.warnings()) warn(options.on_warning, warning);
   const auto& mix = settings().mix;
   if (!mix) return;

@@ -2,6 +2,7 @@
 
 #include "augment/bound_pipeline.h"
 #include "augment/output_format.h"
+#include "batch/sample_table.h"
 #include "image/kernels/to_float.h"
 #include "order/order.h"
 #include "stoker/batch.h"
@@ -14,30 +15,34 @@ struct BatchSpec {
   /// Throws UsageError if the pieces do not fit together.
   BatchSpec(const Dataset& dataset, const Pipeline& steps, const LoaderOptions& options,
             Allocator allocator);
-  /// For a loader whose order already stands.
-  BatchSpec(Dataset dataset, const Pipeline& steps, const LoaderOptions& options,
-            Allocator allocator, Order::Impl standing);
+  /// For a loader that changes its pipeline, and keeps its order.
+  BatchSpec(const BatchSpec& old, const Pipeline& steps, const LoaderOptions& options);
 
   const PipelineSettings& settings() const { return pipeline.settings(); }
 
-  Dataset dataset;
   /// The pipeline as it was given. Copies of a spec share it, and it outlives `pipeline`.
   std::shared_ptr<const Pipeline> given_pipeline;
   BoundPipeline pipeline;
+  SampleTable table;
+  /// The table's samples, which the order counts.
+  Dataset dataset;
   Order::Impl order;
   Allocator allocator;
-  DType dtype;
-  ScaleAndBias scaling;
-  bool interleaved;
-  bool keep_records;
-  bool skips;
-  bool has_images;
-  bool has_labels;
+  DType dtype = DType::UInt8;
+  ScaleAndBias scaling{};
+  bool interleaved = false;
+  bool keep_records = false;
+  bool skips = false;
+  bool has_images = false;
+  bool has_labels = false;
   /// Whether anything but the image and the label has to be taken out of the records.
-  bool needs_records;
-  bool needs_masks;
+  bool needs_records = false;
+  bool needs_masks = false;
   /// For a Mix step.
   std::int64_t classes = 0;
+
+ private:
+  void settle_delivery(const LoaderOptions& options);
 };
 
 }  // namespace stoker

@@ -6,7 +6,7 @@
 #include "base/array_rows.h"
 #include "base/errors.h"
 #include "batch/buffer_pool.h"
-#include "image/masks.h"
+#include "record/original_size.h"
 #include "record/schema_rules.h"
 
 namespace stoker {
@@ -25,15 +25,13 @@ class Collator {
   }
 
   void add(const Field& field) {
+    if (is_original_size(field)) return;  // the placements have it
     if (field.type == FieldType::Array && field.name != fields::kLabel) add_array(field);
     if (field.type == FieldType::Text) {
       auto& texts = batch_.texts[field.name];
       for (const Record& record : records_)
         texts.push_back(record.has(field.name) ? record.get<std::string>(field.name) : "");
     }
-    if (field.type != FieldType::Masks || !batch_.images.data) return;
-    if (!field.per_box) add_masks<std::int64_t>(field, settings_.masks.segmentation_fill);
-    if (field.per_box && settings_.masks.instances) add_masks<std::uint8_t>(field, 0);
   }
 
   /// After all fields.
@@ -44,16 +42,12 @@ class Collator {
     const auto values = counts.values<std::int64_t>();
     for (std::size_t i = 0; i < values.size(); ++i)
       values[i] = flat ? offsets_[i] : offsets_[i + 1] - offsets_[i];
-    batch_.fields[unused_name(flat ? "box_offsets" : "box_counts")] = counts;
+    batch_.fields[unused_name(settings_.schema, flat ? "box_offsets" : "box_counts")] = counts;
     for (std::size_t i = 0; i < records_.size(); ++i) format_boxes(i);
   }
 
  private:
   bool is_flat(const Field& field) const { return field.per_box && settings_.boxes.flat; }
-  std::string unused_name(std::string name) const {
-    while (settings_.schema.find(name) != nullptr) name += '_';
-    return name;
-  }
   const Array* array_in(std::size_t i, const Field& field) const {
     return records_[i].has(field.name) ? &records_[i].get<Array>(field.name) : nullptr;
   }
@@ -100,7 +94,7 @@ class Collator {
         field.per_box && varying == 1 && (field.name != fields::kBoxes || is_flat(field));
     if (!field.optional && (varying == 0 || follows_boxes)) return;
     shape.resize(varying);
-    const Tensor& real = batch_.fields[unused_name(field.name + "_mask")] =
+    const Tensor& real = batch_.fields[unused_name(settings_.schema, field.name + "_mask")] =
         allocate(field, DType::Bool, shape, 0);
     for (std::size_t i = 0; i < records_.size(); ++i) {
       const Array* array = array_in(i, field);
@@ -110,23 +104,6 @@ class Collator {
                    [&](std::int64_t offset, std::int64_t length) {
                      std::memset(to.first + offset, 1, length);
                    });
-    }
-  }
-
-  template <class T>
-  void add_masks(const Field& field, T background) {
-    const std::int64_t height = batch_.images.shape[2];
-    const std::int64_t width = batch_.images.shape[3];
-    const Tensor& all = batch_.fields[field.name] = allocate(
-        field, dtype_of<T>(), field.per_box ? Shape{0, height, width} : Shape{height, width}, 0);
-    if (background != 0) std::ranges::fill(all.values<T>(), background);
-    for (std::size_t i = 0; i < records_.size(); ++i) {
-      if (!records_[i].has(field.name)) continue;
-      auto* to = reinterpret_cast<T*>(slot(field, all, i).first);
-      for (const Mask& mask : records_[i].get<std::vector<Mask>>(field.name)) {
-        paint_mask(mask, background, to, width);
-        to += height * width;
-      }
     }
   }
 
@@ -204,8 +181,13 @@ std::map<std::string, Field> undeclared_fields(const Schema& schema,
 
 }  // namespace
 
-void collate_fields(const PipelineSettings& settings, std::span<const Record> records,
-                    const Allocator& allocator, Batch& batch) {
+std::string unused_name(const Schema& schema, std::string name) {
+  while (schema.find(name) != nullptr) name += '_';
+  return name;
+}
+
+void collate_fields(const PipelineSettings& settings, const Allocator& allocator, Batch& batch) {
+  const std::span<const Record> records = batch.records;
   Collator collator(settings, records, allocator, batch);
   for (const Field& field : settings.schema.fields) collator.add(field);
   if (settings.undeclared_fields) {

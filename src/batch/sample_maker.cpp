@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/streams.h"
+#include "base/time_sheet.h"
+#include "image/annotations.h"
+#include "record/original_size.h"
 #include "record/schema_rules.h"
 
 namespace stoker {
@@ -10,6 +14,16 @@ namespace {
 
 /// So that a dataset that is all damage gives an error.
 constexpr std::uint64_t kMaxReplacements = 100;
+
+void take_original_size(const RecordView& view, WorkingSample& sample) {
+  for (const RecordView::Entry& entry : view.entries) {
+    if (!is_original_size(*entry.field)) continue;
+    ByteReader in(entry.payload);
+    const Size size{in.read<int>(), in.read<int>()};
+    check_image_size(size.width, size.height);
+    sample.set_original_size(size);
+  }
+}
 
 }  // namespace
 
@@ -31,7 +45,7 @@ void SampleMaker::make(BatchAssembler& batch, std::size_t slot, std::size_t inde
       break;
     } catch (const DataError& error) {
       if (!spec().skips || attempt == kMaxReplacements) throw;
-      made.skipped.push_back({made.index, error.what()});
+      made.skipped.push_back({spec().table.record_of(made.index), error.what()});
     }
     if (!order.shuffled()) break;  // the batch is then shorter
     Random random{order.seed(), batch.epoch(), position, attempt, stream::kReplacement};
@@ -39,17 +53,33 @@ void SampleMaker::make(BatchAssembler& batch, std::size_t slot, std::size_t inde
   }
 
   cost.decode += own_.sample.renderer().take_decode_time();
-  cost.decode += other_.sample.renderer().take_decode_time();
+  for (SampleMemory& partner : partners_)
+    cost.decode += partner.sample.renderer().take_decode_time();
   if (holds_large_memory() && present_bytes_ < largest_bytes_ / 4) release_memory();
 }
 
 void SampleMaker::make_from_record(MadeSample& made) {
+  const std::size_t skipped_before = made.skipped.size();
+  decodes_partners_ = false;
+  try {
+    return run_and_draw(made);
+  } catch (const DataError&) {
+    if (partners_used_ == 0) throw;
+  }
+  // A partner is decoded along with the sample, so only a second run can tell whose fault it was.
+  made.skipped.resize(skipped_before);
+  decodes_partners_ = true;
+  run_and_draw(made);
+}
+
+void SampleMaker::run_and_draw(MadeSample& made) {
+  partners_used_ = 0;
   try {
     read(made.index, own_);
     WorkingSample* finished = &own_.sample;
     if (spec().has_images) {
-      const SampleSeed seed{spec().order.seed(), batch_->epoch(), made.position};
-      own_.sample.partners = this;
+      const SampleSeed seed{spec().order.seed(), batch_->epoch(), made.position, batch_->position(),
+                            spec().table.part_of(made.index)};
       spec().pipeline.run(own_.sample, seed);
       finished = &draw_views(seed);
     }
@@ -62,6 +92,7 @@ void SampleMaker::make_from_record(MadeSample& made) {
 
 /// Reads a record and opens its image, which decodes no pixel of a JPEG yet.
 void SampleMaker::read(std::size_t index, SampleMemory& memory) {
+  const Charged charged(Charged::kReading);
   const auto start = Clock::now();
   const RecordView& view = impl_of(spec().dataset).read(index, memory.record);
   cost.read += Clock::now() - start;
@@ -69,7 +100,9 @@ void SampleMaker::read(std::size_t index, SampleMemory& memory) {
   note_size(view.bytes);
   if (spec().has_images) {
     memory.sample.open(view.image, view.seek_index, spec().settings());
+    memory.sample.partners = this;
     note_size(memory.sample.output(false).bytes());
+    take_original_size(view, memory.sample);
   }
   if (spec().needs_records) take_annotations(view, memory.sample);
 }
@@ -91,6 +124,8 @@ void SampleMaker::take_annotations(const RecordView& view, WorkingSample& sample
     if ((field.per_box || field.type == FieldType::Masks) && record.has(field.name))
       check_field_of(record, field, settings.schema);
   }
+  if (Mask* classes = segmentation_of(record); classes != nullptr && settings.segmentation_map)
+    *classes = settings.segmentation_map->apply(*classes, settings.masks.segmentation_fill);
 }
 
 /// Returns the sample whose annotations go into the batch, which is the first view's.
@@ -102,11 +137,11 @@ WorkingSample& SampleMaker::draw_views(const SampleSeed& seed) {
   }
   for (std::size_t drawn = 0; drawn < pipeline.views(); ++drawn) {
     const std::size_t view = pipeline.views() - 1 - drawn;  // the first comes last, and so stays
-    other_.sample.open(own_.sample);
-    pipeline.run_view(view, other_.sample, seed);
-    draw(view, other_.sample);
+    view_.open(own_.sample);
+    pipeline.run_view(view, view_, seed);
+    draw(view, view_);
   }
-  return other_.sample;
+  return view_;
 }
 
 /// Decodes and resamples whatever the steps have only planned.
@@ -132,27 +167,36 @@ void SampleMaker::describe(WorkingSample& sample, MadeSample& made) const {
   }
 }
 
-WorkingSample& SampleMaker::next_partner(Random& random, const Prepare& prepare) {
-  for (std::uint64_t attempt = 1;; ++attempt) {
-    const std::size_t index = spec().order.index(batch_->epoch(), random.bits());
+WorkingSample& SampleMaker::partner_of(const WorkingSample& sample, int number,
+                                       const Prepare& prepare) {
+  const std::size_t used_before = partners_used_;
+  for (int attempt = 0;; ++attempt) {
+    const SampleSeed seed =
+        partner_seed(sample.seed, spec().pipeline.step_at(sample.step), number, attempt);
+    const std::size_t index = spec().order.index(seed.epoch, seed.position);
     try {
-      make_partner(index, random, prepare);
-      return other_.sample;
+      return make_partner(index, seed, sample.step, prepare);
     } catch (const DataError& error) {
-      if (!spec().skips || attempt == kMaxReplacements) throw;
-      batch_->sample(slot_).skipped.push_back({index, error.what()});
+      if (!spec().skips || !decodes_partners_ || attempt + 1 == kMaxReplacements) throw;
+      batch_->sample(slot_).skipped.push_back({spec().table.record_of(index), error.what()});
+      partners_used_ = used_before;
     }
   }
 }
 
-void SampleMaker::make_partner(std::size_t index, Random& random, const Prepare& prepare) {
+WorkingSample& SampleMaker::make_partner(std::size_t index, SampleSeed seed, std::size_t step,
+                                         const Prepare& prepare) {
+  if (partners_used_ == partners_.size()) partners_.emplace_back();
+  SampleMemory& memory = partners_[partners_used_++];
+  seed.part = spec().table.part_of(index);
   try {
-    read(index, other_);
-    const SampleSeed seed{spec().order.seed(), batch_->epoch(), random.bits()};
-    spec().pipeline.run_for_partner(other_.sample, seed);
-    prepare(other_.sample);
+    read(index, memory);
+    spec().pipeline.run(memory.sample, seed, step);
+    prepare(memory.sample);
+    if (decodes_partners_) memory.sample.picture().decode_sources();
+    return memory.sample;
   } catch (...) {
-    impl_of(spec().dataset).rethrow_for_record(index, other_.record);
+    impl_of(spec().dataset).rethrow_for_record(index, memory.record);
   }
 }
 
@@ -163,7 +207,8 @@ void SampleMaker::note_size(std::size_t bytes) {
 
 void SampleMaker::release_memory() {
   own_ = {};
-  other_ = {};
+  view_ = {};
+  partners_.clear();
   pixels_ = {};
   largest_bytes_ = 0;
 }

@@ -3,6 +3,8 @@
 // The life of one sample: its record is read, its steps are run, and each of its views is drawn
 // into the place that the batch gives it. sample_maker.cpp reads in that order, from top to bottom.
 
+#include <deque>
+
 #include "batch/batch_assembler.h"
 #include "dataset/dataset_impl.h"
 
@@ -22,6 +24,8 @@ class SampleMaker final : private Partners {
   /// Fills one slot of the batch from the record `index`. `position` names its random choices.
   void make(BatchAssembler& batch, std::size_t slot, std::size_t index, std::uint64_t position);
 
+  /// For the caller's use between samples.
+  Scratch<std::uint8_t>& spare_pixels() { return pixels_; }
   /// Whether it still holds the memory of a sample above kLargeSampleBytes.
   bool holds_large_memory() const { return largest_bytes_ > kLargeSampleBytes; }
   void release_memory();
@@ -38,13 +42,16 @@ class SampleMaker final : private Partners {
   const BatchSpec& spec() const { return batch_->spec(); }
 
   void make_from_record(MadeSample& made);
+  void run_and_draw(MadeSample& made);
   void read(std::size_t index, SampleMemory& memory);
   void take_annotations(const RecordView& view, WorkingSample& sample) const;
   WorkingSample& draw_views(const SampleSeed& seed);
   void draw(std::size_t view, WorkingSample& sample);
   void describe(WorkingSample& sample, MadeSample& made) const;
-  WorkingSample& next_partner(Random& random, const Prepare& prepare) override;
-  void make_partner(std::size_t index, Random& random, const Prepare& prepare);
+  WorkingSample& partner_of(const WorkingSample& sample, int number,
+                            const Prepare& prepare) override;
+  WorkingSample& make_partner(std::size_t index, SampleSeed seed, std::size_t step,
+                              const Prepare& prepare);
   void note_size(std::size_t bytes);
 
   /// Where the present sample goes.
@@ -52,8 +59,12 @@ class SampleMaker final : private Partners {
   std::size_t slot_ = 0;
 
   SampleMemory own_;
-  /// For a view, or a partner in a mosaic.
-  SampleMemory other_;
+  WorkingSample view_;
+  /// The present sample uses the first `partners_used_` of these.
+  std::deque<SampleMemory> partners_;
+  std::size_t partners_used_ = 0;
+  /// Whether each partner is decoded before it is handed over, so that its damage is its own.
+  bool decodes_partners_ = false;
   /// For pixels that have yet to become floats.
   Scratch<std::uint8_t> pixels_;
   /// The largest record or picture in the present sample, and in all since the last release.

@@ -32,11 +32,11 @@ void deinterleave(const std::uint8_t* pixels, int count, std::uint8_t* a, std::u
 
 /// Moves the even samples of a row to its front.
 void keep_even(std::uint8_t* row, int count) {
-  for (int x = 0; x < count; x += 2 * kVectorBytes) {
-    const VU8 low = hn::LoadU(DU8(), row + x);
-    const VU8 high = hn::LoadU(DU8(), row + x + kVectorBytes);
-    hn::StoreU(hn::ConcatEven(DU8(), high, low), DU8(), row + x / 2);
-  }
+  const hn::CappedTag<std::uint8_t, Planes::kOverread / 2> d;
+  const auto lanes = static_cast<int>(hn::Lanes(d));
+  for (int x = 0; x < count; x += 2 * lanes)
+    hn::StoreU(hn::ConcatEven(d, hn::LoadU(d, row + x + lanes), hn::LoadU(d, row + x)), d,
+               row + x / 2);
 }
 
 }  // namespace stoker::HWY_NAMESPACE

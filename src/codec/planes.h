@@ -5,6 +5,7 @@
 // left until the image has been cropped and shrunk. Only a region is held, but it is addressed in
 // the coordinates of the whole plane.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -26,6 +27,13 @@ struct Rect {
   int width() const { return right - left; }
   int height() const { return bottom - top; }
   bool empty() const { return width() <= 0 || height() <= 0; }
+  Rect shifted(int x, int y) const { return {left + x, top + y, right + x, bottom + y}; }
+  /// The part that lies within `other` too, which may be empty.
+  Rect within(const Rect& other) const {
+    return {std::max(left, other.left), std::max(top, other.top), std::min(right, other.right),
+            std::min(bottom, other.bottom)};
+  }
+  bool operator==(const Rect&) const = default;
 };
 
 enum class ColorModel : std::uint8_t { Gray, Rgb, YCbCr };

@@ -107,7 +107,7 @@ std::vector<std::int64_t> Dataset::labels() const {
     const Part& part = *entry.first;
     const Impl::Share& share = entry.second;
     std::vector<std::int64_t> stored(share.numbers.size());
-    if (!part.given_schema)
+    if (!part.has_given_labels)
       stored = in_file(part.path, [&] { return part.reader->labels(share.numbers); });
     for (std::size_t i = 0; i < stored.size(); ++i)
       labels[share.indices[i]] = impl_->label_of(share.indices[i], part, stored[i]);

@@ -59,7 +59,7 @@ const RecordView& Dataset::Impl::read(std::size_t index, RecordBuffer& buffer) c
   part->reader->read(number, buffer);
   buffer.view.new_labels = part->labels();
   buffer.view.label = label_of(index, *part, buffer.view.label);
-  buffer.view.label_is_given = part->given_schema != nullptr;
+  buffer.view.label_is_given = part->has_given_labels;
   return buffer.view;
 }
 
@@ -90,7 +90,7 @@ std::pair<const Part*, std::size_t> Dataset::Impl::locate(std::size_t index) con
 
 std::int64_t Dataset::Impl::label_of(std::size_t index, const Part& part,
                                      std::int64_t stored) const {
-  if (!part.given_schema) return relabelled(stored, part.labels());
+  if (!part.has_given_labels) return relabelled(stored, part.labels());
   return relabelled(given_labels_[index], entries_of(part.given_to_joined));
 }
 

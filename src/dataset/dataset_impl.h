@@ -12,8 +12,8 @@ namespace stoker {
 class Dataset::Impl {
  public:
   /// `picks` number the records of all parts together; without them, the dataset is all of those.
-  /// `given_labels` is empty or has an entry per record, which counts in a part with a given
-  /// schema.
+  /// `given_labels` is empty or has an entry per record, which counts in a part with given
+  /// labels.
   Impl(fs::path path, std::vector<Part> parts, std::optional<std::vector<std::size_t>> picks = {},
        std::vector<std::int64_t> given_labels = {});
 

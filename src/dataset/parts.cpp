@@ -73,14 +73,6 @@ std::string join_fields(const Schema& other, Schema& joined) {
   return {};
 }
 
-/// The map that does what `first` and then `second` do.
-LabelMap chained(const LabelMap& first, const LabelMap& second) {
-  if (!first || !second) return first ? first : second;
-  std::vector<std::int64_t> labels = *first;
-  for (std::int64_t& label : labels) label = relabelled(label, *second);
-  return std::make_shared<const std::vector<std::int64_t>>(std::move(labels));
-}
-
 /// `known` has the label of each of the joined classes. Returns null if no label changes.
 LabelMap join_classes(const Schema& other, Schema& joined,
                       std::unordered_map<std::string, std::int64_t>& known) {
@@ -99,6 +91,13 @@ LabelMap join_classes(const Schema& other, Schema& joined,
 }
 
 }  // namespace
+
+LabelMap chained(const LabelMap& first, const LabelMap& second) {
+  if (!first || !second) return first ? first : second;
+  std::vector<std::int64_t> labels = *first;
+  for (std::int64_t& label : labels) label = relabelled(label, *second);
+  return std::make_shared<const std::vector<std::int64_t>>(std::move(labels));
+}
 
 std::vector<fs::path> list_parts(const fs::path& path) {
   std::error_code unreadable;  // opening the file reports it

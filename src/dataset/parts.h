@@ -16,8 +16,8 @@ inline std::span<const std::int64_t> entries_of(const LabelMap& map) {
   return map ? *map : std::span<const std::int64_t>();
 }
 
-/// A stored label passes through up to two class lists: the one that Dataset::with_labels() gave
-/// the part, and then that of all parts joined.
+/// A stored label passes through up to two class lists: the one that Dataset::with_labels() or
+/// with_classes() gave the part, and then that of all parts joined.
 struct Part {
   fs::path path;
   std::shared_ptr<const Reader> reader;
@@ -26,16 +26,21 @@ struct Part {
   /// The joined label for each stored one, shared by the parts of one schema.
   LabelMap new_labels{};
 
-  /// The schema that with_labels() gave it, or null.
+  /// The schema that one of those gave it, or null.
   std::shared_ptr<const Schema> given_schema{};
   LabelMap stored_to_given{};
   LabelMap given_to_joined{};
+  /// Whether its records' labels are those of with_labels(), and not the stored ones.
+  bool has_given_labels = false;
 
   const std::shared_ptr<const Schema>& schema() const {
     return given_schema ? given_schema : reader->shared_schema();
   }
   std::span<const std::int64_t> labels() const { return entries_of(new_labels); }
 };
+
+/// The map that does what `first` and then `second` do.
+LabelMap chained(const LabelMap& first, const LabelMap& second);
 
 /// The files that a path stands for, as Dataset::open() describes. Empty if it is one database.
 std::vector<fs::path> list_parts(const fs::path& path);

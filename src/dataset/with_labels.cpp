@@ -60,6 +60,7 @@ Dataset Dataset::with_labels(std::vector<std::int64_t> labels,
   std::vector<Part> parts = impl_->parts_;
   for (Part& part : parts) {
     part.given_schema = shared;
+    part.has_given_labels = true;
     part.stored_to_given = part.new_labels;
   }
   return Dataset(

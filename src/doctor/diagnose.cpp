@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/permutation.h"
+#include "base/time_sheet.h"
 #include "base/wording.h"
 #include "doctor/machine.h"
 #include "doctor/trials.h"
@@ -27,13 +28,19 @@ Images look_at_images(const Dataset& dataset, const Pipeline& pipeline) {
   Images images;
   if (dataset.schema().find(fields::kImage) == nullptr) return images;
   const std::size_t count = std::min<std::size_t>(dataset.size(), 16);
-  const Fetcher fetcher(dataset, pipeline, {.dtype = DType::UInt8});
+  Loader loader(dataset, pipeline,
+                {.workers = 0,
+                 .iterations = Iterations{0, count},
+                 .dtype = DType::UInt8,
+                 .on_warning = [](const std::string& /*advice*/) {}});
   std::vector<int> sources;
   std::vector<int> outputs;
   RecordBuffer buffer;
-  for (std::size_t index = 0; index < count; ++index) {
-    const Placement placement = fetcher.fetch({&index, 1}).placements[0];
-    sources.push_back(std::max(placement.source_width, placement.source_height));
+  for (const Batch& batch : loader) {
+    const std::size_t index = batch.indices[0];
+    const Placement& placement = batch.placements[0];
+    const RecordInfo stored = dataset.record_info(index);
+    sources.push_back(std::max(stored.width, stored.height));
     outputs.push_back(std::max(placement.width, placement.height));
     impl_of(dataset).with_record(index, buffer, [&](const RecordView& view) {
       if (view.seek_index.empty() && image_extension(view.image) == ".jpg")
@@ -80,6 +87,7 @@ Dataset measure(const Dataset& dataset, const Pipeline& pipeline, const DoctorOp
   if (6.0 * static_cast<double>(options.batch_size) < 2 * each * found.warm.images_per_second)
     by_size.batch_sizes.push_back(2 * options.batch_size);
   std::ranges::copy(sweep(cached, pipeline, by_size), std::back_inserter(found.sweep));
+  found.steps = time_steps(cached, pipeline, brief / 2);
   return cached;
 }
 
@@ -104,8 +112,15 @@ void advise_on_decoding(Diagnosis& found, const Images& images, double model_rat
                               worded("folder2lmdb --baseline, and without --no-index.",
                                      "baseline=True, and without index=False."));
   }
-  if (found.warm.augment_us > found.warm.decode_us)
-    found.advice.emplace_back("The steps cost more than decoding: put crops and resizes first.");
+  if (found.warm.augment_us > found.warm.decode_us && !found.steps.empty()) {
+    const StepCost& costliest = found.steps.front();
+    found.advice.push_back(cat("The steps cost more than decoding, and the costliest is ",
+                               costliest.name, ", at ", std::lround(costliest.microseconds),
+                               " us a sample: ",
+                               costliest.name == Charged::kResampling
+                                   ? "use a smaller size, fewer resizes or the bilinear filter."
+                                   : "put crops and resizes before it, or apply it less often."));
+  }
   if (model_rate == 0) return;
   found.advice.push_back(cat("About ",
                              std::ceil(found.machine.cpus * model_rate / found.images_per_second),
@@ -165,7 +180,8 @@ Diagnosis diagnose(const Dataset& dataset, const Pipeline& pipeline, const Docto
   }
   if (found.bottleneck == Bottleneck::Storage) advise_on_storage(found, slow_when_cached);
   if (found.bottleneck == Bottleneck::Decode) advise_on_decoding(found, images, model_rate);
-  if (images.source_side > 4 * images.output_side) {
+  // A part of an image, such as a tile, needs the image's detail.
+  if (images.source_side > 4 * images.output_side && checked.table.made_for().empty()) {
     found.advice.push_back(
         cat("The images have about ", images.source_side, " pixels a side and come out at ",
             images.output_side, ": packing with ", worded("--max-side ", "max_side="),

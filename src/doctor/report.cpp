@@ -38,6 +38,9 @@ Json diagnosis_json(const Diagnosis& found, const Dataset& dataset,
   }
   Json trials = Json::array();
   for (const Trial& trial : found.sweep) trials.push_back(trial_json(trial));
+  Json steps = Json::array();
+  for (const StepCost& step : found.steps)
+    steps.push_back({{"name", step.name}, {"microseconds", step.microseconds}});
   return {{"path", dataset.path().string()},
           {"records", dataset.size()},
           {"bytes", dataset.info().file_bytes},
@@ -55,6 +58,7 @@ Json diagnosis_json(const Diagnosis& found, const Dataset& dataset,
           {"sweep", trials},
           {"warm", trial_json(found.warm)},
           {"cold", trial_json(found.cold)},
+          {"steps", steps},
           {"images_per_second", found.images_per_second},
           {"wait_share", found.wait_share ? Json(*found.wait_share) : Json()},
           {"bottleneck", bottleneck_name(found.bottleneck)},
@@ -103,7 +107,7 @@ Report report_of(const Diagnosis& found, const Dataset& dataset, const std::stri
   const auto rate = [](const std::string& name, double value) {
     return Report::Bar{name, value, fixed(value, 0) + " images/s"};
   };
-  const auto stage = [](const char* name, double value) {
+  const auto stage = [](const std::string& name, double value) {
     return Report::Bar{name, value, fixed(value, 1) + " us"};
   };
   Report::Section loader{"Loader", {}};
@@ -119,6 +123,16 @@ Report report_of(const Diagnosis& found, const Dataset& dataset, const std::stri
         rate("the model takes", static_cast<double>(options.batch_size) * 1000 / *options.step_ms));
 
   const Trial& judged = found.fits_in_memory ? found.warm : found.cold;
+  Report::Section stages{"A worker's time per sample",
+                         {stage("read", judged.read_us), stage("decode", judged.decode_us),
+                          stage("augment", judged.augment_us), stage("copy", judged.copy_us)}};
+  // These are the steps that take a noticeable part of the augmenting.
+  for (const StepCost& step : found.steps) {
+    if (step.microseconds >= judged.augment_us / 20)
+      stages.rows.insert(stages.rows.end() - 1, stage("  " + step.name, step.microseconds));
+  }
+  const bool steps_limit = found.bottleneck == Bottleneck::Decode && !found.steps.empty() &&
+                           judged.augment_us > judged.decode_us;
   const std::string workers = std::to_string(found.workers);
   const std::string prefetch = std::to_string(found.prefetch);
   return {
@@ -128,11 +142,10 @@ Report report_of(const Diagnosis& found, const Dataset& dataset, const std::stri
         {reads("cold, at random", found.cold_reads),
          reads("cold, in order", found.sequential_reads), reads("warm", found.warm_reads)}},
        loader,
-       {"A worker's time per sample",
-        {stage("read", judged.read_us), stage("decode", judged.decode_us),
-         stage("augment", judged.augment_us), stage("copy", judged.copy_us)}}},
-      std::string("Bottleneck: ") + bottleneck_name(found.bottleneck) + ". The loader gives " +
-          fixed(found.images_per_second, 0) + " images/s" +
+       stages},
+      std::string("Bottleneck: ") + bottleneck_name(found.bottleneck) +
+          (steps_limit ? " (in the steps, above all " + found.steps.front().name + ")" : "") +
+          ". The loader gives " + fixed(found.images_per_second, 0) + " images/s" +
           (found.wait_share ? ", and the model would wait " + fixed(100 * *found.wait_share, 0) +
                                   "% of the time."
                             : "; give " + option_name("step-ms") + " to set that against a model."),

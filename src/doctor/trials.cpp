@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/clock.h"
+#include "base/time_sheet.h"
 #include "dataset/scan.h"
 
 namespace stoker {
@@ -59,6 +59,27 @@ std::vector<Trial> sweep(const Dataset& dataset, const Pipeline& pipeline,
     }
   }
   return trials;
+}
+
+std::vector<StepCost> time_steps(const Dataset& dataset, const Pipeline& pipeline, double seconds) {
+  Loader loader(dataset, pipeline,
+                {.shuffle = true,
+                 .workers = 0,
+                 .iterations = Iterations{},
+                 .dtype = DType::UInt8,
+                 .on_warning = [](const std::string& /*advice*/) {}});
+  loader.next();  // it pays for the working memory
+  const TimeSheet sheet;
+  const auto start = Clock::now();
+  double samples = 0;
+  for (; samples < 8 || Clock::now() - start < Duration(seconds); ++samples) loader.next();
+  std::vector<StepCost> costs;
+  for (const auto& [name, spent] : sheet.spent()) {
+    if (name.empty() || name == Charged::kReading || name == Charged::kDecoding) continue;
+    costs.push_back({std::string(name), spent.count() / samples * 1e6});
+  }
+  std::ranges::sort(costs, std::greater(), &StepCost::microseconds);
+  return costs;
 }
 
 ReadRate time_reads(const Dataset& dataset, std::vector<std::size_t>& indices, double seconds) {

@@ -39,8 +39,10 @@ void tint(Drawing& image, const Mask& mask, std::int64_t label) {
       const std::int64_t column = (2 * x + 1) * std::int64_t{mask.width} / (2 * image.width());
       const int value = values[row * mask.width + column];
       if (value == 0) continue;
-      image.blend({x, y}, value == 255 ? kWhite : color_for(mask.values.empty() ? label : value),
-                  0.45);
+      image.blend(
+          {x, y},
+          value == 255 || value < 0 ? kWhite : color_for(mask.values.empty() ? label : value),
+          0.45);
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/array_rows.h"
+#include "record/box_rows.h"
 
 namespace stoker {
 namespace {
@@ -12,25 +13,12 @@ std::span<float> floats_in(Record& record, const char* name) {
   return array == nullptr ? std::span<float>() : array->values<float>();
 }
 
-void keep_rows(const std::vector<bool>& keep, Array& array) {
-  const std::size_t row = array.bytes().size() / keep.size();
-  Bytes bytes;
-  Shape shape = array.shape();
-  shape[0] = std::count(keep.begin(), keep.end(), true);
-  for (std::size_t i = 0; i < keep.size(); ++i) {
-    const ByteSpan values = array.bytes().subspan(i * row, row);
-    if (keep[i]) bytes.insert(bytes.end(), values.begin(), values.end());
+template <class Visit>
+void for_each_mask(Record& record, const Visit& visit) {
+  for (const char* name : {fields::kMasks, fields::kSegmentation}) {
+    if (auto* masks = find_field<std::vector<Mask>>(record, name))
+      std::ranges::for_each(*masks, visit);
   }
-  array = Array(array.dtype(), shape, bytes);
-}
-
-template <class T>
-void keep_rows(const std::vector<bool>& keep, std::vector<T>& rows) {
-  std::vector<T> kept;
-  for (std::size_t i = 0; i < keep.size(); ++i) {
-    if (keep[i]) kept.push_back(std::move(rows[i]));
-  }
-  rows = std::move(kept);
 }
 
 void append_array(const Field& field, const std::array<Record*, 2>& both,
@@ -75,16 +63,27 @@ void append_list(const Field& field, const std::array<Record*, 2>& both,
 
 std::span<float> box_edges(Record& record) { return floats_in(record, fields::kBoxes); }
 
+std::span<float> keypoints_of(Record& record) { return floats_in(record, fields::kKeypoints); }
+
+int count_keypoints(Record& record, std::size_t box) {
+  const auto points = keypoints_of(record);
+  const std::size_t per_box = points.size() / (box_edges(record).size() / 4);
+  int count = 0;
+  for (std::size_t at = box * per_box; at < (box + 1) * per_box; at += 3)
+    count += points[at + 2] != 0 ? 1 : 0;
+  return count;
+}
+
 void move_points(const Matrix& matrix, Record& record) {
   const auto edges = box_edges(record);
   for (std::size_t i = 0; i < edges.size(); i += 4) {
-    Corners box = matrix.map({edges[i], edges[i + 1], edges[i + 2], edges[i + 3]});
+    Corners box = matrix.map(box_at(edges, i / 4));
     // A box that was stored inside out stays so, for a later step to drop.
     if (edges[i] > edges[i + 2]) std::swap(box[0], box[2]);
     if (edges[i + 1] > edges[i + 3]) std::swap(box[1], box[3]);
     std::ranges::copy(box, &edges[i]);
   }
-  const auto points = floats_in(record, fields::kKeypoints);
+  const auto points = keypoints_of(record);
   for (std::size_t i = 0; i < points.size(); i += 3) {
     if (points[i + 2] != 0) std::ranges::copy(matrix.map(points[i], points[i + 1]), &points[i]);
   }
@@ -94,7 +93,7 @@ void clip_points(Record& record) {
   const float size[2] = {static_cast<float>(record.width), static_cast<float>(record.height)};
   const auto edges = box_edges(record);
   for (std::size_t i = 0; i < edges.size(); ++i) edges[i] = std::clamp(edges[i], 0.0F, size[i % 2]);
-  const auto points = floats_in(record, fields::kKeypoints);
+  const auto points = keypoints_of(record);
   for (std::size_t i = 0; i < points.size(); i += 3) {
     if (points[i] < 0 || points[i] > size[0] || points[i + 1] < 0 || points[i + 1] > size[1]) {
       std::fill_n(&points[i], 3, 0.0F);
@@ -103,7 +102,7 @@ void clip_points(Record& record) {
 }
 
 void swap_keypoints(const Schema& schema, Record& record) {
-  const auto points = floats_in(record, fields::kKeypoints);
+  const auto points = keypoints_of(record);
   const std::size_t per_box = schema.keypoint_flip.size();
   if (per_box == 0) return;
   const std::vector<float> before(points.begin(), points.end());
@@ -113,12 +112,20 @@ void swap_keypoints(const Schema& schema, Record& record) {
   }
 }
 
+bool has_masks(const Record& record) {
+  return record.has(fields::kMasks) || record.has(fields::kSegmentation);
+}
+
+void move_masks(MaskMover mover, std::uint32_t fill, Record& record) {
+  for_each_mask(record, [&](Mask& mask) { mask = mover.move(mask, fill); });
+}
+
 void follow_plan(const GeometryPlan& plan, Record& record) {
   record.width = plan.x.size;
   record.height = plan.y.size;
   if (plan.is_identity()) return;
   move_points(plan.matrix(), record);
-  for_each_mask(record, [&](Mask& mask) { mask = resampled(mask, plan, 0); });
+  if (has_masks(record)) move_masks(MaskMover(plan), 0, record);
 }
 
 void transpose_annotations(Record& record) {
@@ -128,18 +135,14 @@ void transpose_annotations(Record& record) {
     const auto points = floats_in(record, name);
     for (std::size_t i = 0; i < points.size(); i += stride) std::swap(points[i], points[i + 1]);
   }
-  for_each_mask(record,
-                [&](Mask& mask) { mask = warped(mask, transpose, mask.height, mask.width, 0); });
+  for_each_mask(record, [&](Mask& mask) {
+    mask = MaskMover({mask.width, mask.height}, transpose, {mask.height, mask.width}).move(mask, 0);
+  });
 }
 
 void keep_boxes(const Schema& schema, const std::vector<bool>& keep, Record& record) {
-  if (std::find(keep.begin(), keep.end(), false) == keep.end()) return;
   for (const Field& field : schema.fields) {
-    if (!field.per_box) continue;
-    if (auto* array = find_field<Array>(record, field.name)) keep_rows(keep, *array);
-    if (auto* masks = find_field<std::vector<Mask>>(record, field.name)) keep_rows(keep, *masks);
-    if (auto* texts = find_field<std::vector<std::string>>(record, field.name))
-      keep_rows(keep, *texts);
+    if (field.per_box && record.has(field.name)) keep_rows(keep, record.fields[field.name]);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "image/masks.h"
+#include "image/mask_mover.h"
 #include "stoker/record.h"
 
 namespace stoker {
@@ -17,16 +17,30 @@ T* find_field(Record& record, std::string_view name) {
   return found == record.fields.end() ? nullptr : std::get_if<T>(&found->second);
 }
 
-template <class Visit>
-void for_each_mask(Record& record, const Visit& visit) {
-  for (const char* name : {fields::kMasks, fields::kSegmentation}) {
-    if (auto* masks = find_field<std::vector<Mask>>(record, name))
-      std::ranges::for_each(*masks, visit);
-  }
+/// Null if the record has none.
+inline Mask* segmentation_of(Record& record) {
+  auto* masks = find_field<std::vector<Mask>>(record, fields::kSegmentation);
+  return masks == nullptr ? nullptr : &masks->front();
 }
 
 /// Four values per box; none without the field.
 std::span<float> box_edges(Record& record);
+/// Three values per keypoint; none without the field.
+std::span<float> keypoints_of(Record& record);
+
+inline Corners box_at(std::span<const float> edges, std::size_t box) {
+  return {edges[4 * box], edges[4 * box + 1], edges[4 * box + 2], edges[4 * box + 3]};
+}
+/// A box that is inside out has none.
+inline double area_of(const Corners& box) {
+  return std::max(box[2] - box[0], 0.0) * std::max(box[3] - box[1], 0.0);
+}
+inline double shared_area(const Corners& a, const Corners& b) {
+  return area_of(Corners{std::max(a[0], b[0]), std::max(a[1], b[1]), std::min(a[2], b[2]),
+                         std::min(a[3], b[3])});
+}
+/// How many of a box's keypoints are not absent.
+int count_keypoints(Record& record, std::size_t box);
 
 /// Moves boxes and keypoints.
 void move_points(const Matrix& matrix, Record& record);
@@ -34,6 +48,9 @@ void move_points(const Matrix& matrix, Record& record);
 void clip_points(Record& record);
 /// Gives each keypoint the place of its mirror image's.
 void swap_keypoints(const Schema& schema, Record& record);
+
+bool has_masks(const Record& record);
+void move_masks(MaskMover mover, std::uint32_t fill, Record& record);
 
 /// Moves a record's boxes, keypoints, masks and size as the plan moves its pixels. Nothing is
 /// clipped.

@@ -4,7 +4,7 @@
 
 namespace stoker {
 
-void fill_rect(const Canvas& canvas, const Rect& area, const std::array<int, 3>& color) {
+void fill_rect(const Canvas& canvas, const Rect& area, const RgbColor& color) {
   if (area.width() <= 0 || area.height() <= 0) return;
   for (int c = 0; c < canvas.channels; ++c) {
     const auto value = static_cast<std::uint8_t>(color[canvas.channel_of(c)]);
@@ -24,7 +24,7 @@ void fill_rect(const Canvas& canvas, const Rect& area, const std::array<int, 3>&
   }
 }
 
-void fill_around(const Canvas& canvas, const Rect& area, const std::array<int, 3>& color) {
+void fill_around(const Canvas& canvas, const Rect& area, const RgbColor& color) {
   fill_rect(canvas, {0, 0, canvas.width, area.top}, color);
   fill_rect(canvas, {0, area.top, area.left, area.bottom}, color);
   fill_rect(canvas, {area.right, area.top, canvas.width, area.bottom}, color);

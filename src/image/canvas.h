@@ -8,6 +8,9 @@
 
 namespace stoker {
 
+/// Red, green and blue, each from 0 to 255.
+using RgbColor = std::array<int, 3>;
+
 /// Where a kernel writes one uint8 image.
 struct Canvas {
   std::uint8_t* data = nullptr;
@@ -39,9 +42,9 @@ struct Canvas {
 };
 
 /// `color` is RGB; a grey canvas takes its first value.
-void fill_rect(const Canvas& canvas, const Rect& area, const std::array<int, 3>& color);
+void fill_rect(const Canvas& canvas, const Rect& area, const RgbColor& color);
 /// Fills all but `area`.
-void fill_around(const Canvas& canvas, const Rect& area, const std::array<int, 3>& color);
+void fill_around(const Canvas& canvas, const Rect& area, const RgbColor& color);
 /// Between canvases of one layout.
 void copy_rect(const Canvas& from, const Rect& area, const Canvas& to, int left, int top);
 

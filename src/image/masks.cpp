@@ -1,78 +1,117 @@
-// A mask is stored as runs down each column, and an image may have dozens of masks. A plan treats
-// the axes separately, so each output column comes from one source column, and resampled() can work
-// on the runs: it finds the run under an output row by binary search, and writes all the rows that
-// fall in that run at once. Warps and overlays go through a whole picture instead.
-
 #include "image/masks.h"
 
 #include <algorithm>
-#include <cmath>
-
-#include "stoker/error.h"
 
 namespace stoker {
+namespace {
 
-Mask resampled(const Mask& mask, const GeometryPlan& plan, std::uint32_t fill) {
-  std::vector<std::int64_t> ends;
-  ends.reserve(mask.runs.size());
-  for (const std::uint32_t run : mask.runs) ends.push_back((ends.empty() ? 0 : ends.back()) + run);
-  const bool binary = mask.values.empty();
-  if (mask.width != plan.source_width || mask.height != plan.source_height || ends.empty() ||
-      ends.back() != std::int64_t{mask.width} * mask.height ||
-      (!binary && mask.values.size() != ends.size())) {
-    throw DataError("a mask does not fit its image; make it again at the image's size");
+/// The runs go down the columns and the output along the rows. So only the changes are written at
+/// first, and each row then takes over the one above it, many values at a time.
+template <class T>
+void paint(const Mask& mask, T* out, std::ptrdiff_t stride) {
+  const Rect extent = extent_of(mask);
+  if (extent.empty()) return;
+  RunReader runs(mask);
+  runs.advance(std::int64_t{extent.left} * mask.height);
+  for (int x = extent.left; x < extent.right; ++x) {
+    T above = 0;
+    for (std::int64_t y = 0; y < mask.height;) {
+      const auto value = static_cast<T>(static_cast<std::int32_t>(runs.value()));
+      if (value != above && y < extent.bottom) out[y * stride + x] = value ^ above;
+      above = value;
+      const std::int64_t length = std::min(runs.left(), mask.height - y);
+      runs.advance(length);
+      y += length;
+    }
   }
-  if (binary) fill = 0;
+  const int width = extent.width();
+  for (std::ptrdiff_t y = extent.top + 1; y < extent.bottom; ++y) {
+    const T* __restrict above = out + (y - 1) * stride + extent.left;
+    T* __restrict row = out + y * stride + extent.left;
+    for (int x = 0; x < width; ++x) row[x] ^= above[x];
+  }
+}
 
-  std::vector<std::int64_t> rows;
-  int above = 0;
-  for (int y = 0; y < plan.y.size; ++y) {
-    const int row = plan.y.nearest(y);
-    if (row >= 0) rows.push_back(row);
-    above += rows.empty() ? 1 : 0;
-  }
-  RunWriter out(plan.x.size, plan.y.size, binary);
-  for (int x = 0; x < plan.x.size; ++x) {
-    const std::int64_t top = std::int64_t{plan.x.nearest(x)} * mask.height;
-    if (top < 0) {
-      out.add(fill, plan.y.size);
-      continue;
-    }
-    out.add(fill, above);
-    for (auto row = rows.begin(); row != rows.end();) {
-      const auto run =
-          static_cast<std::size_t>(std::ranges::upper_bound(ends, top + *row) - ends.begin());
-      const auto next = std::partition_point(row, rows.end(), [&](std::int64_t y) {
-        return top + y < ends[run] && top + y >= ends[run] - mask.runs[run];
-      });
-      out.add(binary ? run % 2 : mask.values[run], next - row);
-      row = next;
-    }
-    out.add(fill, plan.y.size - above - rows.size());
+}  // namespace
+
+Mask mask_of_area(int width, int height, const Rect& area) {
+  const Rect inside = area.within({0, 0, width, height});
+  RunWriter out(width, height, true);
+  for (int x = 0; x < width; ++x) {
+    const bool crosses = !inside.empty() && x >= inside.left && x < inside.right;
+    out.add(0, crosses ? inside.top : height);
+    if (!crosses) continue;
+    out.add(1, inside.height());
+    out.add(0, height - inside.bottom);
   }
   return out.take();
 }
 
-Mask warped(const Mask& mask, const Matrix& matrix, int width, int height, std::uint32_t fill) {
-  const Array picture = mask.pixels();
-  const auto pixels = picture.values<std::int32_t>();
-  const Matrix back = matrix.inverse();
-  const bool binary = mask.values.empty();
-  return encode_runs(width, height, binary, [&](int x, int y) -> std::uint32_t {
-    const auto [u, v] = back.map(x + 0.5, y + 0.5);
-    if (!(u >= 0 && v >= 0 && u < mask.width && v < mask.height)) return binary ? 0 : fill;
-    return pixels[static_cast<std::size_t>(v) * mask.width + static_cast<std::size_t>(u)];
-  });
+Rect extent_of(const Mask& mask) {
+  if (!mask.values.empty()) return {0, 0, mask.width, mask.height};
+  Rect extent{mask.width, mask.height, 0, 0};
+  const auto height = static_cast<std::uint32_t>(mask.height);
+  std::uint32_t at = 0;
+  for (std::size_t run = 0; run < mask.runs.size(); at += mask.runs[run++]) {
+    if (run % 2 == 0 || mask.runs[run] == 0) continue;
+    const std::uint32_t top = at % height;
+    const std::uint32_t bottom = top + mask.runs[run];
+    const bool wraps = bottom > height;
+    extent.left = std::min(extent.left, static_cast<int>(at / height));
+    extent.right = static_cast<int>((at + mask.runs[run] - 1) / height + 1);
+    extent.top = std::min(extent.top, wraps ? 0 : static_cast<int>(top));
+    extent.bottom = std::max(extent.bottom, static_cast<int>(wraps ? height : bottom));
+  }
+  return extent;
 }
 
-Mask overlaid(const Mask& bottom, const Mask& top, const Rect& area) {
-  const Array pictures[2] = {bottom.pixels(), top.pixels()};
-  const std::span<const std::int32_t> pixels[2] = {pictures[0].values<std::int32_t>(),
-                                                   pictures[1].values<std::int32_t>()};
-  return encode_runs(bottom.width, bottom.height, false, [&](int x, int y) {
-    const bool inside = x >= area.left && x < area.right && y >= area.top && y < area.bottom;
-    return pixels[inside ? 1 : 0][static_cast<std::size_t>(y) * bottom.width + x];
-  });
+Mask overlaid(const Mask& bottom, const Mask& top, const Mask& where) {
+  RunWriter out(bottom.width, bottom.height, bottom.values.empty() && top.values.empty());
+  RunReader below(bottom);
+  RunReader above(top);
+  RunReader chosen(where);
+  while (const std::int64_t length = std::min({below.left(), above.left(), chosen.left()})) {
+    out.add(chosen.value() != 0 ? above.value() : below.value(), length);
+    for (RunReader* runs : {&below, &above, &chosen}) runs->advance(length);
+  }
+  return out.take();
+}
+
+Mask as_binary(const Mask& mask) {
+  RunWriter out(mask.width, mask.height, true);
+  for (std::size_t run = 0; run < mask.runs.size(); ++run)
+    out.add(value_of_run(mask, run) != 0 ? 1 : 0, mask.runs[run]);
+  return out.take();
+}
+
+std::int64_t ones_in(const Mask& mask) {
+  std::int64_t ones = 0;
+  for (std::size_t run = 1; run < mask.runs.size(); run += 2) ones += mask.runs[run];
+  return ones;
+}
+
+std::map<std::uint32_t, std::int64_t> count_values(const Mask& mask, const Rect& area) {
+  std::map<std::uint32_t, std::int64_t> counts;
+  RunReader runs(mask);
+  runs.advance(std::int64_t{area.left} * mask.height + area.top);
+  for (int x = area.left; x < area.right; ++x) {
+    for (std::int64_t left = area.height(); left > 0;) {
+      const std::int64_t length = std::min(runs.left(), left);
+      counts[runs.value()] += length;
+      runs.advance(length);
+      left -= length;
+    }
+    runs.advance(mask.height - area.height());
+  }
+  return counts;
+}
+
+void paint_mask(const Mask& mask, std::uint8_t* out, std::ptrdiff_t stride) {
+  paint(mask, out, stride);
+}
+
+void paint_mask(const Mask& mask, std::int64_t* out, std::ptrdiff_t stride) {
+  paint(mask, out, stride);
 }
 
 }  // namespace stoker

@@ -1,36 +1,30 @@
 #pragma once
 
-// Masks under geometry. All of it is nearest-neighbour. `fill` is the value of a semantic mask
-// where there is no image; a binary mask has 0 there.
+// What is done with masks of one size, on their runs.
 
-#include <span>
+#include <map>
 
-#include "image/plan.h"
+#include "codec/planes.h"
 #include "record/mask.h"
 
 namespace stoker {
 
-/// Works on the runs, without a picture in between.
-Mask resampled(const Mask& mask, const GeometryPlan& plan, std::uint32_t fill);
-/// `matrix` maps the mask onto one of the given size.
-Mask warped(const Mask& mask, const Matrix& matrix, int width, int height, std::uint32_t fill);
-/// `top` within `area`, and `bottom` elsewhere.
-Mask overlaid(const Mask& bottom, const Mask& top, const Rect& area);
+/// A binary mask that is 1 within `area`.
+Mask mask_of_area(int width, int height, const Rect& area);
+/// The smallest rectangle that holds all the ones of a binary mask, or all of any other mask.
+Rect extent_of(const Mask& mask);
+/// `top` wherever the binary mask `where` is 1, and `bottom` elsewhere.
+Mask overlaid(const Mask& bottom, const Mask& top, const Mask& where);
+/// Makes a binary mask of any, with 1 for all but 0.
+Mask as_binary(const Mask& mask);
+/// For a binary mask.
+std::int64_t ones_in(const Mask& mask);
+/// How many pixels of the area have each value.
+std::map<std::uint32_t, std::int64_t> count_values(const Mask& mask, const Rect& area);
 
-/// Writes the runs that are not `background` into rows of `stride` values.
-template <class T>
-void paint_mask(const Mask& mask, T background, T* out, std::ptrdiff_t stride) {
-  std::int64_t at = 0;
-  for (std::size_t run = 0; run < mask.runs.size(); at += mask.runs[run++]) {
-    const auto value = static_cast<T>(mask.values.empty() ? run % 2 : mask.values[run]);
-    if (value == background) continue;
-    std::int64_t x = at / mask.height;
-    std::int64_t y = at % mask.height;
-    for (std::uint32_t left = mask.runs[run]; left > 0; --left) {
-      out[y * stride + x] = value;
-      if (++y == mask.height) y = 0, ++x;
-    }
-  }
-}
+/// Writes a mask into rows of `stride` values, which must hold 0 where the mask goes.
+void paint_mask(const Mask& mask, std::uint8_t* out, std::ptrdiff_t stride);
+/// The same, with the values read as signed numbers.
+void paint_mask(const Mask& mask, std::int64_t* out, std::ptrdiff_t stride);
 
 }  // namespace stoker

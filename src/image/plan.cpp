@@ -11,6 +11,16 @@ constexpr double kTolerance = 1e-9;
 
 }  // namespace
 
+Rect pixels_around(const Corners& box, int margin, const Rect& whole) {
+  const auto edge = [](double value, int low, int high) {
+    return static_cast<int>(std::clamp<double>(value, low, high));
+  };
+  return {edge(std::floor(box[0]) - margin, whole.left, whole.right),
+          edge(std::floor(box[1]) - margin, whole.top, whole.bottom),
+          edge(std::ceil(box[2]) + margin, whole.left, whole.right),
+          edge(std::ceil(box[3]) + margin, whole.top, whole.bottom)};
+}
+
 void Axis::crop(int offset, int length) {
   if (offset < 0 || offset + length > size) {
     shown_low = std::max(shown_low, origin);
@@ -22,7 +32,10 @@ void Axis::crop(int offset, int length) {
 }
 
 void Axis::resize(int length) {
-  if (length == size) return;
+  if (length != size) zoom(0, size, length);
+}
+
+void Axis::zoom(double begin, double span, int length) {
   const double end = origin + size * step;
   const auto within = [](double value, int least, int most) {
     return static_cast<int>(std::clamp<double>(value, least, most));
@@ -30,7 +43,8 @@ void Axis::resize(int length) {
   low = within(std::floor(std::max(origin, shown_low) + kTolerance), low, high - 1);
   high = within(std::ceil(std::min(end, shown_high) - kTolerance), low + 1, high);
   if (padded) blend = {origin, end};
-  step = step * size / length;
+  origin += (flipped ? size - begin - span : begin) * step;
+  step = step * span / length;
   size = length;
 }
 

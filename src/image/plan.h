@@ -15,6 +15,13 @@
 
 namespace stoker {
 
+inline Corners corners_of(const Rect& area) {
+  return {1.0 * area.left, 1.0 * area.top, 1.0 * area.right, 1.0 * area.bottom};
+}
+
+/// The pixels that a box touches, and `margin` more on each side, as far as they lie in `whole`.
+Rect pixels_around(const Corners& box, int margin, const Rect& whole);
+
 /// How the output's pixels along one axis map onto the source's.
 struct Axis {
   /// Output pixels.
@@ -39,6 +46,8 @@ struct Axis {
   /// What lies beyond the present edges is fill.
   void crop(int offset, int length);
   void resize(int length);
+  /// Makes `length` pixels of the span that starts at `begin`. Both count the present pixels.
+  void zoom(double begin, double span, int length);
   /// Describes the same output in terms of the mirrored source, which has `length` pixels.
   void mirror_source(int length);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/time_sheet.h"
 #include "image/kernels/copy_pixels.h"
 #include "image/kernels/resample.h"
 
@@ -34,6 +35,7 @@ Canvas canvas_for(const GeometryPlan& plan, Color color, bool interleaved) {
 
 GeometryPlan Renderer::open(ByteSpan file, ByteSpan seek_index, bool apply_exif) {
   const Timed timed(decode_time_);
+  const Charged charged(Charged::kDecoding);
   decoded_ = false;
   shape_ = decoder_.open(file, seek_index);
   if (!apply_exif) shape_.orientation = 1;
@@ -54,6 +56,7 @@ Sampling Renderer::sampling(int reduction) const {
 }
 
 void Renderer::render(const GeometryPlan& plan, const Canvas& canvas) {
+  const Charged charged(Charged::kResampling);
   if (plan.resizes() && (plan.exact || plan.filter == FilterShape::Nearest)) {
     render_exactly(plan, canvas);
   } else {
@@ -97,6 +100,7 @@ Array Renderer::render(const GeometryPlan& plan, Color color) {
 const Planes& Renderer::decode(const Sampling& sampling, const Rect& region, const Canvas& canvas) {
   if (decoded_) return pixels_;
   const Timed timed(decode_time_);
+  const Charged charged(Charged::kDecoding);
   Planes& planes = decoder_.decode(sampling, region);
   if (canvas.channels == 1) planes.make_gray();
   return planes;

@@ -55,6 +55,8 @@ struct BatchQueue::Job {
   Cursor cursor;
   /// Where its line stops.
   Cursor end;
+  /// Whether the present round is that of the rows, and how far it is.
+  bool in_rows = false;
   std::size_t size = 0;
   std::size_t claimed = 0;
   std::size_t done = 0;
@@ -92,7 +94,7 @@ BatchQueue::BatchQueue(const LoaderOptions& options)
 }
 
 std::shared_ptr<BatchQueue::Line> BatchQueue::add_line(std::shared_ptr<const BatchSpec> spec) {
-  auto read_ahead = std::make_shared<ReadAhead>(spec->dataset, spec->order, read_ahead_bytes_);
+  auto read_ahead = std::make_shared<ReadAhead>(*spec, read_ahead_bytes_);
   const std::size_t depth = depth_for(workers_, prefetch_, spec->order.usual_batch_size());
   auto line = std::make_shared<Line>(Line{std::move(spec), std::move(read_ahead), depth});
   const std::lock_guard lock(mutex_);
@@ -124,9 +126,9 @@ void BatchQueue::schedule(Line& line) {
     job->end = line.end;
     job->size = order.batch_size(line.next);
     job->claimed = job->done = 0;
-    job->started = job->ready = false;
+    job->in_rows = job->started = job->ready = false;
     job->result = std::make_shared<Result>();
-    job->batch.begin(line.next.epoch, job->size);
+    job->batch.begin(line.next, job->size);
     line.jobs.push_back(job);
     line.next = order.after(line.next);
     work_waiting_.notify_one();
@@ -229,25 +231,30 @@ void BatchQueue::work(std::size_t number) {
   }
 }
 
-/// Claims the job's next samples and makes them without the lock. The last to return finishes it.
+/// Claims the job's next samples or rows, and makes them without the lock. The last to return ends
+/// the round.
 void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex>& lock) {
   const std::size_t begin = job.claimed;
-  const std::size_t end = job.claimed = std::min(begin + worker.chunk, job.size);
+  const bool in_rows = job.in_rows;
+  const std::size_t chunk = in_rows ? divide_up(job.size, 2 * workers_ + 1) : worker.chunk;
+  const std::size_t end = job.claimed = std::min(begin + chunk, job.size);
   job.started = true;
   // Each worker wakes the next, so that only as many wake as find work.
   if (running_ < allowed_ && open_job()) work_waiting_.notify_one();
 
   lock.unlock();
   const auto start = Clock::now();
-  const std::optional<Failure> failure = make_samples(job, begin, end, worker);
+  const std::optional<Failure> failure =
+      (in_rows ? fill_rows : make_samples)(job, begin, end, worker);
   lock.lock();
-  meter_.worked(worker.number, "samples", start, std::exchange(worker.maker.cost, {}));
+  meter_.worked(worker.number, in_rows ? "rows" : "samples", start,
+                std::exchange(worker.maker.cost, {}));
   if (failure && (!job.result->error || failure->slot < job.error_slot)) {
     job.result->error = failure->error;
     job.error_slot = failure->slot;
   }
   job.done += end - begin;
-  if (job.done == job.size) finish(job, worker, lock);
+  if (job.done == job.size) end_round(job, worker, lock);
 }
 
 std::optional<BatchQueue::Failure> BatchQueue::make_samples(Job& job, std::size_t begin,
@@ -272,14 +279,32 @@ std::optional<BatchQueue::Failure> BatchQueue::make_samples(Job& job, std::size_
   return std::nullopt;
 }
 
-void BatchQueue::finish(Job& job, const Worker& worker, std::unique_lock<std::mutex>& lock) {
-  Result& result = *job.result;  // no other thread looks at it until the job is ready
+std::optional<BatchQueue::Failure> BatchQueue::fill_rows(Job& job, std::size_t begin,
+                                                         std::size_t end, Worker& worker) {
+  const Timed copying(worker.maker.cost.copy);
+  for (std::size_t row = begin; row < end; ++row) {
+    try {
+      job.batch.fill_row(row, worker.maker.spare_pixels());
+    } catch (...) {
+      return Failure{row, std::current_exception()};
+    }
+  }
+  return std::nullopt;
+}
+
+void BatchQueue::end_round(Job& job, const Worker& worker, std::unique_lock<std::mutex>& lock) {
+  Result& result = *job.result;  // no other thread looks at it between rounds
+  std::size_t rows = 0;
   if (!result.error) {
+    const bool was_last = job.in_rows;
     lock.unlock();
     const auto start = Clock::now();
     try {
-      result.batch = job.batch.finish();
-      result.skipped = job.batch.skipped();
+      if (!was_last) rows = job.batch.lay_out();
+      if (rows == 0) {
+        result.batch = job.batch.take();
+        result.skipped = job.batch.skipped();
+      }
     } catch (...) {
       result.error = std::current_exception();
     }
@@ -287,8 +312,14 @@ void BatchQueue::finish(Job& job, const Worker& worker, std::unique_lock<std::mu
     lock.lock();
     meter_.worked(worker.number, "collate", start, cost);
   }
-  job.ready = true;
-  line_changed_.notify_all();
+  if (rows > 0) {
+    job.in_rows = true;
+    job.size = rows;
+    job.claimed = job.done = 0;
+  }
+  job.ready = rows == 0;
+  // Without workers, a calling thread may be waiting for the rows.
+  if (job.ready || workers_ == 0) line_changed_.notify_all();
 }
 
 void BatchQueue::stop() {

@@ -2,7 +2,8 @@
 
 // The worker pool. Each loop over a loader has a Line: the batches that follow its cursor, a few of
 // them in the making. Workers share the oldest unfinished batch of the line that was asked for
-// last, so the batch that the caller needs next is always the first to be ready.
+// last, so the batch that the caller needs next is always the first to be ready. A batch has two
+// rounds of shared work: its samples, and then the rows that have to be padded, mixed or painted.
 
 #include <condition_variable>
 #include <deque>
@@ -60,12 +61,14 @@ class BatchQueue {
 
   static std::optional<Failure> make_samples(Job& job, std::size_t begin, std::size_t end,
                                              Worker& worker);
+  static std::optional<Failure> fill_rows(Job& job, std::size_t begin, std::size_t end,
+                                          Worker& worker);
 
   // These need the lock.
   void schedule(Line& line);
   std::shared_ptr<Job> open_job() const;
   void run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex>& lock);
-  void finish(Job& job, const Worker& worker, std::unique_lock<std::mutex>& lock);
+  void end_round(Job& job, const Worker& worker, std::unique_lock<std::mutex>& lock);
   void run_on_caller(Job& job, std::unique_lock<std::mutex>& lock);
 
   void work(std::size_t number);

@@ -6,19 +6,22 @@
 namespace stoker {
 namespace {
 
-Batch make_on_this_thread(const BatchSpec& spec, std::span<const std::size_t> indices,
+Batch make_on_this_thread(const BatchSpec& spec, std::span<const std::size_t> records,
                           std::uint64_t epoch) {
+  const std::vector<std::size_t> indices = spec.table.samples_of(records);
   // A call takes the thread's maker away while it runs, since a custom step may fetch too.
   thread_local std::unique_ptr<SampleMaker> spare;
   std::unique_ptr<SampleMaker> maker = std::exchange(spare, nullptr);
   if (!maker) maker = std::make_unique<SampleMaker>();
   if (indices.size() > 1) spec.dataset.prefetch(indices);
   BatchAssembler batch(spec);
-  batch.begin(epoch, indices.size());
+  batch.begin({epoch, indices.empty() ? 0 : indices[0]}, indices.size());
   for (std::size_t slot = 0; slot < indices.size(); ++slot)
     maker->make(batch, slot, indices[slot], indices[slot]);
+  const std::size_t rows = batch.lay_out();
+  for (std::size_t row = 0; row < rows; ++row) batch.fill_row(row, maker->spare_pixels());
   spare = std::move(maker);
-  return batch.finish();
+  return batch.take();
 }
 
 }  // namespace
@@ -31,7 +34,7 @@ struct Fetcher::Impl : BatchSpec {
 Fetcher::Fetcher(Dataset dataset, Pipeline pipeline, const FetchOptions& options,
                  Allocator allocator)
     : impl_(std::make_shared<const Impl>(
-          std::move(dataset), std::move(pipeline),
+          dataset, pipeline,
           LoaderOptions{.seed = options.seed,
                         .dtype = options.dtype,
                         .memory_format = options.memory_format,
@@ -48,12 +51,6 @@ struct detail::SampleFetcher::Impl : BatchSpec {
 
 detail::SampleFetcher::SampleFetcher(const Dataset& dataset, const Pipeline& pipeline,
                                      bool keep_records, const WarningHandler& on_warning) {
-  for (const Step& step : pipeline.steps()) {
-    if (impl_of(step).as<steps::Mix>() == nullptr) continue;
-    throw UsageError(dataset.path().string() +
-                     ": mix needs a batch, and a dataset's pipeline sees one sample at a time; "
-                     "leave the step out and mix the DataLoader's batches, or use a Loader");
-  }
   // The caller copies the pixels and frees them at once, which needs no pool and so no lock.
   const Allocator from_heap = [](std::size_t bytes) -> std::shared_ptr<void> {
     return {::operator new(bytes), [](void* memory) { ::operator delete(memory); }};
@@ -63,6 +60,11 @@ detail::SampleFetcher::SampleFetcher(const Dataset& dataset, const Pipeline& pip
                         .keep_records = keep_records};
   options.on_warning = on_warning;
   impl_ = std::make_shared<const Impl>(dataset, pipeline, options, from_heap);
+  if (const std::string_view step = impl_->settings().step_for_batches; !step.empty()) {
+    throw UsageError(cat(dataset.path().string(), ": ", step,
+                         " needs a batch, and a dataset's pipeline sees one sample at a time; "
+                         "leave the step out, or use a Loader"));
+  }
 }
 
 Batch detail::SampleFetcher::fetch(std::size_t index, std::uint64_t seed) const {

@@ -10,15 +10,22 @@
 namespace stoker {
 namespace {
 
+std::size_t large_tensors_in(const BatchSpec& spec) {
+  const PipelineSettings& settings = spec.settings();
+  const std::array masks{settings.masks.instances, settings.padding.pixel_mask,
+                         settings.schema.find(fields::kSegmentation) != nullptr};
+  return spec.pipeline.views() + std::ranges::count(masks, true);
+}
+
 std::shared_ptr<const BatchSpec> make_spec(const Dataset& dataset, const Pipeline& pipeline,
                                            const LoaderOptions& options, Allocator allocator) {
   require(options.device.type == Device::Type::Cpu,
           "stoker::Loader delivers to the CPU; for a GPU use stoker::make_loader()");
   if (!options.trace.empty()) detail::check_output(options.trace, {dataset.path()});
-  if (!allocator)
-    allocator = recycling_allocator(std::min<std::size_t>(queue_depth(options), 64) + 2);
-  auto spec = std::make_shared<BatchSpec>(dataset, pipeline, options, allocator);
-  warn_of_order(spec->order, dataset, options);
+  const std::size_t batches = std::min<std::size_t>(queue_depth(options), 64) + 2;
+  auto spec = std::make_shared<BatchSpec>(dataset, pipeline, options, std::move(allocator));
+  if (!spec->allocator) spec->allocator = recycling_allocator(batches * large_tensors_in(*spec));
+  warn_of_order(spec->order, spec->dataset, options);
   if (const auto& run = options.iterations) {
     require(run->start <= run->max, "the start of the iterations is past their maximum");
     require(run->start < kMaxBatches, "the start of the iterations must be below 2^62");
@@ -71,19 +78,25 @@ std::uint64_t Loader::epoch() const { return impl_->epoch(); }
 void Loader::set_epoch(std::uint64_t epoch) { impl_->checked().set_epoch(epoch); }
 void Loader::set_pipeline(const Pipeline& pipeline) { impl_->checked().set_pipeline(pipeline); }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): as OrderOptions holds them
 void Loader::set_indices(std::vector<std::size_t> indices) {
-  impl_->checked().select("set_indices",
-                          [&](Order::Impl& order) { order.select_indices(std::move(indices)); });
+  impl_->checked().select("set_indices", [&](BatchSpec& spec) {
+    spec.order.select_indices(spec.table.selection_of(indices));
+  });
 }
 
 void Loader::set_batches(const std::vector<std::vector<std::size_t>>& batches,
                          std::optional<Tail> tail) {
-  impl_->checked().select("set_batches",
-                          [&](Order::Impl& order) { order.select_batches(batches, tail); });
+  impl_->checked().select("set_batches", [&](BatchSpec& spec) {
+    require(spec.table.made_for().empty(),
+            "each_box and tiles make several samples of a record, so batches of records cannot be "
+            "given; choose the records with set_indices");
+    spec.order.select_batches(batches, tail);
+  });
 }
 
 void Loader::reset_selection() {
-  impl_->checked().select("reset_selection", [](Order::Impl& order) { order.reset_selection(); });
+  impl_->checked().select("reset_selection", [](BatchSpec& spec) { spec.order.reset_selection(); });
 }
 
 Checkpoint Loader::checkpoint() const { return impl_->checkpoint(); }

@@ -29,7 +29,7 @@ class Loader::Impl {
   void restore(const Checkpoint& checkpoint);
   void set_pipeline(const Pipeline& pipeline);
   /// Changes the order of the loops to come. `call` names the caller's request in a refusal.
-  void select(const char* call, const std::function<void(Order::Impl&)>& change);
+  void select(const char* call, const std::function<void(BatchSpec&)>& change);
   Checkpoint checkpoint();
   std::size_t size();
   std::uint64_t epoch();

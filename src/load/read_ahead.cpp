@@ -21,9 +21,26 @@ ReadAhead::SamplePlace ReadAhead::following(SamplePlace place) const {
   return {order_.batch_size(next) > 0 ? next : order_.after(next), 0};
 }
 
+std::vector<std::size_t> ReadAhead::partners_at(const SamplePlace& place) const {
+  std::vector<std::size_t> indices;
+  const SampleSeed seed{order_.seed(), place.batch.epoch, order_.position(place.batch, place.slot)};
+  pipeline_.for_each_partner(seed, [&](const SampleSeed& partner) {
+    indices.push_back(order_.index(partner.epoch, partner.position));
+  });
+  return indices;
+}
+
+std::size_t ReadAhead::fetch_partners() {
+  std::size_t bytes = 0;
+  for (const std::size_t index : partners_at(next_record_))
+    bytes += impl_of(dataset_).prefetch_record(index);
+  return bytes;
+}
+
 std::size_t ReadAhead::fetch_record(const Cursor& end) {
   for (; leaf_lead_ < kLeafLead && next_leaf_.batch < end; ++leaf_lead_) {
     impl_of(dataset_).prefetch_leaf(index_at(next_leaf_));
+    for (const std::size_t index : partners_at(next_leaf_)) impl_of(dataset_).prefetch_leaf(index);
     next_leaf_ = following(next_leaf_);
   }
   --leaf_lead_;
@@ -71,7 +88,8 @@ void ReadAhead::advance(const SamplePlace& now, std::size_t count, const Cursor&
     const bool window_is_full = bytes_ >= limit_bytes_ || asked_.size() >= kMaxRequests;
     const bool piece_is_due = blocks != nullptr && next_record_ <= last_needed;
     if (next_record_.batch >= stop || (window_is_full && !piece_is_due)) return;
-    const std::size_t bytes = blocks != nullptr ? fetch_piece(*blocks) : fetch_record(stop);
+    std::size_t bytes = blocks != nullptr ? fetch_piece(*blocks) : fetch_record(stop);
+    bytes += fetch_partners();
     if (bytes > 0) asked_.emplace_back(next_record_, bytes);
     bytes_ += bytes;
     next_record_ = following(next_record_);

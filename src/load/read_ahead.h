@@ -3,14 +3,15 @@
 // Workers must never wait for the disk, yet no thread is spent on reading. So between samples a
 // worker walks on through the order, and tells the kernel which records come next, until a window
 // of bytes is asked for but not yet used. A record's place is in its leaf page, so leaves are asked
-// for a little earlier still. In block order, a whole piece of a block is asked for at once.
+// for a little earlier still. In block order, a whole piece of a block is asked for at once. The
+// partners that a step such as Mosaic will want are asked for along with their sample.
 
 #include <atomic>
 #include <deque>
 #include <mutex>
 #include <unordered_map>
 
-#include "order/order.h"
+#include "batch/batch_spec.h"
 
 namespace stoker {
 
@@ -18,9 +19,12 @@ namespace stoker {
 /// The workers drive it between samples, so it needs no thread of its own.
 class ReadAhead {
  public:
-  /// `order` must outlive it.
-  ReadAhead(Dataset dataset, const Order::Impl& order, std::size_t limit_bytes)
-      : dataset_(std::move(dataset)), order_(order), limit_bytes_(limit_bytes) {}
+  /// `spec` must outlive it.
+  ReadAhead(const BatchSpec& spec, std::size_t limit_bytes)
+      : dataset_(spec.dataset),
+        order_(spec.order),
+        pipeline_(spec.pipeline),
+        limit_bytes_(limit_bytes) {}
 
   /// One of this rank's samples.
   struct SamplePlace {
@@ -40,12 +44,15 @@ class ReadAhead {
   std::size_t index_at(const SamplePlace& place) const {
     return order_.index(place.batch.epoch, order_.position(place.batch, place.slot));
   }
-  /// Both return the bytes asked for.
+  std::vector<std::size_t> partners_at(const SamplePlace& place) const;
+  /// These return the bytes asked for.
   std::size_t fetch_record(const Cursor& end);
+  std::size_t fetch_partners();
   std::size_t fetch_piece(const Blocks& blocks);
 
   Dataset dataset_;
   const Order::Impl& order_;
+  const BoundPipeline& pipeline_;
   std::size_t limit_bytes_;
   std::atomic<bool> stale_ = true;
 

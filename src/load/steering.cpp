@@ -81,7 +81,7 @@ void Loader::Impl::set_pipeline(const Pipeline& pipeline) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const BatchSpec> old = loops_.spec();
   lock.unlock();
-  const BatchSpec spec(old->dataset, pipeline, options_, old->allocator, old->order);  // may warn
+  const BatchSpec spec(*old, pipeline, options_);  // may warn
 
   lock.lock();
   const auto in_use = [](const auto& one) { return one.use_count() > 1; };
@@ -96,7 +96,7 @@ void Loader::Impl::set_pipeline(const Pipeline& pipeline) {
   lock.unlock();  // before `unused` goes
 }
 
-void Loader::Impl::select(const char* call, const std::function<void(Order::Impl&)>& change) {
+void Loader::Impl::select(const char* call, const std::function<void(BatchSpec&)>& change) {
   if (options_.iterations) {
     throw UsageError(cat(call,
                          " cannot be combined with iterations, whose one loop runs across epochs; "
@@ -104,7 +104,7 @@ void Loader::Impl::select(const char* call, const std::function<void(Order::Impl
   }
   std::unique_lock lock(mutex_);
   auto spec = std::make_shared<BatchSpec>(*loops_.spec());
-  change(spec->order);
+  change(*spec);
   const std::optional<std::string> warning = spec->order.selection_warning();
   loops_.set_spec(std::move(spec));
   catch_up();

@@ -9,6 +9,7 @@
 #include "pack/ordered_pool.h"
 #include "pack/outputs.h"
 #include "pack/shard_selection.h"
+#include "record/class_selection.h"
 #include "record/schema_rules.h"
 #include "stoker/version.h"
 #include "store/foreign/pickle_writer.h"
@@ -39,6 +40,9 @@ class Packer {
       summary_.format = format.name;
       summary_.schema = items.schema();
       check_schema_of_source();
+      select_classes();
+      if (options_.layout == OutputLayout::Stoker)
+        summary_.schema = schema_to_store(summary_.schema, writing_);
       start_journal();
       // A shuffle writes in the source's order first, since not every source can be read in
       // another.
@@ -80,6 +84,30 @@ class Packer {
     }
   }
 
+  void select_classes() {
+    if (options_.keep_classes.empty()) return;
+    try {
+      summary_.schema = classes_.emplace(summary_.schema, options_.keep_classes).schema;
+    } catch (const UsageError& error) {
+      throw UsageError(
+          cat(request_.path.string(), ": ", option_name("keep-classes"), ": ", error.what()));
+    }
+  }
+
+  /// Some sources make their boxes only once the image's size is known, so this comes after that.
+  static void keep_only(const ClassSelection& classes, PackTask& task) {
+    const auto label = task.item.problem.empty() ? task.item.record.label() : std::nullopt;
+    task.left_out = label && relabelled(*label, classes.labels) == kDroppedLabel;
+    task.item.finish = [&classes, finish = task.item.finish](Record& record, int width,
+                                                             int height) {
+      if (finish) finish(record, width, height);
+      relabel(record, classes.labels, [&](std::string_view name) {
+        const Field* field = classes.schema.find(name);
+        return field != nullptr && field->per_box;
+      });
+    };
+  }
+
   void start_journal() {
     const std::string settings =
         cat(version(), summary_.schema.to_json(), writing_.index, writing_.baseline, ' ',
@@ -117,6 +145,7 @@ class Packer {
       while (more && pool.size() < kTasksPerThread * encoders.size()) {
         PackTask task;
         more = items.next(task);
+        if (more && classes_) keep_only(*classes_, task);
         if (more) pool.submit(std::move(task));
       }
       if (pool.size() > 0) write(pool.collect());
@@ -135,7 +164,9 @@ class Packer {
   void write(PackTask task) {
     for (const std::string& warning : task.warnings)
       request_.warn(cat(task.place(), ": ", warning));
-    if (task.item.problem.empty()) {
+    if (task.left_out) {
+      ++summary_.left_out;
+    } else if (task.item.problem.empty()) {
       view_.parse(task.encoded, summary_.schema);
       progress_.bytes += task.encoded.size();
       summary_.boxes += task.boxes;
@@ -193,6 +224,7 @@ class Packer {
   WriterOptions writing_;
   Journal journal_;
   PackSummary summary_;
+  std::optional<ClassSelection> classes_;
   PackProgress progress_;
   std::unique_ptr<LmdbAppender> file_;
   std::unique_ptr<RecordSink> sink_;

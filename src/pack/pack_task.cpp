@@ -70,7 +70,7 @@ bool take_over(PackTask& task, const Schema& schema, const Journal& journal, std
 }  // namespace
 
 void PackTask::run(const Schema& schema, RecordEncoder& encoder, const Journal& journal) {
-  if (!item.problem.empty()) return;
+  if (left_out || !item.problem.empty()) return;
   const std::uint64_t image = image_stamp(item);
   resumed = take_over(*this, schema, journal, image);
   Record& record = item.record;

@@ -13,6 +13,8 @@ struct PackTask {
   std::size_t number = 0;
   /// Its place in the finished dataset.
   std::uint64_t position = 0;
+  /// Whether its class is not to be kept.
+  bool left_out = false;
 
   Bytes encoded{};
   Journal::Entry entry{};

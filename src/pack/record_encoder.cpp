@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "codec/jpeg/turbo.h"
 #include "image/annotations.h"
+#include "record/original_size.h"
 #include "record/schema_rules.h"
 #include "store/record_format.h"
 
@@ -27,6 +28,12 @@ void check_options(const WriterOptions& options) {
   if (options.max_side < 0) throw UsageError("max_side must be positive");
   if (options.quality < 0 || options.quality > 100)
     throw UsageError("quality must be from 1 to 100");
+}
+
+Schema schema_to_store(Schema schema, const WriterOptions& options) {
+  if (options.max_side == 0 || schema.find(fields::kImage) == nullptr) return schema;
+  if (schema.find(kOriginalSize) == nullptr) schema.fields.push_back(original_size_field());
+  return schema;
 }
 
 void RecordEncoder::inspect(Record& record) {
@@ -81,6 +88,8 @@ bool RecordEncoder::rewrite(Record& record) {
   } else {
     *file = encode_png(pixels);
   }
+  if (shrink && std::ranges::any_of(schema_.fields, is_original_size))
+    record.fields.try_emplace(kOriginalSize, Array::of(std::array{record.width, record.height}));
   follow_plan(plan, record);
   return true;
 }

@@ -13,6 +13,9 @@ namespace stoker {
 /// Throws UsageError for impossible values.
 void check_options(const WriterOptions& options);
 
+/// The schema with the fields that the options add.
+Schema schema_to_store(Schema schema, const WriterOptions& options);
+
 /// Checks records and makes their stored bytes. One per thread. Its DataErrors and warnings leave
 /// out the record's name.
 class RecordEncoder {

@@ -17,7 +17,7 @@ struct Writer::Impl {
       : path(path),
         on_warning(std::move(on_warning)),
         lmdb(path, options.overwrite),
-        file(lmdb, std::move(schema)),
+        file(lmdb, schema_to_store(std::move(schema), options)),
         encoder(file.schema(), options),
         loose(file.schema()) {}
 

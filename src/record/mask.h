@@ -1,6 +1,6 @@
 #pragma once
 
-// Making the runs of a Mask.
+// Making and reading the runs of a Mask.
 
 #include <span>
 
@@ -29,6 +29,29 @@ class RunWriter {
  private:
   Mask mask_;
   bool binary_;
+};
+
+inline std::uint32_t value_of_run(const Mask& mask, std::size_t run) {
+  return mask.values.empty() ? run % 2 : mask.values[run];
+}
+
+/// Goes through a mask's values down each column in turn. Its runs must add up to its size.
+class RunReader {
+ public:
+  explicit RunReader(const Mask& mask) : mask_(mask) { advance(0); }
+
+  std::uint32_t value() const { return value_of_run(mask_, next_ - 1); }
+  /// How many more pixels have that value. It is 0 only at the end.
+  std::int64_t left() const { return left_; }
+  void advance(std::int64_t pixels) {
+    left_ -= pixels;
+    while (left_ <= 0 && next_ < mask_.runs.size()) left_ += mask_.runs[next_++];
+  }
+
+ private:
+  const Mask& mask_;
+  std::size_t next_ = 0;
+  std::int64_t left_ = 0;
 };
 
 /// The mask whose value at each pixel is `value_at(x, y)`.

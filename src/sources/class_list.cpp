@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "io/encoding.h"
 #include "io/line_reader.h"
 #include "io/text.h"
@@ -38,6 +39,12 @@ std::vector<std::string> read_classes(const fs::path& path, const TextEncoding& 
 
 ClassList::ClassList(const PackRequest& request)
     : request_(request), fixed_by_(request.options.classes) {
+  std::error_code absent;
+  if (fixed_by_.native().find(',') != std::string::npos && !fs::exists(fixed_by_, absent)) {
+    throw UsageError(cat(fixed_by_.string(), ": there is no such file for ", option_name("classes"),
+                         "; to pack only some classes, name them with ",
+                         option_name("keep-classes")));
+  }
   if (!fixed_by_.empty()) fixed_ = read_classes(fixed_by_, request.encoding);
 }
 
@@ -93,7 +100,8 @@ std::int64_t ClassList::label_of(std::string_view label) const {
   if (found == labels_.end()) {
     throw DataError(cat("class '", to_utf8(label), "' is not in ",
                         fixed_by_.empty() ? "the class list" : fixed_by_.string(),
-                        "; add it there"));
+                        "; add it there, and choose the classes to pack with ",
+                        option_name("keep-classes")));
   }
   return found->second;
 }

@@ -35,6 +35,7 @@ struct Instance {
 };
 
 struct Image {
+  std::string id;
   std::string file;
   int width = 0;
   int height = 0;
@@ -237,6 +238,8 @@ class CocoSource final : public Source {
     Image& image = images_[id_in(entry, "id")];
     if (!image.file.empty())
       throw DataError(cat("two images have the id ", id_in(entry, "id"), "; give each its own"));
+    image.id = id_in(entry, "id");
+    ids_are_numbers_ = ids_are_numbers_ && parse_integer(image.id).has_value();
     image.file = entry["file_name"].text;
     if (const auto parts = split(entry["coco_url"].text, '/');
         image.file.empty() && parts.size() > 2) {
@@ -319,9 +322,16 @@ class CocoSource final : public Source {
     if (points_ > 0) all.push_back(Field::keypoints(static_cast<int>(points_)));
     if (masks_) all.push_back(Field::masks());
     if (captions_) all.push_back(Field::text_list("captions"));
+    // It is optional so that the dataset can be joined with one that was packed without it.
+    const Field id =
+        ids_are_numbers_ ? Field::array("image_id", DType::Int64) : Field::text("image_id");
+    all.push_back(id.as_optional());
   }
 
   void fill(const Image& image, Record& record) const {
+    record.fields["image_id"] = ids_are_numbers_
+                                    ? Value(Array::scalar(parse_integer(image.id).value_or(0)))
+                                    : Value(image.id);
     if (captions_) record.fields["captions"] = image.captions;
     if (!instances_) return;
     std::vector<Box> boxes;
@@ -363,6 +373,7 @@ class CocoSource final : public Source {
   bool instances_ = false;
   bool masks_ = false;
   bool captions_ = false;
+  bool ids_are_numbers_ = true;
   std::size_t next_ = 0;
 };
 

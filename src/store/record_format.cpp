@@ -1,5 +1,7 @@
 #include "store/record_format.h"
 
+#include <algorithm>
+
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/hash.h"
@@ -167,11 +169,14 @@ Record RecordView::to_record(bool with_image, bool with_masks) const {
     const std::string& name = entry.field->name;
     if ((!with_image && name == fields::kImage) || (!with_masks && name == fields::kMasks))
       continue;
-    Value& value = record.fields[name] = read_value(*entry.field, entry.payload);
-    if (new_labels.empty() || (name != fields::kLabel && name != fields::kBoxLabels)) continue;
-    for (auto& stored : std::get<Array>(value).values<std::int64_t>())
-      stored = relabelled(stored, new_labels);
+    record.fields[name] = read_value(*entry.field, entry.payload);
   }
+  const auto per_box = [&](std::string_view name) {
+    return std::ranges::any_of(entries, [&](const Entry& entry) {
+      return entry.field->per_box && entry.field->name == name;
+    });
+  };
+  if (!new_labels.empty()) relabel(record, new_labels, per_box);
   if (label_is_given) record.fields[fields::kLabel] = Array::scalar(label);
   return record;
 }

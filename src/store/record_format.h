@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "stoker/record.h"
+#include "record/class_selection.h"
 
 namespace stoker {
 
@@ -26,10 +26,6 @@ void check_seal(ByteSpan value, std::uint64_t seed);
 
 /// The key alone, for a record whose rest cannot be trusted. Throws DataError.
 std::string_view record_key(ByteSpan value);
-
-inline std::int64_t relabelled(std::int64_t label, std::span<const std::int64_t> new_labels) {
-  return label >= 0 && label < std::ssize(new_labels) ? new_labels[label] : label;
-}
 
 /// A parsed record that points into its bytes. Reusing one avoids allocation.
 struct RecordView {

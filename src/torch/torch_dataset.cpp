@@ -79,6 +79,10 @@ TorchDataset::TorchDataset(stoker::Dataset dataset, Pipeline pipeline,
   if (dataset.schema().find(fields::kImage) == nullptr) {
     throw UsageError(dataset.path().string() + ": it has no images; use stoker::TorchBatchDataset");
   }
+  for (const Step& step : pipeline.steps()) {
+    require(step.as<steps::EachBox>() == nullptr && step.as<steps::Tiles>() == nullptr,
+            "each_box and tiles make several samples of a record; use stoker::make_loader()");
+  }
   source_ = std::make_shared<detail::StockSource>(std::move(dataset), std::move(pipeline), options,
                                                   torch::kCPU);
 }

@@ -9,6 +9,17 @@
 #include "tensors.h"
 
 namespace stoker {
+namespace {
+
+void clear_padding(const TorchBatch& batch) {
+  for (std::int64_t i = 0; i < batch.data.size(0); ++i) {
+    const Placement& placement = batch.placements[i];
+    batch.data[i].slice(1, placement.height).zero_();
+    batch.data[i].slice(2, placement.width).zero_();
+  }
+}
+
+}  // namespace
 
 Uploader::Uploader(torch::Device device, std::optional<DType> dtype, WarningHandler on_warning)
     : device_(device),
@@ -78,6 +89,7 @@ Uploader::Upload Uploader::start(const detail::Loop& loop,
                                  const std::shared_ptr<const Batch>& batch) {
   if (const auto pipeline = loop.pipeline(); pipeline != pipeline_.lock()) {
     normalizer_.reset(scale_and_bias_of(*pipeline), output_dtype(*pipeline, dtype_));
+    clears_padding_ = pads_after_normalize(*pipeline);
     pipeline_ = pipeline;
   }
   // The step that gets this batch may need gradients, although the present one does not.
@@ -91,6 +103,7 @@ Uploader::Upload Uploader::start(const detail::Loop& loop,
                  .copy_(tensor, /*non_blocking=*/true);
   });
   if (out.data.defined()) out.data = normalizer_(out.data);
+  if (clears_padding_ && out.data.is_floating_point()) clear_padding(out);
   for (std::size_t i = 0; i < out.views.size(); ++i)
     out.views[i] = i == 0 ? out.data : normalizer_(out.views[i]);
   return {batch, std::move(out), std::make_unique<GpuEvent>(side_)};

@@ -50,6 +50,7 @@ class Uploader {
   std::mutex mutex_;
   /// The pipeline that the normaliser was last set for.
   std::weak_ptr<const Pipeline> pipeline_;
+  bool clears_padding_ = false;
   Normalizer normalizer_{{}, DType::UInt8};
   std::optional<Upload> ahead_;
   /// The streams that have been given a batch since hold_back() last ran.

@@ -86,9 +86,8 @@ bool stays_small(const Pipeline& pipeline) {
         name.ends_with("short_side") || name == "scale_jitter" || name == "resize_to_fit" ||
         name == "maybe" || name == "one_of")
       return false;
-    if (const auto* mosaic = impl_of(step).as<steps::Mosaic>())
-      size = Size{mosaic->width, mosaic->height};
-    if (const auto* zoom = impl_of(step).as<steps::ZoomOut>(); zoom != nullptr && size) {
+    if (const auto* mosaic = step.as<steps::Mosaic>()) size = Size{mosaic->width, mosaic->height};
+    if (const auto* zoom = step.as<steps::ZoomOut>(); zoom != nullptr && size) {
       size = Size{static_cast<int>(size->width * zoom->scale[1]),
                   static_cast<int>(size->height * zoom->scale[1])};
     } else if (const CommonSize next = impl_of(step).size(size)) {

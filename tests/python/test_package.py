@@ -61,7 +61,7 @@ def test_mistakes_are_named(val, tmp_path):
         ({"dtype": "int8"}, "float32"),
         ({"indices": []}, "empty"),
         ({"pipeline": [stoker.step("resise")]}, "resize"),
-        ({"pipeline": [print]}, "DataLoader"),
+        ({"pipeline": [print]}, "stoker.custom"),
     ]:
         with pytest.raises(stoker.UsageError, match=words):
             stoker.Loader(val, **options)

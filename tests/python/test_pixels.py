@@ -6,7 +6,7 @@ from conftest import json_lines, picture, run
 from fidelity import psnr_values
 from PIL import Image, ImageOps
 
-PRESETS = ["imagenet-train", "imagenet-eval"]
+RECIPES = ["train", "eval"]
 
 
 def pillows_pixels(path):
@@ -68,17 +68,20 @@ def test_a_cut_image_of_any_format_is_refused(tmp_path, out, extension):
     assert path.name in run("folder2lmdb", tmp_path, out, status=1).stderr
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_fidelity_on_imagenet(data, preset):
-    values = psnr_values(data / "imagenet", preset)
+@pytest.mark.parametrize("name", ["bilinear", "bicubic", "lanczos"])
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_fidelity_on_imagenet(data, out, recipe, name):
+    run("folder2lmdb", data / "imagenet", out)
+    values = psnr_values(data / "imagenet", out, recipe, name, exact=False)
     assert len(values) == 500
     assert statistics.median(values) >= 48
     assert min(values) >= 38
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_fidelity_where_the_idct_is_reduced(tmp_path, preset):
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_fidelity_where_the_idct_is_reduced(tmp_path, out, recipe):
     detail = np.random.default_rng(0).integers(60, 196, (300, 400, 3), np.uint8)
     for number, size in enumerate([(2301, 1803), (4000, 3200), (3100, 4100)]):
         Image.fromarray(detail).resize(size).save(tmp_path / f"{number}.jpg", subsampling=number)
-    assert min(psnr_values(tmp_path, preset)) >= 45
+    run("folder2lmdb", tmp_path, out)
+    assert min(psnr_values(tmp_path, out, recipe, "bilinear", exact=False)) >= 45

@@ -13,9 +13,12 @@
 namespace stoker {
 
 struct DecodeOptions;
+struct Diagnosis;
 struct DoctorOptions;
 struct OrderOptions;
 struct PackOptions;
+struct PackSummary;
+struct Placement;
 struct Sample;
 struct SweepOptions;
 
@@ -23,6 +26,7 @@ namespace steps {
 struct BoxCrop;
 struct CenterCrop;
 struct Custom;
+struct DropBoxes;
 struct Letterbox;
 struct Mix;
 struct Mosaic;
@@ -45,6 +49,12 @@ template <>
 inline constexpr auto kUnpack<DecodeOptions> =
     [](auto& s) { return std::tie(s.color, s.apply_exif); };
 template <>
+inline constexpr auto kUnpack<Diagnosis> = [](auto& s) {
+  return std::tie(s.machine, s.fits_in_memory, s.cold_reads, s.sequential_reads, s.warm_reads,
+                  s.sweep, s.warm, s.cold, s.images_per_second, s.wait_share, s.bottleneck,
+                  s.workers, s.prefetch, s.block_order, s.advice);
+};
+template <>
 inline constexpr auto kUnpack<DoctorOptions> =
     [](auto& s) { return std::tie(s.batch_size, s.step_ms, s.seconds, s.memory_bytes); };
 template <>
@@ -56,6 +66,16 @@ inline constexpr auto kUnpack<PackOptions> = [](auto& s) {
   return std::tie(s.format, s.images, s.masks, s.split, s.columns, s.map, s.box_format, s.decimal,
                   s.classes, s.on_error, s.workers, s.layout, s.shuffle, s.shard, s.resume,
                   s.writer, s.on_progress, s.on_warning);
+};
+template <>
+inline constexpr auto kUnpack<PackSummary> = [](auto& s) {
+  return std::tie(s.output, s.format, s.schema, s.records, s.skipped, s.resumed, s.indexed, s.boxes,
+                  s.file_bytes);
+};
+template <>
+inline constexpr auto kUnpack<Placement> = [](auto& s) {
+  return std::tie(s.source_width, s.source_height, s.width, s.height, s.transform, s.region,
+                  s.flipped);
 };
 template <>
 inline constexpr auto kUnpack<Sample> =
@@ -71,6 +91,9 @@ inline constexpr auto kUnpack<steps::CenterCrop> =
     [](auto& s) { return std::tie(s.width, s.height, s.fill); };
 template <>
 inline constexpr auto kUnpack<steps::Custom> = [](auto& s) { return std::tie(s.apply, s.adds); };
+template <>
+inline constexpr auto kUnpack<steps::DropBoxes> =
+    [](auto& s) { return std::tie(s.min_size, s.min_area, s.difficult, s.crowd, s.flags); };
 template <>
 inline constexpr auto kUnpack<steps::Letterbox> =
     [](auto& s) { return std::tie(s.width, s.height, s.fill, s.center); };

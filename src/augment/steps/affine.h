@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numbers>
+
 #include "augment/step.h"
 #include "image/kernels/warp.h"
 
@@ -38,6 +40,61 @@ struct StepTraits<steps::RandomAffine> {
     sample.warp(
         matrix.about(sample.width() / 2.0, sample.height() / 2.0).then(Matrix::shift(right, down)),
         degrees, draw_filter(random, step.interpolation), step.fill);
+  }
+};
+
+template <>
+struct StepTraits<steps::RandomPerspective> : GivesItsSize {
+  using T = steps::RandomPerspective;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) {
+    return {{"width", &step.width},     {"height", &step.height},
+            {"degrees", &step.degrees}, {"translate", &step.translate},
+            {"shear", &step.shear},     {"perspective", &step.perspective},
+            {"scale", &step.scale},     {"fill", &step.fill},
+            interpolation_of(step)};
+  }
+  static void check(const T& step) {
+    require_for_warp(step.interpolation);
+    require_within("degrees", step.degrees, -360, 360);
+    require_within("translate", step.translate, -1, 1);
+    // Two shears of 45 degrees would flatten the picture to a line.
+    require_within("shear", step.shear, -40, 40);
+    require_within("perspective", step.perspective, -0.1, 0.1);
+    require_within("scale", step.scale, 0.01, 100);
+  }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const double half_width = sample.width() / 2.0;
+    const double half_height = sample.height() / 2.0;
+    const Matrix tilt = draw_tilt(step, half_width, half_height, random);
+    const double degrees = draw(random, step.degrees);
+    const double scale = draw(random, step.scale);
+    const auto slant = [&] { return std::tan(draw(random, step.shear) * std::numbers::pi / 180); };
+    const Matrix shear{.b = slant(), .d = slant()};
+    const Matrix shift{.c = (0.5 + draw(random, step.translate)) * step.width,
+                       .f = (0.5 + draw(random, step.translate)) * step.height};
+    const Matrix matrix = Matrix::shift(-half_width, -half_height)
+                              .then(tilt)
+                              .then(turn_scale_shear(degrees, scale, 0, 0))
+                              .then(shear)
+                              .then(shift);
+    const FilterShape filter = draw_filter(random, step.interpolation);
+    const Size size{step.width, step.height};
+    if (degrees == 0 && matrix.keeps_axes() && filter == FilterShape::Bilinear) {
+      sample.zoom(matrix, size, step.fill);
+    } else {
+      sample.warp(matrix, degrees, filter, step.fill, size);
+    }
+  }
+
+ private:
+  static Matrix draw_tilt(const T& step, double half_width, double half_height, Random& random) {
+    constexpr double kLargestFall = 0.9;
+    const double across = draw(random, step.perspective);
+    const double down = draw(random, step.perspective);
+    const double fall = std::abs(across) * half_width + std::abs(down) * half_height;
+    const double strength = fall > kLargestFall ? kLargestFall / fall : 1;
+    return {.g = across * strength, .h = down * strength};
   }
 };
 

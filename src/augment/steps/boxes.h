@@ -6,6 +6,7 @@
 
 #include "augment/step.h"
 #include "image/annotations.h"
+#include "image/kernels/warp.h"
 
 namespace stoker {
 
@@ -65,12 +66,7 @@ struct StepTraits<steps::IouCrop> {
     for (std::size_t i = 0; i < edges.size(); i += 4) {
       const float* box = &edges[i];
       if (!holds_center(crop, box)) continue;
-      const auto shared = [&](int axis) {
-        return std::max(std::min<double>(box[axis + 2], crop[axis + 2]) -
-                            std::max<double>(box[axis], crop[axis]),
-                        0.0);
-      };
-      const double both = shared(0) * shared(1);
+      const double both = shared_area(box_at(edges, i / 4), crop);
       const double areas =
           (box[2] - box[0]) * (box[3] - box[1]) + (crop[2] - crop[0]) * (crop[3] - crop[1]);
       best = std::max(best, both / (areas - both));
@@ -84,21 +80,40 @@ struct StepTraits<steps::BoxCrop> : GivesItsSize {
   using T = steps::BoxCrop;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width}, {"height", &step.height}, {"scale", &step.scale},
-            {"shift", &step.shift}, {"fill", &step.fill},     interpolation_of(step)};
+    return {{"width", &step.width},
+            {"height", &step.height},
+            {"scale", &step.scale},
+            {"shift", &step.shift},
+            {"fill", &step.fill},
+            added_later(interpolation_of(step)),
+            added_later({"degrees", &step.degrees}),
+            added_later({"turn_probability", &step.turn_probability})};
   }
   static void check(const T& step) {
     require_within("scale", step.scale, 0.01, 16);
     require_within("shift", step.shift, 0, 1);
+    require_within("degrees", step.degrees, -360, 360);
+    require_within("turn_probability", step.turn_probability, 0, 1);
+    if (step.degrees != steps::Range{}) require_for_warp(step.interpolation);
   }
   static void configure(const T& /*step*/, PipelineSettings& settings) {
     require_column(settings.schema, fields::kBoxes);
   }
 
   static void apply(const T& step, WorkingSample& sample, Random& random) {
-    const auto [x1, y1, x2, y2] = choose_box(sample, random);
-    const double scale =
-        draw(random, step.scale) * std::max((x2 - x1) / step.width, (y2 - y1) / step.height);
+    const Corners box = choose_box(sample, random);
+    const double scale = draw(random, step.scale) *
+                         std::max((box[2] - box[0]) / step.width, (box[3] - box[1]) / step.height);
+    const bool turns = step.degrees != steps::Range{} && random.chance(step.turn_probability);
+    const double degrees = turns ? draw(random, step.degrees) : 0;
+    // A crop that is to be turned takes in all that the turn brings into view.
+    const Matrix turn = turn_scale_shear(degrees, 1, 0, 0);
+    const Corners reach = turn.inverse().map(
+        {-step.width / 2.0, -step.height / 2.0, step.width / 2.0, step.height / 2.0});
+    const auto with_margin = [&](double half) { return 2 * static_cast<int>(half) + 4; };
+    const Size size =
+        turns ? Size{with_margin(reach[2]), with_margin(reach[3])} : Size{step.width, step.height};
+
     const auto length = [&](int side) {
       return round_even(std::clamp<double>(side * scale, 1, 1 << 24));
     };
@@ -106,35 +121,35 @@ struct StepTraits<steps::BoxCrop> : GivesItsSize {
       return round_even((low + high - length(side)) / 2 +
                         (high - low) * random.uniform(-step.shift, step.shift));
     };
-    const int left = start(x1, x2, step.width);
-    sample.crop(left, start(y1, y2, step.height), length(step.width), length(step.height),
+    const int left = start(box[0], box[2], size.width);
+    sample.crop(left, start(box[1], box[3], size.height), length(size.width), length(size.height),
                 step.fill);
-    sample.resize(step.width, step.height, draw_filter(random, step.interpolation));
+    const FilterShape filter = draw_filter(random, step.interpolation);
+    sample.resize(size.width, size.height, filter);
+    if (!turns) return;
+    const Matrix matrix = Matrix::shift(-size.width / 2.0, -size.height / 2.0)
+                              .then(turn)
+                              .then(Matrix::shift(step.width / 2.0, step.height / 2.0));
+    sample.warp(matrix, degrees, filter, step.fill, Size{step.width, step.height});
   }
 
  private:
   static Corners choose_box(WorkingSample& sample, Random& random) {
-    clip_points(sample.record());
+    sample.clip_boxes();
     const auto edges = box_edges(sample.record());
-    const auto* keypoints = find_field<Array>(sample.record(), fields::kKeypoints);
     std::vector<std::size_t> with_area;
     std::vector<std::size_t> with_points;
     for (std::size_t i = 0; i < edges.size() / 4; ++i) {
-      if (edges[4 * i + 2] <= edges[4 * i] || edges[4 * i + 3] <= edges[4 * i + 1]) continue;
+      if (area_of(box_at(edges, i)) == 0) continue;
       with_area.push_back(i);
-      if (keypoints == nullptr) continue;
-      const std::size_t values = 3 * keypoints->shape()[1];
-      if (std::ranges::any_of(keypoints->values<float>().subspan(i * values, values),
-                              [](float x) { return x != 0; })) {
-        with_points.push_back(i);
-      }
+      if (count_keypoints(sample.record(), i) > 0) with_points.push_back(i);
     }
     std::vector<bool> keep(edges.size() / 4);
     Corners box{0, 0, 1.0 * sample.width(), 1.0 * sample.height()};
     if (!with_area.empty()) {
       const std::size_t chosen = draw_one(random, with_points.empty() ? with_area : with_points);
       keep[chosen] = true;
-      std::copy_n(&edges[4 * chosen], 4, box.begin());
+      box = box_at(edges, chosen);
     }
     sample.keep_boxes(keep);
     return box;
@@ -150,10 +165,14 @@ struct StepTraits<steps::DropBoxes> {
             {"min_area", &step.min_area},
             {"difficult", &step.difficult},
             {"crowd", &step.crowd},
-            {"flags", &step.flags}};
+            {"flags", &step.flags},
+            added_later({"min_visible", &step.min_visible}),
+            added_later({"max_aspect", &step.max_aspect})};
   }
   static void check(const T& step) {
     require(step.min_size >= 0 && step.min_area >= 0, "min_size and min_area must not be negative");
+    require_within("min_visible", step.min_visible, 0, 1);
+    require(step.max_aspect == 0 || step.max_aspect >= 1, "max_aspect must be 0, or at least 1");
   }
   static void configure(const T& step, PipelineSettings& settings) {
     for (const std::string& flag : step.flags) {
@@ -165,13 +184,17 @@ struct StepTraits<steps::DropBoxes> {
   }
   static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
     Record& record = sample.record();
-    clip_points(record);
+    sample.clip_boxes();
+    const std::span<const double> visible = sample.visible_shares();
     const auto edges = box_edges(record);
     std::vector<bool> keep(edges.size() / 4);
     for (std::size_t i = 0; i < keep.size(); ++i) {
       const double width = edges[4 * i + 2] - edges[4 * i];
       const double height = edges[4 * i + 3] - edges[4 * i + 1];
-      keep[i] = std::min(width, height) >= step.min_size && width * height >= step.min_area;
+      const auto [shorter, longer] = std::minmax(width, height);
+      keep[i] = shorter >= step.min_size && width * height >= step.min_area &&
+                visible[i] >= step.min_visible &&
+                (step.max_aspect == 0 || longer <= step.max_aspect * shorter);
     }
     const auto drop_flagged = [&](std::string_view name) {
       const auto* flags = find_field<Array>(record, name);

@@ -74,8 +74,30 @@ struct StepTraits<steps::PhotometricDistort> : FourChanges {
           std::swap_ranges(canvas.at(c, 0, 0), canvas.at(c + 1, 0, 0), canvas.at(other, 0, 0));
       }
     };
-    if (step.keep_fill) return sample.change_unfilled(distort);
-    distort(sample.pixels());
+    if (step.keep_fill) {
+      sample.pixels(distort);
+    } else {
+      distort(sample.pixels());
+    }
+  }
+};
+
+template <>
+struct StepTraits<steps::HsvGains> {
+  using T = steps::HsvGains;
+  static constexpr StepKind kKind = StepKind::Pixels;
+  static Parameters parameters(T& step) {
+    return {{"hue", &step.hue}, {"saturation", &step.saturation}, {"value", &step.value}};
+  }
+  static void check(const T& step) {
+    require_within("hue", step.hue, -0.5, 0.5);
+    require_within("saturation", step.saturation, 0, 255);
+    require_within("value", step.value, 0, 255);
+  }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const double turns = draw(random, step.hue);
+    const double saturation = draw(random, step.saturation);
+    adjust_hsv(sample.pixels(), turns, saturation, draw(random, step.value));
   }
 };
 

@@ -10,7 +10,7 @@ namespace stoker {
 inline Parameter padding_mode_of(auto& step) {
   static constexpr std::array<std::string_view, 4> kModes{"constant", "edge", "reflect",
                                                           "symmetric"};
-  return {"padding_mode", Choice(step.padding_mode, kModes)};
+  return added_later({"padding_mode", Choice(step.padding_mode, kModes)});
 }
 
 template <>
@@ -56,7 +56,7 @@ struct StepTraits<steps::RandomCrop> : GivesItsSize {
   static Parameters parameters(T& step) {
     return {{"width", &step.width},     {"height", &step.height},
             {"padding", &step.padding}, {"fill", &step.fill},
-            padding_mode_of(step),      {"pad_if_needed", &step.pad_if_needed}};
+            padding_mode_of(step),      added_later({"pad_if_needed", &step.pad_if_needed})};
   }
   static void check(const T& step) { require_within("padding", step.padding, 0, kMaxSide); }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
@@ -101,7 +101,7 @@ struct StepTraits<steps::RandomResizedCrop> : GivesItsSize {
             {"height", &step.height},
             {"scale", &step.scale},
             {"ratio", &step.ratio},
-            interpolation_of(step)};
+            added_later(interpolation_of(step))};
   }
   static void check(const T& step) {
     require_within("scale", step.scale, 0, 1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "augment/step.h"
+#include "image/annotations.h"
 #include "record/schema_rules.h"
 
 namespace stoker {
@@ -35,6 +36,8 @@ struct StepTraits<steps::Custom> {
       sample.finish(canvas);
     }
     sample.settle_masks();
+    const std::vector<float> boxes_before(box_edges(sample.record()).begin(),
+                                          box_edges(sample.record()).end());
     given.record = std::move(sample.record());
     const std::string key = given.record.key;
     step.apply(given);
@@ -52,6 +55,8 @@ struct StepTraits<steps::Custom> {
       fail(error.what());
     }
     sample.record() = std::move(given.record);
+    if (!std::ranges::equal(boxes_before, box_edges(sample.record())))
+      sample.forget_visible_shares();
     if (given.crop) take_crop(*given.crop, sample, fail);
   }
 

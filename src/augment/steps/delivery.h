@@ -92,6 +92,16 @@ struct StepTraits<steps::FormatMasks> {
 };
 
 template <>
+struct StepTraits<steps::FormatPadding> {
+  using T = steps::FormatPadding;
+  static constexpr StepKind kKind = StepKind::Batch;
+  static Parameters parameters(T& step) {
+    return {{"after_normalize", &step.after_normalize}, {"pixel_mask", &step.pixel_mask}};
+  }
+  static void configure(const T& step, PipelineSettings& settings) { settings.padding = step; }
+};
+
+template <>
 struct StepTraits<steps::PadToStride> {
   using T = steps::PadToStride;
   static constexpr StepKind kKind = StepKind::Batch;
@@ -111,7 +121,7 @@ struct StepTraits<steps::Mix> {
             {"cutmix_alpha", &step.cutmix_alpha},
             {"classes", &step.classes},
             {"probability", &step.probability},
-            {"label_smoothing", &step.label_smoothing}};
+            added_later({"label_smoothing", &step.label_smoothing})};
   }
   static void check(const T& step) {
     for (const double alpha : {step.mixup_alpha, step.cutmix_alpha}) {
@@ -126,6 +136,7 @@ struct StepTraits<steps::Mix> {
     require(settings.schema.find(fields::kLabel) != nullptr,
             "the records have no label to mix; leave this step out");
     settings.mix = step;
+    settings.step_for_batches = T::kName;
   }
 };
 

@@ -22,9 +22,9 @@ struct StepTraits<steps::RandomErasing> {
             {"ratio", &step.ratio},
             {"fill", &step.fill},
             {"noise", &step.noise},
-            {"mode", Choice(step.mode, kModes)},
-            {"deviation", &step.deviation},
-            {"max_count", &step.max_count}};
+            added_later({"mode", Choice(step.mode, kModes)}),
+            added_later({"deviation", &step.deviation}),
+            added_later({"max_count", &step.max_count})};
   }
   static void check(const T& step) {
     require_within("scale", step.scale, 0, 1);

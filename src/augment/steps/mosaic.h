@@ -9,55 +9,63 @@ template <>
 struct StepTraits<steps::Mosaic> : GivesItsSize {
   using T = steps::Mosaic;
   static constexpr StepKind kKind = StepKind::SeveralSamples;
+  static constexpr int kPartners = 3;
   static constexpr bool kDrawsProbability = true;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width}, {"height", &step.height},           {"center", &step.center},
-            {"fill", &step.fill},   {"probability", &step.probability}, interpolation_of(step)};
+    return {{"width", &step.width},
+            {"height", &step.height},
+            {"center", &step.center},
+            {"fill", &step.fill},
+            {"probability", &step.probability},
+            added_later(interpolation_of(step)),
+            added_later({"keep_scale", &step.keep_scale}),
+            added_later({"until_epoch", &step.until_epoch})};
   }
   static void check(const T& step) { require_within("center", step.center, 0, 1); }
 
   static void apply(const T& step, WorkingSample& sample, Random& random) {
-    if (!random.chance(step.probability)) {
-      const steps::Letterbox fit{step.width, step.height, step.fill, true, step.interpolation};
-      return StepTraits<steps::Letterbox>::apply(fit, sample, random);
-    }
+    if (!takes_place(step, sample.seed.epoch, random)) return pass_over(step, sample, random);
     const auto x = static_cast<int>(draw(random, step.center) * step.width);
     const auto y = static_cast<int>(draw(random, step.center) * step.height);
     const int first = random.between(0, 3);
     const FilterShape filter = draw_filter(random, step.interpolation);
     sample.require_no_loose_rows();
     place(step, sample, first, x, y, filter);
-    const Canvas canvas = sample.pixels();
-    sample.mark_combined();
-    for (int i = 1; i < 4; ++i) {
+    for (int i = 0; i < kPartners; ++i) {
       Rect area;
-      WorkingSample& other = sample.partners->next_partner(random, [&](WorkingSample& partner) {
-        area = place(step, partner, (first + i) % 4, x, y, filter);
-        partner.pixels();
+      WorkingSample& other = sample.partner(i, [&](WorkingSample& partner) {
+        area = place(step, partner, (first + 1 + i) % 4, x, y, filter);
       });
-      copy_rect(other.pixels(), area, canvas, area.left, area.top);
-      append_boxes(sample.settings().schema, other.record(), sample.record());
-      auto* bottom = find_field<std::vector<Mask>>(sample.record(), fields::kSegmentation);
-      auto* top = find_field<std::vector<Mask>>(other.record(), fields::kSegmentation);
-      if (top != nullptr) {
-        sample.record().fields[fields::kSegmentation] = std::vector{
-            bottom == nullptr ? top->front() : overlaid(bottom->front(), top->front(), area)};
-      }
+      sample.picture().add_tile(other.picture());
+      sample.add_boxes_of(other);
+      if (segmentation_of(other.record()) != nullptr)
+        sample.overlay_segmentation(other, mask_of_area(step.width, step.height, area));
     }
   }
 
  private:
+  static void fit_to_quarter(const T& step, WorkingSample& sample, FilterShape filter) {
+    resize_rounding(factor_to_fit(sample, step.width / 2.0, step.height / 2.0), sample, filter);
+  }
+
+  static void pass_over(const T& step, WorkingSample& sample, Random& random) {
+    if (!step.keep_scale) {
+      const steps::Letterbox fit{step.width, step.height, step.fill, true, step.interpolation};
+      return StepTraits<steps::Letterbox>::apply(fit, sample, random);
+    }
+    fit_to_quarter(step, sample, draw_filter(random, step.interpolation));
+    sample.place_on_canvas({step.width, step.height}, (step.width - sample.width()) / 2,
+                           (step.height - sample.height()) / 2, step.fill);
+  }
+
   /// Plans the sample onto the canvas, with a corner at (x, y). Returns the area that it covers.
   static Rect place(const T& step, WorkingSample& sample, int quarter, int x, int y,
                     FilterShape filter) {
-    const double factor = factor_to_fit(sample, step.width / 2.0, step.height / 2.0);
-    resize_rounding(factor, sample, filter);
+    fit_to_quarter(step, sample, filter);
     const int left = quarter % 2 == 0 ? x - sample.width() : x;
     const int top = quarter / 2 == 0 ? y - sample.height() : y;
-    const Rect area{std::max(left, 0), std::max(top, 0),
-                    std::min(left + sample.width(), step.width),
-                    std::min(top + sample.height(), step.height)};
-    sample.crop(-left, -top, step.width, step.height, step.fill);
+    const Rect area = sample.picture().whole().shifted(left, top);
+    sample.place_on_canvas({step.width, step.height}, left, top, step.fill);
     return area;
   }
 };

@@ -9,7 +9,8 @@ namespace stoker {
 struct HoldsSteps {
   static void check_list(const std::vector<Step>& list, std::string_view holder) {
     for (const Step& inner : list) {
-      if (impl_of(inner).is_setting() || kind_of(inner) == StepKind::SeveralSamples)
+      if (impl_of(inner).is_setting() || kind_of(inner) == StepKind::SeveralSamples ||
+          kind_of(inner) == StepKind::SeveralParts)
         throw UsageError(
             cat(impl_of(inner).name(), " cannot be part of ", holder, "; move it out"));
     }
@@ -36,7 +37,9 @@ struct StepTraits<steps::Maybe> : HoldsSteps {
   using T = steps::Maybe;
   static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) {
-    return {{"steps", &step.steps}, {"probability", &step.probability}};
+    return {{"steps", &step.steps},
+            {"probability", &step.probability},
+            {"until_epoch", &step.until_epoch}};
   }
   static void check(const T& step) {
     require(!step.steps.empty(), "there must be at least one step");

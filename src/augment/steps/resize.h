@@ -4,6 +4,7 @@
 
 #include "augment/step.h"
 #include "base/buckets.h"
+#include "base/streams.h"
 
 namespace stoker {
 
@@ -32,7 +33,7 @@ struct StepTraits<steps::Resize> : GivesItsSize {
   using T = steps::Resize;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width}, {"height", &step.height}, interpolation_of(step)};
+    return {{"width", &step.width}, {"height", &step.height}, added_later(interpolation_of(step))};
   }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     sample.resize(step.width, step.height, draw_filter(random, step.interpolation));
@@ -44,7 +45,8 @@ struct StepTraits<steps::ResizeShortSide> {
   using T = steps::ResizeShortSide;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"size", &step.size}, {"max_size", &step.max_size}, interpolation_of(step)};
+    return {
+        {"size", &step.size}, {"max_size", &step.max_size}, added_later(interpolation_of(step))};
   }
   static void check(const T& step) {
     require_size(step.size, step.size);
@@ -71,7 +73,8 @@ struct StepTraits<steps::RandomShortSide> {
   using T = steps::RandomShortSide;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"sizes", &step.sizes}, {"max_size", &step.max_size}, interpolation_of(step)};
+    return {
+        {"sizes", &step.sizes}, {"max_size", &step.max_size}, added_later(interpolation_of(step))};
   }
   static void check(const T& step) {
     require(!step.sizes.empty(), "sizes must not be empty");
@@ -115,7 +118,7 @@ struct StepTraits<steps::Letterbox> : GivesItsSize {
             {"height", &step.height},
             {"fill", &step.fill},
             {"center", &step.center},
-            interpolation_of(step)};
+            added_later(interpolation_of(step))};
   }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     const double factor = factor_to_fit(sample, step.width, step.height);
@@ -134,13 +137,60 @@ struct StepTraits<steps::ScaleJitter> {
     return {{"width", &step.width},
             {"height", &step.height},
             {"scale", &step.scale},
-            interpolation_of(step)};
+            added_later(interpolation_of(step))};
   }
   static void check(const T& step) { require_within("scale", step.scale, 0.001, 16); }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     const double factor = factor_to_fit(sample, step.width, step.height) * draw(random, step.scale);
     resize_by(factor, sample, draw_filter(random, step.interpolation));
+  }
+};
+
+template <>
+struct StepTraits<steps::RandomScale> {
+  using T = steps::RandomScale;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) {
+    return {{"scale", &step.scale},
+            {"short_side", &step.short_side},
+            {"max_size", &step.max_size},
+            interpolation_of(step)};
+  }
+  static void check(const T& step) {
+    require_within("scale", step.scale, 0.001, 16);
+    require_within("short_side", step.short_side, 0, kMaxSide);
+    require_within("max_size", step.max_size, 0, kMaxSide);
+  }
+  static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    double factor = 1;
+    if (step.short_side != 0) factor = factor_to_cover(sample, step.short_side, step.short_side);
+    if (step.max_size != 0)
+      factor = std::min(factor, factor_to_fit(sample, step.max_size, step.max_size));
+    factor *= draw(random, step.scale);
+    resize_rounding(factor, sample, draw_filter(random, step.interpolation));
+  }
+};
+
+template <>
+struct StepTraits<steps::ResizePerBatch> {
+  using T = steps::ResizePerBatch;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) { return {{"sizes", &step.sizes}, interpolation_of(step)}; }
+  static void check(const T& step) {
+    require(!step.sizes.empty(), "sizes must not be empty");
+    for (const int size : step.sizes) require_size(size, size);
+  }
+  static void configure(const T& /*step*/, PipelineSettings& settings) {
+    settings.step_for_batches = T::kName;
+  }
+  static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    Random shared{sample.seed.seed, sample.seed.epoch, sample.seed.batch, stream::kBatch};
+    const int side = draw_one(shared, step.sizes);
+    resize_rounding(factor_to_fit(sample, side, side), sample,
+                    draw_filter(random, step.interpolation));
   }
 };
 
@@ -159,8 +209,8 @@ struct StepTraits<steps::FitBucket> {
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     const std::vector<Size>& sizes = sample.settings().bucket_sizes;
-    const Placement source = sample.placement();
-    const Size size = sizes[nearest_bucket(sizes, source.source_width, source.source_height)];
+    const Size stored = sample.stored_size();
+    const Size size = sizes[nearest_bucket(sizes, stored.width, stored.height)];
     resize_rounding(factor_to_cover(sample, size.width, size.height), sample,
                     draw_filter(random, step.interpolation));
     const auto offset = [&](int spare) {

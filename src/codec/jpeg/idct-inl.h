@@ -12,6 +12,7 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/simd-inl.h"
@@ -56,6 +57,68 @@ HWY_INLINE void idct_pass(const VI16 (&in)[4], VI32 (&out)[Size]) {
   }
 }
 
+#if HWY_ARCH_X86 && HWY_MAX_BYTES >= 64
+
+/// Picks four rows of both blocks from the packed columns, where `half` 1 has the rows from 4 on.
+constexpr std::array<std::uint8_t, 64> row_picks(int half) {
+  std::array<std::uint8_t, 64> picks{};
+  for (int at = 0; at < 64; ++at) {
+    const int row = at / 16;
+    const int block = at / 8 % 2;
+    const int column = at % 8;
+    picks[at] = column / 4 * 64 + half * 32 + block * 16 + column % 4 * 4 + row;
+  }
+  return picks;
+}
+
+/// Transforms both blocks, and zeroes their coefficients. Each pass has its two halves side by side
+/// in one vector.
+template <int Size>
+HWY_INLINE void idct_blocks(std::int16_t* coefficients, const std::int16_t* quantizer,
+                            std::uint8_t* const* to, std::ptrdiff_t stride) {
+  VI16 pairs[4];
+  for (int i = 0; i < 4; ++i) {
+    pairs[i] =
+        hn::Mul(hn::Load(DI16(), coefficients + 32 * i), hn::Load(DI16(), quantizer + 32 * i));
+    hn::Store(hn::Zero(DI16()), DI16(), coefficients + 32 * i);
+  }
+  VI32 rows[Size];
+  idct_pass<Size, 11, 0>(pairs, rows);
+  for (int i = 0; i < 4; ++i) {
+    const VI32 upper = rows[i % Size];
+    const VI32 lower = rows[(4 + i) % Size];
+    pairs[i] = narrow(hn::ConcatLowerLower(DI32(), lower, upper),
+                      hn::ConcatUpperUpper(DI32(), lower, upper));
+  }
+  transpose4(pairs[0], pairs[1], pairs[2], pairs[3]);
+  VI32 c[Size];
+  idct_pass<Size, 18, 128>(pairs, c);
+
+  const auto packed = [&](int first) HWY_ATTR {
+    return _mm512_packus_epi16(narrow(c[first % Size], c[(first + 1) % Size]).raw,
+                               narrow(c[(first + 2) % Size], c[(first + 3) % Size]).raw);
+  };
+  const __m512i left = packed(0);
+  const __m512i right = packed(4);
+  static constexpr std::array kPicks{row_picks(0), row_picks(1)};
+  for (int top = 0; top < Size; top += 4) {
+    const VU8 pixels{
+        _mm512_permutex2var_epi8(left, hn::LoadU(DU8(), kPicks[top / 4].data()).raw, right)};
+    if (Size == 8 && to[1] == to[0] + 8) {
+      store_blocks(pixels, to[0] + top * stride, stride);
+      continue;
+    }
+    HWY_ALIGN std::uint8_t bytes[64];
+    hn::Store(pixels, DU8(), bytes);
+    for (int block = 0; block < 2; ++block) {
+      for (int row = 0; row < std::min(Size, 4); ++row)
+        std::memcpy(to[block] + (top + row) * stride, bytes + 16 * row + 8 * block, Size);
+    }
+  }
+}
+
+#else
+
 /// Two columns' bytes side by side in each 16-bit lane: four rows of a and b, then of c and d.
 HWY_INLINE VI16 byte_pairs(VI32 a, VI32 b, VI32 c, VI32 d) {
   return hn::Or(clamp_to_byte(narrow(a, c)), hn::ShiftLeft<8>(clamp_to_byte(narrow(b, d))));
@@ -69,7 +132,7 @@ HWY_INLINE void idct_vector(std::int16_t* coefficients, const std::int16_t* quan
   for (int half = 0; half < 2; ++half) {
     VI16 pairs[4];
     for (int i = 0; i < 4; ++i) {
-      const int at = (half * 4 + i) * 16;
+      const int at = (i * 2 + half) * 16;
       pairs[i] = hn::Mul(hn::Load(DI16(), coefficients + at), hn::Load(DI16(), quantizer + at));
       hn::Store(hn::Zero(DI16()), DI16(), coefficients + at);
     }
@@ -108,6 +171,15 @@ HWY_INLINE void idct_vector(std::int16_t* coefficients, const std::int16_t* quan
   }
 }
 
+template <int Size>
+HWY_INLINE void idct_blocks(std::int16_t* coefficients, const std::int16_t* quantizer,
+                            std::uint8_t* const* to, std::ptrdiff_t stride) {
+  for (int block = 0; block < 2; block += kVectorBlocks)
+    idct_vector<Size>(coefficients + 8 * block, quantizer, to + block, stride);
+}
+
+#endif
+
 /// Writes Size x Size pixels for each block of a pair, and zeroes the coefficients. Where both
 /// destinations are the same, the second block's pixels stay.
 template <int Size>
@@ -123,9 +195,7 @@ HWY_NOINLINE void idct_pair(std::int16_t* coefficients, const std::int16_t* quan
       hn::Store(hn::Zero(DI16()), DI16(), coefficients + at);
     }
   } else {
-    for (int block = 0; block < 2; block += kVectorBlocks) {
-      idct_vector<Size>(coefficients + 8 * block, quantizer, to + block, stride);
-    }
+    idct_blocks<Size>(coefficients, quantizer, to, stride);
   }
 }
 

@@ -40,7 +40,7 @@ struct Run {
 /// Where the IDCT wants a coefficient of the first block of a pair; the second block's is 8 later.
 constexpr int coefficient_slot(int row, int column) {
   constexpr std::array<int, 8> kRank{0, 4, 2, 5, 1, 6, 3, 7};  // in the order 0 4 2 6 1 3 5 7
-  return (kRank[column] / 4 * 4 + kRank[row] / 2) * 16 + kRank[column] % 4 * 2 + kRank[row] % 2;
+  return (kRank[row] / 2 * 2 + kRank[column] / 4) * 16 + kRank[column] % 4 * 2 + kRank[row] % 2;
 }
 
 /// Everything that the inner loop touches, in one block, so that one register reaches it all.

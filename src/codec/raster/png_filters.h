@@ -6,7 +6,7 @@
 namespace stoker {
 
 /// unfilter_png_row() may read and write this far past the end of a row.
-constexpr std::size_t kPngRowSlack = 32;
+constexpr std::size_t kPngRowSlack = 64;
 
 /// Undoes a PNG's filter, 0 to 4, on the first `bytes` of a row. `above` is the finished row before
 /// it, and a pixel has up to 8 bytes. `out` may overlap `in` if it starts kPngRowSlack bytes or

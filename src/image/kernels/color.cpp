@@ -1,5 +1,5 @@
-// The operations on single pixels are written in vectors; the filters are plain loops, which the
-// compiler vectorises. None fuses a product with a sum, so every target gives the same bytes.
+// The operations on single pixels and the blur are written in vectors; the rest are plain loops,
+// which the compiler vectorises. None fuses a product with a sum, so every target gives the same bytes.
 
 #include "image/kernels/color.h"
 
@@ -62,17 +62,23 @@ HWY_INLINE VF32 gray_of(const VF32 (&v)[3]) {
   return hn::Floor(sum);
 }
 
-/// A channel is full within a sixth of a turn from its own hue, and falls over the next sixth.
-HWY_INLINE VF32 hue_channel(VF32 hue, float own, VF32 lowest, VF32 chroma) {
-  const VF32 apart = hn::Abs(hn::Sub(hue, all(own)));
-  const VF32 share = hn::Sub(all(2), hn::Min(apart, hn::Sub(all(6), apart)));
-  return hn::Mul(hn::Add(lowest, hn::Mul(chroma, hn::Min(hn::Max(share, all(0)), all(1)))),
-                 all(255.999F / 255));
+/// In sixths of a turn, from 0 to 6.
+HWY_INLINE VF32 turned_hue(const VF32 (&v)[3], VF32 highest, VF32 chroma, float sixths) {
+  const auto by_sector = [&](VF32 reddish, VF32 greenish, VF32 bluish) HWY_ATTR {
+    return hn::IfThenElse(hn::Eq(highest, v[0]), reddish,
+                          hn::IfThenElse(hn::Eq(highest, v[1]), greenish, bluish));
+  };
+  const VF32 lean = by_sector(hn::Sub(v[1], v[2]), hn::Sub(v[2], v[0]), hn::Sub(v[0], v[1]));
+  const VF32 hue = hn::Add(by_sector(all(sixths), all(sixths + 2), all(sixths + 4)),
+                           hn::Div(lean, hn::Max(chroma, all(1))));
+  return hn::Sub(hue, hn::Mul(hn::Floor(hn::Mul(hue, all(1.0F / 6))), all(6)));
 }
 
-void add_weighted(const float* HWY_RESTRICT from, float weight, float* HWY_RESTRICT sums,
-                  int count) {
-  for (int x = 0; x < count; ++x) sums[x] += from[x] * weight;
+/// A channel is full within a sixth of a turn from its own hue, and falls over the next sixth.
+HWY_INLINE VF32 hue_channel(VF32 hue, int channel, VF32 lowest, VF32 chroma) {
+  const VF32 apart = hn::Abs(hn::Sub(hue, all(2.0F * static_cast<float>(channel))));
+  const VF32 share = hn::Sub(all(2), hn::Min(apart, hn::Sub(all(6), apart)));
+  return hn::Add(lowest, hn::Mul(chroma, hn::Min(hn::Max(share, all(0)), all(1))));
 }
 
 int mirrored(int at, int length) {
@@ -117,16 +123,23 @@ void turn_hue(Byte* red, Byte* green, Byte* blue, std::size_t count, float sixth
     const VF32 highest = hn::Max(v[0], hn::Max(v[1], v[2]));
     const VF32 lowest = hn::Min(v[0], hn::Min(v[1], v[2]));
     const VF32 chroma = hn::Sub(highest, lowest);
-    const auto by_sector = [&](VF32 reddish, VF32 greenish, VF32 bluish) HWY_ATTR {
-      return hn::IfThenElse(hn::Eq(highest, v[0]), reddish,
-                            hn::IfThenElse(hn::Eq(highest, v[1]), greenish, bluish));
-    };
-    const VF32 lean = by_sector(hn::Sub(v[1], v[2]), hn::Sub(v[2], v[0]), hn::Sub(v[0], v[1]));
-    VF32 hue = hn::Add(by_sector(all(sixths), all(sixths + 2), all(sixths + 4)),
-                       hn::Div(lean, hn::Max(chroma, all(1))));
-    hue = hn::Sub(hue, hn::Mul(hn::Floor(hn::Mul(hue, all(1.0F / 6))), all(6)));
+    const VF32 hue = turned_hue(v, highest, chroma, sixths);
     for (int c = 0; c < 3; ++c)
-      v[c] = hue_channel(hue, 2.0F * static_cast<float>(c), lowest, chroma);
+      v[c] = hn::Mul(hue_channel(hue, c, lowest, chroma), all(255.999F / 255));
+  });
+}
+
+void scale_hsv(Byte* red, Byte* green, Byte* blue, std::size_t count, float sixths,
+               float saturation, float value) {
+  change_planes(red, green, blue, count, [&](VF32(&v)[3]) HWY_ATTR {
+    const VF32 highest = hn::Max(v[0], hn::Max(v[1], v[2]));
+    const VF32 chroma = hn::Sub(highest, hn::Min(v[0], hn::Min(v[1], v[2])));
+    const VF32 hue = turned_hue(v, highest, chroma, sixths);
+    const VF32 share = hn::Div(hn::Mul(chroma, all(saturation)), hn::Max(highest, all(1)));
+    const VF32 new_highest = hn::Min(hn::Mul(highest, all(value)), all(255));
+    const VF32 new_chroma = hn::Mul(new_highest, hn::Min(share, all(1)));
+    const VF32 lowest = hn::Add(hn::Sub(new_highest, new_chroma), all(0.5F));
+    for (int c = 0; c < 3; ++c) v[c] = hue_channel(hue, c, lowest, new_chroma);
   });
 }
 
@@ -146,26 +159,46 @@ void sharpen_plane(const Byte* from, Byte* to, int width, int height, float rest
   }
 }
 
-/// `memory` has room for 2 * width + 2 * radius floats.
-void blur_plane(const Byte* from, Byte* to, int width, int height, const float* weights, int radius,
-                float* memory) {
-  float* HWY_RESTRICT column = memory + radius;
-  float* HWY_RESTRICT sums = column + width + radius;
+/// Values have 8 fractional bits. `weights` add up to 65,535, and each but the first is for the mean
+/// of two values. `memory` has room for the width, twice the radius and a vector.
+void blur_plane(const Byte* from, Byte* to, int width, int height, const std::uint16_t* weights,
+                int radius, std::uint16_t* memory) {
+  constexpr int kLanes = kVectorBytes / 2;
+  const hn::Rebind<Byte, DU16> bytes;
+  const auto weighted = [&](int t, VU16 values) HWY_ATTR {
+    return hn::MulHigh(values, hn::Set(DU16(), weights[t]));
+  };
+  // Each product loses half a step on average.
+  const VU16 lost = hn::Set(DU16(), static_cast<std::uint16_t>(radius / 2 + 1));
+  std::uint16_t* column = memory + radius;
+  std::vector<const Byte*> rows(2 * radius + 1);
   for (int y = 0; y < height; ++y, to += width) {
-    std::fill_n(column, width, 0.0F);
     for (int t = -radius; t <= radius; ++t) {
-      const Byte* HWY_RESTRICT row = from + std::ptrdiff_t{mirrored(y + t, height)} * width;
-      const float weight = weights[std::abs(t)];
-      for (int x = 0; x < width; ++x) column[x] += static_cast<float>(row[x]) * weight;
+      const bool inside = y + t >= 0 && y + t < height;
+      rows[radius + t] = from + std::ptrdiff_t{inside ? y + t : mirrored(y + t, height)} * width;
+    }
+    for (int x = 0; x < width; x += kLanes) {
+      const auto load = [&](int t) HWY_ATTR {
+        return hn::PromoteTo(DU16(), hn::LoadU(bytes, rows[radius + t] + x));
+      };
+      VU16 sum = hn::Add(lost, weighted(0, hn::ShiftLeft<8>(load(0))));
+      for (int t = 1; t <= radius; ++t)
+        sum = hn::SaturatedAdd(sum, weighted(t, hn::ShiftLeft<7>(hn::Add(load(-t), load(t)))));
+      hn::StoreU(sum, DU16(), column + x);
     }
     for (int t = 1; t <= radius; ++t) {
-      column[-t] = column[mirrored(-t, width)];
-      column[width - 1 + t] = column[mirrored(width - 1 + t, width)];
+      column[-t] = column[t < width ? t : mirrored(-t, width)];
+      column[width - 1 + t] = column[t < width ? width - 1 - t : mirrored(width - 1 + t, width)];
     }
-    std::fill_n(sums, width, 0.5F);
-    for (int t = -radius; t <= radius; ++t)
-      add_weighted(column + t, weights[std::abs(t)], sums, width);
-    for (int x = 0; x < width; ++x) to[x] = to_byte(sums[x]);
+    for (int x = 0; x < width; x += kLanes) {
+      const auto load = [&](int t) HWY_ATTR { return hn::LoadU(DU16(), column + x + t); };
+      VU16 sum = hn::SaturatedAdd(hn::Add(lost, hn::Set(DU16(), 128)), weighted(0, load(0)));
+      for (int t = 1; t <= radius; ++t)
+        sum = hn::SaturatedAdd(sum, weighted(t, hn::AverageRound(load(-t), load(t))));
+      // What spills past the row is written again by the next one.
+      const auto pixels = hn::DemoteTo(bytes, hn::BitCast(DI16(), hn::ShiftRight<8>(sum)));
+      hn::StoreU(pixels, bytes, to + x);
+    }
   }
 }
 
@@ -186,6 +219,7 @@ HWY_EXPORT(scale_bytes);
 HWY_EXPORT(sum_gray);
 HWY_EXPORT(blend_with_gray);
 HWY_EXPORT(turn_hue);
+HWY_EXPORT(scale_hsv);
 HWY_EXPORT(sharpen_plane);
 HWY_EXPORT(blur_plane);
 HWY_EXPORT(mix_bytes);
@@ -223,12 +257,24 @@ const std::uint8_t* copy_of(const Canvas& canvas, int channel, std::uint8_t* to)
 /// `weights` run from the centre outwards.
 void blur(const Canvas& canvas, const std::vector<float>& weights, Scratch<std::uint8_t>& scratch) {
   const int radius = static_cast<int>(weights.size()) - 1;
-  const std::size_t floats = std::size_t{2} * (canvas.width + radius);
-  auto* memory = reinterpret_cast<float*>(scratch.get(floats * sizeof(float) + canvas.pixels()));
+  // Rounding the running sum makes the weights add up exactly.
+  std::vector<std::uint16_t> fixed(weights.size());
+  double sum = 0;
+  long given = 0;
+  for (int t = radius; t > 0; --t) {
+    sum += 2 * 65535.0 * weights[t];
+    fixed[t] = static_cast<std::uint16_t>(std::lround(sum) - given);
+    given += fixed[t];
+  }
+  fixed[0] = static_cast<std::uint16_t>(65535 - given);
+
+  const std::size_t row_bytes = std::size_t{2} * (canvas.width + 2 * radius) + Planes::kOverread;
+  std::uint8_t* memory = scratch.get(row_bytes + canvas.pixels() + Planes::kOverread);
+  std::uint8_t* blurred = memory + row_bytes;
   for (int c = 0; c < canvas.channels; ++c) {
-    HWY_DYNAMIC_DISPATCH(blur_plane)(
-        copy_of(canvas, c, reinterpret_cast<std::uint8_t*>(memory + floats)), canvas.at(c, 0, 0),
-        canvas.width, canvas.height, weights.data(), radius, memory);
+    HWY_DYNAMIC_DISPATCH(blur_plane)(canvas.at(c, 0, 0), blurred, canvas.width, canvas.height,
+                                     fixed.data(), radius, reinterpret_cast<std::uint16_t*>(memory));
+    std::memcpy(canvas.at(c, 0, 0), blurred, canvas.pixels());
   }
 }
 
@@ -265,6 +311,16 @@ void adjust_hue(const Canvas& canvas, double turns) {
   HWY_DYNAMIC_DISPATCH(turn_hue)(canvas.at(0, 0, 0), canvas.at(1, 0, 0), canvas.at(2, 0, 0),
                                  canvas.pixels(),
                                  static_cast<float>(6 * (turns - std::floor(turns))));
+}
+
+void adjust_hsv(const Canvas& canvas, double turns, double saturation, double value) {
+  if (canvas.channels == 1) {
+    HWY_DYNAMIC_DISPATCH(scale_bytes)(canvas.data, canvas.bytes(), static_cast<float>(value), 0.5F);
+    return;
+  }
+  HWY_DYNAMIC_DISPATCH(scale_hsv)(canvas.at(0, 0, 0), canvas.at(1, 0, 0), canvas.at(2, 0, 0),
+                                  canvas.pixels(), static_cast<float>(6 * turns),
+                                  static_cast<float>(saturation), static_cast<float>(value));
 }
 
 void adjust_sharpness(const Canvas& canvas, double factor, Scratch<std::uint8_t>& scratch) {

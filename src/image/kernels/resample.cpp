@@ -151,11 +151,8 @@ void filter_vertically(const Plane& plane, const Taps& across, const Taps& down,
         for (int r = 0; r < 8; ++r) v[r] = hn::Load(DU16(), rows + r * width + x + parity * kRows);
         transpose8(v);
         std::uint16_t* to = columns + (x + parity) * kRows + group;
-        for (int i = 0; i < 8; ++i) {
-          for (int block = 0; block < kVectorBlocks; ++block) {
-            store_block(v[i], block, to + (16 * block + 2 * i) * kRows);
-          }
-        }
+        for (std::ptrdiff_t i = 0; i < 8; ++i)
+          store_blocks(v[i], to + 2 * i * kRows, std::ptrdiff_t{16} * kVectorBytes);
       }
     }
   }
@@ -249,9 +246,7 @@ HWY_INLINE void write_tile(const std::uint16_t* from, std::uint8_t* to, std::ptr
     v[i] = hn::Or(hn::Load(DU16(), from), hn::ShiftLeft<8>(hn::Load(DU16(), from + kRows)));
   }
   transpose8(v);
-  for (int block = 0; block < kVectorBlocks; ++block) {
-    for (int r = 0; r < 8; ++r, to += stride) store_block(v[r], block, to);
-  }
+  for (int r = 0; r < 8; ++r) store_blocks(v[r], to + r * stride, 8 * stride);
 }
 
 void write_rows(const std::uint16_t* values, std::ptrdiff_t bytes, int rows, std::uint8_t* to) {
@@ -288,7 +283,12 @@ void resample_strips(const Planes& planes, const Filters& filters, const Canvas&
                                     values + canvas.channel_of(2) * channel_step};
 
   for (int top = 0; top < canvas.height; top += kRows) {
+    const int count = std::min(kRows, canvas.height - top);
     for (int p = 0; p < planes.sampling().planes(); ++p) {
+      // A batch's memory is rarely cached, and a strip writes to all of its rows at once.
+      const std::uint8_t* out = canvas.interleaved ? canvas.at(0, 0, top) + p * count * width
+                                                   : canvas.at(p, 0, top);
+      for (std::ptrdiff_t at = 0; at < count * width; at += 64) __builtin_prefetch(out + at, 1, 2);
       const Taps& across = filters.across(p);
       if (across.is_signed()) {
         filter_vertically<Signed>(planes[p], across, filters.down(p), top, rows, columns);
@@ -299,7 +299,6 @@ void resample_strips(const Planes& planes, const Filters& filters, const Canvas&
       }
     }
     finish_colors(planes.sampling().model, canvas, colors, step);
-    const int count = std::min(kRows, canvas.height - top);
     if (canvas.interleaved) {
       write_rows(values, width * canvas.channels, count, canvas.at(0, 0, top));
       continue;

@@ -50,32 +50,43 @@ HWY_INLINE VI32 gather_bilinear(const std::int32_t* source, std::ptrdiff_t strid
 }  // namespace
 
 /// `back` maps a pixel's column and row to 256ths of a pixel of the bordered copy.
-void warp_rows(const Canvas& canvas, const Matrix& back, bool nearest, std::int32_t filler,
-               std::int32_t* source) {
-  const int width = canvas.width;
-  const int height = canvas.height;
+void warp_rows(const Canvas& from, const Matrix& back, bool nearest, std::int32_t filler,
+               const Canvas& canvas, std::int32_t* source) {
+  const int width = from.width;
+  const int height = from.height;
   const std::ptrdiff_t stride = width + 3;
   std::int32_t* HWY_RESTRICT row = source + stride * (height + 3);
-  std::fill(source, row, filler);
+  std::fill_n(source, stride, filler);
   for (int y = 0; y < height; ++y) {
-    const std::uint8_t* HWY_RESTRICT red = canvas.at(0, 0, y);
-    const std::uint8_t* HWY_RESTRICT green = canvas.at(1 % canvas.channels, 0, y);
-    const std::uint8_t* HWY_RESTRICT blue = canvas.at(2 % canvas.channels, 0, y);
+    const std::uint8_t* HWY_RESTRICT red = from.at(0, 0, y);
+    const std::uint8_t* HWY_RESTRICT green = from.at(1 % from.channels, 0, y);
+    const std::uint8_t* HWY_RESTRICT blue = from.at(2 % from.channels, 0, y);
     std::int32_t* HWY_RESTRICT to = source + (y + 1) * stride + 1;
     for (int x = 0; x < width; ++x) to[x] = red[x] | green[x] << 8 | blue[x] << 16;
+    to[-1] = to[width] = to[width + 1] = filler;
   }
-  for (int y = 0; y < height; ++y) {
-    const auto start = back.map(0, y);
-    for (int x = 0; x < width; x += kFloatLanes) {
-      const auto place = [&](double first, double step, int length) HWY_ATTR {
-        const VF32 exact =
-            hn::Add(hn::Mul(hn::Iota(DF32(), x), hn::Set(DF32(), static_cast<float>(step))),
-                    hn::Set(DF32(), static_cast<float>(first)));
+  std::fill_n(source + (height + 1) * stride, 2 * stride, filler);
+
+  const bool affine = back.is_affine();
+  const int columns = canvas.width;
+  for (int y = 0; y < canvas.height; ++y) {
+    for (int x = 0; x < columns; x += kFloatLanes) {
+      const VF32 column = hn::Add(hn::Iota(DF32(), 0), hn::Set(DF32(), static_cast<float>(x)));
+      const auto along = [&](double step, double first) HWY_ATTR {
+        return hn::Add(hn::Mul(column, hn::Set(DF32(), static_cast<float>(step))),
+                       hn::Set(DF32(), static_cast<float>(first)));
+      };
+      const auto place = [&](VF32 exact, int length) HWY_ATTR {
+        if (!affine) {
+          // What lies beyond the horizon gets the place of the border.
+          const VF32 depth = along(back.g, back.depth(0, y));
+          exact = hn::IfThenElseZero(hn::Gt(depth, hn::Set(DF32(), 1e-9F)), hn::Div(exact, depth));
+        }
         return hn::Min(hn::Max(hn::ConvertTo(DI32(), exact), hn::Zero(DI32())),
                        hn::Set(DI32(), 256 * (length + 1)));
       };
-      const VI32 u = place(start[0], back.a, width);
-      const VI32 v = place(start[1], back.d, height);
+      const VI32 u = place(along(back.a, back.b * y + back.c), width);
+      const VI32 v = place(along(back.d, back.e * y + back.f), height);
       const VI32 at =
           hn::Add(hn::Mul(hn::ShiftRight<8>(v), hn::Set(DI32(), width + 3)), hn::ShiftRight<8>(u));
       hn::StoreU(
@@ -84,7 +95,7 @@ void warp_rows(const Canvas& canvas, const Matrix& back, bool nearest, std::int3
     }
     for (int c = 0; c < canvas.channels; ++c) {
       std::uint8_t* HWY_RESTRICT to = canvas.at(c, 0, y);
-      for (int x = 0; x < width; ++x) to[x] = static_cast<std::uint8_t>(row[x] >> 8 * c);
+      for (int x = 0; x < columns; ++x) to[x] = static_cast<std::uint8_t>(row[x] >> 8 * c);
     }
   }
 }
@@ -107,11 +118,11 @@ Matrix turn_scale_shear(double degrees, double scale, double shear_x, double she
       Matrix::scale(scale, scale));
 }
 
-void warp_pixels(const Canvas& canvas, const Matrix& matrix, FilterShape shape,
-                 const std::array<int, 3>& fill, Scratch<std::uint8_t>& scratch) {
-  if (std::max(canvas.width, canvas.height) > 1 << 22)
+void warp_pixels(const Canvas& from, const Matrix& matrix, FilterShape shape, const RgbColor& fill,
+                 const Canvas& to, Scratch<std::uint8_t>& scratch) {
+  if (std::max({from.width, from.height, to.width}) > 1 << 22)
     throw DataError("the image is too long to turn or shear; resize it first");
-  if (shape == FilterShape::Bicubic) return warp_bicubic(canvas, matrix.inverse(), fill, scratch);
+  if (shape == FilterShape::Bicubic) return warp_bicubic(from, matrix.inverse(), fill, to, scratch);
   // For nearest, a place names the pixel itself; otherwise the top left one of four.
   const bool nearest = shape == FilterShape::Nearest;
   const double shift = nearest ? 1 : 0.5 + 1.0 / 512;
@@ -119,8 +130,8 @@ void warp_pixels(const Canvas& canvas, const Matrix& matrix, FilterShape shape,
                           .then(matrix.inverse())
                           .then(Matrix::shift(shift, shift))
                           .then(Matrix::scale(256, 256));
-  const std::size_t words = (canvas.width + std::size_t{3}) * (canvas.height + 4) + 8;
-  HWY_DYNAMIC_DISPATCH(warp_rows)(canvas, back, nearest, fill[0] | fill[1] << 8 | fill[2] << 16,
+  const std::size_t words = (from.width + std::size_t{3}) * (from.height + 3) + to.width + 16;
+  HWY_DYNAMIC_DISPATCH(warp_rows)(from, back, nearest, fill[0] | fill[1] << 8 | fill[2] << 16, to,
                                   reinterpret_cast<std::int32_t*>(scratch.get(4 * words)));
 }
 

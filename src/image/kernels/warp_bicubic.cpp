@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/kernels/warp_bicubic.cpp"
@@ -17,7 +18,9 @@ namespace stoker::HWY_NAMESPACE {
 namespace {
 
 constexpr int kBorder = 2;
-constexpr int kLanes = kVectorBytes / 2;
+/// Four neighbours fill at most 256 bits.
+using DNeighbours = hn::CappedTag<std::int16_t, 16>;
+constexpr int kLanes = static_cast<int>(hn::MaxLanes(DNeighbours()));
 
 /// The weights of the four neighbours, with 14 fractional bits, for each 256th of a pixel.
 struct CubicWeights {
@@ -64,14 +67,16 @@ HWY_INLINE void interpolate(const std::int16_t* from, std::ptrdiff_t stride,
                             const std::int16_t* across, const std::uint32_t* down,
                             std::int16_t* sums) {
   const hn::FixedTag<std::int16_t, 8> block;
+  const DNeighbours d;
   auto total = hn::Zero(block);
   for (int lane = 0; lane < 16; lane += kLanes) {
-    VI16 column = hn::Zero(DI16());
+    auto column = hn::Zero(d);
     for (int row = 0; row < 4; ++row) {
-      column = hn::Add(column, hn::MulHigh(hn::LoadU(DI16(), from + row * stride + lane),
-                                           hn::BitCast(DI16(), hn::Set(DU32(), down[row]))));
+      const auto weight = hn::Set(hn::Repartition<std::uint32_t, DNeighbours>(), down[row]);
+      column = hn::Add(
+          column, hn::MulHigh(hn::LoadU(d, from + row * stride + lane), hn::BitCast(d, weight)));
     }
-    const VI16 weighted = hn::MulHigh(hn::Add(column, column), hn::Load(DI16(), across + lane));
+    const auto weighted = hn::MulHigh(hn::Add(column, column), hn::Load(d, across + lane));
 #if HWY_MAX_BYTES > 16
     total = hn::Add(hn::LowerHalf(block, weighted), hn::UpperHalf(block, weighted));
 #else
@@ -83,15 +88,15 @@ HWY_INLINE void interpolate(const std::int16_t* from, std::ptrdiff_t stride,
 
 }  // namespace
 
-void warp_bicubic_rows(const Canvas& canvas, const Matrix& back, const std::array<int, 3>& fill,
-                       Scratch<std::uint8_t>& scratch) {
+void warp_bicubic_rows(const Canvas& from, const Matrix& back, const RgbColor& fill,
+                       const Canvas& canvas, Scratch<std::uint8_t>& scratch) {
   static const CubicWeights weights;
   const int width = canvas.width;
-  const std::ptrdiff_t stride = width + 2 * kBorder;
-  const std::ptrdiff_t pixels = stride * (canvas.height + 2 * kBorder);
+  const std::ptrdiff_t stride = from.width + 2 * kBorder;
+  const std::ptrdiff_t pixels = stride * (from.height + 2 * kBorder);
   auto* sums = reinterpret_cast<std::int16_t*>(scratch.get(std::size_t{16} * width + 8 * pixels));
   std::int16_t* source = sums + std::ptrdiff_t{8} * width;
-  copy_with_border(canvas, reinterpret_cast<std::uint64_t*>(source), stride);
+  copy_with_border(from, reinterpret_cast<std::uint64_t*>(source), stride);
 
   // Places have 24 fractional bits. A nearly singular warp may send them far outside the picture.
   const auto fixed = [](double place, double most) {
@@ -99,18 +104,24 @@ void warp_bicubic_rows(const Canvas& canvas, const Matrix& back, const std::arra
   };
   const std::int64_t step_u = fixed(back.a, 1 << 14);
   const std::int64_t step_v = fixed(back.d, 1 << 14);
-  const std::uint64_t end_u = std::uint64_t{1} * width << 24;
-  const std::uint64_t end_v = std::uint64_t{1} * canvas.height << 24;
+  const std::uint64_t end_u = std::uint64_t{1} * from.width << 24;
+  const std::uint64_t end_v = std::uint64_t{1} * from.height << 24;
   // This leads from a place to its first neighbour in the copy, and rounds to a 256th.
   constexpr std::int64_t kToFirst = (1 << 23) + (1 << 15);
+  const bool affine = back.is_affine();
   alignas(16) std::int16_t filler[8] = {};
   for (int c = 0; c < 3; ++c) filler[c] = static_cast<std::int16_t>(fill[c] << 4);
 
   for (int y = 0; y < canvas.height; ++y) {
-    const auto start = back.map(0.5, y + 0.5);
-    std::int64_t u = fixed(start[0], 1e11);
-    std::int64_t v = fixed(start[1], 1e11);
+    const auto place_of = [&](std::ptrdiff_t x) -> std::pair<std::int64_t, std::int64_t> {
+      const double center = static_cast<double>(x) + 0.5;
+      if (back.depth(center, y + 0.5) <= 1e-9) return {-1, -1};  // it is beyond the horizon
+      const auto place = back.map(center, y + 0.5);
+      return {fixed(place[0], 1e11), fixed(place[1], 1e11)};
+    };
+    auto [u, v] = place_of(0);
     for (std::ptrdiff_t x = 0; x < width; ++x, u += step_u, v += step_v) {
+      if (!affine) std::tie(u, v) = place_of(x);
       if (static_cast<std::uint64_t>(u) >= end_u || static_cast<std::uint64_t>(v) >= end_v) {
         hwy::CopyBytes<16>(filler, sums + 8 * x);
         continue;
@@ -140,9 +151,9 @@ namespace stoker {
 
 HWY_EXPORT(warp_bicubic_rows);
 
-void warp_bicubic(const Canvas& canvas, const Matrix& back, const std::array<int, 3>& fill,
+void warp_bicubic(const Canvas& from, const Matrix& back, const RgbColor& fill, const Canvas& to,
                   Scratch<std::uint8_t>& scratch) {
-  HWY_DYNAMIC_DISPATCH(warp_bicubic_rows)(canvas, back, fill, scratch);
+  HWY_DYNAMIC_DISPATCH(warp_bicubic_rows)(from, back, fill, to, scratch);
 }
 
 }  // namespace stoker

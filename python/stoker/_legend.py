@@ -1,0 +1,80 @@
+"""What a loader's tensors mean, and how to take a batch apart by that."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stoker._batch import Batch
+    from stoker._dataset import Dataset
+    from stoker._pipeline import Pipeline
+
+
+class Legend:
+    """What a loader's tensors mean: the classes' names, and what to undo to get pixels and corners.
+
+    It is no dataclass, since frameworks take a batch's dataclasses apart to look for tensors.
+    """
+
+    def __init__(self) -> None:
+        self.classes: Sequence[str] = ()
+        self.keypoint_flip: Sequence[int] = ()
+        self.per_box: Sequence[str] = ()
+        self.color = "rgb"
+        # A pixel is (value * std + mean) * 255. Without them, the values' range is stretched.
+        self.mean: Sequence[float] | None = None
+        self.std: Sequence[float] = ()
+        self.boxes: dict[str, Any] = {"format": "xyxy", "normalized": False, "label_offset": 0}
+
+    @classmethod
+    def of(cls, dataset: "Dataset", pipeline: "Pipeline", dtype: str | None) -> "Legend":
+        """For the batches that a loader delivers in this dtype."""
+        legend = cls()
+        legend.classes = dataset.schema["classes"]
+        legend.keypoint_flip = dataset.schema.get("keypoint_flip", ())
+        legend.color = pipeline._core.color()
+        legend.per_box = [one["name"] for one in dataset.schema["fields"] if one.get("per_box")]
+        legend.mean, legend.std = [0], [1 / 255 if dtype in ("uint8", None) else 1]
+        for step in pipeline.steps:
+            if step["step"] == "normalize" and dtype != "uint8":
+                legend.mean, legend.std = step["mean"], step["std"]
+            if step["step"] == "format_boxes":
+                legend.boxes = step
+        return legend
+
+    def class_name(self, label: int) -> str:
+        return self.classes[label] if 0 <= label < len(self.classes) else str(label)
+
+    def box_fields(self, batch: "Batch") -> list[dict[str, Any]]:
+        """Each sample's per-box fields, without the padding and as they are formatted."""
+        names = dict.fromkeys(["boxes", "box_labels", "keypoints", "masks", *self.per_box])
+        present = {name: batch.fields[name] for name in names if name in batch.fields}
+        rows: Sequence[Any] = range(len(batch.images))
+        if "box_offsets" in batch.fields:
+            offsets = batch.fields["box_offsets"].tolist()
+            rows = [slice(*offsets[sample : sample + 2]) for sample in rows]
+        elif "box_counts" in batch.fields:
+            rows = list(enumerate(map(slice, batch.fields["box_counts"].tolist())))
+        return [{name: values[own] for name, values in present.items()} for own in rows]
+
+    def unformatted(self, given: dict[str, Any], width: int, height: int) -> dict[str, Any]:
+        """One sample's per-box fields with the conventions of a record of this size."""
+        found = dict(given)
+        scale = (width, height) if self.boxes["normalized"] else (1, 1)
+        if "boxes" in found:
+            boxes = found["boxes"] = given["boxes"] * 1
+            boxes[:, 0::2] *= scale[0]
+            boxes[:, 1::2] *= scale[1]
+            if self.boxes["format"] == "cxcywh":
+                boxes[:, :2] -= boxes[:, 2:] / 2
+            if self.boxes["format"] != "xyxy":
+                boxes[:, 2:] += boxes[:, :2]
+        if "box_labels" in found:
+            labels = given["box_labels"]
+            found["box_labels"] = labels - (labels >= 0) * self.boxes["label_offset"]
+        if "keypoints" in found:
+            points = found["keypoints"] = given["keypoints"] * 1
+            points[..., 0] *= scale[0]
+            points[..., 1] *= scale[1]
+        if "masks" in found:
+            found["masks"] = given["masks"][:, :height, :width]
+        return found

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "stoker/steps.h"
+
+namespace stoker {
+
+/// Carries out a MapSegmentation step.
+class SegmentationMap {
+ public:
+  explicit SegmentationMap(const steps::MapSegmentation& step);
+
+  Mask apply(const Mask& stored, int ignore_value) const;
+
+ private:
+  /// Returns nothing for a value that is to be ignored.
+  std::optional<int> value_for(int stored) const;
+
+  steps::SegmentationScheme scheme_;
+  std::map<int, std::optional<int>> named_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,162 @@
+#pragma once
+
+// The steps that lay one partner over a sample.
+
+#include "augment/step.h"
+#include "image/annotations.h"
+#include "image/kernels/color.h"
+
+namespace stoker {
+
+template <>
+struct StepTraits<steps::MixUp> {
+  using T = steps::MixUp;
+  static constexpr StepKind kKind = StepKind::SeveralSamples;
+  static constexpr int kPartners = 1;
+  static Parameters parameters(T& step) {
+    return {{"probability", &step.probability},
+            {"alpha", &step.alpha},
+            {"fill", &step.fill},
+            {"until_epoch", &step.until_epoch}};
+  }
+  static void check(const T& step) { require_within("alpha", step.alpha, 1e-6, 1e6); }
+  static void configure(const T& step, PipelineSettings& settings) {
+    if (step.probability == 0) return;
+    require(settings.schema.find(fields::kBoxes) != nullptr,
+            "the records have no boxes; to blend labels, use the step mix");
+    require(settings.schema.find(fields::kSegmentation) == nullptr,
+            "a segmentation cannot be blended; use copy_paste, or leave this step out");
+  }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    sample.require_no_loose_rows();
+    WorkingSample& other = sample.partner(0, [&](WorkingSample& partner) {
+      partner.crop(0, 0, sample.width(), sample.height(), step.fill);
+      partner.pixels();
+    });
+    const Canvas own = sample.pixels();
+    PlannedImage& image = sample.picture().source();
+    const Canvas blend = image.spare(own.width, own.height);
+    mix_pixels(own.data, other.pixels().data, random.beta(step.alpha, step.alpha), blend);
+    image.adopt(blend);
+    sample.add_boxes_of(other);
+  }
+};
+
+template <>
+struct StepTraits<steps::CopyPaste> {
+  using T = steps::CopyPaste;
+  static constexpr StepKind kKind = StepKind::SeveralSamples;
+  static constexpr int kPartners = 1;
+  static Parameters parameters(T& step) {
+    return {{"probability", &step.probability},
+            {"share", &step.share},
+            {"max_cover", &step.max_cover},
+            {"until_epoch", &step.until_epoch}};
+  }
+  static void check(const T& step) {
+    require_within("share", step.share, 0, 1);
+    require_within("max_cover", step.max_cover, 0, 1);
+  }
+  static void configure(const T& step, PipelineSettings& settings) {
+    if (step.probability == 0) return;
+    require_column(settings.schema, fields::kBoxes);
+    settings.steps_need_masks = true;
+  }
+
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    sample.require_no_loose_rows();
+    sample.clip_boxes();
+    Rect area;
+    Mask pasted;
+    WorkingSample& other = sample.partner(0, [&](WorkingSample& partner) {
+      partner.crop(0, 0, sample.width(), sample.height());
+      partner.keep_boxes(
+          choose(step, box_edges(partner.record()), box_edges(sample.record()), random));
+      partner.settle_masks();
+      pasted = outline_of(partner);
+      // Only the pixels around the chosen objects are decoded.
+      area = extent_of(pasted);
+      if (area.empty()) return;
+      partner.picture().crop(area, {});
+      partner.picture().pixels();
+    });
+    if (area.empty()) return;
+
+    const Canvas canvas = sample.pixels();
+    const Canvas where = Canvas{nullptr, canvas.width, canvas.height, 1}.in(sample.scratch());
+    std::fill_n(where.data, where.bytes(), 0);
+    paint_mask(pasted, where.data, where.width);
+    paste(other.picture().pixels(), area, where, canvas);
+    cover_annotations(pasted, where, sample);
+    sample.add_boxes_of(other);
+    if (segmentation_of(other.record()) != nullptr) sample.overlay_segmentation(other, pasted);
+  }
+
+ private:
+  static std::vector<bool> choose(const T& step, std::span<const float> offered,
+                                  std::span<const float> own, Random& random) {
+    std::vector<bool> chosen(offered.size() / 4);
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      const Corners box = box_at(offered, i);
+      bool fits = random.chance(step.share) && area_of(box) > 0;
+      for (std::size_t j = 0; fits && j < own.size() / 4; ++j)
+        fits = shared_area(box, box_at(own, j)) <= step.max_cover * area_of(box_at(own, j));
+      chosen[i] = fits;
+    }
+    return chosen;
+  }
+
+  /// A box's mask, or its rectangle if it has none.
+  static Mask shape_of(WorkingSample& sample, std::size_t box) {
+    if (const auto* masks = find_field<std::vector<Mask>>(sample.record(), fields::kMasks))
+      return as_binary((*masks)[box]);
+    Corners edges = box_at(box_edges(sample.record()), box);
+    for (double& edge : edges) edge = std::round(edge);
+    return mask_of_area(sample.width(), sample.height(),
+                        pixels_around(edges, 0, sample.picture().whole()));
+  }
+
+  static Mask outline_of(WorkingSample& sample) {
+    Mask all = mask_of_area(sample.width(), sample.height(), {});
+    for (std::size_t box = 0; box < box_edges(sample.record()).size() / 4; ++box) {
+      const Mask one = shape_of(sample, box);
+      all = overlaid(all, one, one);
+    }
+    return all;
+  }
+
+  /// `from` holds just the area.
+  static void paste(const Canvas& from, const Rect& area, const Canvas& where, const Canvas& to) {
+    for (int c = 0; c < to.channels; ++c) {
+      for (int y = 0; y < from.height; ++y) {
+        const std::uint8_t* __restrict pixels = from.at(c, 0, y);
+        const std::uint8_t* __restrict chosen = where.at(0, area.left, area.top + y);
+        std::uint8_t* __restrict out = to.at(c, area.left, area.top + y);
+        for (int x = 0, width = from.width; x < width; ++x)
+          out[x] = chosen[x] != 0 ? pixels[x] : out[x];
+      }
+    }
+  }
+
+  static void cover_annotations(const Mask& pasted, const Canvas& where, WorkingSample& sample) {
+    const Mask nothing = mask_of_area(pasted.width, pasted.height, {});
+    auto* masks = find_field<std::vector<Mask>>(sample.record(), fields::kMasks);
+    const std::span<double> visible = sample.visible_shares();
+    for (std::size_t box = 0; box < visible.size(); ++box) {
+      const Mask before = shape_of(sample, box);
+      const Mask after = overlaid(before, nothing, pasted);
+      if (after == before) continue;
+      visible[box] *= static_cast<double>(ones_in(after)) /
+                      static_cast<double>(std::max<std::int64_t>(ones_in(before), 1));
+      if (masks != nullptr) (*masks)[box] = after;
+    }
+    const std::span<float> points = keypoints_of(sample.record());
+    for (std::size_t at = 0; at < points.size(); at += 3) {
+      const int x = std::clamp(static_cast<int>(points[at]), 0, where.width - 1);
+      const int y = std::clamp(static_cast<int>(points[at + 1]), 0, where.height - 1);
+      if (*where.at(0, x, y) != 0) points[at + 2] = std::min(points[at + 2], 1.0F);
+    }
+  }
+};
+
+}  // namespace stoker

@@ -1,0 +1,116 @@
+#include "batch/sample_table.h"
+
+#include <numeric>
+
+#include "dataset/dataset_impl.h"
+#include "dataset/scan.h"
+#include "record/schema_rules.h"
+
+namespace stoker {
+namespace {
+
+std::vector<std::size_t> count_from_sizes(const Dataset& records, const BoundPipeline& pipeline) {
+  std::vector<std::size_t> counts;
+  WorkingSample sample;
+  for (const RecordInfo& record : records.catalogue()) {
+    sample.start({record.width, record.height}, pipeline.settings());
+    counts.push_back(pipeline.count_parts(sample));
+  }
+  return counts;
+}
+
+std::vector<std::size_t> count_from_records(const Dataset& records, const BoundPipeline& pipeline,
+                                            OnError on_error) {
+  const auto count = [&, sample = std::make_unique<WorkingSample>()](const RecordView& view) {
+    Record record = sized_record(view, false);
+    for (const Field& field : records.schema().fields) {
+      if (field.per_box) check_field_of(record, field, records.schema());
+    }
+    sample->start({record.width, record.height}, pipeline.settings());
+    sample->record() = std::move(record);
+    return pipeline.count_parts(*sample);
+  };
+  // A damaged record keeps one sample, which is reported in its turn.
+  std::vector<std::size_t> counts(records.size(), 1);
+  RecordBuffer buffer;
+  Scan scan(records);
+  for (std::size_t index = 0; index < counts.size(); ++index) {
+    try {
+      counts[index] = impl_of(records).with_record(scan.visit(index), buffer, count);
+    } catch (const DataError&) {
+      if (on_error == OnError::Fail) throw;
+    }
+  }
+  return counts;
+}
+
+}  // namespace
+
+SampleTable::SampleTable(const Dataset& records, const BoundPipeline& pipeline, OnError on_error)
+    : samples_(records), made_for_(pipeline.describe_parts()) {
+  if (made_for_.empty()) return;
+  const std::vector<std::size_t> counts = pipeline.settings().parts_need_records
+                                              ? count_from_records(records, pipeline, on_error)
+                                              : count_from_sizes(records, pipeline);
+  std::vector<std::size_t> first(counts.size() + 1);
+  std::partial_sum(counts.begin(), counts.end(), first.begin() + 1);
+  if (first.back() == 0 && records.size() > 0) {
+    throw UsageError(records.path().string() +
+                     ": each_box finds no box to make a sample of; check min_keypoints and the "
+                     "steps before it");
+  }
+  std::vector<std::size_t> repeated;
+  repeated.reserve(first.back());
+  for (std::size_t index = 0; index < counts.size(); ++index)
+    repeated.insert(repeated.end(), counts[index], index);
+  samples_ = records.subset(std::move(repeated));
+  first_ = std::make_shared<const std::vector<std::size_t>>(std::move(first));
+}
+
+std::size_t SampleTable::record_of(std::size_t sample) const {
+  return first_ ? std::ranges::upper_bound(*first_, sample) - first_->begin() - 1 : sample;
+}
+
+int SampleTable::part_of(std::size_t sample) const {
+  return first_ ? static_cast<int>(sample - (*first_)[record_of(sample)]) : 0;
+}
+
+std::vector<std::size_t> SampleTable::samples_of(std::span<const std::size_t> records) const {
+  if (!first_) return {records.begin(), records.end()};
+  std::vector<std::size_t> all;
+  for (const std::size_t record : records) {
+    if (record >= first_->size() - 1) {
+      throw UsageError(cat(samples_.path().string(), ": there is no record ", record, " among its ",
+                           first_->size() - 1));
+    }
+    for (std::size_t one = (*first_)[record]; one < (*first_)[record + 1]; ++one)
+      all.push_back(one);
+  }
+  return all;
+}
+
+std::vector<std::size_t> SampleTable::selection_of(std::span<const std::size_t> records) const {
+  std::vector<std::size_t> all = samples_of(records);
+  require(records.empty() || !all.empty(),
+          "each_box finds no box in the records of these indices; choose others");
+  return all;
+}
+
+LoaderOptions SampleTable::for_samples(LoaderOptions options) const {
+  if (!first_) return options;
+  OrderOptions& order = options.order;
+  const std::vector<std::size_t> records =
+      std::exchange(order.indices, selection_of(order.indices));
+  const std::vector<double> weights = std::exchange(order.weights, {});
+  require(
+      weights.empty() || weights.size() == (records.empty() ? first_->size() - 1 : records.size()),
+      "there must be one weight for each record, or for each of the indices");
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const std::size_t record = records.empty() ? i : records[i];
+    order.weights.insert(order.weights.end(), (*first_)[record + 1] - (*first_)[record],
+                         weights[i]);
+  }
+  return options;
+}
+
+}  // namespace stoker

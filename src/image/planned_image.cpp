@@ -1,0 +1,150 @@
+#include "image/planned_image.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace stoker {
+namespace {
+
+/// Fills in each output pixel's coverage, and narrows the axis to those that have any. Returns the
+/// first of them.
+int narrow_to_image(Axis& axis, std::vector<float>& coverage) {
+  coverage.resize(axis.size);
+  for (int i = 0; i < axis.size; ++i) coverage[i] = static_cast<float>(axis.coverage(i));
+  int begin = 0;
+  int end = axis.size;
+  while (begin < end && coverage[begin] == 0) ++begin;
+  while (begin < end && coverage[end - 1] == 0) --end;
+  axis.crop(begin, end - begin);
+  axis.padded = false;
+  return begin;
+}
+
+void blend_with_fill(const Canvas& canvas, const Rect& area, float coverage, const RgbColor& fill) {
+  for (int c = 0; c < canvas.channels; ++c) {
+    const float rest = static_cast<float>(fill[canvas.channel_of(c)]) * (1 - coverage) + 0.5F;
+    for (int y = area.top; y < area.bottom; ++y) {
+      for (int x = area.left; x < area.right; ++x) {
+        std::uint8_t& value = *canvas.at(c, x, y);
+        value = static_cast<std::uint8_t>(static_cast<float>(value) * coverage + rest);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void PlannedImage::open(ByteSpan file, ByteSpan seek_index, const DecodeOptions& decode) {
+  start(renderer_.open(file, seek_index, decode.apply_exif), decode);
+}
+
+void PlannedImage::open(const Canvas& pixels, const DecodeOptions& decode) {
+  start(renderer_.open(pixels), decode);
+}
+
+void PlannedImage::start(const GeometryPlan& plan, const DecodeOptions& decode) {
+  decode_ = &decode;
+  plan_ = plan;
+  own_ = {};
+}
+
+void PlannedImage::crop(const Rect& area, const RgbColor& fill) {
+  if (area.within({0, 0, width(), height()}) != area) {
+    // A plan has one fill, and one kind of edge.
+    if (plan_.padded() && (fill != fill_ || plan_.x.blend || plan_.y.blend)) pixels();
+    fill_ = fill;
+  }
+  plan_.x.crop(area.left, area.width());
+  plan_.y.crop(area.top, area.height());
+}
+
+/// Whether one resample can do both what is planned and this resize.
+bool PlannedImage::folds_with_resize(bool enlarges_x, bool enlarges_y, FilterShape filter,
+                                     bool separately) const {
+  const bool plain = filter == FilterShape::Bilinear && !decode_->exact;
+  if (plan_.padded() && !plain) return false;
+  if (!plan_.resizes()) return true;
+  // What a shrink has lost stays lost.
+  if ((plan_.x.step > 1 && enlarges_x) || (plan_.y.step > 1 && enlarges_y)) return false;
+  return plain && plan_.filter == filter && !separately;
+}
+
+void PlannedImage::resize(int new_width, int new_height, FilterShape filter, bool separately) {
+  if (new_width == width() && new_height == height()) return;
+  if (!folds_with_resize(new_width > width(), new_height > height(), filter, separately)) pixels();
+  plan_.filter = filter;
+  plan_.exact = decode_->exact;
+  plan_.x.resize(new_width);
+  plan_.y.resize(new_height);
+}
+
+void PlannedImage::zoom(Corners window, int new_width, int new_height, bool separately) {
+  const double across = window[2] - window[0];
+  const double down = window[3] - window[1];
+  if (!folds_with_resize(new_width > across, new_height > down, FilterShape::Bilinear,
+                         separately)) {
+    const int reach = 1 + static_cast<int>(std::max(across / new_width, down / new_height));
+    const Rect needed = pixels_around(window, reach, {0, 0, width(), height()});
+    crop(needed);
+    pixels();
+    window = Matrix::shift(-needed.left, -needed.top).map(window);
+  }
+  plan_.filter = FilterShape::Bilinear;
+  plan_.x.zoom(window[0], across, new_width);
+  plan_.y.zoom(window[1], down, new_height);
+}
+
+void PlannedImage::flip(bool vertically) {
+  Axis& axis = vertically ? plan_.y : plan_.x;
+  axis.flipped = !axis.flipped;
+}
+
+Canvas PlannedImage::spare(int new_width, int new_height) {
+  check_image_size(new_width, new_height);
+  const int channels = decode_->color == Color::Gray ? 1 : 3;
+  return Canvas{nullptr, new_width, new_height, channels}.in(memory_[1 - in_use_]);
+}
+
+void PlannedImage::adopt(const Canvas& canvas) {
+  in_use_ = 1 - in_use_;
+  own_ = canvas;
+  plan_ = renderer_.open(canvas);
+}
+
+Canvas PlannedImage::pixels() {
+  if (is_drawn()) return own_;
+  const Canvas canvas = spare(width(), height());
+  draw(canvas);
+  adopt(canvas);
+  return own_;
+}
+
+void PlannedImage::draw(const Canvas& canvas, const ChangePixels& change) {
+  if (plan_.padded()) return draw_padded(canvas, change);
+  renderer_.render(plan_, canvas);
+  if (change) change(canvas);
+}
+
+void PlannedImage::draw_padded(const Canvas& canvas, const ChangePixels& change) {
+  GeometryPlan inner = plan_;
+  const int left = narrow_to_image(inner.x, coverage_[0]);
+  const int top = narrow_to_image(inner.y, coverage_[1]);
+  if (inner.x.size == 0 || inner.y.size == 0) return fill_rect(canvas, canvas.whole(), fill_);
+
+  const Rect area{left, top, left + inner.x.size, top + inner.y.size};
+  const Canvas image = canvas.resized(area.width(), area.height()).in(scratch_);
+  renderer_.render(inner, image);
+  if (change) change(image);
+  copy_rect(image, image.whole(), canvas, left, top);
+  fill_around(canvas, area, fill_);
+  for (int x = area.left; x < area.right; ++x) {
+    if (coverage_[0][x] < 1)
+      blend_with_fill(canvas, {x, top, x + 1, area.bottom}, coverage_[0][x], fill_);
+  }
+  for (int y = area.top; y < area.bottom; ++y) {
+    if (coverage_[1][y] < 1)
+      blend_with_fill(canvas, {left, y, area.right, y + 1}, coverage_[1][y], fill_);
+  }
+}
+
+}  // namespace stoker
