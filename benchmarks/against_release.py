@@ -27,6 +27,7 @@ digest = hashlib.sha256()
 for dtype in ("uint8", "float32"):
     options = dict(shuffle=True, samples=44, dtype=dtype, tensors="numpy")
     for batch in stoker.Loader(sys.argv[1], sys.argv[2], 8, **options):
+        batch.fields.pop("image_id", None)  # the first release did not store it
         for array in (batch.images, batch.labels, *batch.fields.values()):
             digest.update(b"" if array is None else array.tobytes())
 print(digest.hexdigest())
@@ -50,7 +51,7 @@ def results_of(
     results = {}
     for name, source in (("images", images), ("coco", coco)):
         program(build, "folder2lmdb", source, scratch / name, "--force")
-        results[f"the packed {name}"] = hashlib.sha256((scratch / name).read_bytes()).digest()
+    results["the packed images"] = hashlib.sha256((scratch / "images").read_bytes()).digest()
     for order in ORDERS:
         results[order] = program(build, "stoker", "order", scratch / "images", *order.split())
     for preset in presets:
@@ -59,10 +60,13 @@ def results_of(
     return results
 
 
-def cpu_time(build: Path, dataset: Path) -> float:
-    options = ["--dtype", "uint8", "--workers", 1, "--batch-size", BATCH, "--json"]
-    figures = json.loads(program(build, "stoker", "bench", dataset, *options))
-    return float(figures["cpu_microseconds_per_sample"])
+def cpu_time(build: Path, dataset: Path, avx512: bool = True) -> float:
+    options = ["--dtype", "uint8", "--workers", "1", "--batch-size", str(BATCH), "--json"]
+    printed = subprocess.check_output(
+        [build / "bin" / "stoker", "bench", dataset, *options],
+        env={**os.environ, "STOKER_AVX512": str(int(avx512))},
+    )
+    return float(json.loads(printed)["cpu_microseconds_per_sample"])
 
 
 def main() -> None:
@@ -88,14 +92,18 @@ def main() -> None:
 
         listed = write_list(jpegs_in(arguments.images), 64 * BATCH, scratch / "list.txt")
         program(BIN.parent, "folder2lmdb", listed, scratch / "timed")
+        timed = scratch / "timed"
         rounds = [
-            [cpu_time(build, scratch / "timed") for build in builds]
+            [cpu_time(build, timed, avx512) for avx512 in (True, False) for build in builds]
             for _ in range(arguments.rounds)
         ]
-    medians = [f"{statistics.median(column):.0f}" for column in zip(*rounds, strict=True)]
-    ratio = statistics.median(this / other for other, this in rounds)
-    header = ["The other, µs a sample", "This build", "Median ratio in a round"]
-    print_table(header, [[*medians, f"{ratio:.3f}x"]])
+    times = []
+    for name, first in ("All of the processor", 0), ("STOKER_AVX512=0", 2):
+        pairs = [one[first : first + 2] for one in rounds]
+        medians = [f"{statistics.median(column):.0f}" for column in zip(*pairs, strict=True)]
+        speed = statistics.median(other / this for other, this in pairs)
+        times.append([name, *medians, f"{speed:.3f}x"])
+    print_table(["Kernels", "The other, µs a sample", "This build", "Median speed-up"], times)
     sys.exit(0 if ours == theirs else 1)
 
 

@@ -59,11 +59,12 @@ def bench(
     dtype: str = "uint8",
     workers: int = 2,
     epochs: int = 1,
+    batch_size: int = BATCH,
 ) -> dict[str, Any]:
     """The figures of `stoker bench`."""
     fixed = ["--pipeline", pipeline, "--dtype", dtype, "--workers", workers, "--epochs", epochs]
     figures: dict[str, Any] = json.loads(
-        run("stoker", "bench", dataset, "--batch-size", BATCH, "--json", *fixed, *options)
+        run("stoker", "bench", dataset, "--batch-size", batch_size, "--json", *fixed, *options)
     )
     return figures
 

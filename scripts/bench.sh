@@ -36,7 +36,8 @@ case $name in
     ;;
   recipes) install_peers nvidia-dali-cuda130 ;;
   waiting | matrix) install_peers ;;
-  against_release) install_package tools ;;
+  against_release | whole_node) install_package tools ;;
+  detection) install_venv tools opencv-python-headless ;;
   formats) install_venv tools opencv-python-headless && install_package tools ;;
   from_python | own_recipes) install_peers timm && install_package peers ;;
 esac

@@ -11,13 +11,21 @@ using namespace steps;
 
 constexpr Fill kPaper{128, 128, 128};
 
+/// How far a box may be from the edges of its mask. A turned box is larger than its mask by any
+/// amount.
+using Slack = std::optional<double>;
+constexpr Slack kTight = 0.51;
+/// A mosaic rounds its masks to whole pixels, and a zoom by up to 1.5 rounds them again.
+constexpr Slack kRoundedTwice = 1.26;
+constexpr Slack kLoose;
+
 /// One sample that a loader made, in uint8 and channels-last.
 class Augmented {
  public:
   explicit Augmented(const Batch& batch) : batch_(batch), record_(batch.records[0]) {}
 
   /// Returns the number of boxes that it checked.
-  int check(bool upright) const {
+  int check(Slack slack) const {
     const auto edges = record_.get<Array>("boxes").values<float>();
     const Array semantic = record_.get<std::vector<Mask>>("segmentation")[0].pixels();
     std::vector<Array> masks;
@@ -36,7 +44,7 @@ class Augmented {
       }
     }
     for (std::size_t box = 0; box < masks.size(); ++box)
-      check_box(box, &edges[4 * box], masks[box], upright);
+      check_box(box, &edges[4 * box], masks[box], slack);
     return static_cast<int>(masks.size());
   }
 
@@ -66,7 +74,8 @@ class Augmented {
            pixel[label] > pixel[(label + 2) % 3] + 25;
   }
 
-  void check_box(std::size_t box, const float* edges, const Array& mask, bool upright) const {
+  void check_box(std::size_t box, const float* edges, const Array& mask, Slack slack) const {
+    const bool upright = slack.has_value();
     const int label = static_cast<int>(record_.get<Array>("box_labels").integer(box));
     EXPECT_EQ(record_.get<Array>("number").integer(box) % 10, label);
     std::array<float, 4> around{1e9, 1e9, -1e9, -1e9};
@@ -85,7 +94,7 @@ class Augmented {
     }
     for (int side = 0; side < 4; ++side) {
       const float beyond = side < 2 ? edges[side] - around[side] : around[side] - edges[side];
-      EXPECT_LE(upright ? std::abs(beyond) : beyond, upright ? 0.51 : 2) << "side " << side;
+      EXPECT_LE(upright ? std::abs(beyond) : beyond, slack.value_or(2)) << "side " << side;
     }
     const auto points = record_.get<Array>("keypoints").values<float>().subspan(6 * box, 6);
     for (const int at : {0, 3}) {
@@ -113,21 +122,39 @@ TEST(Geometry, AnnotationsStayOnTheirPixels) {
       .count = 3,
       .fill = kPaper,
       .operations = {"shear_x", "shear_y", "translate_x", "translate_y", "rotate"}};
-  const std::vector<std::pair<bool, std::vector<Step>>> recipes{
-      {true, {RandomResizedCrop{64, 48}, HorizontalFlip{}, VerticalFlip{}}},
-      {true, {ZoomOut{{1, 3}, kPaper}, IouCrop{}, HorizontalFlip{}, DropBoxes{}, Resize{96, 96}}},
-      {true,
+  const Step mosaic = Mosaic{.width = 256, .height = 256, .fill = kPaper};
+  const RandomPerspective zoom{.width = 128, .height = 112, .fill = kPaper};
+  RandomPerspective tilt = zoom;
+  tilt.degrees = {-30, 30};
+  tilt.shear = {-8, 8};
+  tilt.perspective = {-0.001, 0.001};
+  const BoxCrop turned{.width = 48, .height = 64, .fill = kPaper, .degrees = {-40, 40}};
+  const std::vector<std::pair<Slack, std::vector<Step>>> recipes{
+      {kTight, {RandomResizedCrop{64, 48}, HorizontalFlip{}, VerticalFlip{}}},
+      {kTight, {ZoomOut{{1, 3}, kPaper}, IouCrop{}, HorizontalFlip{}, DropBoxes{}, Resize{96, 96}}},
+      {kTight,
        {HorizontalFlip{}, ScaleJitter{96, 96, {0.4, 2}}, FixedSizeCrop{96, 96, kPaper},
         DropBoxes{.difficult = true}}},
-      {true, {Letterbox{90, 110, kPaper}, VerticalFlip{}, RandomCrop{80, 80, 20, kPaper}}},
-      {true,
+      {kTight, {Letterbox{90, 110, kPaper}, VerticalFlip{}, RandomCrop{80, 80, 20, kPaper}}},
+      {kTight,
        {RandomShortSide{{50, 70, 90}, 120}, CenterCrop{100, 60, kPaper}, Pad{3, 4, 5, 6, kPaper}}},
-      {true, {BoxCrop{48, 64, {1, 1.6}, 0.2, kPaper}, HorizontalFlip{}}},
-      {true, {HorizontalFlip{}, Mosaic{160, 128, {0.2, 0.8}, kPaper}, DropBoxes{}}},
-      {false, {ResizeShortSide{70}, affine, HorizontalFlip{}}},
-      {false, {shifts, CenterCrop{90, 70, kPaper}}},
+      {kTight, {BoxCrop{48, 64, {1, 1.6}, 0.2, kPaper}, HorizontalFlip{}}},
+      {kTight, {HorizontalFlip{}, Mosaic{160, 128, {0.2, 0.8}, kPaper}, DropBoxes{}}},
+      {kRoundedTwice, {mosaic, zoom, DropBoxes{.min_visible = 0.1}, HorizontalFlip{}}},
+      {kTight, {RandomScale{{0.6, 1.8}}, BalancedCrop{.width = 90, .height = 70, .fill = kPaper}}},
+      {kTight, {ResizePerBatch{{64, 96, 160}}, HorizontalFlip{}}},
+      {kTight, {ResizeShortSide{100}, Tiles{70, 60, 10, kPaper}, HorizontalFlip{}}},
+      {kTight, {EachBox{}, BoxCrop{48, 64, {1, 1.6}, 0.2, kPaper}, HorizontalFlip{}}},
+      {kLoose, {EachBox{}, turned, HorizontalFlip{}}},
+      {kLoose, {tilt, HorizontalFlip{}}},
+      {kLoose, {HorizontalFlip{}, mosaic, tilt, Resize{140, 100}}},
+      {kLoose, {mosaic, affine, CenterCrop{128, 128}}},
+      {kLoose, {Letterbox{128, 128, kPaper}, CopyPaste{.share = 0.7, .max_cover = 1}}},
+      {kLoose, {mosaic, tilt, CopyPaste{.max_cover = 1}, HorizontalFlip{}}},
+      {kLoose, {ResizeShortSide{70}, affine, HorizontalFlip{}}},
+      {kLoose, {shifts, CenterCrop{90, 70, kPaper}}},
   };
-  for (const auto& [upright, list] : recipes) {
+  for (const auto& [slack, list] : recipes) {
     const Pipeline pipeline(list);
     Loader loader(dataset, pipeline,
                   {.iterations = Iterations{0, 24},
@@ -137,7 +164,7 @@ TEST(Geometry, AnnotationsStayOnTheirPixels) {
     for (const Batch& batch : loader) {
       SCOPED_TRACE(pipeline.to_json() + " on " + batch.records[0].key + " in epoch " +
                    std::to_string(batch.epoch));
-      boxes += Augmented(batch).check(upright);
+      boxes += Augmented(batch).check(slack);
     }
     EXPECT_GE(boxes, 18);
   }
@@ -156,6 +183,44 @@ TEST(Geometry, ThePlacementMapsABoxBack) {
                                    std::vector<double>(wanted.begin(), wanted.begin() + 4)));
     EXPECT_TRUE(batch.placements[0].flipped);
     EXPECT_EQ(batch.placements[0].source_width, stored.width);
+  }
+}
+
+TEST(Geometry, ThePlacementMapsKeypointsAndMasksBackThroughAPerspective) {
+  const TempFolder folder;
+  const Dataset dataset = make_shapes(folder / "a.lmdb", 3);
+  const RandomPerspective tilt{.width = 500,
+                               .height = 500,
+                               .degrees = {20, 20},
+                               .perspective = {0.001, 0.001},
+                               .scale = {1.5, 1.5}};
+  for (const Batch& batch :
+       Loader(dataset, Pipeline({tilt, HorizontalFlip{1}}), {.keep_records = true})) {
+    const Record stored = dataset.get(batch.indices[0]);
+    const Placement& placement = batch.placements[0];
+    const Array points = placement.keypoints_to_source(batch.records[0].get<Array>("keypoints"));
+    EXPECT_THAT(points.values<float>(),
+                testing::Pointwise(testing::FloatNear(1e-2),
+                                   stored.get<Array>("keypoints").values<float>()));
+    const Mask& moved = batch.records[0].get<std::vector<Mask>>("masks")[0];
+    const Mask& original = stored.get<std::vector<Mask>>("masks")[0];
+    EXPECT_TRUE(placement.mask_to_source(moved) == original);
+    EXPECT_THAT([&] { placement.mask_to_source(original); }, fails_with<UsageError>("500"));
+  }
+}
+
+TEST(Geometry, AMosaicUnderAWarpGivesWhatItGivesWhenDrawnFirst) {
+  const TempFolder folder;
+  const Dataset dataset = make_dataset(folder / "a.lmdb", 7);
+  const Step mosaic = Mosaic{200, 200};
+  const Step warp = RandomPerspective{.width = 90, .height = 70, .degrees = {-25, 25}};
+  const LoaderOptions options{.iterations = Iterations{0, 20}};
+  Loader apart(dataset, Pipeline({mosaic, Custom{[](Sample& /*sample*/) {}}, warp}), options);
+  for (const Batch& batch : Loader(dataset, Pipeline({mosaic, HorizontalFlip{0}, warp}), options)) {
+    const Batch other = apart.next().value_or(Batch{});
+    ASSERT_TRUE(std::ranges::equal(batch.images.values<std::uint8_t>(),
+                                   other.images.values<std::uint8_t>(),
+                                   [](int a, int b) { return std::abs(a - b) <= 2; }));
   }
 }
 

@@ -1,3 +1,4 @@
+#include <numbers>
 #include <set>
 
 #include "support/batches.h"
@@ -49,6 +50,21 @@ TEST_F(Steps, DeclaredColumnsFollowFlipsAndTurns) {
   EXPECT_THAT(turned.get<std::vector<std::string>>("pose"), Each("Left"));
   const Batch digits = photos_through({SwapColumn{"label", {"1", "3"}}, HorizontalFlip{1}});
   EXPECT_THAT(digits.labels.values<std::int64_t>(), ElementsAre(0, 3, 2, 1));
+}
+
+TEST_F(Steps, AnAngleFollowsAnUnevenResizeAndAShear) {
+  // The angle is 30 degrees, clockwise from the right.
+  const auto angle_after = [&](const Step& step) {
+    const Batch batch = shapes_through({AngleColumn{"angle", 180}, Crop{0, 0, 100, 80}, step});
+    return batch.records[0].get<Array>("angle").number() * std::numbers::pi / 180;
+  };
+  const double slope = std::tan(std::numbers::pi / 6);
+  EXPECT_NEAR(std::tan(angle_after(Resize{50, 40})), slope, 1e-5);
+  EXPECT_NEAR(std::tan(angle_after(Resize{50, 120})), 3 * slope, 1e-5);
+  const Step shear = RandomAffine{.shear_x = {20, 20}};
+  const auto moved = shapes_through({Crop{0, 0, 100, 80}, shear}).placements[0].transform;
+  EXPECT_NEAR(std::tan(angle_after(shear)),
+              (moved[3] + moved[4] * slope) / (moved[0] + moved[1] * slope), 1e-5);
 }
 
 TEST_F(Steps, ThatDoNotFitTheDatasetAreRefusedByName) {
@@ -270,6 +286,8 @@ TEST_F(Steps, GiveTheSamePixelsOnEveryTargetAndInEveryColourOrder) {
                                ColorJitter{{0.5, 2}, {0.5, 2}, {0.5, 2}, {-0.5, 0.5}},
                                RandAugment{6},
                                GaussianBlur{9},
+                               HsvGains{},
+                               RandomPerspective{37, 29, {-9, 9}, {}, {}, {-0.002, 0.002}},
                                Grayscale{0.3},
                                RandomErasing{.fill = {1, 2, 3}},
                                Mix{1, 0}};
@@ -299,7 +317,10 @@ TEST_F(Steps, EveryPresetTakesExtremeShapes) {
   for (const Pipeline& pipeline :
        {presets::imagenet_train_v2(16), presets::imagenet_eval(14), presets::ssd_train(30),
         presets::detection_lsj(32), Pipeline({GaussianBlur{}, RandAugment{9}, BoxCrop{8, 8}}),
-        Pipeline({Mosaic{9, 9, {0, 1}}})}) {
+        Pipeline({Mosaic{9, 9, {0, 1}}}), presets::yolo_train(16), presets::yolo_eval(16),
+        presets::segmentation_train(16), presets::segmentation_eval(16),
+        Pipeline({RandomPerspective{9, 9, {-90, 90}, {-1, 1}, {-40, 40}, {-0.01, 0.01}},
+                  CopyPaste{.max_cover = 1}, MixUp{}})}) {
     std::size_t samples = 0;
     for (const Batch& batch :
          Loader(odd, pipeline, {.batch_size = 4, .iterations = Iterations{0, 30}}))

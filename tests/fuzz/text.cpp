@@ -84,7 +84,8 @@ bool stays_small(const Pipeline& pipeline) {
     const std::string_view name = impl_of(step).name();
     if (name == "views" || name == "pad_to_stride" || name == "mix" ||
         name.ends_with("short_side") || name == "scale_jitter" || name == "resize_to_fit" ||
-        name == "maybe" || name == "one_of")
+        name == "maybe" || name == "one_of" || name == "random_scale" ||
+        name == "resize_per_batch" || name == "tiles")
       return false;
     if (const auto* mosaic = step.as<steps::Mosaic>()) size = Size{mosaic->width, mosaic->height};
     if (const auto* zoom = step.as<steps::ZoomOut>(); zoom != nullptr && size) {
@@ -119,6 +120,9 @@ std::vector<Bytes> pipeline_seeds() {
         Pipeline({ZoomOut{{1, 2}}, IouCrop{}, Resize{20, 20}, PhotometricDistort{}}),
         Pipeline(
             {Mosaic{40, 40}, RandomAffine{{-9, 9}}, DropBoxes{}, FormatBoxes{}, FormatMasks{}}),
+        presets::yolo_train(24), presets::pose_eval(16), presets::segmentation_train(16),
+        Pipeline({Mosaic{40, 40}, RandomPerspective{20, 20, {-9, 9}, {}, {-3, 3}, {-0.01, 0.01}},
+                  CopyPaste{}, MixUp{}, BalancedCrop{12, 12}, FormatMasks{}, FormatPadding{}}),
         Pipeline({BoxCrop{12, 16}, RandAugment{}, GaussianBlur{5}, RandomErasing{}}),
         Pipeline({Crop{-3, 4, 30, 30}, Letterbox{20, 30}, Pad{1, 2, 3, 4}, RandomCrop{9, 9, 2},
                   VerticalFlip{}, AngleColumn{"angle"}, ColorJitter{}})}) {

@@ -89,9 +89,10 @@ def test_batches_equal_the_cpus(data, dtype, memory_format):
         [CROP],
         [CROP, stoker.step("normalize", mean=[0.5], std=[0.2, 0.3, 0.4])],
         [stoker.step("resize", width=3, height=1), stoker.step("normalize")],
+        [stoker.step("random_scale"), stoker.step("format_padding"), stoker.step("normalize")],
     ],
 )
-def test_other_scalings_and_tiny_images_equal_the_cpus(data, steps):
+def test_other_scalings_tiny_images_and_padding_equal_the_cpus(data, steps):
     check_equal_batches(*both_loaders(data, steps, dtype="float16"))
 
 

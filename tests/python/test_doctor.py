@@ -42,6 +42,8 @@ def test_a_heavy_pipeline_is_named(dataset, tmp_path):
     found = diagnose(dataset, "--pipeline", tmp_path / "heavy.json", "--step-ms", 0.01)
     assert (found["bottleneck"], found["fits_in_memory"]) == ("decode", True)
     assert found["images_per_second"] == found["warm"]["images_per_second"]
+    assert [step["name"] for step in found["steps"][:2]] == ["gaussian_blur", "resampling"]
+    assert "the costliest is gaussian_blur" in " ".join(found["advice"])
 
 
 def test_a_slow_model_is_named_with_its_gpu(dataset):

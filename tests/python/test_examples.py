@@ -263,3 +263,23 @@ def test_the_timm_example_learns_with_timms_own_transforms(shapes):
     log = subprocess.check_output(command, env=ON_LOOPBACK, text=True, timeout=300)
     assert "timm_augment" in log.lower() or "TimmAugment" in log
     assert float(re.findall(r"accuracy ([0-9.]+)", log)[-1]) > 0.6
+
+
+def test_mask_rcnn_takes_some_steps_on_coco(data, out):
+    pytest.importorskip("torchvision")
+    run("folder2lmdb", data / "coco/annotations/instances_train2017.json", out)
+    command = [sys.executable, ROOT / "examples/train_mask_rcnn.py", out]
+    command += ["--backbone=resnet18", "--size=128", "--regions=16", "--steps=8"]
+    log = subprocess.check_output(command, env=ON_LOOPBACK, text=True, timeout=300)
+    losses = [float(loss) for loss in re.findall(r"loss_classifier ([0-9.]+)", log)]
+    assert len(losses) == 8 and losses[-1] < losses[0] / 2
+    assert len(re.findall(r"loss_mask [0-9]", log)) == 8
+
+
+def test_the_segmenter_learns_camvid(data, out):
+    pytest.importorskip("torch")
+    run("folder2lmdb", data / "camvid", out)
+    command = [sys.executable, ROOT / "examples/train_segmenter.py", out]
+    command += ["--classes=11", "--void=11", "--size=96", "--steps=60"]
+    log = subprocess.check_output(command, env=ON_LOOPBACK, text=True, timeout=300)
+    assert float(re.findall(r"accuracy ([0-9.]+)", log)[-1]) > 0.65

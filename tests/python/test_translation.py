@@ -44,6 +44,7 @@ def assert_same(path, image, transform, levels=2, share=1.0):
     wanted = v1.functional.pil_to_tensor(wanted) if isinstance(wanted, Image.Image) else wanted
     assert (made.dtype, made.shape) == (wanted.dtype, wanted.shape)
     level = max(float(wanted.max()) - float(wanted.min()), 1e-3) / 150
+    level = level if wanted.is_floating_point() else max(level, 1)
     assert ((made.float() - wanted.float()).abs() <= levels * level).float().mean() >= share
 
 

@@ -24,7 +24,8 @@ TEST_F(Annotated, CocoKeepsIdsAndFillsPolygons) {
           R"("width": 64)",
           R"("area": NaN, "segmentation": [[1, 2, 3, 2, 3, 5, 1, 5]], "keypoints": [1, 2, 2, 9, 9, 0])"),
       "key:a.jpg,boxes:[[1.0,2.0,3.0,5.0]],box_labels:[0],box_classes:[z],iscrowd:[0],area:[6.0],"
-      "keypoints:[[[1.0,2.0,2.0],[0.0,0.0,0.0]]],masks:[{size:[48,64],counts:[50,3,45,3,2971]}]\n");
+      "keypoints:[[[1.0,2.0,2.0],[0.0,0.0,0.0]]],masks:[{size:[48,64],counts:[50,3,45,3,2971]}],"
+      "image_id:1\n");
   EXPECT_THAT(summary.schema.class_ids, testing::ElementsAre(7, 90));
   EXPECT_THAT([&] { coco(R"("width": 64)", R"("bbox": [1, 2])"); },
               fails_with<DataError>("a.json", "bbox"));

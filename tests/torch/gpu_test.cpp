@@ -94,6 +94,11 @@ TEST_F(Gpu, BatchesEqualTheCpusInEveryDtypeAndLayout) {
                            .on_warning = [](const std::string& text) { ADD_FAILURE() << text; }});
 }
 
+TEST_F(Gpu, PaddingIsZeroAfterNormalisingAsOnTheCpu) {
+  pipeline = pipeline.with(steps::PadToStride{128}).with(steps::FormatPadding{});
+  expect_the_cpus_batches({.batch_size = 7});
+}
+
 TEST_F(Gpu, AKernelThatDoesNotRunIsReplacedWithOneWarning) {
   const auto refuse_kernel = STAND_IN(refuse_kernel);
   if (refuse_kernel == nullptr) GTEST_SKIP() << "only the stand-in can refuse the kernel";

@@ -1,5 +1,6 @@
 // The operations on single pixels and the blur are written in vectors; the rest are plain loops,
-// which the compiler vectorises. None fuses a product with a sum, so every target gives the same bytes.
+// which the compiler vectorises. None fuses a product with a sum, so every target gives the same
+// bytes.
 
 #include "image/kernels/color.h"
 
@@ -159,15 +160,14 @@ void sharpen_plane(const Byte* from, Byte* to, int width, int height, float rest
   }
 }
 
-/// Values have 8 fractional bits. `weights` add up to 65,535, and each but the first is for the mean
-/// of two values. `memory` has room for the width, twice the radius and a vector.
+/// Values have 8 fractional bits. `weights` add up to 65,535, and each but the first is for the
+/// mean of two values. `memory` has room for the width, twice the radius and a vector.
 void blur_plane(const Byte* from, Byte* to, int width, int height, const std::uint16_t* weights,
                 int radius, std::uint16_t* memory) {
   constexpr int kLanes = kVectorBytes / 2;
   const hn::Rebind<Byte, DU16> bytes;
-  const auto weighted = [&](int t, VU16 values) HWY_ATTR {
-    return hn::MulHigh(values, hn::Set(DU16(), weights[t]));
-  };
+  const auto weighted = [&](int t, VU16 values)
+                            HWY_ATTR { return hn::MulHigh(values, hn::Set(DU16(), weights[t])); };
   // Each product loses half a step on average.
   const VU16 lost = hn::Set(DU16(), static_cast<std::uint16_t>(radius / 2 + 1));
   std::uint16_t* column = memory + radius;
@@ -273,7 +273,8 @@ void blur(const Canvas& canvas, const std::vector<float>& weights, Scratch<std::
   std::uint8_t* blurred = memory + row_bytes;
   for (int c = 0; c < canvas.channels; ++c) {
     HWY_DYNAMIC_DISPATCH(blur_plane)(canvas.at(c, 0, 0), blurred, canvas.width, canvas.height,
-                                     fixed.data(), radius, reinterpret_cast<std::uint16_t*>(memory));
+                                     fixed.data(), radius,
+                                     reinterpret_cast<std::uint16_t*>(memory));
     std::memcpy(canvas.at(c, 0, 0), blurred, canvas.pixels());
   }
 }

@@ -286,8 +286,8 @@ void resample_strips(const Planes& planes, const Filters& filters, const Canvas&
     const int count = std::min(kRows, canvas.height - top);
     for (int p = 0; p < planes.sampling().planes(); ++p) {
       // A batch's memory is rarely cached, and a strip writes to all of its rows at once.
-      const std::uint8_t* out = canvas.interleaved ? canvas.at(0, 0, top) + p * count * width
-                                                   : canvas.at(p, 0, top);
+      const std::uint8_t* out =
+          canvas.interleaved ? canvas.at(0, 0, top) + p * count * width : canvas.at(p, 0, top);
       for (std::ptrdiff_t at = 0; at < count * width; at += 64) __builtin_prefetch(out + at, 1, 2);
       const Taps& across = filters.across(p);
       if (across.is_signed()) {

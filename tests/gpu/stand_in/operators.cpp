@@ -1,9 +1,11 @@
 // Loading this library replaces the CUDA kernels of mul and add, which Stoker normalises with where
-// it has no kernel of its own. They queue the CPU's operator, on the same memory, on the stream.
+// it has no kernel of its own, and of zero_, which clears padding. They queue the CPU's operator,
+// on the same memory, on the stream.
 
 #include <ATen/ops/add.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/mul.h>
+#include <ATen/ops/zeros_like.h>
 #include <c10/cuda/CUDAStream.h>
 #include <torch/library.h>
 
@@ -35,6 +37,11 @@ at::Tensor& add_out(const at::Tensor& left, const at::Tensor& right, const at::S
                [alpha](const auto& a, const auto& b) { return at::add(a, b, alpha); });
 }
 
+at::Tensor& zero(at::Tensor& tensor) {
+  return queue(tensor, tensor, tensor,
+               [](const auto& a, const auto& /*b*/) { return at::zeros_like(a); });
+}
+
 /// PyTorch warns when a kernel is replaced.
 struct Quiet : c10::WarningHandler {
   void process(const c10::Warning& /*warning*/) override {}
@@ -47,4 +54,5 @@ TORCH_LIBRARY_IMPL(aten, CUDA, library) {
   const c10::WarningUtils::WarningHandlerGuard guard(&quiet);
   library.impl("mul.out", mul_out);
   library.impl("add.out", add_out);
+  library.impl("zero_", zero);
 }
