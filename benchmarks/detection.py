@@ -100,7 +100,7 @@ def with_masks(annotations: Path, scratch: Path, rounds: int) -> None:
         "Padded to the most boxes": [masks],
     }
     rates = alternate(
-        *(partial(rate_of, dataset, 30, steps=steps) for steps in cases.values()), rounds=rounds
+        *(partial(rate_of, dataset, 100, steps=steps) for steps in cases.values()), rounds=rounds
     )
     print_table(
         ["Instance masks", "images/s", "Cost"],
@@ -115,7 +115,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("yolo", type=Path, help="a YOLO dataset's folder")
     parser.add_argument("coco", type=Path, help="COCO's instances file")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     use_cpus(1)
     cv2.setNumThreads(0)

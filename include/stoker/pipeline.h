@@ -108,7 +108,7 @@ Pipeline segmentation_eval(int size = 512);
 /// "pose-train" makes a sample of each person with keypoints, by BoxCrop with a random scale and
 /// turn, HorizontalFlip and Normalize. `size` is the height, and the width is three quarters of it.
 Pipeline pose_train(int size = 256);
-/// "pose-eval" makes the same samples with no random change.
+/// "pose-eval" makes the same samples with no random change, and keeps the keypoints outside them.
 Pipeline pose_eval(int size = 256);
 
 /// Returns the names of all presets, as Pipeline::open() takes them.

@@ -664,6 +664,14 @@ struct FormatMasks {
   int segmentation_fill = 255;
 };
 
+/// Sets what becomes of keypoints that leave the picture.
+struct FormatKeypoints {
+  static constexpr std::string_view kName = "format_keypoints";
+  /// If true, they keep their place and their visibility. Otherwise they become 0, 0, 0, as they do
+  /// without this step, and always ahead of a perspective.
+  bool keep_outside = true;
+};
+
 /// Sets how the padding arrives that brings a batch's images to one size. It does not go with
 /// Views.
 struct FormatPadding {

@@ -693,6 +693,15 @@ class FormatMasks(TypedStep):
 
 
 @dataclass(frozen=True)
+class FormatKeypoints(TypedStep):
+    """Sets what becomes of keypoints that leave the picture."""
+
+    step = "format_keypoints"
+    keep_outside: bool = True
+    """If True, they keep their place and their visibility. Otherwise they become 0, 0, 0."""
+
+
+@dataclass(frozen=True)
 class FormatPadding(TypedStep):
     """Sets how the padding arrives that brings a batch's images to one size."""
 

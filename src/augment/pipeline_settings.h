@@ -21,6 +21,7 @@ struct PipelineSettings {
   ColumnRules columns{};
   steps::FormatBoxes boxes{};
   steps::FormatMasks masks{.instances = false};
+  steps::FormatKeypoints keypoints{.keep_outside = false};
   std::optional<SegmentationMap> segmentation_map{};
   steps::FormatPadding padding{.after_normalize = false};
   int stride = 1;

@@ -169,7 +169,7 @@ Pipeline pose_train(int size) {
 
 Pipeline pose_eval(int size) {
   return Pipeline({DropBoxes{.crowd = true}, EachBox{.min_keypoints = 1},
-                   BoxCrop{size - size / 4, size}, Normalize{}});
+                   BoxCrop{size - size / 4, size}, FormatKeypoints{}, Normalize{}});
 }
 
 std::vector<std::string> names() {

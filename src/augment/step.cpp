@@ -151,15 +151,15 @@ constexpr std::array<StepEntry, sizeof...(T)> entries_for() {
 
 constexpr auto kSteps = [] {
   using namespace steps;
-  return entries_for<Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter,
-                     RandomScale, ResizePerBatch, FitBucket, Crop, CenterCrop, RandomCrop,
-                     FixedSizeCrop, RandomResizedCrop, IouCrop, BalancedCrop, BoxCrop, Pad, ZoomOut,
-                     HorizontalFlip, VerticalFlip, RandomAffine, RandomPerspective, Mosaic, MixUp,
-                     CopyPaste, EachBox, Tiles, ColorJitter, PhotometricDistort, HsvGains,
-                     Grayscale, GaussianBlur, Solarize, RandAugment, TrivialAugmentWide,
-                     TimmAugment, ThreeAugment, RandomErasing, DropBoxes, Maybe, OneOf, Views,
-                     Normalize, SeparateResizes, MapSegmentation, AngleColumn, SwapColumn,
-                     FormatBoxes, FormatMasks, FormatPadding, PadToStride, Mix, Custom>();
+  return entries_for<
+      Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter, RandomScale,
+      ResizePerBatch, FitBucket, Crop, CenterCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop,
+      IouCrop, BalancedCrop, BoxCrop, Pad, ZoomOut, HorizontalFlip, VerticalFlip, RandomAffine,
+      RandomPerspective, Mosaic, MixUp, CopyPaste, EachBox, Tiles, ColorJitter, PhotometricDistort,
+      HsvGains, Grayscale, GaussianBlur, Solarize, RandAugment, TrivialAugmentWide, TimmAugment,
+      ThreeAugment, RandomErasing, DropBoxes, Maybe, OneOf, Views, Normalize, SeparateResizes,
+      MapSegmentation, AngleColumn, SwapColumn, FormatBoxes, FormatMasks, FormatKeypoints,
+      FormatPadding, PadToStride, Mix, Custom>();
 }();
 
 }  // namespace

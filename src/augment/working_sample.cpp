@@ -151,7 +151,8 @@ void WorkingSample::warp_annotations(const Matrix& matrix, double degrees, Size 
   if (!matrix.is_affine()) {
     record_.width = before.width;
     record_.height = before.height;
-    clip_points(record_);
+    clip_box_edges(record_);
+    clip_keypoints(record_);
   }
   settings_->columns.follow(matrix, degrees, record_);
   moved(matrix);
@@ -174,7 +175,8 @@ void WorkingSample::clip_boxes() {
     if (area_of(box) > 0)
       visible[i] *= shared_area(box, corners_of(picture_.whole())) / area_of(box);
   }
-  clip_points(record_);
+  clip_box_edges(record_);
+  if (!settings_->keypoints.keep_outside) clip_keypoints(record_);
 }
 
 std::span<double> WorkingSample::visible_shares() {

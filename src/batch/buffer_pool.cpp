@@ -1,5 +1,7 @@
 #include "batch/buffer_pool.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
 #include <functional>
@@ -16,29 +18,41 @@ namespace {
 constexpr std::align_val_t kAlignment{64};
 constexpr std::size_t kSmall = 64 << 10;
 constexpr std::size_t kLarge = 64 << 20;
-constexpr std::uint64_t kPatience = 32;
+constexpr std::uint64_t kPatience = 64;
 
 struct Free {
   void operator()(void* memory) const { ::operator delete(memory, kAlignment); }
 };
 using Memory = std::unique_ptr<void, Free>;
 
+/// Huge pages spare a large block most of its page faults. The kernel may pass over the advice.
+void* new_block(std::size_t bytes) {
+  constexpr std::size_t kHugePage = 2 << 20;
+  void* memory = ::operator new(bytes, kAlignment);
+  void* inner = memory;
+  if (bytes >= 4 * kHugePage && std::align(kHugePage, kHugePage, inner, bytes) != nullptr)
+    madvise(inner, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return memory;
+}
+
 class Pool {
  public:
   explicit Pool(std::size_t spare) : spare_(spare) { blocks_.reserve(spare + 1); }
 
-  /// A block of `bytes` or up to twice that, whose size goes back into `bytes`.
+  /// A block of `bytes` or somewhat more, whose size goes back into `bytes`.
   void* take(std::size_t& bytes) {
+    // Masks are the largest tensors, and their size varies the most from batch to batch.
+    const std::size_t most = bytes * (bytes > kLarge ? 4 : 2);
     const std::lock_guard lock(mutex_);
     for (std::size_t i = blocks_.size(); i-- > 0;) {  // the newest is the likeliest to be cached
-      if (blocks_[i].bytes < bytes || blocks_[i].bytes > 2 * bytes) continue;
+      if (blocks_[i].bytes < bytes || blocks_[i].bytes > most) continue;
       bytes = blocks_[i].bytes;
       void* memory = blocks_[i].memory.release();
       blocks_.erase(blocks_.begin() + static_cast<std::ptrdiff_t>(i));
       return memory;
     }
     bytes = round_up(bytes, std::bit_floor(bytes) / 4);
-    return ::operator new(bytes, kAlignment);
+    return new_block(bytes);
   }
 
   /// Counts a request, and frees the large blocks that many requests have had no use for.

@@ -5,6 +5,7 @@
 #include "batch/buffer_pool.h"
 #include "batch/collate.h"
 #include "image/canvas.h"
+#include "image/kernels/clear.h"
 #include "image/masks.h"
 #include "record/schema_rules.h"
 
@@ -54,14 +55,20 @@ void MaskTensors::paint_instances(std::size_t row, const Record& record) const {
   const std::int64_t pixels = std::int64_t{width_} * height_;
   auto* all = static_cast<std::uint8_t*>(instances_.data.get());
   std::uint8_t* out = all + first_instance_[row] * pixels;
+  // Nearly all of a mask is 0. Only the rows that it reaches go through the caches.
+  std::uint8_t* cleared = out;
   if (record.has(fields::kMasks)) {
     for (const Mask& mask : record.get<std::vector<Mask>>(fields::kMasks)) {
-      std::fill_n(out, pixels, 0);
-      paint_mask(mask, out, width_);
+      if (const Rect extent = extent_of(mask); !extent.empty()) {
+        std::uint8_t* rows = out + std::int64_t{extent.top} * width_;
+        clear_past_caches(cleared, rows);
+        cleared = std::fill_n(rows, std::int64_t{extent.height()} * width_, 0);
+        paint_mask(mask, out, width_);
+      }
       out += pixels;
     }
   }
-  std::fill(out, all + first_instance_[row + 1] * pixels, 0);
+  clear_past_caches(cleared, all + first_instance_[row + 1] * pixels);
 }
 
 void MaskTensors::paint_segmentation(std::size_t row, const Record& record) const {

@@ -89,10 +89,14 @@ void move_points(const Matrix& matrix, Record& record) {
   }
 }
 
-void clip_points(Record& record) {
+void clip_box_edges(Record& record) {
   const float size[2] = {static_cast<float>(record.width), static_cast<float>(record.height)};
   const auto edges = box_edges(record);
   for (std::size_t i = 0; i < edges.size(); ++i) edges[i] = std::clamp(edges[i], 0.0F, size[i % 2]);
+}
+
+void clip_keypoints(Record& record) {
+  const float size[2] = {static_cast<float>(record.width), static_cast<float>(record.height)};
   const auto points = keypoints_of(record);
   for (std::size_t i = 0; i < points.size(); i += 3) {
     if (points[i] < 0 || points[i] > size[0] || points[i + 1] < 0 || points[i + 1] > size[1]) {

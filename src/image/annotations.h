@@ -44,8 +44,10 @@ int count_keypoints(Record& record, std::size_t box);
 
 /// Moves boxes and keypoints.
 void move_points(const Matrix& matrix, Record& record);
-/// Ends boxes at the edges of the record's size, and makes keypoints beyond them absent.
-void clip_points(Record& record);
+/// Ends boxes at the edges of the record's size.
+void clip_box_edges(Record& record);
+/// Makes keypoints beyond those edges absent.
+void clip_keypoints(Record& record);
 /// Gives each keypoint the place of its mirror image's.
 void swap_keypoints(const Schema& schema, Record& record);
 

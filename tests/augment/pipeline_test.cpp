@@ -130,7 +130,8 @@ TEST(Annotations, FollowACropAResizeAndAFlip) {
                  {"masks", std::vector<Mask>{{4, 2, {2, 1, 5}}}},
                  {"segmentation", std::vector<Mask>{{4, 2, {4, 4}, {7, 9}}}}}};
   follow_plan(plan, record);
-  clip_points(record);
+  clip_box_edges(record);
+  clip_keypoints(record);
   swap_keypoints(schema, record);
   EXPECT_EQ(
       record.to_json(schema),

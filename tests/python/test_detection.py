@@ -207,7 +207,9 @@ def test_masks_of_0_and_255_get_a_warning_with_the_remedy(out):
     assert batch["segmentation"][0, 0, :3].tolist() == [255, 1, 0]
 
 
-@pytest.mark.parametrize("gains", [(0, 1, 1), (0.015, 1.7, 0.6), (-0.3, 0.3, 1.4)])
+@pytest.mark.parametrize(
+    "gains", [(0, 1, 1), (0.015, 1.7, 0.6), (-0.3, 0.3, 1.4), (0.5, 0, 3), (-0.5, 3, 2)]
+)
 def test_hsv_gains_are_those_of_opencv_without_its_rounding(out, gains):
     cv2 = pytest.importorskip("cv2")
     pixels = np.random.default_rng(0).integers(0, 256, (61, 67, 3), np.uint8)

@@ -5,6 +5,7 @@
 
 #include "augment/step.h"
 #include "image/kernels/color.h"
+#include "image/kernels/hsv.h"
 
 namespace stoker {
 

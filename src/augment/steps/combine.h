@@ -152,9 +152,11 @@ struct StepTraits<steps::CopyPaste> {
     }
     const std::span<float> points = keypoints_of(sample.record());
     for (std::size_t at = 0; at < points.size(); at += 3) {
-      const int x = std::clamp(static_cast<int>(points[at]), 0, where.width - 1);
-      const int y = std::clamp(static_cast<int>(points[at + 1]), 0, where.height - 1);
-      if (*where.at(0, x, y) != 0) points[at + 2] = std::min(points[at + 2], 1.0F);
+      const double x = points[at];
+      const double y = points[at + 1];
+      const bool inside = x >= 0 && x < where.width && y >= 0 && y < where.height;
+      if (inside && *where.at(0, static_cast<int>(x), static_cast<int>(y)) != 0)
+        points[at + 2] = std::min(points[at + 2], 1.0F);
     }
   }
 };

@@ -92,6 +92,14 @@ struct StepTraits<steps::FormatMasks> {
 };
 
 template <>
+struct StepTraits<steps::FormatKeypoints> {
+  using T = steps::FormatKeypoints;
+  static constexpr StepKind kKind = StepKind::Batch;
+  static Parameters parameters(T& step) { return {{"keep_outside", &step.keep_outside}}; }
+  static void configure(const T& step, PipelineSettings& settings) { settings.keypoints = step; }
+};
+
+template <>
 struct StepTraits<steps::FormatPadding> {
   using T = steps::FormatPadding;
   static constexpr StepKind kKind = StepKind::Batch;

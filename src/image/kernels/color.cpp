@@ -130,20 +130,6 @@ void turn_hue(Byte* red, Byte* green, Byte* blue, std::size_t count, float sixth
   });
 }
 
-void scale_hsv(Byte* red, Byte* green, Byte* blue, std::size_t count, float sixths,
-               float saturation, float value) {
-  change_planes(red, green, blue, count, [&](VF32(&v)[3]) HWY_ATTR {
-    const VF32 highest = hn::Max(v[0], hn::Max(v[1], v[2]));
-    const VF32 chroma = hn::Sub(highest, hn::Min(v[0], hn::Min(v[1], v[2])));
-    const VF32 hue = turned_hue(v, highest, chroma, sixths);
-    const VF32 share = hn::Div(hn::Mul(chroma, all(saturation)), hn::Max(highest, all(1)));
-    const VF32 new_highest = hn::Min(hn::Mul(highest, all(value)), all(255));
-    const VF32 new_chroma = hn::Mul(new_highest, hn::Min(share, all(1)));
-    const VF32 lowest = hn::Add(hn::Sub(new_highest, new_chroma), all(0.5F));
-    for (int c = 0; c < 3; ++c) v[c] = hue_channel(hue, c, lowest, new_chroma);
-  });
-}
-
 void sharpen_plane(const Byte* from, Byte* to, int width, int height, float rest) {
   for (std::ptrdiff_t y = 1; y + 1 < height; ++y) {
     const Byte* HWY_RESTRICT row = from + y * width;
@@ -219,7 +205,6 @@ HWY_EXPORT(scale_bytes);
 HWY_EXPORT(sum_gray);
 HWY_EXPORT(blend_with_gray);
 HWY_EXPORT(turn_hue);
-HWY_EXPORT(scale_hsv);
 HWY_EXPORT(sharpen_plane);
 HWY_EXPORT(blur_plane);
 HWY_EXPORT(mix_bytes);
@@ -312,16 +297,6 @@ void adjust_hue(const Canvas& canvas, double turns) {
   HWY_DYNAMIC_DISPATCH(turn_hue)(canvas.at(0, 0, 0), canvas.at(1, 0, 0), canvas.at(2, 0, 0),
                                  canvas.pixels(),
                                  static_cast<float>(6 * (turns - std::floor(turns))));
-}
-
-void adjust_hsv(const Canvas& canvas, double turns, double saturation, double value) {
-  if (canvas.channels == 1) {
-    HWY_DYNAMIC_DISPATCH(scale_bytes)(canvas.data, canvas.bytes(), static_cast<float>(value), 0.5F);
-    return;
-  }
-  HWY_DYNAMIC_DISPATCH(scale_hsv)(canvas.at(0, 0, 0), canvas.at(1, 0, 0), canvas.at(2, 0, 0),
-                                  canvas.pixels(), static_cast<float>(6 * turns),
-                                  static_cast<float>(saturation), static_cast<float>(value));
 }
 
 void adjust_sharpness(const Canvas& canvas, double factor, Scratch<std::uint8_t>& scratch) {

@@ -14,8 +14,6 @@ void adjust_contrast(const Canvas& canvas, double factor);
 void adjust_saturation(const Canvas& canvas, double factor);
 void adjust_sharpness(const Canvas& canvas, double factor, Scratch<std::uint8_t>& scratch);
 void adjust_hue(const Canvas& canvas, double turns);
-/// Turns the hue and scales the saturation and the value in one pass, and rounds to the nearest.
-void adjust_hsv(const Canvas& canvas, double turns, double saturation, double value);
 void make_gray(const Canvas& canvas);
 /// The edges are mirrored. There must be Planes::kOverread bytes behind the pixels.
 void gaussian_blur(const Canvas& canvas, int kernel_size, double sigma,

@@ -1,7 +1,10 @@
-// A pixel is gathered as one word with all its channels. A border of fill around that copy spares
-// the loop any test for the edges.
+// The source is copied with a word to each pixel, so two neighbours are one plain load; gathers are
+// slow on many processors. A border of fill around that copy spares the loop any
+// test for the edges.
 
 #include "image/kernels/warp.h"
+
+#include <hwy/cache_control.h>
 
 #include <cmath>
 #include <cstring>
@@ -26,8 +29,7 @@ HWY_INLINE VU16 between_values(VU16 a, VU16 b, VU16 weight) {
       hn::Add(hn::Add(hn::ShiftLeft<8>(a), hn::Mul(hn::Sub(b, a), weight)), hn::Set(DU16(), 128)));
 }
 
-HWY_INLINE VI32 gather_bilinear(const std::int32_t* source, std::ptrdiff_t stride, VI32 at, VI32 u,
-                                VI32 v) {
+HWY_INLINE VI32 blend_corners(const VI32 (&corners)[4], VI32 u, VI32 v) {
   const auto weight_in = [](VI32 place) HWY_ATTR {
     const VI32 fraction = hn::And(place, hn::Set(DI32(), 255));
     return hn::BitCast(DU16(), hn::Or(fraction, hn::ShiftLeft<16>(fraction)));
@@ -35,67 +37,135 @@ HWY_INLINE VI32 gather_bilinear(const std::int32_t* source, std::ptrdiff_t strid
   VU16 even[4];
   VU16 odd[4];
   for (int corner = 0; corner < 4; ++corner) {
-    const VU16 word =
-        hn::BitCast(DU16(), hn::GatherIndex(DI32(), source + corner / 2 * stride + corner % 2, at));
+    const VU16 word = hn::BitCast(DU16(), corners[corner]);
     even[corner] = hn::And(word, hn::Set(DU16(), 255));
     odd[corner] = hn::ShiftRight<8>(word);
   }
-  const auto blend = [&](const VU16(&corners)[4]) HWY_ATTR {
-    return between_values(between_values(corners[0], corners[1], weight_in(u)),
-                          between_values(corners[2], corners[3], weight_in(u)), weight_in(v));
+  const auto blend = [&](const VU16(&values)[4]) HWY_ATTR {
+    return between_values(between_values(values[0], values[1], weight_in(u)),
+                          between_values(values[2], values[3], weight_in(u)), weight_in(v));
   };
   return hn::BitCast(DI32(), hn::Or(blend(even), hn::ShiftLeft<8>(blend(odd))));
 }
 
-}  // namespace
-
-/// `back` maps a pixel's column and row to 256ths of a pixel of the bordered copy.
-void warp_rows(const Canvas& from, const Matrix& back, bool nearest, std::int32_t filler,
-               const Canvas& canvas, std::int32_t* source) {
+void copy_with_border(const Canvas& from, std::int32_t filler, std::int32_t* copy) {
   const int width = from.width;
-  const int height = from.height;
   const std::ptrdiff_t stride = width + 3;
-  std::int32_t* HWY_RESTRICT row = source + stride * (height + 3);
-  std::fill_n(source, stride, filler);
-  for (int y = 0; y < height; ++y) {
+  std::fill_n(copy, stride, filler);
+  for (int y = 0; y < from.height; ++y) {
     const std::uint8_t* HWY_RESTRICT red = from.at(0, 0, y);
     const std::uint8_t* HWY_RESTRICT green = from.at(1 % from.channels, 0, y);
     const std::uint8_t* HWY_RESTRICT blue = from.at(2 % from.channels, 0, y);
-    std::int32_t* HWY_RESTRICT to = source + (y + 1) * stride + 1;
+    std::int32_t* HWY_RESTRICT to = copy + (y + 1) * stride + 1;
     for (int x = 0; x < width; ++x) to[x] = red[x] | green[x] << 8 | blue[x] << 16;
     to[-1] = to[width] = to[width + 1] = filler;
   }
-  std::fill_n(source + (height + 1) * stride, 2 * stride, filler);
+  std::fill_n(copy + (from.height + 1) * stride, 2 * stride, filler);
+}
 
+/// A piece of an output row.
+struct Piece {
+  static constexpr int kPixels = 128;
+  /// This is the number of pixels in use, rounded up to whole vectors.
+  int count;
+  /// Each pixel's place in 256ths, and the word of the copy that this falls in.
+  alignas(64) std::int32_t u[kPixels];
+  alignas(64) std::int32_t v[kPixels];
+  alignas(64) std::int32_t at[kPixels];
+  alignas(64) std::int32_t pixels[kPixels];
+};
+
+HWY_INLINE void find_places(const Canvas& from, const Matrix& back, int left, int y, Piece& piece) {
   const bool affine = back.is_affine();
-  const int columns = canvas.width;
-  for (int y = 0; y < canvas.height; ++y) {
-    for (int x = 0; x < columns; x += kFloatLanes) {
-      const VF32 column = hn::Add(hn::Iota(DF32(), 0), hn::Set(DF32(), static_cast<float>(x)));
-      const auto along = [&](double step, double first) HWY_ATTR {
-        return hn::Add(hn::Mul(column, hn::Set(DF32(), static_cast<float>(step))),
-                       hn::Set(DF32(), static_cast<float>(first)));
-      };
-      const auto place = [&](VF32 exact, int length) HWY_ATTR {
-        if (!affine) {
-          // What lies beyond the horizon gets the place of the border.
-          const VF32 depth = along(back.g, back.depth(0, y));
-          exact = hn::IfThenElseZero(hn::Gt(depth, hn::Set(DF32(), 1e-9F)), hn::Div(exact, depth));
-        }
-        return hn::Min(hn::Max(hn::ConvertTo(DI32(), exact), hn::Zero(DI32())),
-                       hn::Set(DI32(), 256 * (length + 1)));
-      };
-      const VI32 u = place(along(back.a, back.b * y + back.c), width);
-      const VI32 v = place(along(back.d, back.e * y + back.f), height);
-      const VI32 at =
-          hn::Add(hn::Mul(hn::ShiftRight<8>(v), hn::Set(DI32(), width + 3)), hn::ShiftRight<8>(u));
-      hn::StoreU(
-          nearest ? hn::GatherIndex(DI32(), source, at) : gather_bilinear(source, stride, at, u, v),
-          DI32(), row + x);
+  for (int x = 0; x < piece.count; x += kFloatLanes) {
+    const VF32 column = hn::Add(hn::Iota(DF32(), 0), hn::Set(DF32(), static_cast<float>(left + x)));
+    const auto along = [&](double step, double first) HWY_ATTR {
+      return hn::Add(hn::Mul(column, hn::Set(DF32(), static_cast<float>(step))),
+                     hn::Set(DF32(), static_cast<float>(first)));
+    };
+    const auto place = [&](VF32 exact, int length) HWY_ATTR {
+      if (!affine) {
+        // What lies beyond the horizon gets the place of the border.
+        const VF32 depth = along(back.g, back.depth(0, y));
+        exact = hn::IfThenElseZero(hn::Gt(depth, hn::Set(DF32(), 1e-9F)), hn::Div(exact, depth));
+      }
+      return hn::Min(hn::Max(hn::ConvertTo(DI32(), exact), hn::Zero(DI32())),
+                     hn::Set(DI32(), 256 * (length + 1)));
+    };
+    const VI32 u = place(along(back.a, back.b * y + back.c), from.width);
+    const VI32 v = place(along(back.d, back.e * y + back.f), from.height);
+    const VI32 row = hn::Mul(hn::ShiftRight<8>(v), hn::Set(DI32(), from.width + 3));
+    hn::Store(u, DI32(), piece.u + x);
+    hn::Store(v, DI32(), piece.v + x);
+    hn::Store(hn::Add(row, hn::ShiftRight<8>(u)), DI32(), piece.at + x);
+  }
+}
+
+/// Distances in the bordered copy, in words.
+struct Distances {
+  std::ptrdiff_t stride;
+  std::ptrdiff_t last;
+  /// This leads to about where the output will read a few rows later. The processor's own
+  /// prefetching does not follow a slanted line.
+  std::ptrdiff_t ahead;
+};
+
+Distances distances_in(const Canvas& from, const Matrix& back) {
+  const auto in_four_rows = [](double step) {
+    return std::lround(std::clamp(step / 64, -99., 99.));
+  };
+  const std::ptrdiff_t stride = from.width + 3;
+  return {stride, stride * (from.height + 3) - 1,
+          in_four_rows(back.e) * stride + in_four_rows(back.b)};
+}
+
+HWY_INLINE void sample_bilinear(const std::int32_t* source, Distances copy, Piece& piece) {
+  alignas(64) std::int32_t pairs[2][2 * Piece::kPixels];
+  const hn::FixedTag<std::int32_t, 2> pair;
+  for (std::ptrdiff_t first = 0; first < piece.count; first += 4) {
+    hwy::Prefetch(source + std::clamp<std::ptrdiff_t>(piece.at[first] + copy.ahead, 0, copy.last));
+    for (std::ptrdiff_t x = first; x < first + 4; ++x) {
+      const std::int32_t* top_left = source + piece.at[x];
+      hn::StoreU(hn::LoadU(pair, top_left), pair, pairs[0] + 2 * x);
+      hn::StoreU(hn::LoadU(pair, top_left + copy.stride), pair, pairs[1] + 2 * x);
     }
-    for (int c = 0; c < canvas.channels; ++c) {
-      std::uint8_t* HWY_RESTRICT to = canvas.at(c, 0, y);
-      for (int x = 0; x < columns; ++x) to[x] = static_cast<std::uint8_t>(row[x] >> 8 * c);
+  }
+  for (std::ptrdiff_t x = 0; x < piece.count; x += kFloatLanes) {
+    VI32 corners[4];
+    for (std::size_t row = 0; row < 2; ++row) {
+      const VI32 first = hn::Load(DI32(), pairs[row] + 2 * x);
+      const VI32 second = hn::Load(DI32(), pairs[row] + 2 * x + kFloatLanes);
+      corners[2 * row] = hn::ConcatEven(DI32(), second, first);
+      corners[2 * row + 1] = hn::ConcatOdd(DI32(), second, first);
+    }
+    hn::Store(blend_corners(corners, hn::Load(DI32(), piece.u + x), hn::Load(DI32(), piece.v + x)),
+              DI32(), piece.pixels + x);
+  }
+}
+
+}  // namespace
+
+/// `matrix` maps a pixel's column and row to 256ths of a pixel of the bordered copy.
+void warp_rows(const Canvas& from, const Matrix& matrix, bool nearest, std::int32_t filler,
+               const Canvas& canvas, std::int32_t* source) {
+  copy_with_border(from, filler, source);
+  const Matrix back = matrix;  // no store can then change it
+  const Distances distances = distances_in(from, back);
+  Piece piece;
+  for (int y = 0; y < canvas.height; ++y) {
+    for (int left = 0; left < canvas.width; left += Piece::kPixels) {
+      const int count = std::min(Piece::kPixels, canvas.width - left);
+      piece.count = round_up(count, kFloatLanes);
+      find_places(from, back, left, y, piece);
+      if (nearest) {
+        for (int x = 0; x < count; ++x) piece.pixels[x] = source[piece.at[x]];
+      } else {
+        sample_bilinear(source, distances, piece);
+      }
+      for (int c = 0; c < canvas.channels; ++c) {
+        std::uint8_t* HWY_RESTRICT to = canvas.at(c, left, y);
+        for (int x = 0; x < count; ++x) to[x] = static_cast<std::uint8_t>(piece.pixels[x] >> 8 * c);
+      }
     }
   }
 }
@@ -130,7 +200,7 @@ void warp_pixels(const Canvas& from, const Matrix& matrix, FilterShape shape, co
                           .then(matrix.inverse())
                           .then(Matrix::shift(shift, shift))
                           .then(Matrix::scale(256, 256));
-  const std::size_t words = (from.width + std::size_t{3}) * (from.height + 3) + to.width + 16;
+  const std::size_t words = (from.width + std::size_t{3}) * (from.height + 3);
   HWY_DYNAMIC_DISPATCH(warp_rows)(from, back, nearest, fill[0] | fill[1] << 8 | fill[2] << 16, to,
                                   reinterpret_cast<std::int32_t*>(scratch.get(4 * words)));
 }
