@@ -55,7 +55,7 @@ def main() -> None:
     for step, batch in enumerate(loader):
         losses = model(*batch.to_torchvision())
         optimizer.zero_grad()
-        sum(losses.values()).backward()
+        torch.stack(list(losses.values())).sum().backward()
         optimizer.step()
         print(f"step {step}:", *(f"{name} {loss.item():.3f}" for name, loss in losses.items()))
 

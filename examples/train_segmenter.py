@@ -27,7 +27,6 @@ def small_network(classes: int) -> nn.Module:
     )
 
 
-@torch.inference_mode()
 def pixel_accuracy(model: nn.Module, loader: stoker.Loader, stored: stoker.Loader) -> float:
     model.eval()
     right = counted = 0
@@ -76,7 +75,8 @@ def main() -> None:
             print(f"step {step}: loss {loss.item():.3f}")
 
     resized, stored = (stoker.Loader(val, recipe, device=device) for recipe in (scoring, labels))
-    print(f"pixel accuracy {pixel_accuracy(model, resized, stored):.3f}")
+    with torch.inference_mode():
+        print(f"pixel accuracy {pixel_accuracy(model, resized, stored):.3f}")
 
 
 if __name__ == "__main__":

@@ -1,19 +1,15 @@
 """Changing a loader's pipeline and records between epochs, batch samplers, and size buckets."""
 
 import itertools
-import json
 import math
-import os
 import pickle
 import random
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import ROOT, free_port, picture
-from test_frameworks import OFFLINE
+from conftest import picture
+from test_frameworks import train_on_two_ranks
 
 import stoker
 
@@ -357,24 +353,7 @@ def test_a_bad_selection_is_refused(make):
 
 def test_lightning_and_accelerate_share_and_resume_a_sampler(pets, tmp_path):
     pytest.importorskip("lightning"), pytest.importorskip("accelerate")
-    script = ROOT / "tests/python/frameworks/with_sampler.py"
-    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    done = subprocess.run(
-        [sys.executable, "-m", "torch.distributed.run", *launch, script, pets, tmp_path],
-        env={**os.environ, **OFFLINE},
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stderr[-6000:]
-    ranks = [json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2)]
-    steps = [step for rank in ranks for step in rank["unbroken"]]
-    for epoch in range(3):
-        assert sorted(i for step in steps if step[0] == epoch for i in step[1]) == list(range(11))
-    for rank in ranks:
-        for step, rest in rank["resumed"]:
-            assert rest == rank["unbroken"][step:], step
+    train_on_two_ranks("sampler", pets, 11, tmp_path)
 
 
 def test_the_hugging_face_trainer_refuses_a_sampler(make):

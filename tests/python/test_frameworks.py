@@ -15,13 +15,12 @@ import stoker
 OFFLINE = dict(GLOO_SOCKET_IFNAME="lo", HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
-@pytest.mark.parametrize("framework", ["lightning", "accelerate", "transformers"])
-def test_ranks_share_the_data_resume_exactly_and_validate_truly(framework, val, tmp_path):
-    pytest.importorskip(framework)
-    script = Path(__file__).parent / "frameworks" / f"with_{framework}.py"
+def train_on_two_ranks(name, dataset, records, tmp_path):
+    """Checks that each epoch has every record once and that resuming is exact."""
+    script = Path(__file__).parent / "frameworks" / f"with_{name}.py"
     launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     done = subprocess.run(
-        [sys.executable, "-m", "torch.distributed.run", *launch, script, val, tmp_path],
+        [sys.executable, "-m", "torch.distributed.run", *launch, script, dataset, tmp_path],
         env={**os.environ, **OFFLINE},
         cwd=tmp_path,
         capture_output=True,
@@ -34,10 +33,17 @@ def test_ranks_share_the_data_resume_exactly_and_validate_truly(framework, val, 
     steps = [step for rank in ranks for step in rank["unbroken"]]
     for epoch in range(3):
         indices = [index for step in steps if step[0] == epoch for index in step[1]]
-        assert sorted(indices) == list(range(12))
+        assert sorted(indices) == list(range(records))
     for rank in ranks:
         for step, rest in rank["resumed"]:
             assert rest == rank["unbroken"][step:], step
+    return ranks
+
+
+@pytest.mark.parametrize("framework", ["lightning", "accelerate", "transformers"])
+def test_ranks_share_the_data_resume_exactly_and_validate_truly(framework, val, tmp_path):
+    pytest.importorskip(framework)
+    for rank in train_on_two_ranks(framework, val, 12, tmp_path):
         assert rank["means"] == pytest.approx([rank["true_mean"]] * len(rank["means"]), abs=1e-5)
         assert (rank["early_warnings"], rank["unsharded_warnings"]) == ([], 1)
 
