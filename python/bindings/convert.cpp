@@ -46,21 +46,6 @@ struct ValueToPython {
   }
 };
 
-Value value_from_python(const std::string& name, nb::handle value) {
-  if (nb::isinstance<nb::bytes>(value)) {
-    const auto bytes = nb::borrow<nb::bytes>(value);
-    return Bytes(bytes.c_str(), bytes.c_str() + bytes.size());
-  }
-  if (nb::isinstance<nb::str>(value)) return from_text(value);
-  if (!nb::isinstance<nb::list>(value)) return from_numpy(value);
-  if (name != fields::kMasks && name != fields::kSegmentation)
-    return nb::cast<std::vector<std::string>>(value);
-  std::vector<Mask> masks;
-  for (const nb::handle picture : value)
-    masks.push_back(Mask::from_pixels(from_numpy(picture), name == fields::kMasks));
-  return masks;
-}
-
 }  // namespace
 
 nb::str to_text(std::string_view bytes) {
@@ -102,6 +87,21 @@ nb::dict to_python(Record record) {
   if (record.width != 0) all["width"] = record.width, all["height"] = record.height;
   for (auto& [name, value] : record.fields) all[to_text(name)] = to_python(name, std::move(value));
   return all;
+}
+
+Value value_from_python(const std::string& name, nb::handle value) {
+  if (nb::isinstance<nb::bytes>(value)) {
+    const auto bytes = nb::borrow<nb::bytes>(value);
+    return Bytes(bytes.c_str(), bytes.c_str() + bytes.size());
+  }
+  if (nb::isinstance<nb::str>(value)) return from_text(value);
+  if (!nb::isinstance<nb::list>(value)) return from_numpy(value);
+  if (name != fields::kMasks && name != fields::kSegmentation)
+    return nb::cast<std::vector<std::string>>(value);
+  std::vector<Mask> masks;
+  for (const nb::handle picture : value)
+    masks.push_back(Mask::from_pixels(from_numpy(picture), name == fields::kMasks));
+  return masks;
 }
 
 Record record_from_python(std::string key, const nb::dict& values) {

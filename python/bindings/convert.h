@@ -35,7 +35,8 @@ Array from_numpy(nb::handle array);
 nb::object to_python(std::string_view name, Value value);
 /// "key", "width", "height" and the fields by name.
 nb::dict to_python(Record record);
-/// The Python side has already given each value the form of its field.
+/// For these two, the Python side has already given each value the form of its field.
+Value value_from_python(const std::string& name, nb::handle value);
 Record record_from_python(std::string key, const nb::dict& values);
 
 /// Gives a warning to Python's warnings module, from a thread that need not hold the GIL.

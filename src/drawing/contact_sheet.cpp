@@ -34,9 +34,9 @@ void tint(Drawing& image, const Mask& mask, std::int64_t label) {
   const Array pixels = mask.pixels();
   const auto values = pixels.values<std::int32_t>();
   for (int y = 0; y < image.height(); ++y) {
-    const std::int64_t row = (2 * y + 1) * std::int64_t{mask.height} / (2 * image.height());
+    const std::int64_t row = (2L * y + 1) * mask.height / (2L * image.height());
     for (int x = 0; x < image.width(); ++x) {
-      const std::int64_t column = (2 * x + 1) * std::int64_t{mask.width} / (2 * image.width());
+      const std::int64_t column = (2L * x + 1) * mask.width / (2L * image.width());
       const int value = values[row * mask.width + column];
       if (value == 0) continue;
       image.blend(

@@ -45,7 +45,8 @@ void ExactResampler::Weights::weigh(const Axis& axis, FilterShape shape) {
   std::vector<double> weights(count);
   for (int i = 0; i < axis.size; ++i) {
     const double center = axis.origin + ((axis.flipped ? axis.size - 1 - i : i) + 0.5) * axis.step;
-    first[i] = std::clamp(static_cast<int>(center - radius + 0.5), axis.low, axis.high - count);
+    first[i] =
+        std::clamp(static_cast<int>(std::lround(center - radius)), axis.low, axis.high - count);
     for (int t = 0; t < count; ++t)
       weights[t] = weight_of(shape, (first[i] + t + 0.5 - center) / stretch);
     const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);

@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "order/order.h"
+#include "stoker/random.h"
 
 namespace stoker {
 namespace {

@@ -62,8 +62,8 @@ TEST_F(SeveralSamples, TilesCoverTheImageWithItsOwnPixels) {
        Loader(shapes, Pipeline({Tiles{50, 40, 8}}), {.order = {.indices = {2}}})) {
     const auto corner = tile.placements[0].to_source({0, 0, 50, 40});
     for (int at = 0; at < 50 * 40; ++at) {
-      const auto place =
-          static_cast<std::size_t>((corner[1] + at / 50) * width + corner[0]) + at % 50;
+      const int row = static_cast<int>(corner[1]) + at / 50;
+      const int place = row * width + static_cast<int>(corner[0]) + at % 50;
       ASSERT_EQ(tile.images.values<std::uint8_t>()[at], pixels[place]);
       ++covered[place];
     }

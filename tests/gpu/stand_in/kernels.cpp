@@ -41,7 +41,7 @@ void stand_in_refuse_kernel(bool refuse) { refuses_kernel = refuse; }
 
 void stand_in_load_operators() {
   Dl_info self{};
-  dladdr(&normalize_kernel, &self);
+  dladdr(&refuses_kernel, &self);
   const auto file = std::filesystem::path(self.dli_fname).replace_filename("liboperators.so");
   if (dlopen(file.c_str(), RTLD_NOW) == nullptr) throw std::runtime_error(dlerror());
 }
