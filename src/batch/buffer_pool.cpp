@@ -18,7 +18,8 @@ namespace {
 constexpr std::align_val_t kAlignment{64};
 constexpr std::size_t kSmall = 64 << 10;
 constexpr std::size_t kLarge = 64 << 20;
-constexpr std::uint64_t kPatience = 64;
+/// In requests. That is several batches, even of those with masks, which have the most tensors.
+constexpr std::uint64_t kPatience = 48;
 
 struct Free {
   void operator()(void* memory) const { ::operator delete(memory, kAlignment); }
