@@ -27,7 +27,8 @@ digest = hashlib.sha256()
 for dtype in ("uint8", "float32"):
     options = dict(shuffle=True, samples=44, dtype=dtype, tensors="numpy")
     for batch in stoker.Loader(sys.argv[1], sys.argv[2], 8, **options):
-        batch.fields.pop("image_id", None)  # the first release did not store it
+        for name in ("image_id", "image_id_mask"):  # the first release did not store them
+            batch.fields.pop(name, None)
         for array in (batch.images, batch.labels, *batch.fields.values()):
             digest.update(b"" if array is None else array.tobytes())
 print(digest.hexdigest())
