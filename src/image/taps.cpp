@@ -46,9 +46,7 @@ struct Window {
                    static_cast<float>(reduction)) {}
 
   float share_of(int sample, float weight) const {
-    if (sample == low) weight *= low_share;
-    if (sample == high - 1) weight *= high_share;
-    return weight;
+    return weight * (sample == low ? low_share : 1) * (sample == high - 1 ? high_share : 1);
   }
 
   int low;
@@ -76,80 +74,82 @@ void Taps::build(const Axis& axis, FilterShape shape, int reduction) {
   build_triangle(axis, reduction);
 }
 
+// The inner loops of these two run over the outputs, so that the compiler can vectorise them.
+template <class Shape>
+void Taps::add_up_weights(const Axis& axis, int reduction, double radius, Shape weight_at) {
+  const Window window(axis, reduction);
+  const int size = axis.size;
+  reset(size, std::min(static_cast<int>(std::ceil(2 * radius)), window.high - window.low));
+  offsets_.resize(size);
+  sums_.resize(weights_.size() + size);
+
+  const double step = axis.step / reduction;
+  const double start = axis.origin / reduction + step / 2 - 0.5;
+  const int last_first = window.high - count_;
+  const bool flipped = axis.flipped;
+  for (int i = 0; i < size; ++i) {
+    const double center = start + (flipped ? size - 1 - i : i) * step;
+    const int first =
+        std::min(std::max(static_cast<int>(center - radius + 1), window.low), last_first);
+    first_[i] = first;
+    offsets_[i] = static_cast<float>(first - center);
+  }
+  std::fill_n(sums_.begin(), size, 0.0F);
+  for (int t = 0; t < count_; ++t) {
+    const float* before = sums_of(t);
+    float* sums = sums_of(t + 1);
+    for (int i = 0; i < size; ++i) {
+      const float weight = weight_at(offsets_[i] + static_cast<float>(t));
+      sums[i] = before[i] + window.share_of(first_[i] + t, weight);
+    }
+  }
+  find_range();
+}
+
+void Taps::round_weights(int whole, int lift) {
+  const int size = outputs();
+  const std::ptrdiff_t count = count_;
+  const float* totals = sums_of(count_);
+  scales_.resize(size);
+  for (int i = 0; i < size; ++i) scales_[i] = static_cast<float>(whole) / totals[i];
+  // Rounding the running sum makes the weights add up exactly.
+  const float half = static_cast<float>(lift) + 0.5F;
+  for (int t = 0; t < count; ++t) {
+    const float* before = sums_of(t);
+    const float* sums = sums_of(t + 1);
+    for (int i = 0; i < size; ++i) {
+      const int weight = static_cast<int>(sums[i] * scales_[i] + half) -
+                         static_cast<int>(before[i] * scales_[i] + half);
+      weights_[i * count + t] = static_cast<std::uint16_t>(weight) * kBothHalves;
+    }
+  }
+}
+
 void Taps::build_triangle(const Axis& axis, int reduction) {
   // A reduced IDCT has already averaged `reduction` pixels, so the triangle narrows until the two
   // together blur as much as Pillow's one.
   const double wanted = std::max(axis.step, 1.0);
   const double radius = std::sqrt(wanted * wanted - (reduction * reduction - 1) / 2.0) / reduction;
-  const Window window(axis, reduction);
-  reset(axis.size, std::min(static_cast<int>(std::ceil(2 * radius)), window.high - window.low));
-  sums_.resize(count_);
-
   const auto reach = static_cast<float>(radius);
-  const double step = axis.step / reduction;
-  const double start = axis.origin / reduction + step / 2 - 0.5;
+  add_up_weights(axis, reduction, radius,
+                 [reach](float offset) { return std::max(reach - std::abs(offset), 0.0F); });
+  // At the edge of a padded image, the triangle may just miss the window. The nearest tap serves.
+  const float* totals = sums_of(count_);
   for (int i = 0; i < axis.size; ++i) {
-    const double center = start + (axis.flipped ? axis.size - 1 - i : i) * step;
-    const int first =
-        std::clamp(static_cast<int>(center - radius + 1), window.low, window.high - count_);
-    const auto offset = static_cast<float>(first - center);
-    float sum = 0;
-    for (int t = 0; t < count_; ++t) {
-      const float weight = std::max(reach - std::abs(offset + static_cast<float>(t)), 0.0F);
-      sums_[t] = sum += window.share_of(first + t, weight);
-    }
-    if (sum == 0) {  // at the edge of a padded image, the triangle may just miss the window
-      std::fill(sums_.begin() + (offset > 0 ? 0 : count_ - 1), sums_.end(), sum = 1);
-    }
-    // Rounding the running sum makes the weights add up exactly.
-    const float scale = kOne / sum;
-    std::uint32_t* weights = &weights_[static_cast<std::size_t>(i) * count_];
-    std::uint32_t before = 0;
-    for (int t = 0; t < count_; ++t) {
-      // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and lround is a slow call
-      const auto now = static_cast<std::uint32_t>(static_cast<int>(sums_[t] * scale + 0.5F));
-      weights[t] = (now - before) * kBothHalves;
-      before = now;
-    }
-    first_[i] = first;
+    if (totals[i] != 0) continue;
+    for (int taps = offsets_[i] > 0 ? 1 : count_; taps <= count_; ++taps) sums_of(taps)[i] = 1;
   }
-  find_range();
+  round_weights(kOne, 0);
 }
 
 void Taps::build_lobes(const Axis& axis, FilterShape shape, int reduction) {
   const double stretch = std::max(axis.step, 1.0) / reduction;
-  const double radius = radius_of(shape) * stretch;
-  const Window window(axis, reduction);
-  reset(axis.size, std::min(static_cast<int>(std::ceil(2 * radius)), window.high - window.low));
-  sums_.resize(count_);
-
   const ShapeTable& table = table_of(shape);
   const auto table_step = static_cast<float>(ShapeTable::kStepsPerPixel / stretch);
-  const double step = axis.step / reduction;
-  const double start = axis.origin / reduction + step / 2 - 0.5;
-  for (int i = 0; i < axis.size; ++i) {
-    const double center = start + (axis.flipped ? axis.size - 1 - i : i) * step;
-    const int first =
-        std::clamp(static_cast<int>(center - radius + 1), window.low, window.high - count_);
-    const auto offset = static_cast<float>(first - center);
-    float sum = 0;
-    for (int t = 0; t < count_; ++t) {
-      const float weight = table.at((offset + static_cast<float>(t)) * table_step);
-      sums_[t] = sum += window.share_of(first + t, weight);
-    }
-    const float scale = kSignedOne / sum;
-    std::uint32_t* weights = &weights_[static_cast<std::size_t>(i) * count_];
-    // The running sum may dip below 0, where a conversion would round the other way.
-    constexpr int kLift = 2 * kSignedOne;
-    int before = kLift;
-    for (int t = 0; t < count_; ++t) {
-      const auto now = static_cast<int>(sums_[t] * scale + (kLift + 0.5F));
-      weights[t] = static_cast<std::uint16_t>(now - before) * kBothHalves;
-      before = now;
-    }
-    first_[i] = first;
-  }
-  find_range();
+  add_up_weights(axis, reduction, radius_of(shape) * stretch,
+                 [&table, table_step](float offset) { return table.at(offset * table_step); });
+  // The running sum may dip below 0, where a conversion would round the other way.
+  round_weights(kSignedOne, 2 * kSignedOne);
 }
 
 void Taps::build_for_chroma(const Taps& full, int length, bool smooth) {

@@ -40,6 +40,13 @@ class Taps {
  private:
   void build_triangle(const Axis& axis, int reduction);
   void build_lobes(const Axis& axis, FilterShape shape, int reduction);
+  /// Places each output's taps, and fills `sums_`. `weight_at` takes a distance in samples.
+  template <class Shape>
+  void add_up_weights(const Axis& axis, int reduction, double radius, Shape weight_at);
+  /// Turns `sums_` into weights that add up to `whole`. `lift` must make every sum positive.
+  void round_weights(int whole, int lift);
+  /// For each output, the sum of the weights of its first `taps` taps.
+  float* sums_of(int taps) { return &sums_[taps * first_.size()]; }
   void reset(int outputs, int count);
   void find_range();
 
@@ -49,7 +56,10 @@ class Taps {
   int end_ = 0;
   std::vector<int> first_;
   std::vector<std::uint32_t> weights_;
+  /// From each output's centre to its first tap.
+  std::vector<float> offsets_;
   std::vector<float> sums_;
+  std::vector<float> scales_;
 };
 
 }  // namespace stoker

@@ -7,7 +7,6 @@
 #include "codec/jpeg/huffman.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace stoker {
 namespace {
@@ -125,22 +124,6 @@ const HuffmanTables& HuffmanCache::prepare(const JpegHeader& header) {
   }
   source_.swap(wanted_);
   return tables_;
-}
-
-Unstuffed unstuff(ByteSpan from, std::uint8_t* to) {
-  Unstuffed done;
-  while (done.read < from.size()) {
-    const ByteSpan rest = from.subspan(done.read);
-    const auto* found =
-        static_cast<const std::uint8_t*>(std::memchr(rest.data(), 0xFF, rest.size()));
-    const std::size_t plain = found == nullptr ? rest.size() : found - rest.data();
-    const bool stuffed = plain + 1 < rest.size() && rest[plain + 1] == 0;
-    std::memcpy(to + done.written, rest.data(), plain + (stuffed ? 1 : 0));
-    done.written += plain + (stuffed ? 1 : 0);
-    done.read += plain + (stuffed ? 2 : 0);
-    if (!stuffed) break;
-  }
-  return done;
 }
 
 }  // namespace stoker

@@ -117,12 +117,4 @@ constexpr std::size_t kMaxSymbolBytes = 4;
   return static_cast<std::uint32_t>((size ^ negative) - negative);
 }
 
-struct Unstuffed {
-  std::size_t read = 0;
-  std::size_t written = 0;
-};
-
-/// Copies entropy-coded bytes without the zero after each 0xFF, up to a marker or the end.
-Unstuffed unstuff(ByteSpan from, std::uint8_t* to);
-
 }  // namespace stoker

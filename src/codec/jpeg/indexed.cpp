@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "codec/jpeg/unstuff.h"
+
 namespace stoker {
 namespace {
 

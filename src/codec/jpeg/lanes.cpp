@@ -78,7 +78,9 @@ void advance_lanes(int active, LaneMemory& memory, Lane* lanes) {
 class StripWriter {
  public:
   StripWriter(const JpegHeader& header, const LaneMemory& memory, const Planes& planes)
-      : count_(header.mcu_blocks()), capacity_(strip_mcus(count_)) {
+      : count_(header.mcu_blocks()),
+        luma_blocks_(header.luma_blocks()),
+        capacity_(strip_mcus(count_)) {
     const Sampling& sampling = planes.sampling();
     const int luma_size = 8 / sampling.reduction;
     for (int b = 0; b < count_; ++b) {
@@ -106,21 +108,20 @@ class StripWriter {
 
   void write(Lane& lane, std::int16_t* coefficients) const {
     const int first = capacity_ - lane.strip;
-    for (int mcu = first; mcu < capacity_; ++mcu) {
-      std::int16_t* dc = coefficients + mcu / 2 * count_ * 128 + mcu % 2 * 8;
-      for (int b = 0; b < count_; ++b, dc += 128) {
-        std::int16_t& predictor = lane.run.dc[blocks_[b].component];
-        *dc = predictor = static_cast<std::int16_t>(predictor + *dc);
-      }
-    }
+    add_up_dc(lane.run.dc, first, coefficients);
+    const int pair_step = count_ * 128;
+    const std::int16_t* end = coefficients + capacity_ / 2 * pair_step;
     for (int b = 0; b < count_; ++b) {
-      const Block& block = blocks_[b];
-      std::uint8_t* start = block.plane.at(lane.run.column * block.mcu_width + block.x,
-                                           lane.run.row * block.mcu_height + block.y);
-      for (int second = first | 1; second < capacity_; second += 2) {
-        block.idct(coefficients + (second / 2 * count_ + b) * 128, block.quantizer,
-                   start + std::max(second - 1 - first, 0) * block.mcu_width,
-                   start + (second - first) * block.mcu_width, block.plane.stride);
+      const Block block = blocks_[b];
+      std::uint8_t* left = block.plane.at(lane.run.column * block.mcu_width + block.x,
+                                          lane.run.row * block.mcu_height + block.y);
+      // A strip of an odd length starts with the second block of a pair.
+      std::uint8_t* right = left + (first % 2 == 0 ? block.mcu_width : 0);
+      for (std::int16_t* pair = coefficients + first / 2 * pair_step; pair < end;
+           pair += pair_step) {
+        block.idct(pair + b * 128, block.quantizer, left, right, block.plane.stride);
+        left = right + block.mcu_width;
+        right = left + block.mcu_width;
       }
     }
     lane.run.column += lane.strip;
@@ -128,6 +129,25 @@ class StripWriter {
   }
 
  private:
+  /// Turns the DC differences into values, from MCU `first` of the strip on.
+  void add_up_dc(std::array<std::int16_t, 3>& predictors, int first,
+                 std::int16_t* coefficients) const {
+    const auto add = [](std::int16_t& predictor, std::int16_t& dc)
+                         HWY_ATTR { dc = predictor = static_cast<std::int16_t>(predictor + dc); };
+    // These stay in registers.
+    auto [luma, blue, red] = predictors;
+    const bool has_chroma = count_ > luma_blocks_;
+    const int luma_end = luma_blocks_ * 128;
+    for (int mcu = first; mcu < capacity_; ++mcu) {
+      std::int16_t* dc = coefficients + (mcu >> 1) * count_ * 128 + (mcu & 1) * 8;
+      for (int at = 0; at < luma_end; at += 128) add(luma, dc[at]);
+      if (!has_chroma) continue;
+      add(blue, dc[luma_end]);
+      add(red, dc[luma_end + 128]);
+    }
+    predictors = {luma, blue, red};
+  }
+
   struct Block {
     decltype(&idct_pair<8>) idct;
     const std::int16_t* quantizer;
@@ -140,6 +160,7 @@ class StripWriter {
   };
 
   int count_;
+  int luma_blocks_;
   int capacity_;
   std::array<Block, 6> blocks_{};
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "codec/jpeg/unstuff.h"
+
 namespace stoker {
 namespace {
 
