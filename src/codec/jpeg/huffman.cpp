@@ -38,7 +38,7 @@ class Builder {
     tables.rare[0] = kInvalid;
   }
 
-  /// Returns where the table starts.
+  /// Returns where the table starts, in bytes.
   std::uint16_t add(ByteSpan codes, bool dc) {
     const int start = next_quick_;
     next_quick_ += kEntries;
@@ -54,7 +54,7 @@ class Builder {
       }
     }
     fill(table_ + filled_, kEntries - filled_, {});
-    return static_cast<std::uint16_t>(start);
+    return static_cast<std::uint16_t>(start * sizeof(Code));
   }
 
  private:

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 
 #include "base/bytes.h"
@@ -51,10 +52,12 @@ struct HuffmanTables {
   std::array<std::uint8_t, 7 << kLookupBits> lengths;
   /// A table has at most 256 symbols, in at most 129 groups of long codes.
   std::array<RareCode, 1 + 6 * (256 + 129 * 64)> rare;
-  /// Where each component's tables start in `quick`.
+  /// Where each component's tables start in `quick`, in bytes.
   std::array<std::uint16_t, 3> dc;
   std::array<std::uint16_t, 3> ac;
 };
+
+static_assert(sizeof(HuffmanTables::quick) <= UINT16_MAX);
 
 /// Builds tables, and keeps them for as long as files bring the same codes.
 class HuffmanCache {
@@ -90,6 +93,17 @@ inline std::int64_t bit_position(std::uint64_t window, const std::uint8_t* at,
 /// A symbol reads at most this far past the last.
 constexpr std::size_t kMaxSymbolBytes = 4;
 
+/// The entry for the window's first bits. Of the two, the table is known later, and each symbol
+/// waits for this sum. So it is added last, in bytes, and the compiler is kept from reordering
+/// that.
+[[gnu::always_inline]] inline const Code& look_up(const HuffmanTables& tables, std::uint64_t table,
+                                                  std::uint64_t window) {
+  const auto* in_first_table =
+      reinterpret_cast<const std::byte*>(&tables.quick[window >> (64 - kLookupBits)]);
+  asm("" : "+r"(in_first_table));
+  return *reinterpret_cast<const Code*>(in_first_table + table);
+}
+
 /// Decodes one symbol with the table at `table`, moves k on by 1 to 64, and returns the value in
 /// the low 16 bits. A code that the table lacks sets `invalid` and ends the block.
 [[gnu::always_inline]] inline std::uint32_t decode_symbol(const HuffmanTables& tables,
@@ -97,7 +111,7 @@ constexpr std::size_t kMaxSymbolBytes = 4;
                                                           std::uint64_t& window,
                                                           const std::uint8_t*& at, std::uint64_t& k,
                                                           bool& invalid) {
-  const Code& code = tables.quick[table + (window >> (64 - kLookupBits))];
+  const Code& code = look_up(tables, table, window);
   if (__builtin_expect_with_probability(code.advance != 0, 1, 0.999) != 0) {
     const std::uint32_t value = static_cast<std::uint32_t>(window >> code.shift) + code.bias;
     window <<= code.bits;

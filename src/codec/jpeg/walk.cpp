@@ -20,7 +20,8 @@ JpegWalker::Leap leap_at(const HuffmanTables& tables, int table, unsigned window
   constexpr int kBits = JpegWalker::kLeapBits;
   JpegWalker::Leap leap{};
   while (leap.bits < kBits && leap.end == 0 && leap.advance < 64) {
-    const unsigned at = table + ((window << leap.bits) % (1U << kBits) >> (kBits - kLookupBits));
+    const std::size_t at =
+        table / sizeof(Code) + ((window << leap.bits) % (1U << kBits) >> (kBits - kLookupBits));
     const Code& code = tables.quick[at];
     if (code.advance == 0 || leap.bits + tables.lengths[at] > kBits ||
         leap.bits + code.bits > kMaxLeap)
