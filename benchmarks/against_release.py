@@ -20,6 +20,11 @@ ORDERS = [
     "--repeats 3 --world-size 2 --rank 1",
     "--aspect-buckets 3 --tail drop",
 ]
+# The dataset for the presets whose names start with each word.
+DATASETS = {
+    **dict.fromkeys(("imagenet", "deit", "clip"), "images"),
+    **dict.fromkeys(("decode", "ssd", "detection", "yolo"), "coco"),
+}
 # Each build runs this with its own package, so it uses only what the first release had.
 HASH_BATCHES = """
 import hashlib, stoker, sys
@@ -56,7 +61,7 @@ def results_of(
     for order in ORDERS:
         results[order] = program(build, "stoker", "order", scratch / "images", *order.split())
     for preset in presets:
-        dataset = scratch / ("images" if preset.startswith("imagenet") else "coco")
+        dataset = scratch / DATASETS[preset.split("-")[0]]
         results[preset] = python(build, HASH_BATCHES, dataset, preset)
     return results
 
@@ -80,7 +85,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=21)
     arguments = parser.parse_args()
     builds = (arguments.other, BIN.parent)
-    presets = python(arguments.other, "import stoker; print(*stoker.presets())").decode().split()
+    known = python(arguments.other, "import stoker; print(*stoker.presets())").decode().split()
+    presets = [preset for preset in known if preset.split("-")[0] in DATASETS]
 
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -89,6 +95,7 @@ def main() -> None:
             for build in builds
         )
         rows = [(what, "the same" if ours[what] == theirs[what] else "DIFFERENT") for what in ours]
+        rows += [(preset, "not compared") for preset in known if preset not in presets]
         print_table(["Result", "Bytes"], rows)
 
         listed = write_list(jpegs_in(arguments.images), 64 * BATCH, scratch / "list.txt")
