@@ -37,12 +37,15 @@ def test_slow_reads_are_named_and_only_that_dataset_is_evicted(dataset, tmp_path
 
 
 def test_a_heavy_pipeline_is_named(dataset, tmp_path):
-    steps = [{"step": "resize", "width": 512, "height": 512}, {"step": "gaussian_blur"}]
+    # The blurs cost many times the rest, so that a busy machine cannot change the verdict.
+    blur = {"step": "gaussian_blur", "kernel_size": 61, "sigma": [10, 10]}
+    steps = [{"step": "resize", "width": 512, "height": 512}, blur, blur, blur]
     (tmp_path / "heavy.json").write_text(json.dumps(steps))
     found = diagnose(dataset, "--pipeline", tmp_path / "heavy.json", "--step-ms", 0.01)
     assert (found["bottleneck"], found["fits_in_memory"]) == ("decode", True)
     assert found["images_per_second"] == found["warm"]["images_per_second"]
-    assert [step["name"] for step in found["steps"][:2]] == ["gaussian_blur", "resampling"]
+    names = [step["name"] for step in found["steps"]]
+    assert names[0] == "gaussian_blur" and sorted(names[1:]) == ["resampling", "resize"]
     assert "the costliest is gaussian_blur" in " ".join(found["advice"])
 
 
