@@ -92,7 +92,6 @@ class StripWriter {
                                 : idct_pair<1>,
                     memory.quantizers[c].data(),
                     planes[c],
-                    c,
                     c == 0 ? b % header.blocks_x * size : 0,
                     c == 0 ? b / header.blocks_x * size : 0,
                     c == 0 ? header.blocks_x * size : size,
@@ -152,7 +151,6 @@ class StripWriter {
     decltype(&idct_pair<8>) idct;
     const std::int16_t* quantizer;
     Plane plane;
-    int component;
     int x;
     int y;
     int mcu_width;

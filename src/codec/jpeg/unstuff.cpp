@@ -38,7 +38,7 @@ Unstuffed unstuff_vectors(ByteSpan from, std::uint8_t* to) {
 
 #else
 
-/// Without an instruction that packs bytes, nothing is faster than memchr and memcpy.
+/// Without an instruction that packs bytes, all the work is left to memchr and memcpy.
 Unstuffed unstuff_vectors(ByteSpan /*from*/, std::uint8_t* /*to*/) { return {}; }
 
 #endif
