@@ -24,6 +24,7 @@ dependencies:
   - libwebp-base
   - libtiff
   - openjpeg
+  - zstd
   - zlib
   - libiconv
   - libarchive

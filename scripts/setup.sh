@@ -10,7 +10,7 @@ torch_version=2.11.0
 # shellcheck disable=SC2034 # the other scripts use it
 torchvision_version=0.26.0
 packages=(g++ ccache cmake ninja-build python3 python3-venv libjpeg-dev libpng-dev libdeflate-dev libgif-dev
-  libwebp-dev libtiff-dev libopenjp2-7-dev liblmdb-dev libhwy-dev libxxhash-dev libcli11-dev
+  libwebp-dev libtiff-dev libopenjp2-7-dev libzstd-dev liblmdb-dev libhwy-dev libxxhash-dev libcli11-dev
   nlohmann-json3-dev libarchive-dev libsimdjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev
   libmsgpack-cxx-dev libutf8proc-dev libgtest-dev libgmock-dev libgloo-dev)
 # A file that includes LibTorch takes up to 3 GiB to compile.

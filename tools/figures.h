@@ -15,11 +15,21 @@ namespace stoker::cli {
 using detail::byte_size;
 using detail::fixed;
 
+/// " (layer of 3 uint8, at 1/4)"
+inline std::string describe_layer(const Field& field) {
+  std::string text =
+      " (layer of " + std::to_string(field.shape.at(0)) + " " + std::string(name_of(field.dtype));
+  if (field.scale < 1) text += ", at 1/" + fixed(1 / field.scale, 0);
+  if (field.scale > 1) text += ", at " + fixed(field.scale, 0) + "x";
+  return text + ")";
+}
+
 /// "image, label (int64), boxes (float32 [*, 4])"
 inline std::string describe_fields(const Schema& schema) {
   std::string text;
   for (const Field& field : schema.fields) {
     text += (text.empty() ? "" : ", ") + field.name;
+    if (field.type == FieldType::Layer) text += describe_layer(field);
     if (field.type != FieldType::Array) continue;
     text += " (" + std::string(name_of(field.dtype));
     for (std::size_t i = 0; i < field.shape.size(); ++i) {

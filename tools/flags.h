@@ -47,7 +47,8 @@ void add_flag(CLI::App& app, const detail::Option& option, Member& member) {
   } else if constexpr (std::is_same_v<T, Ranks>) {
     from_text(&parse_shard);
   } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-    app.add_option(option.flag(), member, help)->delimiter(',')->allow_extra_args(false);
+    CLI::Option* flag = app.add_option(option.flag(), member, help)->allow_extra_args(false);
+    if (option.has_commas) flag->delimiter(',');
   } else if constexpr (std::is_constructible_v<T, std::string>) {
     from_text([](const std::string& text) { return T(text); });
   } else {

@@ -112,6 +112,10 @@ void print_summary(const PackSummary& summary, double seconds) {
   count("  skipped  ", summary.skipped);
   count("  left out ", summary.left_out);
   count("  resumed  ", summary.resumed);
+  if (summary.slow == 0) return;
+  std::cout << "  slow     " << summary.slow << " take about " << fixed(summary.slowdown, 0)
+            << " times as long to load as they need, and more for small crops;\n"
+            << "           --fast stores the same pixels in a faster form\n";
 }
 
 int run(Arguments& arguments) {

@@ -54,15 +54,15 @@ struct BatchBase {
   /// with 0 (box_labels with -1). A field whose length varies, or that is optional, comes with a
   /// bool tensor "NAME_mask" that is true on real values. All per-box fields share "boxes_mask"
   /// [N, boxes] and "box_counts" [N], or, if the boxes are flat, "box_offsets" [N + 1].
-  /// "segmentation" is int64 [N, H, W]. If the schema already has a field with one of these added
-  /// names, underscores are appended to the added name.
+  /// "segmentation" is int64 [N, H, W], and a layer is [N, C, H, W] at its own scale. If the schema
+  /// already has a field with one of these added names, underscores are appended to the added name.
   std::map<std::string, T, std::less<>> fields{};
   /// Holds the text fields, each with one string per sample.
   std::map<std::string, std::vector<std::string>, std::less<>> texts{};
   /// Says where each sample's pixels came from. It is empty if the dataset has no images.
   std::vector<Placement> placements{};
   /// If keep_records is set, this holds each sample's key and fields as the pipeline left them,
-  /// without the image. Fields that are lists of text or bytes arrive only here.
+  /// without the image and the layers. Fields that are lists of text or bytes arrive only here.
   std::vector<Record> records{};
 
   /// Returns the number of samples.

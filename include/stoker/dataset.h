@@ -80,7 +80,8 @@ class Dataset {
   const DatasetInfo& info() const;
   const std::filesystem::path& path() const;
 
-  /// Reads and checks a record. Throws UsageError past the end.
+  /// Reads and checks a record. An image or a layer that is stored as tiles comes as a PNG or a
+  /// TIFF with the same samples. Throws UsageError past the end.
   Record get(std::size_t index) const;
   /// Reads the first record with this key. Throws UsageError if there is none.
   Record get(std::string_view key) const;

@@ -20,11 +20,24 @@ struct DecodeOptions {
   /// resampled before its colours are converted, which shows at sharp edges between saturated
   /// colours.
   bool exact = false;
+  /// The image's samples are UInt8, UInt16 or Float32. As UInt16, those of an 8-bit file are
+  /// multiplied by 257, and deeper ones stay as they are. As Float32, none is scaled.
+  DType samples = DType::UInt8;
+  /// From 1 to 16, the image has this many of its file's first bands, alpha included, and `color`
+  /// must be Rgb. With 0, it has the channels that `color` names.
+  int channels = 0;
 };
 
-/// Decodes an image file of any supported format to uint8 [height, width, channels].
-/// Throws DataError if it is damaged.
+/// Decodes an image file of any supported format to [height, width, channels].
+/// Throws DataError if it is damaged, or lacks the samples or channels that are asked for.
 Array decode_image(ByteSpan file, const DecodeOptions& options = {});
+
+/// Returns all the bands of an image file as [height, width, bands], upright and in the file's own
+/// type: uint8, uint16 or float32. A palette is looked up.
+Array decode_samples(ByteSpan file);
+/// Returns a file from which decode_samples() gives `samples` back. It is a PNG if that can hold
+/// them, and else a TIFF. `samples` is [height, width], or has 1 to 16 channels.
+Bytes encode_samples(const Array& samples);
 
 /// These return an image file. `pixels` is uint8 [height, width, 3] in RGB, or [height, width, 1].
 /// A JPEG's `quality` runs from 1 to 100.

@@ -69,7 +69,7 @@ struct LoaderOptions {
   std::size_t max_skipped = 100;
   /// The images' type may be UInt8, Float32, Float16 or BFloat16. If it is unset, it is Float32 if
   /// the pipeline normalises, and UInt8 otherwise. Floats lie in [0, 1] unless they are normalised;
-  /// UInt8 is never normalised.
+  /// UInt8 is never normalised. If the pipeline has other samples, their type stands for UInt8.
   std::optional<DType> dtype{};
   MemoryFormat memory_format = MemoryFormat::ChannelsFirst;
   /// If true, the loader fills Batch::records.

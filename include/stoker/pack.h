@@ -34,6 +34,10 @@ struct PackSummary {
   std::uint64_t file_bytes = 0;
   /// This many records had the label of a class that was not to be kept.
   std::size_t left_out = 0;
+  /// This many records would load faster with WriterOptions::fast. They take about `slowdown` times
+  /// as long as they would then, for a crop of a good part of each image.
+  std::size_t slow = 0;
+  double slowdown = 1;
 };
 
 /// Packs `source` into a new dataset at `output`. The file is the same for any number of workers.

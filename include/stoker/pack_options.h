@@ -30,6 +30,10 @@ struct WriterOptions {
   /// From 1 to 100, every image is stored as a JPEG of this quality, which loses detail. With 0,
   /// only shrunk images are encoded again: JPEGs at quality 90, and others as PNG.
   int quality = 0;
+  /// Whether each image is stored in the form that loads fastest with the same pixels: lossless
+  /// formats and raw pixels as tiles, and progressive JPEGs as baseline. A crop then also reads
+  /// only its own part of a large record.
+  bool fast = false;
 };
 
 /// How the records lie in the file that pack() writes.
@@ -96,6 +100,10 @@ struct PackOptions {
   std::string encoding{};
   /// If there are any, only these classes are packed, as Dataset::with_classes() describes.
   std::vector<std::string> keep_classes{};
+  /// Each "NAME=PLACE" gives the records a layer, from the file of the image's name in that folder,
+  /// or from the record of its key in that dataset. If the source has a column NAME, that holds the
+  /// files' paths, and "=PLACE" may be left out.
+  std::vector<std::string> layers{};
 };
 
 /// The names of the formats that pack() reads.

@@ -111,6 +111,10 @@ Pipeline pose_train(int size = 256);
 /// "pose-eval" makes the same samples with no random change, and keeps the keypoints outside them.
 Pipeline pose_eval(int size = 256);
 
+/// "super-resolution-train" applies RandomCrop, HorizontalFlip and RandomQuarterTurn. `size` is the
+/// side of the image's crop, and a smaller layer gets the same part of the scene.
+Pipeline super_resolution_train(int size = 192);
+
 /// Returns the names of all presets, as Pipeline::open() takes them.
 std::vector<std::string> names();
 

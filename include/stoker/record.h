@@ -65,7 +65,7 @@ struct Record {
   /// Returns the label, or nothing if the record has none.
   std::optional<std::int64_t> label() const;
   /// Returns one line of JSON with the key, the size, the class names and every field but the
-  /// image.
+  /// image and the layers.
   std::string to_json(const Schema& schema) const;
 
   bool operator==(const Record&) const = default;

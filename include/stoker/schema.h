@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "stoker/array.h"
+#include "stoker/detail/unpacking.h"
 
 #pragma GCC visibility push(default)
 namespace stoker {
@@ -29,20 +30,24 @@ enum class FieldType : std::uint8_t {
   TextList,  ///< A list of texts is carried as a std::vector<std::string>.
   Masks,     ///< Masks are carried as a std::vector<Mask>.
   Bytes,     ///< Any other data is carried as Bytes.
+  Layer,     ///< A further image, which moves with the first, is carried as Bytes.
 };
 
 /// One named, typed field of every record. Make one with the functions below.
 struct Field {
   std::string name{};
   FieldType type = FieldType::Array;
-  /// The element type applies only to arrays.
+  /// The element type applies only to arrays and layers.
   DType dtype = DType::UInt8;
-  /// The shape applies only to arrays. -1 stands for a length that differs between records.
+  /// In an array's shape, -1 stands for a length that differs between records. A layer's shape
+  /// holds the number of its channels.
   Shape shape{};
   /// If true, the first dimension runs over the record's boxes.
   bool per_box = false;
   /// If true, a record may leave the field out.
   bool optional = false;
+  /// A layer's width and height are the image's times this: a whole number, or 1 over one.
+  double scale = 1;
 
   static Field image();
   /// The label is an int64 scalar that indexes Schema::classes.
@@ -57,6 +62,11 @@ struct Field {
   static Field masks();
   /// This field holds one Mask of class numbers for the whole image.
   static Field segmentation();
+  /// This field holds another image of the same scene, such as depth or a low-resolution twin. A
+  /// Writer takes its type, channels and scale from the first record.
+  static Field layer(std::string name);
+  /// The same with UInt8, UInt16 or Float32 samples in 1 to 16 channels, and this scale.
+  static Field layer(std::string name, DType dtype, int channels, double scale = 1);
   /// This field holds one number per box.
   static Field box_column(std::string name, DType dtype);
   static Field array(std::string name, DType dtype, Shape shape = {});

@@ -46,11 +46,12 @@ class Step {
 
 /// What a Custom step works on.
 struct Sample {
-  /// The image is uint8 [height, width, channels], in the pipeline's colour order. A step may
-  /// replace it; if the picture then moves, moving the annotations is that step's job. The array is
-  /// empty if the step has asked for no pixels.
+  /// The image is [height, width, channels], in the pipeline's samples and colour order. A step may
+  /// replace it; if the picture then moves, moving the annotations and layers is that step's job.
+  /// The array is empty if the step has asked for no pixels.
   Array image;
-  /// Holds the key, the label and the annotations as the steps so far have left them.
+  /// Holds the key, the label and the annotations as the steps so far have left them. If the step
+  /// has asked for pixels, each layer is there too, as an Array [height, width, channels].
   Record record;
   /// This stream depends only on the seed, the epoch, the sample's position and the step's.
   Random random;
@@ -90,11 +91,15 @@ enum class EraseMode : std::uint8_t { Constant, Color, Pixel };
 /// None keeps the values. ReduceZeroLabel ignores 0 and 255 and lowers the others by one, as for
 /// ADE20K. Cityscapes turns its label ids into the 19 train ids. Binary makes 1 of all but 0.
 enum class SegmentationScheme : std::uint8_t { None, ReduceZeroLabel, Cityscapes, Binary };
+/// Image is the filter that the image gets. Auto is that for a layer of 8 bits, and Nearest for
+/// wider samples, such as depths, which must not be blended across an edge.
+enum class LayerInterpolation : std::uint8_t { Auto, Image, Nearest, Bilinear, Bicubic, Lanczos };
 /// A box is given by two corners, by its top left corner and size, or by its centre and size.
 enum class BoxFormat : std::uint8_t { Xyxy, Xywh, Cxcywh };
 
-// Geometry. Boxes, keypoints and masks move with the pixels. Boxes are clipped to the picture, and
-// keypoints that leave it become absent.
+// Geometry. Layers, boxes, keypoints and masks move with the pixels. Boxes are clipped to the
+// picture, and keypoints that leave it become absent. If a layer is smaller than the image, crops
+// and sizes fall on its pixels.
 
 /// Resizes to a fixed size, whatever the image's shape.
 struct Resize {
@@ -303,6 +308,12 @@ struct HorizontalFlip {
 struct VerticalFlip {
   static constexpr std::string_view kName = "vertical_flip";
   double probability = 0.5;
+};
+
+/// Turns the picture by none, one, two or three quarters, each as likely as the others.
+struct RandomQuarterTurn {
+  static constexpr std::string_view kName = "random_quarter_turn";
+  double probability = 1;
 };
 
 /// Turns, shifts, scales and shears about the centre. A box becomes the box around its corners.
@@ -592,8 +603,9 @@ struct Custom {
   bool adds_undeclared = false;
 };
 
-/// Computes (pixel / 255 - mean) / std, with one value per output channel or one for all. No other
-/// work on pixels may follow it. It is left out when the loader is asked for uint8.
+/// Computes (pixel / 255 - mean) / std, with one value per output channel or one for all. Samples
+/// of 16 bits are divided by 65535 instead, and floats by nothing. No other work on pixels may
+/// follow it. It is left out when the loader is asked for integers.
 struct Normalize {
   static constexpr std::string_view kName = "normalize";
   std::vector<float> mean{0.485F, 0.456F, 0.406F};
@@ -639,6 +651,19 @@ struct SwapColumn {
   std::string column{};
   /// The first value swaps with the second, the third with the fourth, and so on.
   std::vector<std::string> values{};
+};
+
+/// Sets how one layer follows the steps, and how it arrives in Batch::fields.
+struct FormatLayer {
+  static constexpr std::string_view kName = "format_layer";
+  std::string layer{};
+  LayerInterpolation interpolation = LayerInterpolation::Auto;
+  /// Its samples have this value wherever the image is filled or padded. If it is unset, they are
+  /// 0, or the image's fill for a layer that takes colour steps.
+  std::optional<double> fill{};
+  /// If true, the layer is treated as the image is: it gets the same colour steps, channels, type
+  /// and Normalize. It must then be an 8-bit picture.
+  bool color = false;
 };
 
 /// Sets how boxes arrive in Batch::fields. Batch::records keeps the stored conventions.

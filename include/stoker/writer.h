@@ -27,7 +27,8 @@ class Writer {
   ~Writer();
 
   /// Checks the record against the schema, checks its image and appends it. After a DataError the
-  /// record is left out and the Writer can go on; after any other Error it cannot.
+  /// record is left out and the Writer can go on; after any other Error it cannot. The image and
+  /// each layer is a file's Bytes, or an Array of samples as encode_samples() takes them.
   void add(Record record);
   /// Returns the number of records added so far.
   std::size_t size() const;

@@ -1,4 +1,5 @@
 #include "convert.h"
+#include "stoker/detail/records.h"
 
 namespace stoker::python {
 namespace {
@@ -32,7 +33,7 @@ nb::list column_of(const Dataset& dataset, const nb::str& given) {
 
 /// None if the record lacks the field.
 nb::object field_of(const Dataset& dataset, std::size_t index, const std::string& name) {
-  Record record = without_gil([&] { return dataset.get(index); });
+  Record record = without_gil([&] { return detail::stored_record(dataset, index, false); });
   return record.has(name) ? to_python(name, std::move(record.fields[name])) : nb::none();
 }
 
@@ -59,10 +60,15 @@ void bind_dataset(nb::module_& module) {
            [](const Dataset& dataset, std::size_t index) {
              return to_python(without_gil([&] { return dataset.get(index); }));
            })
+      .def("stored",
+           [](const Dataset& dataset, std::size_t index) {
+             return to_python(
+                 without_gil([&] { return detail::stored_record(dataset, index, true); }));
+           })
       .def(
           "prefetch",
-          [](const Dataset& dataset, const std::vector<std::size_t>& indices) {
-            dataset.prefetch(indices);
+          [](const Dataset& dataset, const std::vector<std::size_t>& indices, bool whole) {
+            whole ? dataset.prefetch(indices) : detail::prefetch_heads(dataset, indices);
           },
           released)
       .def("labels", &Dataset::labels, released)

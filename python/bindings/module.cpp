@@ -36,6 +36,10 @@ void bind_images(nb::module_& module) {
     const ByteSpan bytes(static_cast<const std::uint8_t*>(file.data()), file.size());
     return to_numpy(without_gil([&] { return decode_image(bytes, decode); }));
   });
+  module.def("decode_samples", [](const nb::bytes& file) {
+    const ByteSpan bytes(static_cast<const std::uint8_t*>(file.data()), file.size());
+    return to_numpy(without_gil([&] { return decode_samples(bytes); }));
+  });
 }
 
 int run_program(const std::string& name, const std::vector<nb::bytes>& arguments) {

@@ -53,8 +53,8 @@ nb::object from_custom_module(const char* name) {
   return nb::module_::import_("stoker._custom").attr(name);
 }
 
-constexpr std::array<std::string_view, 6> kFieldTypes{"image",     "array", "text",
-                                                      "text_list", "masks", "bytes"};
+constexpr std::array<std::string_view, 7> kFieldTypes{"image", "array", "text", "text_list",
+                                                      "masks", "bytes", "layer"};
 
 Field field_from_python(nb::handle field) {
   const auto* type = std::ranges::find(kFieldTypes, from_text(field.attr("type")));
@@ -81,7 +81,8 @@ nb::list fields_in(const Sample& sample) {
 }
 
 Array image_from_python(nb::handle image) {
-  const auto pixels = nb::cast<nb::ndarray<const std::uint8_t, nb::c_contig>>(image);
+  nb::ndarray<const std::uint8_t, nb::c_contig> pixels;
+  if (!nb::try_cast(image, pixels, false)) return from_numpy(image);  // that copies twice
   return {DType::UInt8,
           Shape(pixels.shape_ptr(), pixels.shape_ptr() + pixels.ndim()),
           {pixels.data(), pixels.size()}};

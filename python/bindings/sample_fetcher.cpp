@@ -33,7 +33,10 @@ nb::tuple fetch_sample(const detail::SampleFetcher& fetcher, std::size_t index,
     if (record.fields.erase(name) > 0 && batch.fields.contains(name))
       formatted[name] = to_numpy(batch.fields.at(name));
   }
-  return nb::make_tuple(pictures, label, to_python(std::move(record)), formatted);
+  nb::dict values = to_python(std::move(record));
+  for (const std::string& name : fetcher.layers())
+    values[to_text(name)] = picture_of(batch.fields.at(name));
+  return nb::make_tuple(pictures, label, values, formatted);
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ nb::tuple pack_from_python(const std::filesystem::path& source, const std::files
     const PackSummary summary = without_gil([&] { return pack(source, output, options); });
     return nb::make_tuple(summary.output, summary.format, summary.records, summary.skipped,
                           summary.resumed, summary.indexed, summary.boxes, summary.file_bytes,
-                          summary.left_out);
+                          summary.left_out, summary.slow, summary.slowdown);
   } catch (const Interrupted&) {
     throw nb::python_error();  // what the signal's handler raised
   }
@@ -29,10 +29,6 @@ nb::tuple pack_from_python(const std::filesystem::path& source, const std::files
 void bind_writer(nb::module_& module) {
   module.def("pack", pack_from_python);
   module.def("is_box_column_name", detail::is_box_column_name);
-  module.def("encode_png", [](nb::handle pixels) {
-    const Bytes file = encode_png(from_numpy(pixels));
-    return nb::bytes(file.data(), file.size());
-  });
   nb::class_<Writer>(module, "Writer")
       .def("__init__",
            [](Writer* self, const std::filesystem::path& path, const std::string& schema,

@@ -9,7 +9,7 @@ from stoker._doctor import Diagnosis, doctor
 from stoker._fields import Field
 from stoker._loader import BlockOrder, Loader
 from stoker._pack import PackSummary, pack
-from stoker._pipeline import Pipeline, decode_image, presets, step
+from stoker._pipeline import Pipeline, decode_image, decode_samples, presets, step
 from stoker._step_timer import StepTimer
 from stoker._weights import class_balanced_weights, mixing_weights, repeat_factor_weights
 from stoker._writer import Writer
@@ -35,6 +35,7 @@ __all__ = [
     "class_balanced_weights",
     "custom",
     "decode_image",
+    "decode_samples",
     "doctor",
     "mixing_weights",
     "pack",

@@ -57,6 +57,11 @@ class Albumentations:
         return image
 
     def _with_annotations(self, compose: Any, image: Any, record: Record) -> Any:
+        if record.layers:
+            raise _core.UsageError(
+                f"the layer {record.layers[0]!r} would not follow this Compose; use Stoker's steps "
+                "for the geometry"
+            )
         if "keypoints" in record:
             raise _core.UsageError(
                 "keypoints would not follow this Compose; use Stoker's steps for the geometry"

@@ -49,7 +49,8 @@ class Columns:
     def __init__(self, dataset: "Dataset") -> None:
         self._dataset = dataset
         sizes = ["width", "height"] if "image" in dataset.fields else []
-        self.names = ["key", *sizes, *(name for name in dataset.fields if name != "image")]
+        fields = [one for one in dataset.schema["fields"] if one["type"] not in ("image", "layer")]
+        self.names = ["key", *sizes, *(field["name"] for field in fields)]
         if "label" not in self.names and dataset._has_new_targets():
             self.names.append("label")
         self._asked_up_to = 0
@@ -83,7 +84,7 @@ class Columns:
     def _read(self, core: _core.Dataset, index: int, name: str) -> Any:
         if index >= self._asked_up_to:
             self._asked_up_to = min(index + _READ_AHEAD, len(core))
-            core.prefetch(range(index, self._asked_up_to))
+            core.prefetch(range(index, self._asked_up_to), False)
         return core.field(index, name)
 
 

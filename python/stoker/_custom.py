@@ -32,10 +32,11 @@ def custom(
 ) -> dict[str, Any]:
     """A step that calls `function(image, record, rng)` for each sample, from several threads.
 
-    The image is uint8 [height, width, channels], as the steps before have left it. The function
-    returns the new image, or None if it has changed it in place or not at all. It may change the
-    record's fields and add others. `rng` is a NumPy generator that depends only on the loader's
-    seed, the epoch and the sample's position. An Albumentations Compose may stand for the function.
+    The image is [height, width, channels], as the steps before have left it, and so is each layer
+    in the record. The function returns the new image, or None if it has changed it in place or not
+    at all. It may change the record's fields and add others. `rng` is a NumPy generator that
+    depends only on the loader's seed, the epoch and the sample's position. An Albumentations
+    Compose may stand for the function.
 
     adds: fields to declare, which per-box and built-in ones need. A built-in one may be named.
     pixels: if False, the image is None, and only what later steps keep is decoded. The function may
@@ -75,7 +76,7 @@ class PythonStep:
         result = self.function(image, record, np.random.default_rng(seed))
         if image is None:
             return None, _crop(result), changes(before, record, (before["width"], before["height"]))
-        image = image if result is None else _pixels(result)
+        image = image if result is None else _pixels(result, image.dtype)
         return image, None, changes(before, record, (image.shape[1], image.shape[0]))
 
 
@@ -89,13 +90,13 @@ def _crop(result: Any) -> list[int] | None:
     return [min(max(operator.index(value), -(1 << 30)), 1 << 30) for value in result]
 
 
-def _pixels(result: Any) -> Any:
+def _pixels(result: Any, dtype: Any) -> Any:
     image = None if isinstance(result, tuple | dict) else np.asarray(result)
-    if image is None or image.dtype != np.uint8 or image.ndim not in (2, 3):
+    if image is None or image.dtype != dtype or image.ndim not in (2, 3):
         found = type(result).__name__ if image is None else f"{image.dtype} {list(image.shape)}"
         raise _core.UsageError(
-            f"it returned a {found}; return uint8 [height, width, channels] alone, change the "
-            "record in place, and leave floats to a normalize step"
+            f"it returned a {found}; return {dtype} [height, width, channels] alone, change "
+            "the record in place, and leave floats to a normalize step"
         )
     return np.ascontiguousarray(np.atleast_3d(image))
 

@@ -1,6 +1,7 @@
 """A packed dataset as a map-style PyTorch dataset."""
 
 import copy
+import functools
 import json
 import operator
 import os
@@ -26,18 +27,24 @@ Transform = Callable[[Any], Any]
 _OF_THE_RECORDS = ("targets", "_stored_targets", "keys", "_samples")
 
 
+def _decode_layer(layer: dict[str, Any], file: bytes) -> Any:
+    return decode_image(file, samples=layer["dtype"], channels=layer["shape"][0])
+
+
 class Dataset:
     """Stoker's own files, or another tool's LMDB, in place of ImageFolder or ImageFolderLMDB.
 
     `dataset[i]` is `(transform(image), target_transform(target))`. The image is Pillow's, upright
     and in RGB. The target is the label; without one, it is the only other field, or a dict of
-    several. A record without an image is a dict of its fields, through `transform`.
+    several. A layer is a NumPy array [height, width, channels] there. A record without an image is
+    a dict of its fields, through `transform`.
 
     `path` may also be a folder or pattern of parts, or a list of paths and datasets to join.
 
     The steps of `pipeline` run before `transform`, without the GIL, and the target's boxes, masks
     and keypoints move with them. Their random choices come from torch's global generator. With a
-    views step, the image is a list of the views, each through `transform`.
+    views step, the image is a list of the views, each through `transform`. A pipeline with other
+    samples or channels than Pillow has gives a NumPy array in place of its image.
     """
 
     _pipeline: Pipeline | None = None
@@ -132,11 +139,19 @@ class Dataset:
 
     def _stored(self, index: int) -> tuple[Any, dict[str, Any]]:
         """The image, or None, and the other fields."""
-        record = self.record(index)
+        if self._overrides("record"):
+            record = self.record(index)
+        else:  # this spares tiles the way through a PNG
+            record = self._core.stored(self._checked(index))
         fields = {name: record[name] for name in self.fields if name in record}
         if "image" not in fields:
             return None, fields
-        return self._decoded(fields.pop("image"), record["key"]), fields
+        # With a label, that alone is the target.
+        for layer in () if "label" in self.fields else self._layers:
+            decode = functools.partial(_decode_layer, layer)
+            fields[layer["name"]] = self._decoded(decode, fields[layer["name"]], record["key"])
+        pixels = self._decoded(decode_image, fields.pop("image"), record["key"])
+        return Image.fromarray(pixels), fields
 
     def _made(self, index: int) -> tuple[Any, dict[str, Any]]:
         if self._overrides("record"):
@@ -154,9 +169,13 @@ class Dataset:
             return fields["captions"]
         return fields.get(names.pop()) if len(names) == 1 else fields
 
-    def _decoded(self, file: bytes, key: str) -> Image.Image:
+    @property
+    def _layers(self) -> list[dict[str, Any]]:
+        return [field for field in self.schema["fields"] if field["type"] == "layer"]
+
+    def _decoded(self, decode: Callable[[bytes], Any], file: bytes, key: str) -> Any:
         try:
-            return Image.fromarray(decode_image(file))
+            return decode(file)
         except _core.DataError as error:
             raise _core.DataError(f"{self._path()}: record {key!r}: {error}") from None
         except MemoryError:
@@ -166,11 +185,11 @@ class Dataset:
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         """A DataLoader calls this with a batch's indices, so all their reads start at once."""
         if not self._overrides("__len__"):  # else its indices may not be the records' numbers
-            self._core.prefetch([self._checked(index) for index in indices])
+            self._core.prefetch([self._checked(index) for index in indices], self._pipeline is None)
         return [self[index] for index in indices]
 
     def record(self, index_or_key: int | str) -> dict[str, Any]:
-        """The key, the size and the stored fields by name. The image is its file's bytes."""
+        """The key, the size and the stored fields by name. An image is a file's bytes."""
         if not isinstance(index_or_key, str):
             return self._core.get(self._checked(index_or_key))
         index = self._core.find(index_or_key)

@@ -128,7 +128,7 @@ class Engine:
         if idle:
             options.update(workers=0, trace=None)
         gpu = None if idle else self._uploader()
-        if gpu:
+        if gpu and self._pipeline._converts_on_gpu():
             options["dtype"] = "uint8"
         allocate = gpu.allocate if gpu else None
         core = _core.Loader(self._dataset._core, self._pipeline._core, options, allocate)
@@ -150,7 +150,11 @@ class Engine:
         from stoker import _torch, _uploader
 
         gpu = _torch.cuda_device(self._device)
-        return gpu and _uploader.Uploader(gpu, self._pipeline.steps, self._options["dtype"])
+        # With uint8, it leaves the images as the workers have made them.
+        dtype = self._options["dtype"] if self._pipeline._converts_on_gpu() else "uint8"
+        if gpu and dtype == "uint16":
+            raise _core.UsageError('dtype uint16 needs a pipeline with samples="uint16"')
+        return gpu and _uploader.Uploader(gpu, self._pipeline.steps, dtype)
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
@@ -175,6 +179,11 @@ class Engine:
 
     def set_pipeline(self, pipeline: Pipeline) -> None:
         core = self.core()
+        if self._gpu and pipeline._converts_on_gpu() != self._pipeline._converts_on_gpu():
+            raise _core.UsageError(
+                "on a GPU, the new pipeline must keep the samples, the channels and the layers "
+                "that take colour steps; make a new loader"
+            )
         if self._gpu:
             self._gpu.follow(pipeline.steps, lambda: core.set_pipeline(pipeline._core))
         else:

@@ -8,14 +8,20 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Field:
-    """One named, typed field of every record. In a shape, -1 is a length that varies."""
+    """One named, typed field of every record. In a shape, -1 is a length that varies.
+
+    A layer is a further image that follows the first one's geometry. Its shape is `(channels,)`,
+    and its sides are the image's times `scale`. Without a shape, the first record settles those
+    and its dtype.
+    """
 
     name: str
-    type: Literal["image", "array", "text", "text_list", "masks", "bytes"] = "array"
+    type: Literal["image", "array", "text", "text_list", "masks", "bytes", "layer"] = "array"
     dtype: str = "uint8"
     shape: tuple[int, ...] = ()
     per_box: bool = False
     optional: bool = False
+    scale: float = 1
 
 
 BUILT_IN = (
@@ -42,6 +48,8 @@ def converted(field: Field, value: Any) -> Any:
     """For any field but the image. Raises TypeError or ValueError if the value does not fit."""
     if field.type == "array":
         return _as_array(field, value)
+    if field.type == "layer":
+        return np.atleast_3d(value)
     if field.type == "masks":
         return [np.asarray(mask) for mask in (value if field.per_box else [value])]
     wanted: type = bytes if field.type == "bytes" else str

@@ -39,6 +39,8 @@ class Legend:
                 legend.mean, legend.std = step["mean"], step["std"]
             if step["step"] == "format_boxes":
                 legend.boxes = step
+        if pipeline.samples != "uint8":
+            legend.mean = None
         return legend
 
     def class_name(self, label: int) -> str:

@@ -61,8 +61,10 @@ def _dtype_name(dtype: Any) -> str | None:
     if dtype is None:
         return None
     name = np.dtype(dtype).name if isinstance(dtype, type) else str(dtype).removeprefix("torch.")
-    if name not in ("uint8", "float32", "float16", "bfloat16"):
-        raise _core.UsageError(f"dtype cannot be {name}; use uint8, float32, float16 or bfloat16")
+    if name not in ("uint8", "uint16", "float32", "float16", "bfloat16"):
+        raise _core.UsageError(
+            f"dtype cannot be {name}; use uint8, uint16, float32, float16 or bfloat16"
+        )
     return name
 
 

@@ -1,5 +1,6 @@
 """folder2lmdb as a function."""
 
+import os
 import pathlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,9 @@ class PackSummary:
     boxes: int
     file_bytes: int
     left_out: int = 0
+    slow: int = 0
+    """This many records would load about `slowdown` times as fast if packed with fast=True."""
+    slowdown: float = 1
 
 
 def pack(
@@ -49,11 +53,15 @@ def pack(
     quality: int = 0,
     encoding: str | None = None,
     keep_classes: Sequence[str] | Mapping[str, str] | None = None,
+    fast: bool = False,
+    layers: Mapping[str, Path | None] | Sequence[str] | None = None,
 ) -> PackSummary:
     """Packs a source of any supported format. The options are those of folder2lmdb.
 
     `map={"image": "Foto", "_": ["Notes", "Date"]}` renames one column and drops two.
     `keep_classes` is as `Dataset.with_classes()` takes them.
+    `layers={"depth": folder}` pairs each image with the file of its name in that folder, and
+    `layers=["depth"]` takes the files' paths from the source's column of that name.
     """
     options = dict(locals())
     options["map"] = [
@@ -61,6 +69,11 @@ def pack(
         for name, given in (map or {}).items()
         for column in ([given] if isinstance(given, str) else given)
     ]
+    if isinstance(layers, Mapping):
+        options["layers"] = [
+            name if place is None else f"{name}={os.fspath(place)}"
+            for name, place in layers.items()
+        ]
     if keep_classes is not None:
         options["keep_classes"] = kept_classes(keep_classes)
         if not keep_classes:

@@ -22,7 +22,7 @@ def _numpy(tensor: Any) -> Any:
 
 
 def _pixels(image: Any, legend: Legend) -> Any:
-    """uint8 [height, width, channels] in RGB or grey, from a batch's [channels, height, width]."""
+    """uint8 [height, width, channels], from a batch's [channels, height, width]."""
     values = _numpy(image).transpose(1, 2, 0)
     if values.dtype != np.uint8:
         values = np.nan_to_num(values.astype(np.float32))

@@ -1,5 +1,7 @@
 """A Pillow image as the pixels that Stoker would decode from its file."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -34,17 +36,33 @@ def _upright(image: Image.Image) -> Image.Image:
     return image.transpose(turn)
 
 
-def pixels_of(image: Image.Image) -> NDArray[np.uint8]:
-    """Upright and in 8 bits. Raises ValueError for samples of an unknown range."""
+def _has_16_bits(image: Image.Image) -> bool:
+    """Pillow opens some 16-bit files in its 32-bit mode."""
+    return image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM"))
+
+
+def samples_of(image: Image.Image) -> NDArray[Any]:
+    """Upright, with all its channels and in its own type."""
+    if image.mode in ("L", "LA", "RGBA", "F"):
+        return np.asarray(_upright(image))
+    if image.mode == "1":
+        return np.asarray(_upright(image).convert("L"))
+    if image.mode == "I" and not _has_16_bits(image):
+        raise ValueError("a Pillow image of mode I has 32-bit integers; convert it to I;16 or F")
+    return pixels_of(image)
+
+
+def pixels_of(image: Image.Image) -> NDArray[Any]:
+    """Upright, and RGB or grey. Raises ValueError for samples of an unknown range."""
     upright = _upright(image)
     if not image.mode.startswith(("I", "F")):
         return np.asarray(upright.convert("RGB"))
     samples = np.asarray(upright)
-    # Pillow opens some 16-bit files in its 32-bit mode.
-    if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
-        return np.asarray(np.rint(samples / 257), np.uint8)
+    if _has_16_bits(image):
+        return samples.astype(np.uint16)
     if not np.array_equal(samples, np.rint(samples).clip(0, 255)):
         raise ValueError(
-            f"a Pillow image of mode {image.mode} has no known range; convert it to L or I;16"
+            f"a Pillow image of mode {image.mode} has no known range; convert it to L or I;16, "
+            "or give its samples as a float32 array"
         )
     return samples.astype(np.uint8)

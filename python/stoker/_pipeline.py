@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Union
 
-import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core, _recipes
@@ -14,6 +13,7 @@ from stoker._warnings import warn
 from stoker.steps import Step, TypedStep
 
 Color = Literal["rgb", "bgr", "gray"]
+SampleType = Literal["uint8", "uint16", "float32"]
 # All that a Pipeline can be made from.
 Recipe = Union[str, os.PathLike[str], Sequence[Step], "Pipeline", Callable[[Any], Any]]
 
@@ -56,6 +56,8 @@ class Pipeline:
 
     size: the side of a preset's images.
     exact: resizes give Pillow's bytes, for more time.
+    samples: the type of the image's samples. As float32, they are not scaled.
+    channels: the image has this many of its file's first bands, from 1 to 16, alpha included.
 
     A misspelt step or an impossible value raises UsageError here.
     """
@@ -71,6 +73,8 @@ class Pipeline:
         apply_exif: bool | None = None,
         size: int | None = None,
         exact: bool | None = None,
+        samples: SampleType | None = None,
+        channels: int | None = None,
     ) -> None:
         description: dict[str, Any] = {"steps": steps}
         if size is not None and isinstance(steps, str):
@@ -83,7 +87,13 @@ class Pipeline:
             description, warnings = _recipes.translate(steps, color)
             for warning in warnings:
                 warn(warning)
-        given = {"color": color, "apply_exif": apply_exif, "size": size, "exact": exact}
+        given: dict[str, Any] = {
+            "color": color,
+            "apply_exif": apply_exif,
+            "size": size,
+            "exact": exact,
+        }
+        given.update(samples=samples, channels=channels)
         description.update({name: value for name, value in given.items() if value is not None})
         self.__setstate__(description)
 
@@ -103,7 +113,7 @@ class Pipeline:
         """A copy with more steps ahead of a closing normalize. Another normalize replaces it."""
         extended = Pipeline(self)
         for one in steps:
-            more = Pipeline([one])
+            more = Pipeline([one], samples=self.samples, channels=self._channels())
             extended._core = extended._core.with_steps(more._core)
             extended._python_steps.update(more._python_steps)
         _recipes.check_ending(extended.steps)
@@ -134,6 +144,20 @@ class Pipeline:
         A parameter that a step has gained since its first release is left out at its default.
         """
         return list(self._description()["steps"])
+
+    @property
+    def samples(self) -> SampleType:
+        """The type of the image's samples, before any normalize."""
+        name: SampleType = self._description().get("samples", "uint8")
+        return name
+
+    def _channels(self) -> int | None:
+        return self._description().get("channels")
+
+    def _converts_on_gpu(self) -> bool:
+        """A GPU's part is only for the image, in 8-bit grey or RGB. The workers do any other."""
+        takes_color = any(one["step"] == "format_layer" and one["color"] for one in self.steps)
+        return self.samples == "uint8" and self._channels() is None and not takes_color
 
     def _description(self) -> dict[str, Any]:
         def with_function(entry: dict[str, Any]) -> dict[str, Any]:
@@ -178,7 +202,21 @@ def _lines(steps: list[dict[str, Any]], indent: str) -> Iterator[str]:
 
 
 def decode_image(
-    file: bytes, *, color: Color = "rgb", apply_exif: bool = True
-) -> NDArray[np.uint8]:
-    """An image file of any supported format as [height, width, channels]."""
-    return _core.decode_image(bytes(file), {"color": color, "apply_exif": apply_exif})
+    file: bytes,
+    *,
+    color: Color = "rgb",
+    apply_exif: bool = True,
+    samples: SampleType = "uint8",
+    channels: int | None = None,
+) -> NDArray[Any]:
+    """An image file of any supported format as [height, width, channels].
+
+    The options are those of a Pipeline.
+    """
+    options = {"color": color, "apply_exif": apply_exif, "samples": samples, "channels": channels}
+    return _core.decode_image(bytes(file), options)
+
+
+def decode_samples(file: bytes) -> NDArray[Any]:
+    """All the bands of an image file as [height, width, bands], upright and in their own type."""
+    return _core.decode_samples(bytes(file))

@@ -18,6 +18,11 @@ class Record(dict[str, Any]):
         super().__init__(values)
         self._fields = fields
 
+    @property
+    def layers(self) -> list[str]:
+        """The names of the layers, which a step that moves the pixels must move too."""
+        return [name for name, field in self._fields.items() if field.type == "layer"]
+
     def keep_boxes(self, chosen: Any) -> None:
         """Keeps the boxes with these numbers, or in this mask, with all that belongs to each."""
         rows = np.arange(len(self["boxes"]))[np.asarray(chosen) if len(chosen) else []]

@@ -29,7 +29,10 @@ def _draw_seed() -> int:
     return int(torch.randint(_SEEDS, (), device="cpu").item())
 
 
-def _as_pillow(pixels: Any) -> Image.Image:
+def _as_pillow(pixels: Any) -> Any:
+    """Samples that Pillow has no mode for stay an array."""
+    if pixels.dtype != np.uint8 or pixels.shape[2] not in (1, 3):
+        return pixels
     return Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0])
 
 
@@ -85,7 +88,7 @@ class Samples:
         self._pipeline = pipeline  # its Python steps live as long as it does
         self._fetch = _core.SampleFetcher(dataset, pipeline._core, keeps_records).fetch
 
-    def make(self, index: int) -> tuple[Image.Image | list[Image.Image], dict[str, Any]]:
+    def make(self, index: int) -> tuple[Any, dict[str, Any]]:
         """The image, or a list of its views, and the fields that the target is made of."""
         pixels, label, record, formatted = self._fetch(index, _draw_seed())
         image = list(map(_as_pillow, pixels)) if isinstance(pixels, list) else _as_pillow(pixels)

@@ -15,7 +15,7 @@ from PIL import Image
 from stoker import _core
 from stoker._fields import BUILT_IN, Field, converted
 from stoker._origin import Path
-from stoker._pillow import pixels_of
+from stoker._pillow import pixels_of, samples_of
 
 
 def _is_box_column(name: str, record: dict[str, Any]) -> bool:
@@ -54,21 +54,28 @@ def _field_for(name: str, record: dict[str, Any]) -> Field:
     return Field(name, dtype=array.dtype.name, shape=shape, per_box=per_box)
 
 
-def _image_file(value: Any) -> bytes:
+def _file_or_samples(value: Any, is_layer: bool) -> Any:
     if isinstance(value, bytes | bytearray | memoryview):
         return bytes(value)
     if isinstance(value, str | os.PathLike):
-        return pathlib.Path(value).read_bytes()
-    pixels = pixels_of(value) if isinstance(value, Image.Image) else np.asarray(value)
-    return _core.encode_png(np.atleast_3d(pixels))
+        path = pathlib.Path(value)
+        return np.load(path) if path.suffix == ".npy" else path.read_bytes()
+    if isinstance(value, Image.Image):
+        return samples_of(value) if is_layer else pixels_of(value)
+    samples = np.asarray(value)
+    if samples.dtype.name not in ("uint8", "uint16", "float32"):
+        raise TypeError(f"pixels must be uint8, uint16 or float32, not {samples.dtype}")
+    return np.atleast_3d(samples.astype(samples.dtype.name, copy=False))  # in the machine's order
 
 
 class Writer:
     """Writes one dataset, which appears under `path` on commit(), or at the end of a `with`.
 
     The first record settles the fields that `fields` does not declare. An image is a file's bytes
-    or its path, which are kept as they are, or pixels, which are stored as PNG. Threads may
-    share a Writer; a forked child cannot use it.
+    or its path, which are kept as they are, or pixels [height, width, channels] of uint8,
+    uint16 or float32, which are stored as PNG or TIFF. With `fast`, each is stored in the form that
+    loads fastest with the same pixels. The fields that `layers` names hold further images, which
+    follow the first one's geometry. Threads may share a Writer; a forked child cannot use it.
     """
 
     def __init__(
@@ -84,16 +91,25 @@ class Writer:
         baseline: bool = False,
         max_side: int = 0,
         quality: int = 0,
+        fast: bool = False,
+        layers: Sequence[str] = (),
     ) -> None:
         self._path = path
-        self._fields = {field.name: field for field in fields}
+        names = [layers] if isinstance(layers, str) else layers
+        self._fields = {name: Field(name, "layer") for name in names}
+        self._fields.update({field.name: field for field in fields})
         self._names = dict(
             classes=list(classes),
             keypoint_names=list(keypoint_names),
             keypoint_flip=list(keypoint_flip),
         )
         self._options = dict(
-            overwrite=overwrite, index=index, baseline=baseline, max_side=max_side, quality=quality
+            overwrite=overwrite,
+            index=index,
+            baseline=baseline,
+            max_side=max_side,
+            quality=quality,
+            fast=fast,
         )
         self._core: _core.Writer | None = None
         self._closed = False
@@ -137,7 +153,9 @@ class Writer:
             if name not in self._fields:
                 raise ValueError("the first record lacks it; declare it in fields, as optional")
             field = self._fields[name]
-            return _image_file(value) if field.type == "image" else converted(field, value)
+            if field.type in ("image", "layer"):
+                return _file_or_samples(value, field.type == "layer")
+            return converted(field, value)
         except (TypeError, ValueError, OSError) as error:
             raise _core.DataError(f"record {key!r}: field {name!r}: {error}") from error
 

@@ -283,6 +283,14 @@ class VerticalFlip(TypedStep):
 
 
 @dataclass(frozen=True)
+class RandomQuarterTurn(TypedStep):
+    """Turns the picture by none, one, two or three quarters, each as likely as the others."""
+
+    step = "random_quarter_turn"
+    probability: float = 1
+
+
+@dataclass(frozen=True)
 class RandomAffine(TypedStep):
     """Turns, shifts, scales and shears about the centre. A box becomes the box around its
     corners.
@@ -605,8 +613,9 @@ class Views(TypedStep):
 
 @dataclass(frozen=True)
 class Normalize(TypedStep):
-    """Computes (pixel / 255 - mean) / std, with one value per output channel or one for all. No
-    other work on pixels may follow it. It is left out when the loader is asked for uint8.
+    """Computes (pixel / 255 - mean) / std, with one value per output channel or one for all.
+    Samples of 16 bits are divided by 65535 instead, and floats by nothing. No other work on pixels
+    may follow it. It is left out when the loader is asked for integers.
     """
 
     step = "normalize"
@@ -664,6 +673,23 @@ class SwapColumn(TypedStep):
     column: str
     values: Sequence[str | float]
     """The first value swaps with the second, the third with the fourth, and so on."""
+
+
+@dataclass(frozen=True)
+class FormatLayer(TypedStep):
+    """Sets how one layer follows the steps, and how it arrives in a batch."""
+
+    step = "format_layer"
+    layer: str
+    interpolation: Literal["auto", "image", "nearest", "bilinear", "bicubic", "lanczos"] = "auto"
+    """With "image", it gets the image's filter. With "auto", a layer of 8 bits gets that, and
+    "nearest" is used for wider samples, since depths must not be blended across an edge."""
+    fill: float | None = None
+    """Its samples have this value wherever the image is filled or padded. With None they are 0, or
+    the image's fill for a layer that takes colour steps."""
+    color: bool = False
+    """If True, the layer is treated as the image is: it gets the same colour steps, channels, dtype
+    and normalize. It must then be an 8-bit picture."""
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,14 @@ SampleSeed partner_seed(const SampleSeed& seed, const Step& step, int number, in
 BoundPipeline::BoundPipeline(Pipeline pipeline, const Schema& schema,
                              const std::vector<Size>& bucket_sizes)
     : pipeline_(std::move(pipeline)), settings_{schema, pipeline_.decode(), bucket_sizes} {
+  settings_.format = PictureFormat::of(settings_.decode);
+  for (const Field& field : schema.fields) {
+    if (field.type != FieldType::Layer) continue;
+    const LayerSettings& layer = settings_.layers.emplace_back(field, settings_.decode);
+    settings_.grid = std::lcm(settings_.grid, layer.scale.smaller);
+    require(settings_.grid <= kMaxSide, "its layers' scales have no common grid; pack fewer");
+  }
+  for (const Size& size : bucket_sizes) require_on_grid(size, settings_);
   for (const Step& step : pipeline_.steps()) {
     impl_of(step).configure(settings_);
     combines_ = combines_ || kind_of(step) == StepKind::SeveralSamples;
@@ -65,6 +73,14 @@ std::span<const Step> BoundPipeline::steps_before(std::size_t end) const {
 
 void BoundPipeline::run(WorkingSample& sample, const SampleSeed& seed, std::size_t end) const {
   run_steps(steps_before(end), 0, sample, seed);
+}
+
+bool BoundPipeline::plan(WorkingSample& sample, const SampleSeed& seed) const {
+  const std::vector<Step>& all = pipeline_.steps();
+  const auto first = std::ranges::find_if_not(all, only_plans);
+  run(sample, seed, first - all.begin());
+  const auto* custom = first == all.end() ? nullptr : first->as<steps::Custom>();
+  return custom == nullptr || custom->pixels;
 }
 
 void BoundPipeline::run_view(std::size_t view, WorkingSample& sample,

@@ -25,6 +25,9 @@ class BoundPipeline {
 
   /// Runs the steps that all views share, or those of them that stand before `end`.
   void run(WorkingSample& sample, const SampleSeed& seed, std::size_t end = SIZE_MAX) const;
+  /// Runs the steps up to the first that needs pixels, partners or the user's code. Returns false
+  /// if that one may yet choose a crop without the pixels.
+  bool plan(WorkingSample& sample, const SampleSeed& seed) const;
   void run_view(std::size_t view, WorkingSample& sample, const SampleSeed& seed) const;
   /// Gives the seed of each partner that run() will ask for, and of their own partners.
   void for_each_partner(const SampleSeed& seed, const std::function<void(const SampleSeed&)>& visit,

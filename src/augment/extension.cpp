@@ -24,13 +24,15 @@ Extension::Extension(int width, int height, const Rect& area, steps::PaddingMode
 }
 
 void Extension::draw(const Canvas& image, const Canvas& canvas) const {
-  std::uint8_t* to = canvas.data;
-  for (int c = 0; c < canvas.channels; ++c) {
-    for (const int y : rows_) {
-      const std::uint8_t* row = image.at(c, 0, y);
-      for (const int x : columns_) *to++ = row[x];
+  with_sample_type(canvas.sample_bytes, [&]<class T>(T /*type*/) {
+    T* to = canvas.samples_at<T>(0, 0, 0);
+    for (int c = 0; c < canvas.channels; ++c) {
+      for (const int y : rows_) {
+        const T* row = image.samples_at<T>(c, 0, y);
+        for (const int x : columns_) *to++ = row[x];
+      }
     }
-  }
+  });
 }
 
 Mask Extension::of(const Mask& mask) const {

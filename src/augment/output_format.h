@@ -33,12 +33,25 @@ inline bool pads_after_normalize(const Pipeline& pipeline) {
 
 /// The dtype that a pipeline's images come in. Throws UsageError if they cannot be as `asked`.
 inline DType output_dtype(const Pipeline& pipeline, std::optional<DType> asked) {
-  const DType dtype = asked.value_or(pipeline.normalization() ? DType::Float32 : DType::UInt8);
-  if (dtype != DType::UInt8 && (!is_floating(dtype) || dtype == DType::Float64)) {
-    throw UsageError(cat("images cannot be delivered as ", name_of(dtype),
-                         "; use uint8, float32, float16 or bfloat16"));
-  }
-  return dtype;
+  const DType own = pipeline.decode().samples;
+  const DType dtype = asked.value_or(pipeline.normalization() ? DType::Float32 : own);
+  if (dtype == own || (is_floating(dtype) && dtype != DType::Float64)) return dtype;
+  throw UsageError(cat("images cannot be delivered as ", name_of(dtype), "; use ",
+                       is_floating(own) ? "" : cat(name_of(own), ", "),
+                       "float32, float16 or bfloat16",
+                       dtype == DType::UInt16 ? ", or make that the pipeline's samples" : ""));
+}
+
+/// Whether a GPU turns the pixels into floats. Its kernel takes only the image, in 8-bit grey or
+/// RGB, so in any other case the workers do it.
+inline bool converts_on_gpu(const Pipeline& pipeline) {
+  const DecodeOptions& decode = pipeline.decode();
+  const auto takes_color = [](const Step& step) {
+    const auto* layer = step.as<steps::FormatLayer>();
+    return layer != nullptr && layer->color;
+  };
+  return decode.samples == DType::UInt8 && decode.channels == 0 &&
+         std::ranges::none_of(pipeline.steps(), takes_color);
 }
 
 }  // namespace stoker

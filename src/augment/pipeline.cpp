@@ -56,6 +56,26 @@ void check_order(const std::vector<Step>& list) {
           "format_padding does not go with views; resize each view to one size");
 }
 
+/// Gives it a value for each channel.
+void fit_to_samples(const SampleFormat& samples, steps::Normalize& normalize) {
+  for (auto* values : {&normalize.mean, &normalize.std}) {
+    if (values->size() != 1 && std::ssize(*values) != samples.channels) {
+      if (samples.channels == 1)
+        throw UsageError("normalize: a gray image needs one mean and one std");
+      throw UsageError(cat("normalize: mean and std need one value or ",
+                           samples.channels == 3 ? "three" : cat(samples.channels)));
+    }
+    values->resize(samples.channels, float{values->front()});
+  }
+  const bool are_fractions =
+      std::ranges::all_of(normalize.mean, [](float x) { return std::abs(x) <= 1; });
+  if (samples.dtype() != DType::Float32 && !are_fractions) {
+    throw UsageError(
+        cat("normalize: mean must be within -1 to 1, since pixels are first divided by ",
+            samples.white()));
+  }
+}
+
 }  // namespace
 
 Pipeline::Pipeline(std::vector<Step> steps, const DecodeOptions& decode)
@@ -64,16 +84,11 @@ Pipeline::Pipeline(std::vector<Step> steps, const DecodeOptions& decode)
   for (const Step& step : steps_) {
     if (const auto* normalize = step.as<steps::Normalize>()) normalization_ = *normalize;
   }
-  if (!normalization_) return;
-  const std::size_t channels = decode.color == Color::Gray ? 1 : 3;
-  for (auto* values : {&normalization_->mean, &normalization_->std}) {
-    require(values->size() <= channels, "normalize: a gray image needs one mean and one std");
-    values->resize(channels, float{values->front()});
-  }
+  const SampleFormat samples = PictureFormat::of(decode).samples;
+  if (normalization_) fit_to_samples(samples, *normalization_);
 }
 
-Pipeline Pipeline::with(const Step& step) const {
-  std::vector<Step> list = steps_;
+void add_step(const Step& step, std::vector<Step>& list) {
   const auto same = std::ranges::find_if(
       list, [&](const Step& other) { return impl_of(other).type() == impl_of(step).type(); });
   if (same != list.end() && is_single_setting(kind_of(step))) {
@@ -81,6 +96,11 @@ Pipeline Pipeline::with(const Step& step) const {
   } else {
     list.insert(std::ranges::find(list, StepKind::Normalization, kind_of), step);
   }
+}
+
+Pipeline Pipeline::with(const Step& step) const {
+  std::vector<Step> list = steps_;
+  add_step(step, list);
   Pipeline extended(std::move(list), decode_);
   extended.warnings_ = warnings_;
   return extended;

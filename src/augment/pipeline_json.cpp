@@ -41,7 +41,8 @@ struct ReadParameter {
     return take(value, json.is_number_integer() && std::abs(json.get<double>()) < 1e9,
                 "an integer");
   }
-  bool operator()(std::optional<int>* value) const {
+  template <class T>
+  bool operator()(std::optional<T>* value) const {
     value->reset();
     return json.is_null() || (*this)(&value->emplace());
   }
@@ -89,7 +90,10 @@ struct WriteParameter {
   const detail::NumberOfCustom& number_of;
 
   Json operator()(const auto* value) const { return *value; }
-  Json operator()(std::optional<int>* value) const { return *value ? Json(**value) : Json(); }
+  template <class T>
+  Json operator()(std::optional<T>* value) const {
+    return *value ? Json(**value) : Json();
+  }
   Json operator()(const Choice& choice) const { return choice.names[*choice.value]; }
   Json operator()(std::vector<Step>* list) const { return write_steps(*list, number_of); }
   Json operator()(std::vector<std::vector<Step>>* views) const {
@@ -198,13 +202,17 @@ Pipeline read_root(const Json& root, const Reading& reading) {
   DecodeOptions decode;
   std::string preset;
   int size = 0;
+  std::string samples = "uint8";
   read_parameters(root,
                   {{"preset", &preset},
                    {"size", &size},
                    {"color", Choice(decode.color, kColors)},
                    {"apply_exif", &decode.apply_exif},
-                   {"exact", &decode.exact}},
+                   {"exact", &decode.exact},
+                   {"samples", &samples},
+                   {"channels", &decode.channels}},
                   "a pipeline", {"steps", "changes"}, reading);
+  decode.samples = parse_dtype(samples);
   require(root.contains("steps") || !preset.empty(), "a pipeline needs 'steps' or a 'preset'");
   require(!root.contains("size") || !preset.empty(),
           "only a preset takes a 'size'; give steps their own width and height");
@@ -212,15 +220,15 @@ Pipeline read_root(const Json& root, const Reading& reading) {
           "only a preset takes 'changes'; give steps their own parameters");
   std::vector<Step> listed = read_steps(root.value("steps", Json::array()), reading);
   if (preset.empty()) return Pipeline(std::move(listed), decode);
-  std::optional<Pipeline> extended =
+  const std::optional<Pipeline> found =
       find_preset(preset, root.contains("size") ? std::optional(size) : std::nullopt);
-  if (!extended)
+  if (!found)
     throw UsageError(
         cat("'", preset, "' is not a preset; the presets are ", join(presets::names())));
-  extended =
-      Pipeline(changed_steps(extended->steps(), root.value("changes", Json::object()), reading));
-  for (const Step& step : listed) extended = extended->with(step);
-  return Pipeline(extended->steps(), decode);
+  std::vector<Step> all =
+      changed_steps(found->steps(), root.value("changes", Json::object()), reading);
+  for (const Step& step : listed) add_step(step, all);
+  return Pipeline(std::move(all), decode);
 }
 
 }  // namespace
@@ -235,6 +243,8 @@ std::string detail::write_pipeline(const Pipeline& pipeline, const NumberOfCusto
   Json root{{"color", kColors.at(static_cast<std::size_t>(decode.color))},
             {"apply_exif", decode.apply_exif}};
   if (decode.exact) root["exact"] = true;
+  if (decode.samples != DType::UInt8) root["samples"] = name_of(decode.samples);
+  if (decode.channels != 0) root["channels"] = decode.channels;
   root["steps"] = write_steps(pipeline.steps(), number_of);
   return dump_json(root);
 }

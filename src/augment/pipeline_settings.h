@@ -4,6 +4,7 @@
 #include <set>
 
 #include "augment/columns.h"
+#include "augment/layer.h"
 #include "augment/segmentation_map.h"
 #include "stoker/image.h"
 #include "stoker/size.h"
@@ -18,6 +19,11 @@ struct PipelineSettings {
   DecodeOptions decode{};
   /// The loader's, if it has any.
   std::vector<Size> bucket_sizes{};
+  /// The image's.
+  PictureFormat format{};
+  std::vector<LayerSettings> layers{};
+  /// Crops and sizes are multiples of this, so that they fall on the pixels of every layer.
+  int grid = 1;
   ColumnRules columns{};
   steps::FormatBoxes boxes{};
   steps::FormatMasks masks{.instances = false};

@@ -17,7 +17,7 @@ struct Preset {
   Pipeline (*make_at_size)(int);
 };
 
-constexpr std::array<Preset, 18> kPresets{{
+constexpr std::array<Preset, 19> kPresets{{
     {"decode", presets::decode, nullptr},
     {"imagenet-train", [] { return presets::imagenet_train(); }, presets::imagenet_train},
     {"imagenet-train-v2", [] { return presets::imagenet_train_v2(); }, presets::imagenet_train_v2},
@@ -37,6 +37,8 @@ constexpr std::array<Preset, 18> kPresets{{
     {"segmentation-eval", [] { return presets::segmentation_eval(); }, presets::segmentation_eval},
     {"pose-train", [] { return presets::pose_train(); }, presets::pose_train},
     {"pose-eval", [] { return presets::pose_eval(); }, presets::pose_eval},
+    {"super-resolution-train", [] { return presets::super_resolution_train(); },
+     presets::super_resolution_train},
 }};
 
 constexpr steps::Fill kDetectionMean{123, 117, 104};
@@ -170,6 +172,11 @@ Pipeline pose_train(int size) {
 Pipeline pose_eval(int size) {
   return Pipeline({DropBoxes{.crowd = true}, EachBox{.min_keypoints = 1},
                    BoxCrop{size - size / 4, size}, FormatKeypoints{}, Normalize{}});
+}
+
+Pipeline super_resolution_train(int size) {
+  return Pipeline({RandomCrop{.width = size, .height = size, .pad_if_needed = false},
+                   HorizontalFlip{}, RandomQuarterTurn{}});
 }
 
 std::vector<std::string> names() {

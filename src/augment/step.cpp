@@ -47,7 +47,7 @@ class TypedStep final : public Step::Impl {
       if constexpr (requires { step_.width; }) require_size(step_.width, step_.height);
       if constexpr (requires { step_.until_epoch; })
         require(step_.until_epoch.value_or(0) >= 0, "until_epoch must not be negative");
-      if constexpr (requires { step_.fill; }) {
+      if constexpr (requires { step_.fill[0]; }) {
         for (const int value : step_.fill) require_within("fill", value, 0, 255);
       }
       if constexpr (requires { Traits::check(step_); }) Traits::check(step_);
@@ -73,9 +73,23 @@ class TypedStep final : public Step::Impl {
     }
   }
   bool is_setting() const override { return !kApplies; }
-  void configure([[maybe_unused]] PipelineSettings& settings) const override {
-    if constexpr (requires { &Traits::configure; })
-      named([&] { Traits::configure(step_, settings); });
+  bool only_plans() const override {
+    if constexpr (requires { Traits::only_plans(step_); }) return Traits::only_plans(step_);
+    return !kApplies || (kind() != StepKind::Pixels && kind() != StepKind::SeveralSamples);
+  }
+  void configure(PipelineSettings& settings) const override {
+    named([&] {
+      if (needs_plain_image()) require_plain_image(settings);
+      if (const CommonSize given = size(Size{settings.grid, settings.grid}))
+        require_on_grid(*given, settings);
+      if constexpr (requires { step_.padding_mode; }) {
+        const auto is_scaled = [](const LayerSettings& layer) { return layer.scale.factor() != 1; };
+        require(step_.padding_mode != steps::PaddingMode::Reflect ||
+                    std::ranges::none_of(settings.layers, is_scaled),
+                "reflect would shift a layer of another scale against the image; use symmetric");
+      }
+      if constexpr (requires { &Traits::configure; }) Traits::configure(step_, settings);
+    });
   }
   CommonSize size(CommonSize before) const override {
     if constexpr (requires { Traits::size(step_, before); }) return Traits::size(step_, before);
@@ -108,6 +122,13 @@ class TypedStep final : public Step::Impl {
   const void* value() const override { return &step_; }
 
  private:
+  bool needs_plain_image() const {
+    if constexpr (kHasProbability && !requires { Traits::kDrawsProbability; }) {
+      if (step_.probability == 0) return false;
+    }
+    return kind() == StepKind::Pixels && !requires { Traits::kTakesAnySamples; };
+  }
+
   static void named(const std::function<void()>& work) {
     try {
       work();
@@ -154,12 +175,12 @@ constexpr auto kSteps = [] {
   return entries_for<
       Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter, RandomScale,
       ResizePerBatch, FitBucket, Crop, CenterCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop,
-      IouCrop, BalancedCrop, BoxCrop, Pad, ZoomOut, HorizontalFlip, VerticalFlip, RandomAffine,
-      RandomPerspective, Mosaic, MixUp, CopyPaste, EachBox, Tiles, ColorJitter, PhotometricDistort,
-      HsvGains, Grayscale, GaussianBlur, Solarize, RandAugment, TrivialAugmentWide, TimmAugment,
-      ThreeAugment, RandomErasing, DropBoxes, Maybe, OneOf, Views, Normalize, SeparateResizes,
-      MapSegmentation, AngleColumn, SwapColumn, FormatBoxes, FormatMasks, FormatKeypoints,
-      FormatPadding, PadToStride, Mix, Custom>();
+      IouCrop, BalancedCrop, BoxCrop, Pad, ZoomOut, HorizontalFlip, VerticalFlip, RandomQuarterTurn,
+      RandomAffine, RandomPerspective, Mosaic, MixUp, CopyPaste, EachBox, Tiles, ColorJitter,
+      PhotometricDistort, HsvGains, Grayscale, GaussianBlur, Solarize, RandAugment,
+      TrivialAugmentWide, TimmAugment, ThreeAugment, RandomErasing, DropBoxes, Maybe, OneOf, Views,
+      Normalize, SeparateResizes, MapSegmentation, AngleColumn, SwapColumn, FormatLayer,
+      FormatBoxes, FormatMasks, FormatKeypoints, FormatPadding, PadToStride, Mix, Custom>();
 }();
 
 }  // namespace
@@ -185,6 +206,25 @@ std::vector<Step> replace_each(std::vector<Step> list, std::string_view name,
   if (std::ranges::count(names, name) == 0)
     throw UsageError(cat("the pipeline has no ", name, " to change; it has ", join(names)));
   return list;
+}
+
+void require_on_grid(Size size, const PipelineSettings& settings) {
+  if (size.width % settings.grid == 0 && size.height % settings.grid == 0) return;
+  throw UsageError(
+      cat("a layer is smaller than the image, so sizes and paddings must be multiples of ",
+          settings.grid));
+}
+
+void require_plain_image(const PipelineSettings& settings) {
+  if (settings.format.samples.is_plain()) return;
+  throw UsageError(cat("it works on uint8 in 1 or 3 channels, and the image is ",
+                       settings.format.samples.text(), "; leave the step out"));
+}
+
+void require_no_layers(const PipelineSettings& settings) {
+  if (settings.layers.empty()) return;
+  throw UsageError(
+      cat("the layer '", settings.layers.front().name, "' cannot be blended; leave the step out"));
 }
 
 CommonSize size_after(std::span<const Step> list, CommonSize size) {

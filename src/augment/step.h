@@ -36,7 +36,7 @@ struct Parameter {
   std::variant<bool*, int*, double*, std::string*, steps::Range*, steps::Fill*, std::vector<int>*,
                std::vector<float>*, std::vector<double>*, std::vector<std::string>*, Choice,
                std::vector<Step>*, std::vector<std::vector<Step>>*, std::optional<int>*,
-               std::vector<std::array<int, 2>>*>
+               std::optional<double>*, std::vector<std::array<int, 2>>*>
       value;
   /// Whether a description has it even at its default.
   bool always_written = true;
@@ -82,9 +82,11 @@ enum class StepKind : std::uint8_t {
 ///   prepare(const T&), whose result is made once and is given to apply() after the step
 ///   configure(const T&, PipelineSettings&), which may throw UsageError
 ///   size(const T&, CommonSize before), if the step changes it
+///   only_plans(const T&), for a step that holds others
 ///   count_parts(const T&, WorkingSample&), for StepKind::SeveralParts
 /// A step of StepKind::SeveralSamples has `kPartners`, and is passed over as takes_place() says. A
-/// probability is checked and drawn here, unless the traits have kDrawsProbability.
+/// probability is checked and drawn here, unless the traits have kDrawsProbability. A step of
+/// StepKind::Pixels is refused for all but 8-bit grey and RGB, unless they have kTakesAnySamples.
 template <class T>
 struct StepTraits;
 
@@ -186,6 +188,8 @@ class Step::Impl {
   /// The same for a step of its type that has the defaults.
   virtual void describe_defaults(const UseParameters& use) const = 0;
   virtual bool is_setting() const = 0;
+  /// Whether apply() leaves the pixels alone, and does the same each time that it is run.
+  virtual bool only_plans() const = 0;
   virtual void configure(PipelineSettings& settings) const = 0;
   virtual CommonSize size(CommonSize before) const = 0;
   virtual void apply(WorkingSample& sample, Random& random) const = 0;
@@ -200,7 +204,17 @@ inline const Step::Impl& impl_of(const Step& step) { return Step::Impl::of(step)
 
 inline StepKind kind_of(const Step& step) { return impl_of(step).kind(); }
 
+inline bool only_plans(const Step& step) { return impl_of(step).only_plans(); }
+
+/// These throw UsageError. The last is for a step that cannot move layers.
+void require_on_grid(Size size, const PipelineSettings& settings);
+void require_plain_image(const PipelineSettings& settings);
+void require_no_layers(const PipelineSettings& settings);
+
 CommonSize size_after(std::span<const Step> list, CommonSize size);
+
+/// Adds a step to a list as Pipeline::with() does.
+void add_step(const Step& step, std::vector<Step>& list);
 
 /// Replaces each step of this name. Throws UsageError if there is none.
 std::vector<Step> replace_each(std::vector<Step> list, std::string_view name,

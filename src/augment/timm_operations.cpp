@@ -33,30 +33,30 @@ double spreading_factor(const TimmCall& call) { return std::max(1 + either_way(c
 
 template <void (*Adjust)(const Canvas&, double), double (*Factor)(const TimmCall&)>
 void enhance(const TimmCall& call) {
-  Adjust(call.sample.pixels(), Factor(call));
+  call.sample.recolor(Adjust, Factor(call));
 }
 
 template <double (*Factor)(const TimmCall&)>
 void sharpen(const TimmCall& call) {
-  adjust_sharpness(call.sample.pixels(), Factor(call), call.sample.scratch());
+  call.sample.recolor(adjust_sharpness, Factor(call), call.sample.scratch());
 }
 
 int whole_part(const TimmCall& call, int most) { return static_cast<int>(call.strength * most); }
 double at_most_full(const TimmCall& call) { return std::min(call.strength, 1.0); }
 
 void keep_bits(const TimmCall& call, int bits) {
-  posterize(call.sample.pixels(), std::clamp(bits, 0, 8));
+  call.sample.recolor(posterize, std::clamp(bits, 0, 8));
 }
 void invert_from(const TimmCall& call, int threshold) {
-  solarize(call.sample.pixels(), std::max(threshold, 0));
+  call.sample.recolor(solarize, std::max(threshold, 0));
 }
 void blur_by(const TimmCall& call, double sigma) {
-  box_blurs(call.sample.pixels(), sigma, call.sample.scratch());
+  call.sample.recolor(box_blurs, sigma, call.sample.scratch());
 }
 
 constexpr std::array<TimmOperation, 25> kTimmOperations{{
-    {"AutoContrast", [](const TimmCall& call) { auto_contrast(call.sample.pixels()); }},
-    {"Equalize", [](const TimmCall& call) { equalize(call.sample.pixels()); }},
+    {"AutoContrast", [](const TimmCall& call) { call.sample.recolor(auto_contrast); }},
+    {"Equalize", [](const TimmCall& call) { call.sample.recolor(equalize); }},
     {"Invert", [](const TimmCall& call) { invert_from(call, 0); }},
     {"Rotate", rotate_either_way},
     {"ShearX", [](const TimmCall& call) { warp_by(call, {1, either_way(call, 0.3), 0, 0, 1, 0}); }},
@@ -76,7 +76,7 @@ constexpr std::array<TimmOperation, 25> kTimmOperations{{
     {"SolarizeIncreasing",
      [](const TimmCall& call) { invert_from(call, 256 - whole_part(call, 256)); }},
     {"SolarizeAdd",
-     [](const TimmCall& call) { brighten_shadows(call.sample.pixels(), whole_part(call, 110)); }},
+     [](const TimmCall& call) { call.sample.recolor(brighten_shadows, whole_part(call, 110)); }},
     {"Color", enhance<adjust_saturation, rising_factor>},
     {"ColorIncreasing", enhance<adjust_saturation, spreading_factor>},
     {"Contrast", enhance<adjust_contrast, rising_factor>},
@@ -87,7 +87,7 @@ constexpr std::array<TimmOperation, 25> kTimmOperations{{
     {"SharpnessIncreasing", sharpen<spreading_factor>},
     {"Desaturate",
      [](const TimmCall& call) {
-       adjust_saturation(call.sample.pixels(), (1 - at_most_full(call)) / 2);
+       call.sample.recolor(adjust_saturation, (1 - at_most_full(call)) / 2);
      }},
     {"GaussianBlur", [](const TimmCall& call) { blur_by(call, 0.1 + 1.9 * at_most_full(call)); }},
     {"GaussianBlurRand",

@@ -10,31 +10,61 @@
 #include "record/schema_rules.h"
 
 namespace stoker {
+namespace {
 
-void WorkingSample::open(ByteSpan file, ByteSpan seek_index, const PipelineSettings& settings) {
-  picture_.reset().open(file, seek_index, settings.decode);
+/// Crops a picture that goes on beyond its edges.
+Extension extend(Picture& picture, const Rect& area, steps::PaddingMode mode) {
+  const Canvas image = picture.pixels();
+  const Canvas canvas = picture.source().spare(area.width(), area.height());
+  Extension extension(image.width, image.height, area, mode);
+  extension.draw(image, canvas);
+  picture.source().adopt(canvas);
+  return extension;
+}
+
+}  // namespace
+
+void WorkingSample::open(const Payload& file, const Payload& seek_index,
+                         const PipelineSettings& settings) {
+  picture_.reset().open(file, seek_index, settings.format);
   begin(settings);
 }
 
+void WorkingSample::open_layer(Layer& layer, const Payload& file, const Payload& seek_index) const {
+  Picture& own = layer.picture();
+  own.source().open(file, seek_index, layer.settings().format);
+  const auto scale = LayerScale::between({width(), height()}, {own.width(), own.height()});
+  if (!scale || scale->factor() != layer.settings().scale.factor())
+    throw DataError("its size does not fit the image's; pack the dataset again");
+}
+
 void WorkingSample::start(const GeometryPlan& plan, const PipelineSettings& settings) {
-  picture_.reset().start(plan, settings.decode);
+  picture_.reset().start(plan, settings.format);
   begin(settings);
+  layers_.clear();
 }
 
 void WorkingSample::begin(const PipelineSettings& settings) {
   settings_ = &settings;
   record_ = {};
   visible_.clear();
-  mask_warp_.reset();
-  mask_plan_ = {width(), height()};
+  masks_.start({width(), height()}, settings);
+  picture_.source().only_announces = only_announces;
+  layers_.resize(settings.layers.size());
+  for (std::size_t i = 0; i < layers_.size(); ++i)
+    layers_[i].reset(settings.layers[i]).only_announces = only_announces;
   stored_size_ = source_size_ = {width(), height()};
   transform_ = {};
   one_crop_ = true;
 }
 
 void WorkingSample::open(WorkingSample& other) {
-  picture_.reset().open(other.pixels(), other.settings_->decode);
+  picture_.reset().open(other.pixels(), other.settings_->format);
   begin(*other.settings_);
+  for (std::size_t i = 0; i < layers_.size(); ++i) {
+    layers_[i].picture().source().open(other.layers_[i].picture().pixels(),
+                                       layers_[i].settings().format);
+  }
   record_ = other.record_;
   visible_ = other.visible_;
   stored_size_ = other.stored_size_;
@@ -70,32 +100,41 @@ void WorkingSample::moved(const Matrix& matrix) {
   clip_boxes();
 }
 
+int WorkingSample::on_grid(int place) const {
+  const int grid = settings_->grid;
+  return place - (place % grid + grid) % grid;
+}
+
+Rect WorkingSample::area_on_grid(int left, int top, int new_width, int new_height) const {
+  const auto side = [&](int length) { return std::max(on_grid(length), settings_->grid); };
+  return Rect{0, 0, side(new_width), side(new_height)}.shifted(on_grid(left), on_grid(top));
+}
+
 void WorkingSample::crop(int left, int top, int new_width, int new_height,
                          const steps::Fill& fill) {
-  const Rect area{left, top, left + new_width, top + new_height};
+  const Rect area = area_on_grid(left, top, new_width, new_height);
   if (area.within(picture_.whole()) != area) one_crop_ = false;
   picture_.crop(area, color_of(fill));
+  for (Layer& layer : layers_) layer.crop(area, color_of(fill));
   crop_annotations(area);
 }
 
 void WorkingSample::crop_annotations(const Rect& area) {
-  mask_plan_.x.crop(area.left, area.width());
-  mask_plan_.y.crop(area.top, area.height());
+  masks_.plan().x.crop(area.left, area.width());
+  masks_.plan().y.crop(area.top, area.height());
   moved(Matrix::shift(-area.left, -area.top));
 }
 
 void WorkingSample::crop(int left, int top, int new_width, int new_height, const steps::Fill& fill,
                          steps::PaddingMode mode) {
-  const Rect area{left, top, left + new_width, top + new_height};
+  const Rect area = area_on_grid(left, top, new_width, new_height);
   if (area.within(picture_.whole()) == area || mode == steps::PaddingMode::Constant) {
     crop(left, top, new_width, new_height, fill);
     return;
   }
-  const Canvas image = pixels();
-  const Canvas canvas = picture_.source().spare(new_width, new_height);
-  const Extension extension(image.width, image.height, area, mode);
-  extension.draw(image, canvas);
-  picture_.source().adopt(canvas);
+  settle_masks();
+  const Extension extension = extend(picture_, area, mode);
+  for (Layer& layer : layers_) extend(layer.picture(), layer.settings().scale.of_area(area), mode);
   one_crop_ = false;
   auto segmentation = record_.fields.extract(fields::kSegmentation);
   crop_annotations(area);
@@ -108,19 +147,23 @@ void WorkingSample::crop(int left, int top, int new_width, int new_height, const
 
 void WorkingSample::resize(std::int64_t new_width, std::int64_t new_height, FilterShape filter) {
   check_image_size(std::max<std::int64_t>(new_width, 1), std::max<std::int64_t>(new_height, 1));
-  const Size size{std::max(static_cast<int>(new_width), 1),
-                  std::max(static_cast<int>(new_height), 1)};
+  const auto nearest_on_grid = [&](std::int64_t length) {
+    return std::max(on_grid(static_cast<int>(length) + settings_->grid / 2), settings_->grid);
+  };
+  const Size size{nearest_on_grid(new_width), nearest_on_grid(new_height)};
   const Matrix matrix = Matrix::scale(1.0 * size.width / width(), 1.0 * size.height / height());
-  picture_.resize(size, filter, settings_->separate_resizes || settings_->decode.exact);
-  mask_plan_.x.resize(size.width);
-  mask_plan_.y.resize(size.height);
+  picture_.resize(size, filter, separates_resizes());
+  for (Layer& layer : layers_) layer.resize(size, filter, separates_resizes());
+  masks_.plan().x.resize(size.width);
+  masks_.plan().y.resize(size.height);
   settings_->columns.follow(matrix, 0, record_);
   moved(matrix);
 }
 
 void WorkingSample::flip(bool vertically) {
   picture_.flip(vertically);
-  Axis& axis = vertically ? mask_plan_.y : mask_plan_.x;
+  for (Layer& layer : layers_) layer.picture().flip(vertically);
+  Axis& axis = vertically ? masks_.plan().y : masks_.plan().x;
   axis.flipped = !axis.flipped;
   moved(Matrix::mirror(vertically, width(), height()));
   swap_keypoints(settings_->schema, record_);
@@ -128,24 +171,32 @@ void WorkingSample::flip(bool vertically) {
   if (vertically) settings_->columns.turn(180, record_);
 }
 
+void WorkingSample::turn_clockwise() {
+  const Size before{width(), height()};
+  const Size size{before.height, before.width};
+  const Matrix matrix{0, -1, 1.0 * before.height, 1, 0, 0};
+  picture_.warp(matrix, size, FilterShape::Nearest, {});
+  for (Layer& layer : layers_) layer.rearrange(matrix, size);
+  warp_annotations(matrix, 90, before);
+}
+
 void WorkingSample::warp(const Matrix& matrix, double degrees, FilterShape filter,
                          const steps::Fill& fill, std::optional<Size> size) {
   const Size before{width(), height()};
   picture_.warp(matrix, size.value_or(before), filter, color_of(fill));
+  for (Layer& layer : layers_) layer.warp(matrix, size.value_or(before), filter, color_of(fill));
   warp_annotations(matrix, degrees, before);
 }
 
 void WorkingSample::zoom(const Matrix& matrix, Size size, const steps::Fill& fill) {
   const Size before{width(), height()};
-  picture_.zoom(matrix, size, color_of(fill),
-                settings_->separate_resizes || settings_->decode.exact);
+  picture_.zoom(matrix, size, color_of(fill), separates_resizes());
+  for (Layer& layer : layers_) layer.zoom(matrix, size, color_of(fill), separates_resizes());
   warp_annotations(matrix, 0, before);
 }
 
 void WorkingSample::warp_annotations(const Matrix& matrix, double degrees, Size before) {
-  settle_masks();
-  mask_warp_ = {matrix, before};
-  mask_plan_ = {width(), height()};
+  masks_.warp(matrix, {width(), height()}, record_);
   one_crop_ = false;
   // A perspective is sound only within the picture.
   if (!matrix.is_affine()) {
@@ -159,7 +210,10 @@ void WorkingSample::warp_annotations(const Matrix& matrix, double degrees, Size 
 }
 
 void WorkingSample::place_on_canvas(Size canvas, int x, int y, const steps::Fill& fill) {
+  x = on_grid(x);
+  y = on_grid(y);
   picture_.place_on_canvas(canvas, x, y, color_of(fill));
+  for (Layer& layer : layers_) layer.place_on_canvas(canvas, x, y, color_of(fill));
   one_crop_ = false;
   crop_annotations(picture_.whole().shifted(-x, -y));
   settle_masks();
@@ -213,6 +267,12 @@ void WorkingSample::require_no_loose_rows() const {
   }
 }
 
+void WorkingSample::add_tile(WorkingSample& other) {
+  picture_.add_tile(other.picture_);
+  for (std::size_t i = 0; i < layers_.size(); ++i)
+    layers_[i].picture().add_tile(other.layers_[i].picture());
+}
+
 void WorkingSample::add_boxes_of(WorkingSample& other) {
   settle_masks();
   other.settle_masks();
@@ -232,40 +292,40 @@ void WorkingSample::overlay_segmentation(WorkingSample& other, const Mask& where
   own = overlaid(own, *segmentation_of(other.record_), where);
 }
 
-void WorkingSample::settle_masks() {
-  if (has_masks(record_) && (mask_warp_ || !mask_plan_.is_identity())) {
-    check_image_size(mask_plan_.x.size, mask_plan_.y.size);
-    move_masks(mask_warp_ ? MaskMover(mask_warp_->source, mask_warp_->matrix, mask_plan_)
-                          : MaskMover(mask_plan_),
-               settings_->masks.segmentation_fill, record_);
-  }
-  mask_warp_.reset();
-  mask_plan_ = {mask_plan_.x.size, mask_plan_.y.size};
-}
-
 steps::Fill WorkingSample::color_of(const steps::Fill& fill) const {
-  if (settings_->decode.color != Color::Gray) return fill;
+  if (settings_->format.samples.channels != 1) return fill;
   const int gray = (299 * fill[0] + 587 * fill[1] + 114 * fill[2] + 500) / 1000;
   return {gray, gray, gray};
 }
 
-Canvas WorkingSample::pixels(const ChangePixels& change_unfilled) {
+Canvas WorkingSample::pixels() {
   settle_masks();
-  return picture_.pixels(change_unfilled);
+  return picture_.pixels();
 }
 
-void WorkingSample::replace(const Canvas& canvas) {
-  PlannedImage& image = picture_.reset();
-  const Canvas planar = image.spare(canvas.width, canvas.height);
-  const std::size_t stride = canvas.interleaved ? canvas.channels : 1;
-  const std::size_t count = canvas.pixels();
-  for (int c = 0; c < planar.channels; ++c) {
-    const std::uint8_t* from = canvas.at(canvas.channel_of(c), 0, 0);
-    std::uint8_t* to = planar.at(c, 0, 0);
-    for (std::size_t i = 0; i < count; ++i) to[i] = from[i * stride];
+void WorkingSample::recolor_unfilled(const ChangePixels& change) {
+  settle_masks();
+  picture_.pixels(change);
+  for (Layer& layer : layers_) {
+    if (layer.settings().takes_color) layer.picture().pixels(change);
   }
-  image.adopt(planar);
-  mask_plan_ = {width(), height()};
+}
+
+void WorkingSample::replace(const Array& image) {
+  picture_.replace(image);
+  masks_.start({width(), height()}, *settings_);
+}
+
+void WorkingSample::announce() {
+  picture_.announce();
+  for (Layer& layer : layers_) layer.picture().announce();
+  masks_.announce();
+}
+
+Duration WorkingSample::take_decode_time() {
+  Duration all = renderer().take_decode_time();
+  for (Layer& layer : layers_) all += layer.picture().source().renderer().take_decode_time();
+  return all;
 }
 
 void WorkingSample::finish(const Canvas& canvas) {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 
-#include "augment/pipeline_settings.h"
-#include "image/picture.h"
+#include "augment/planned_masks.h"
 #include "stoker/placement.h"
 
 namespace stoker {
@@ -35,12 +35,17 @@ class Partners {
 
 /// One sample on its way through the steps. One per thread; it keeps its memory between samples.
 ///
-/// A geometric step moves boxes and keypoints at once, but only adds to the plans for the pixels
-/// and the masks. Those are carried out when a step asks for pixels, or at the end.
+/// A geometric step moves boxes and keypoints at once, but only adds to the plans for the pixels,
+/// the layers and the masks. Those are carried out when a step asks for pixels, or at the end.
 class WorkingSample {
  public:
-  /// The bytes and `settings` must last until the next open(). The record is left empty.
-  void open(ByteSpan file, ByteSpan seek_index, const PipelineSettings& settings);
+  /// The bytes and `settings` must last until the next open(). The record is left empty, and each
+  /// of the layers has yet to be opened.
+  void open(const Payload& file, const Payload& seek_index, const PipelineSettings& settings);
+  /// Throws DataError if its size does not fit the image's.
+  void open_layer(Layer& layer, const Payload& file, const Payload& seek_index) const;
+  /// Just after opening, gives the record a segmentation that is read when it is needed.
+  void take_segmentation(const MaskTiles& tiles) { masks_.take_tiles(tiles, record_); }
   /// Starts with no pixels, which is enough for steps that only plan.
   void start(const GeometryPlan& plan, const PipelineSettings& settings);
   /// Starts from where `other` is now, which must then stay as it is.
@@ -55,11 +60,14 @@ class WorkingSample {
   const PipelineSettings& settings() const { return *settings_; }
   /// Whoever changes the picture alone must see to the annotations.
   Picture& picture() { return picture_; }
+  std::deque<Layer>& layers() { return layers_; }
   Renderer& renderer() { return picture_.source().renderer(); }
   const GeometryPlan& plan() const { return picture_.source().plan(); }
   Placement placement() const;
 
-  /// The rectangle may reach beyond the edges.
+  /// The last place up to this one that lies on the pixels of every layer.
+  int on_grid(int place) const;
+  /// The rectangle may reach beyond the edges. It is moved onto that grid, as any size is.
   void crop(int left, int top, int width, int height, const steps::Fill& fill = {});
   /// The same with any padding. Other than a constant one, that needs the pixels.
   void crop(int left, int top, int width, int height, const steps::Fill& fill,
@@ -67,6 +75,8 @@ class WorkingSample {
   void resize(std::int64_t width, std::int64_t height, FilterShape filter);
   void flip_horizontally() { flip(false); }
   void flip_vertically() { flip(true); }
+  /// By a quarter.
+  void turn_clockwise();
   /// `degrees` is the clockwise turn that `matrix` holds, for the declared columns. Without a size,
   /// the sample keeps its own.
   void warp(const Matrix& matrix, double degrees, FilterShape filter, const steps::Fill& fill,
@@ -89,17 +99,31 @@ class WorkingSample {
   WorkingSample& partner(int number, const Partners::Prepare& prepare) const {
     return partners->partner_of(*this, number, prepare);
   }
-  /// These two take from a partner of this size.
+  /// These three take from a partner of this size. The first is as Picture::add_tile().
+  void add_tile(WorkingSample& other);
   void add_boxes_of(WorkingSample& other);
   void overlay_segmentation(WorkingSample& other, const Mask& where);
 
   /// Carries out the plan for the masks alone.
-  void settle_masks();
-  /// Carries out the plans. The pixels are planar RGB or grey, and may be changed in place.
-  /// `change_unfilled`, if it is set, first gets them without any padding that is planned.
-  Canvas pixels(const ChangePixels& change_unfilled = {});
-  /// Takes these pixels, of any size and layout, in place of its own.
-  void replace(const Canvas& canvas);
+  void settle_masks() { masks_.settle(record_); }
+  /// That part of the segmentation alone, which the record must have.
+  Mask segmentation_in(const Rect& area) { return masks_.segmentation_in(area, record_); }
+  /// Carries out the plans for the image and the masks. The pixels are planar, and may be changed
+  /// in place.
+  Canvas pixels();
+  /// Calls `change(canvas, arguments...)` for the pixels of the image, and then for those of each
+  /// layer that takes colour steps.
+  template <class Change, class... Arguments>
+  void recolor(const Change& change, Arguments&&... arguments) {
+    change(pixels(), arguments...);
+    for (Layer& layer : layers_) {
+      if (layer.settings().takes_color) change(layer.picture().pixels(), arguments...);
+    }
+  }
+  /// The same without any padding that is planned.
+  void recolor_unfilled(const ChangePixels& change);
+  /// Takes an image [height, width, channels] of any size in place of its own.
+  void replace(const Array& image);
   /// Says that the picture is no longer a plain part of the source.
   void mark_combined() { one_crop_ = false; }
   /// The fill as this sample's channels take it.
@@ -107,14 +131,20 @@ class WorkingSample {
   /// For a kernel's use within one step.
   Scratch<std::uint8_t>& scratch() { return scratch_; }
 
-  /// Carries out the plans into `canvas`, which has this size and any layout. Then only the record
-  /// and the placement are left.
+  /// Carries out the plans into `canvas`, which has this size and any layout. Then only the record,
+  /// the layers and the placement are left.
   void finish(const Canvas& canvas);
+  /// In place of that, tells the storage which bytes it and the layers will read.
+  void announce();
   /// A canvas of this size, in the pipeline's colours, without memory.
   Canvas output(bool interleaved) const {
-    return canvas_for({width(), height()}, settings_->decode.color, interleaved);
+    return settings_->format.canvas(width(), height(), interleaved);
   }
+  /// The time that it and the layers have spent in decoders since the last call.
+  Duration take_decode_time();
 
+  /// If this is set before opening, nothing is ever decoded. See PlannedImage::only_announces.
+  bool only_announces = false;
   /// Set by the caller before the steps run.
   Partners* partners = nullptr;
   SampleSeed seed;
@@ -122,13 +152,9 @@ class WorkingSample {
   std::size_t step = 0;
 
  private:
-  /// A warp that the masks have yet to follow, and their size before it.
-  struct MaskWarp {
-    Matrix matrix;
-    Size source;
-  };
-
   void begin(const PipelineSettings& settings);
+  Rect area_on_grid(int left, int top, int width, int height) const;
+  bool separates_resizes() const { return settings_->separate_resizes || settings_->decode.exact; }
   void flip(bool vertically);
   void crop_annotations(const Rect& area);
   void warp_annotations(const Matrix& matrix, double degrees, Size before);
@@ -139,9 +165,8 @@ class WorkingSample {
   Record record_;
   /// It is shorter than the boxes until one of them has been looked at.
   std::vector<double> visible_;
-  /// What the masks have yet to follow: the warp, and then the plan.
-  std::optional<MaskWarp> mask_warp_;
-  GeometryPlan mask_plan_{1, 1};
+  std::deque<Layer> layers_;
+  PlannedMasks masks_;
 
   Size stored_size_;
   Size source_size_;

@@ -1,7 +1,6 @@
 #include "batch/batch_assembler.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "base/streams.h"
@@ -10,28 +9,6 @@
 #include "dataset/dataset_impl.h"
 
 namespace stoker {
-namespace {
-
-/// The pixel that Normalize brings closest to 0, in the order that fill_rect() takes.
-RgbColor color_of_zero(const ScaleAndBias& scaling, const Canvas& canvas) {
-  RgbColor color{};
-  for (int c = 0; c < canvas.channels; ++c) {
-    const long value = std::lround(-scaling.bias[c] / scaling.scale[c]);
-    color[canvas.channel_of(c)] = static_cast<int>(std::clamp(value, 0L, 255L));
-  }
-  return color;
-}
-
-/// Clears all but the area of a picture whose values have `bytes` each.
-void clear_around(Canvas canvas, Rect area, int bytes) {
-  if (canvas.interleaved) bytes *= std::exchange(canvas.channels, 1);
-  canvas.interleaved = canvas.bgr = false;
-  canvas.width *= bytes;
-  area.right *= bytes;
-  fill_around(canvas, area, {});
-}
-
-}  // namespace
 
 void BatchAssembler::begin(const Cursor& start, std::size_t size) {
   epoch_ = start.epoch;
@@ -39,59 +16,57 @@ void BatchAssembler::begin(const Cursor& start, std::size_t size) {
   batch_ = {};
   masks_ = {};
   slots_.resize(size);
-  views_.assign(spec_.has_images ? spec_.pipeline.views() : 0, {});
+  tensors_.assign(spec_.outputs.size(), {});
 }
 
-bool BatchAssembler::is_direct(std::size_t view) const {
+bool BatchAssembler::is_direct(std::size_t output) const {
   const int stride = spec_.settings().stride;
-  const CommonSize size = spec_.pipeline.size_of_view(view);
+  const CommonSize size = spec_.pipeline.size_of_view(view_of(output));
   if (spec_.settings().mix) return false;
   if (size) return size->width % stride == 0 && size->height % stride == 0;
   return slots_.size() == 1 && stride == 1 && !spec_.skips;
 }
 
-Canvas BatchAssembler::canvas_for(std::size_t slot, std::size_t view, Canvas canvas,
+Canvas BatchAssembler::canvas_for(std::size_t slot, std::size_t output, Size size,
                                   Scratch<std::uint8_t>& spare) {
-  if (is_direct(view)) return canvas_in_row(slot, view, canvas, spare);
+  const Canvas canvas = spec_.outputs[output].canvas(size);
+  if (is_direct(output)) return canvas_in_row(slot, output, canvas, spare);
   Slot& own = slots_[slot];
-  own.memory.resize(views_.size());
-  own.waiting.resize(views_.size());
-  own.memory[view].trim(std::max<std::size_t>(4 * canvas.bytes(), 1 << 20));
-  own.waiting[view] = canvas.in(own.memory[view]);
-  return own.waiting[view];
+  own.memory.resize(tensors_.size());
+  own.waiting.resize(tensors_.size());
+  own.memory[output].trim(std::max<std::size_t>(4 * canvas.bytes(), 1 << 20));
+  own.waiting[output] = canvas.in(own.memory[output]);
+  return own.waiting[output];
 }
 
-void BatchAssembler::drawn(std::size_t slot, std::size_t view, const Canvas& canvas) {
-  if (is_direct(view)) convert_row(slot, view, canvas);
+void BatchAssembler::drawn(std::size_t slot, std::size_t output, const Canvas& canvas) {
+  const Output& form = spec_.outputs[output];
+  if (is_direct(output) && form.converts()) form.convert(canvas, row_of(slot, output, canvas));
 }
 
-Tensor& BatchAssembler::images(std::size_t view, const Canvas& canvas) {
+Tensor& BatchAssembler::images(std::size_t output, const Canvas& canvas) {
   const std::lock_guard lock(mutex_);
-  Tensor& tensor = views_[view];
+  Tensor& tensor = tensors_[output];
   if (!tensor.data) {
     const std::int64_t channels = canvas.channels;
-    tensor = allocate_tensor(spec_.allocator, spec_.dtype,
+    tensor = allocate_tensor(spec_.allocator, spec_.outputs[output].dtype(),
                              {std::ssize(slots_), channels, canvas.height, canvas.width});
-    if (canvas.interleaved)
+    if (spec_.outputs[output].interleaved())
       tensor.strides = {tensor.strides[0], 1, canvas.width * channels, channels};
   }
   return tensor;
 }
 
-std::uint8_t* BatchAssembler::row_of(std::size_t row, std::size_t view, const Canvas& canvas) {
-  return static_cast<std::uint8_t*>(images(view, canvas).data.get()) +
-         row * canvas.bytes() * size_of(spec_.dtype);
+std::uint8_t* BatchAssembler::row_of(std::size_t row, std::size_t output, const Canvas& canvas) {
+  return static_cast<std::uint8_t*>(images(output, canvas).data.get()) +
+         row * canvas.pixels() * canvas.channels * size_of(spec_.outputs[output].dtype());
 }
 
-Canvas BatchAssembler::canvas_in_row(std::size_t row, std::size_t view, Canvas canvas,
+Canvas BatchAssembler::canvas_in_row(std::size_t row, std::size_t output, Canvas canvas,
                                      Scratch<std::uint8_t>& spare) {
-  canvas.data = spec_.dtype == DType::UInt8 ? row_of(row, view, canvas) : spare.get(canvas.bytes());
+  canvas.data =
+      spec_.outputs[output].converts() ? spare.get(canvas.bytes()) : row_of(row, output, canvas);
   return canvas;
-}
-
-void BatchAssembler::convert_row(std::size_t row, std::size_t view, const Canvas& canvas) {
-  if (spec_.dtype != DType::UInt8)
-    to_float(canvas, spec_.scaling, spec_.dtype, row_of(row, view, canvas));
 }
 
 std::size_t BatchAssembler::lay_out() {
@@ -99,9 +74,12 @@ std::size_t BatchAssembler::lay_out() {
     gather_rows();
     common_.clear();
     mixers_.clear();
-    for (std::size_t view = 0; view < views_.size(); ++view) lay_out_view(view);
-    if (spec_.has_images) batch_.images = views_[0];
-    if (spec_.pipeline.has_views()) batch_.views = views_;
+    for (std::size_t output = 0; output < tensors_.size(); ++output) lay_out_output(output);
+    if (spec_.has_images) batch_.images = tensors_[0];
+    const auto views = static_cast<std::ptrdiff_t>(spec_.pipeline.views());
+    if (spec_.pipeline.has_views()) batch_.views.assign(tensors_.begin(), tensors_.begin() + views);
+    for (std::size_t layer = 0; layer < spec_.settings().layers.size(); ++layer)
+      batch_.fields[spec_.settings().layers[layer].name] = tensors_[views + layer];
     if (spec_.needs_records) collate_fields(spec_.settings(), spec_.allocator, batch_);
     masks_ = MaskTensors(spec_.settings(), spec_.allocator, batch_);
   } catch (const std::bad_alloc&) {
@@ -115,8 +93,8 @@ std::size_t BatchAssembler::lay_out() {
                           ", the largest in a batch of ", slots_.size()));
   }
   bool has_row_work = !masks_.empty();
-  for (std::size_t view = 0; view < views_.size(); ++view)
-    has_row_work = has_row_work || !is_direct(view);
+  for (std::size_t output = 0; output < tensors_.size(); ++output)
+    has_row_work = has_row_work || !is_direct(output);
   return has_row_work ? rows_.size() : 0;
 }
 
@@ -137,19 +115,19 @@ void BatchAssembler::gather_rows() {
                          [&](std::size_t slot) { return sample(slot).label; });
 }
 
-void BatchAssembler::lay_out_view(std::size_t view) {
-  Tensor& tensor = images(view, common_.emplace_back(common_canvas(view)));
+void BatchAssembler::lay_out_output(std::size_t output) {
+  Tensor& tensor = images(output, common_.emplace_back(common_canvas(output)));
   tensor.shape[0] = std::ssize(rows_);
-  if (is_direct(view)) close_gaps(tensor);
-  if (spec_.settings().mix) prepare_mixing(view);
+  if (is_direct(output)) close_gaps(tensor);
+  if (spec_.settings().mix) prepare_mixing(output);
 }
 
 void BatchAssembler::fill_row(std::size_t row, Scratch<std::uint8_t>& spare) {
-  for (std::size_t view = 0; view < views_.size(); ++view) {
+  for (std::size_t output = 0; output < tensors_.size(); ++output) {
     if (spec_.settings().mix) {
-      mix_row(row, view, spare);
-    } else if (!is_direct(view)) {
-      pad_row(row, view, spare);
+      mix_row(row, output, spare);
+    } else if (!is_direct(output)) {
+      pad_row(row, output, spare);
     }
   }
   masks_.paint(row, batch_);
@@ -158,7 +136,7 @@ void BatchAssembler::fill_row(std::size_t row, Scratch<std::uint8_t>& spare) {
 }
 
 Batch BatchAssembler::take() {
-  views_.clear();
+  tensors_.clear();
   masks_ = {};
   for (Slot& slot : slots_) {
     for (Scratch<std::uint8_t>& memory : slot.memory) memory.trim(kLargeSampleBytes);
@@ -167,19 +145,19 @@ Batch BatchAssembler::take() {
   return std::exchange(batch_, {});
 }
 
-/// A canvas without memory that is large enough for each image of the view.
-Canvas BatchAssembler::common_canvas(std::size_t view) const {
+/// A canvas without memory that is large enough for each image of the output.
+Canvas BatchAssembler::common_canvas(std::size_t output) const {
   const PipelineSettings& settings = spec_.settings();
-  Size size = spec_.pipeline.size_of_view(view).value_or(Size{1, 1});
-  if (!is_direct(view)) {
+  Size size =
+      spec_.pipeline.size_of_view(view_of(output)).value_or(Size{settings.grid, settings.grid});
+  if (!is_direct(output)) {
     for (const std::size_t slot : rows_) {
-      const Canvas& image = slots_[slot].waiting[view];
+      const Canvas& image = slots_[slot].waiting[view_of(output)];
       size = {std::max(size.width, image.width), std::max(size.height, image.height)};
     }
   }
-  const GeometryPlan whole(round_up(size.width, settings.stride),
-                           round_up(size.height, settings.stride));
-  return stoker::canvas_for(whole, settings.decode.color, spec_.interleaved);
+  return spec_.outputs[output].canvas(
+      {round_up(size.width, settings.stride), round_up(size.height, settings.stride)});
 }
 
 /// Moves the images up over the slots whose records were skipped.
@@ -191,29 +169,23 @@ void BatchAssembler::close_gaps(const Tensor& tensor) const {
   }
 }
 
-void BatchAssembler::pad_row(std::size_t row, std::size_t view, Scratch<std::uint8_t>& spare) {
-  const bool to_zero = spec_.settings().padding.after_normalize;
-  const Canvas& image = slots_[rows_[row]].waiting[view];
-  Canvas padded = canvas_in_row(row, view, common_[view], spare);
-  copy_rect(image, image.whole(), padded, 0, 0);
-  fill_around(padded, image.whole(), to_zero ? color_of_zero(spec_.scaling, padded) : RgbColor{});
-  convert_row(row, view, padded);
-  if (!to_zero || spec_.dtype == DType::UInt8) return;
-  padded.data = row_of(row, view, padded);
-  clear_around(padded, image.whole(), static_cast<int>(size_of(spec_.dtype)));
+void BatchAssembler::pad_row(std::size_t row, std::size_t output, Scratch<std::uint8_t>& spare) {
+  const Canvas padded = canvas_in_row(row, output, common_[output], spare);
+  spec_.outputs[output].pad(slots_[rows_[row]].waiting[output], padded,
+                            spec_.settings().padding.after_normalize, row_of(row, output, padded));
 }
 
-void BatchAssembler::prepare_mixing(std::size_t view) {
-  const Canvas& common = common_[view];
+void BatchAssembler::prepare_mixing(std::size_t output) {
+  const Canvas& common = common_[output];
   for (const std::size_t slot : rows_) {
-    require(slots_[slot].waiting[view].bytes() == common.bytes(),
+    require(slots_[slot].waiting[output].bytes() == common.bytes(),
             "mix: the images of a batch differ in size; resize them first");
   }
   const std::uint64_t position = slots_.empty() ? 0 : sample(0).position;
   const Mixer& mixer =
       mixers_.emplace_back(spec_.settings().mix.value_or(steps::Mix{}), common.width, common.height,
                            Random{spec_.order.seed(), epoch_, position, stream::kMix});
-  if (view != 0) return;
+  if (output != 0) return;
   partners_ = mix_partners();
   const Tensor hard = batch_.labels;
   batch_.labels =
@@ -222,11 +194,11 @@ void BatchAssembler::prepare_mixing(std::size_t view) {
                    batch_.labels.values<float>());
 }
 
-void BatchAssembler::mix_row(std::size_t row, std::size_t view, Scratch<std::uint8_t>& spare) {
-  const Canvas mixed = canvas_in_row(row, view, common_[view], spare);
-  mixers_[view].mix(slots_[rows_[row]].waiting[view], slots_[rows_[partners_[row]]].waiting[view],
-                    mixed);
-  convert_row(row, view, mixed);
+void BatchAssembler::mix_row(std::size_t row, std::size_t output, Scratch<std::uint8_t>& spare) {
+  const Canvas mixed = canvas_in_row(row, output, common_[output], spare);
+  mixers_[output].mix(slots_[rows_[row]].waiting[output],
+                      slots_[rows_[partners_[row]]].waiting[output], mixed);
+  spec_.outputs[output].convert(mixed, row_of(row, output, mixed));
 }
 
 /// For each row, the row to mix it with.

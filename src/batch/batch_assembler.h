@@ -5,7 +5,7 @@
 // Where a view's size is known beforehand, its samples are drawn straight into the batch's tensor.
 // Otherwise, or if they are to be mixed, each waits in its slot's own memory until all are there,
 // and is then padded or mixed into the tensor. That work, and the painting of masks, is done row by
-// row, so that all threads can share it.
+// row, so that all threads can share it. A layer goes the way of the first view, at its own scale.
 
 #include <mutex>
 #include <vector>
@@ -53,11 +53,11 @@ class BatchAssembler {
 
   void begin(const Cursor& start, std::size_t size);
   MadeSample& sample(std::size_t slot) { return slots_[slot].sample; }
-  /// Gives memory to a canvas that has none, for one view of a slot. It may use `spare` for that.
-  Canvas canvas_for(std::size_t slot, std::size_t view, Canvas canvas,
-                    Scratch<std::uint8_t>& spare);
+  /// The canvas for one of the spec's outputs in a slot, whose image has this size. It may lie in
+  /// `spare`.
+  Canvas canvas_for(std::size_t slot, std::size_t output, Size size, Scratch<std::uint8_t>& spare);
   /// Says that this canvas has its pixels.
-  void drawn(std::size_t slot, std::size_t view, const Canvas& canvas);
+  void drawn(std::size_t slot, std::size_t output, const Canvas& canvas);
   /// Allocates the tensors, and fills those that are small. Returns the number of rows that need
   /// fill_row(), which is 0 if the batch is complete.
   std::size_t lay_out();
@@ -70,27 +70,30 @@ class BatchAssembler {
  private:
   struct Slot {
     MadeSample sample;
-    /// By view: the image that waits for the rest of the batch, and its memory.
+    /// By output: the image that waits for the rest of the batch, and its memory.
     std::vector<Canvas> waiting;
     std::vector<Scratch<std::uint8_t>> memory;
   };
 
-  bool is_direct(std::size_t view) const;
-  /// The view's tensor. The first call allocates it, at the canvas's size.
-  Tensor& images(std::size_t view, const Canvas& canvas);
-  std::uint8_t* row_of(std::size_t row, std::size_t view, const Canvas& canvas);
-  /// The canvas in the tensor's own memory if that holds uint8, and else in `spare`.
-  Canvas canvas_in_row(std::size_t row, std::size_t view, Canvas canvas,
+  /// The view whose size an output follows.
+  std::size_t view_of(std::size_t output) const {
+    return output < spec_.pipeline.views() ? output : 0;
+  }
+  bool is_direct(std::size_t output) const;
+  /// The output's tensor. The first call allocates it, at the canvas's size.
+  Tensor& images(std::size_t output, const Canvas& canvas);
+  std::uint8_t* row_of(std::size_t row, std::size_t output, const Canvas& canvas);
+  /// The canvas in the tensor's own memory if it needs no conversion, and else in `spare`.
+  Canvas canvas_in_row(std::size_t row, std::size_t output, Canvas canvas,
                        Scratch<std::uint8_t>& spare);
-  void convert_row(std::size_t row, std::size_t view, const Canvas& canvas);
 
   void gather_rows();
-  void lay_out_view(std::size_t view);
-  Canvas common_canvas(std::size_t view) const;
+  void lay_out_output(std::size_t output);
+  Canvas common_canvas(std::size_t output) const;
   void close_gaps(const Tensor& tensor) const;
-  void prepare_mixing(std::size_t view);
-  void pad_row(std::size_t row, std::size_t view, Scratch<std::uint8_t>& spare);
-  void mix_row(std::size_t row, std::size_t view, Scratch<std::uint8_t>& spare);
+  void prepare_mixing(std::size_t output);
+  void pad_row(std::size_t row, std::size_t output, Scratch<std::uint8_t>& spare);
+  void mix_row(std::size_t row, std::size_t output, Scratch<std::uint8_t>& spare);
   std::vector<std::size_t> mix_partners() const;
 
   const BatchSpec& spec_;
@@ -100,11 +103,11 @@ class BatchAssembler {
   /// The slot of each row of the finished batch.
   std::vector<std::size_t> rows_;
   std::mutex mutex_;
-  std::vector<Tensor> views_;
+  std::vector<Tensor> tensors_;
 
   // These last from lay_out() to take().
   Batch batch_;
-  /// By view: a canvas without memory, of the size of the tensor's images.
+  /// By output: a canvas without memory, of the size of the tensor's images.
   std::vector<Canvas> common_;
   std::vector<Mixer> mixers_;
   std::vector<std::size_t> partners_;

@@ -6,6 +6,7 @@
 #include "record/original_size.h"
 #include "record/schema_rules.h"
 #include "stoker/detail/box_columns.h"
+#include "stoker/detail/records.h"
 
 namespace stoker {
 namespace {
@@ -49,7 +50,7 @@ void warn_of_ignored_foreground(const BatchSpec& spec, const WarningHandler& on_
   std::set<std::uint32_t> values{0};
   for (std::size_t i = 0; i < count && values.size() <= 2; ++i) {
     try {
-      Record record = spec.dataset.get(i * spec.dataset.size() / count);
+      Record record = detail::stored_record(spec.dataset, i * spec.dataset.size() / count, false);
       if (const Mask* mask = segmentation_of(record))
         values.insert(mask->values.begin(), mask->values.end());
     } catch (const DataError&) {
@@ -64,6 +65,37 @@ void warn_of_ignored_foreground(const BatchSpec& spec, const WarningHandler& on_
            "segmentation_fill");
 }
 
+/// An array is delivered as it is stored, so a depth map kept as one slips off its image.
+void warn_of_pictures_in_arrays(const BatchSpec& spec, const WarningHandler& on_warning) {
+  const std::vector<Field>& fields = spec.dataset.schema().fields;
+  const auto could_be_picture = [](const Field& field) {
+    return field.type == FieldType::Array && !field.per_box && field.shape.size() >= 2;
+  };
+  const auto may_move = [](const Step& step) {
+    return kind_of(step) == StepKind::SeveralViews ||
+           (!impl_of(step).is_setting() && kind_of(step) != StepKind::Annotations);
+  };
+  // A custom step may move the array itself.
+  if (!spec.has_images || spec.dataset.size() == 0 || spec.settings().whole_records ||
+      std::ranges::none_of(fields, could_be_picture) ||
+      std::ranges::none_of(spec.given_pipeline->steps(), may_move))
+    return;
+  Record first;
+  try {
+    first = detail::stored_record(spec.dataset, 0, false);
+  } catch (const DataError&) {
+    return;  // it is reported in its turn
+  }
+  const Shape of_image{first.height, first.width};
+  for (const Field& field : fields) {
+    if (!could_be_picture(field) || !first.has(field.name)) continue;
+    if (std::ranges::search(first.get<Array>(field.name).shape(), of_image).empty()) continue;
+    warn(on_warning, cat(spec.dataset.path().string(), ": its field '", field.name,
+                         "' has the image's size, but is an array, so it will not follow crops "
+                         "and flips; write the dataset again with that field as a layer"));
+  }
+}
+
 }  // namespace
 
 BatchSpec::BatchSpec(const Dataset& source, const Pipeline& steps, const LoaderOptions& options,
@@ -76,6 +108,7 @@ BatchSpec::BatchSpec(const Dataset& source, const Pipeline& steps, const LoaderO
       allocator(std::move(memory)) {
   settle_delivery(options);
   warn_of_loose_columns(dataset, options.on_warning);
+  warn_of_pictures_in_arrays(*this, options.on_warning);
   warn_of_ignored_foreground(*this, options.on_warning);
 }
 
@@ -94,12 +127,13 @@ BatchSpec::BatchSpec(const BatchSpec& old, const Pipeline& steps, const LoaderOp
 
 void BatchSpec::settle_delivery(const LoaderOptions& options) {
   const Pipeline& steps = *given_pipeline;
-  dtype = output_dtype(steps, options.dtype);
-  scaling = scale_and_bias_of(steps);
-  interleaved = options.memory_format == MemoryFormat::ChannelsLast;
+  const Output image(steps, output_dtype(steps, options.dtype),
+                     options.memory_format == MemoryFormat::ChannelsLast);
   keep_records = options.keep_records;
   skips = options.on_error == OnError::Skip;
   has_images = settings().schema.find(fields::kImage) != nullptr;
+  outputs.assign(has_images ? pipeline.views() : 0, image);
+  for (const LayerSettings& layer : settings().layers) outputs.emplace_back(layer, image);
   has_labels = settings().schema.find(fields::kLabel) != nullptr;
   needs_records = keep_records || settings().whole_records ||
                   settings().columns.cover(fields::kLabel) ||

@@ -2,8 +2,8 @@
 
 #include "augment/bound_pipeline.h"
 #include "augment/output_format.h"
+#include "batch/output.h"
 #include "batch/sample_table.h"
-#include "image/kernels/to_float.h"
 #include "order/order.h"
 #include "stoker/batch.h"
 #include "stoker/dataset.h"
@@ -28,9 +28,8 @@ struct BatchSpec {
   Dataset dataset;
   Order::Impl order;
   Allocator allocator;
-  DType dtype = DType::UInt8;
-  ScaleAndBias scaling{};
-  bool interleaved = false;
+  /// One for each view, and then one for each layer. There are none without images.
+  std::vector<Output> outputs;
   bool keep_records = false;
   bool skips = false;
   bool has_images = false;

@@ -2,28 +2,15 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/streams.h"
 #include "base/time_sheet.h"
-#include "image/annotations.h"
-#include "record/original_size.h"
-#include "record/schema_rules.h"
+#include "batch/opening.h"
 
 namespace stoker {
 namespace {
 
 /// So that a dataset that is all damage gives an error.
 constexpr std::uint64_t kMaxReplacements = 100;
-
-void take_original_size(const RecordView& view, WorkingSample& sample) {
-  for (const RecordView::Entry& entry : view.entries) {
-    if (!is_original_size(*entry.field)) continue;
-    ByteReader in(entry.payload);
-    const Size size{in.read<int>(), in.read<int>()};
-    check_image_size(size.width, size.height);
-    sample.set_original_size(size);
-  }
-}
 
 }  // namespace
 
@@ -52,9 +39,8 @@ void SampleMaker::make(BatchAssembler& batch, std::size_t slot, std::size_t inde
     made.index = order.replacement(batch.epoch(), made.index, random.bits());
   }
 
-  cost.decode += own_.sample.renderer().take_decode_time();
-  for (SampleMemory& partner : partners_)
-    cost.decode += partner.sample.renderer().take_decode_time();
+  collect_cost(own_);
+  for (SampleMemory& partner : partners_) collect_cost(partner);
   if (holds_large_memory() && present_bytes_ < largest_bytes_ / 4) release_memory();
 }
 
@@ -90,7 +76,6 @@ void SampleMaker::run_and_draw(MadeSample& made) {
   }
 }
 
-/// Reads a record and opens its image, which decodes no pixel of a JPEG yet.
 void SampleMaker::read(std::size_t index, SampleMemory& memory) {
   const Charged charged(Charged::kReading);
   const auto start = Clock::now();
@@ -98,34 +83,17 @@ void SampleMaker::read(std::size_t index, SampleMemory& memory) {
   cost.read += Clock::now() - start;
   cost.bytes += view.bytes;
   note_size(view.bytes);
-  if (spec().has_images) {
-    memory.sample.open(view.image, view.seek_index, spec().settings());
-    memory.sample.partners = this;
-    note_size(memory.sample.output(false).bytes());
-    take_original_size(view, memory.sample);
-  }
-  if (spec().needs_records) take_annotations(view, memory.sample);
+  open_sample(view, spec(), memory.sample);
+  memory.sample.partners = this;
+  if (spec().has_images) note_size(memory.sample.output(false).bytes());
 }
 
-void SampleMaker::take_annotations(const RecordView& view, WorkingSample& sample) const {
-  const PipelineSettings& settings = spec().settings();
-  Record& record = sample.record() = view.to_record(false, spec().needs_masks);
-  if (spec().has_images) {
-    record.width = sample.width();
-    record.height = sample.height();
-  }
-  const bool has_geometry = record.has(fields::kBoxes) || record.has(fields::kSegmentation);
-  const bool lies_turned = sample.renderer().decoder().shape().orientation != 1;
-  if (has_geometry && lies_turned && !settings.decode.apply_exif)
-    throw DataError("its annotations are for the upright image; turn apply_exif on");
-  // The steps and the collation trust these shapes, and a checksum does not vouch for the writer.
-  for (const RecordView::Entry& entry : view.entries) {
-    const Field& field = *entry.field;
-    if ((field.per_box || field.type == FieldType::Masks) && record.has(field.name))
-      check_field_of(record, field, settings.schema);
-  }
-  if (Mask* classes = segmentation_of(record); classes != nullptr && settings.segmentation_map)
-    *classes = settings.segmentation_map->apply(*classes, settings.masks.segmentation_fill);
+/// A decoder reads the pieces of a large record, and that time counts as reading.
+void SampleMaker::collect_cost(SampleMemory& memory) {
+  const PieceReader::Work pieces = std::exchange(memory.record.pieces.work, {});
+  cost.read += pieces.time;
+  cost.bytes += pieces.bytes_read;
+  cost.decode += std::max(memory.sample.take_decode_time() - pieces.time, Duration{});
 }
 
 /// Returns the sample whose annotations go into the batch, which is the first view's.
@@ -146,11 +114,19 @@ WorkingSample& SampleMaker::draw_views(const SampleSeed& seed) {
 
 /// Decodes and resamples whatever the steps have only planned.
 void SampleMaker::draw(std::size_t view, WorkingSample& sample) {
-  const Canvas canvas = batch_->canvas_for(slot_, view, sample.output(spec().interleaved), pixels_);
-  note_size(canvas.bytes());
-  sample.finish(canvas);
-  const Timed copying(cost.copy);
-  batch_->drawn(slot_, view, canvas);
+  const Size size{sample.width(), sample.height()};
+  const auto draw_output = [&](std::size_t output, const auto& draw_onto) {
+    const Canvas canvas = batch_->canvas_for(slot_, output, size, pixels_);
+    note_size(canvas.bytes());
+    draw_onto(canvas);
+    const Timed copying(cost.copy);
+    batch_->drawn(slot_, output, canvas);
+  };
+  draw_output(view, [&](const Canvas& canvas) { sample.finish(canvas); });
+  if (view != 0) return;
+  std::size_t output = spec().pipeline.views();
+  for (Layer& layer : sample.layers())
+    draw_output(output++, [&](const Canvas& canvas) { layer.picture().draw(canvas); });
 }
 
 void SampleMaker::describe(WorkingSample& sample, MadeSample& made) const {
@@ -193,7 +169,9 @@ WorkingSample& SampleMaker::make_partner(std::size_t index, SampleSeed seed, std
     read(index, memory);
     spec().pipeline.run(memory.sample, seed, step);
     prepare(memory.sample);
-    if (decodes_partners_) memory.sample.picture().decode_sources();
+    if (!decodes_partners_) return memory.sample;
+    memory.sample.picture().decode_sources();
+    for (Layer& layer : memory.sample.layers()) layer.picture().decode_sources();
     return memory.sample;
   } catch (...) {
     impl_of(spec().dataset).rethrow_for_record(index, memory.record);

@@ -44,7 +44,7 @@ class SampleMaker final : private Partners {
   void make_from_record(MadeSample& made);
   void run_and_draw(MadeSample& made);
   void read(std::size_t index, SampleMemory& memory);
-  void take_annotations(const RecordView& view, WorkingSample& sample) const;
+  void collect_cost(SampleMemory& memory);
   WorkingSample& draw_views(const SampleSeed& seed);
   void draw(std::size_t view, WorkingSample& sample);
   void describe(WorkingSample& sample, MadeSample& made) const;

@@ -33,7 +33,7 @@ std::vector<std::size_t> count_from_records(const Dataset& records, const BoundP
   // A damaged record keeps one sample, which is reported in its turn.
   std::vector<std::size_t> counts(records.size(), 1);
   RecordBuffer buffer;
-  Scan scan(records);
+  Scan scan(records, Portion::Head);
   for (std::size_t index = 0; index < counts.size(); ++index) {
     try {
       counts[index] = impl_of(records).with_record(scan.visit(index), buffer, count);

@@ -1,15 +1,16 @@
 #pragma once
 
-// One way to decode a part of any image. A JPEG with a seek index goes to Stoker's own decoder,
-// which reads only the data near the region. Any other JPEG goes to libjpeg-turbo, and the other
-// formats to codec/raster. All three deliver Planes, so the code that resamples them need not know
-// which one ran.
+// One way to decode a part of any image. A JPEG with a seek index goes to Stoker's own decoder, and
+// so do tiles; both read only the data near the region. Any other JPEG goes to libjpeg-turbo, and
+// the other formats to codec/raster. All deliver Planes, so the code that resamples them need not
+// know which one ran.
 
 #include <optional>
 
 #include "codec/jpeg/header.h"
 #include "codec/jpeg/indexed.h"
 #include "codec/raster/raster.h"
+#include "codec/tiles/tile_decoder.h"
 
 namespace stoker {
 
@@ -25,32 +26,59 @@ struct ImageShape {
 };
 
 /// For most formats this reads only the header.
-ImageShape read_shape(ByteSpan file);
+ImageShape read_shape(const Payload& file);
 
 /// Decodes regions of images of any format by the fastest way that each allows. One per thread; it
 /// keeps its memory from image to image. Failures are DataErrors that leave out the image's name.
 class Decoder {
  public:
   /// The bytes must last until the next open(). `seek_index` may be empty.
-  const ImageShape& open(ByteSpan file, ByteSpan seek_index = {});
+  const ImageShape& open(const Payload& file, const Payload& seek_index = {},
+                         const SampleFormat& wanted = {});
+  /// The same for delivering every band as it is stored.
+  const ImageShape& open_all_bands(const Payload& file, const Payload& seek_index = {});
+
   const ImageShape& shape() const { return shape_; }
+  /// Unless the image was opened for its samples as stored, this counts only its picture's.
+  const Bands& bands() const { return bands_; }
   /// Null for other formats.
   const JpegHeader* jpeg() const { return jpeg_ ? &*jpeg_ : nullptr; }
+  /// Its warnings are complete once all of the image has been read. They are empty for a JPEG and
+  /// for tiles.
+  const RasterHeader& raster() const { return raster_; }
 
   /// The grid for a reduction of at most `reduction`, a power of two.
   Sampling sampling(int reduction) const;
   /// Decodes at least `region` of that grid. The planes last until the next call.
   Planes& decode(const Sampling& sampling, const Rect& region);
-  /// Reads an image other than a JPEG to its end. Returns a warning for the user, or nothing.
-  std::string check_raster();
+  /// Tells the storage which bytes decode() will read for this region.
+  void announce(const Sampling& sampling, const Rect& region);
+
+  /// Decodes the whole image from the top down, a multiple of 512 rows at a time.
+  void for_each_strip(const std::function<void(const Planes&, const Rect& strip)>& visit);
+  /// Reads an image other than a JPEG to its end.
+  void check();
 
  private:
-  ByteSpan file_;
+  void read_header(const Payload& file, const Payload& seek_index, bool all_bands);
+  bool gives_jpeg_planes() const { return jpeg_ && wanted_.is_plain(); }
+  std::vector<Rect> strips() const;
+  void hold_in_raster(const Rect& region);
+  void decode_bands(const Rect& region, Planes& planes);
+
+  Payload file_;
+  /// A copy of the file, for a library that needs all of it at once.
+  Bytes copy_;
+  SampleFormat wanted_;
   ImageShape shape_;
+  Bands bands_;
   std::optional<JpegHeader> jpeg_;
   std::optional<SeekIndex> index_;
+  std::optional<TilesHeader> tiles_;
   Raster raster_;
   IndexedJpegDecoder indexed_;
+  TileDecoder tile_decoder_;
+  Planes unconverted_;
   Planes planes_;
 };
 

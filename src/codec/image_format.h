@@ -17,6 +17,8 @@ enum class ImageFormat : std::uint8_t {
   Bmp,
   Pnm,
   Jpeg2000,
+  /// Stoker's own, which exists only inside a dataset.
+  Tiles,
   /// HEIC, AVIF or JPEG XL: recognised so that they are refused by name.
   Unsupported,
 };
@@ -25,6 +27,9 @@ enum class ImageFormat : std::uint8_t {
 constexpr std::size_t kMagicBytes = 32;
 
 ImageFormat identify(ByteSpan file);
+
+/// Whether it is a WebP that is lossy or animated.
+bool is_lossy_webp(ByteSpan file);
 
 /// Whether a file's name ends as an image's does, in any case.
 bool has_image_extension(std::string_view name);

@@ -27,6 +27,8 @@ bool is_gray(const std::vector<Rgb>& palette) {
 Array decode_mask(ByteSpan file) {
   Raster raster;
   read_raster(file, {}, raster);
+  if (raster.has_floats())
+    throw DataError("a mask's samples are signed or floats; save it with unsigned integers");
   if (!raster.holds(raster.whole())) read_raster(file, raster.whole(), raster);
   // As in Pillow, a TIFF's orientation is part of its format, and other masks are taken as stored.
   if (identify(file) != ImageFormat::Tiff) raster.orientation = 1;

@@ -56,20 +56,28 @@ void check_image_size(std::int64_t width, std::int64_t height) {
   }
 }
 
+void check_sample_bytes(int width, int height, int pixel_bytes) {
+  if (std::int64_t{width} * height * pixel_bytes <= kMaxSampleBytes) return;
+  throw DataError(cat("the image is ", width, "x", height, " with ", pixel_bytes,
+                      " bytes a pixel, past the limit of 8 GiB; shrink or tile it"));
+}
+
 void Planes::view(const Sampling& sampling, std::uint8_t* data) {
   sampling_ = sampling;
   area_ = {0, 0, sampling.width, sampling.height};
-  for (int p = 0; p < sampling.planes(); ++p) {
-    planes_[p] = {data + std::ptrdiff_t{p} * sampling.width * sampling.height, sampling.width};
-  }
+  const std::ptrdiff_t stride = std::ptrdiff_t{sampling.width} * sampling.sample_bytes;
+  for (int p = 0; p < sampling.planes(); ++p)
+    planes_[p] = {data + p * stride * sampling.height, stride};
 }
 
 void Planes::reset(const Sampling& sampling, const Rect& area) {
   sampling_ = sampling;
   area_ = area;
   // An odd number of cache lines per row keeps the rows of a block in different cache sets.
-  const auto stride_for = [](int width) { return std::ptrdiff_t{divide_up(width, 64) | 1} * 64; };
-  std::array<std::size_t, 4> offsets{};
+  const auto stride_for = [&](int width) {
+    return std::ptrdiff_t{divide_up(width * sampling.sample_bytes, 64) | 1} * 64;
+  };
+  std::array<std::size_t, kMaxChannels + 1> offsets{};
   for (int i = 0; i < sampling.planes(); ++i) {
     const int step_x = i == 0 ? 1 : sampling.chroma_x;
     const int step_y = i == 0 ? 1 : sampling.chroma_y;

@@ -11,32 +11,19 @@
 #include <cstdint>
 
 #include "base/limits.h"
+#include "base/rect.h"
 #include "base/scratch.h"
+#include "codec/sample_format.h"
 
 namespace stoker {
 
 /// Throws DataError for an empty image or one past kMaxPixels.
 void check_image_size(std::int64_t width, std::int64_t height);
+/// Throws DataError if its samples would take more than kMaxSampleBytes.
+void check_sample_bytes(int width, int height, int pixel_bytes);
 
-/// Half-open.
-struct Rect {
-  int left = 0;
-  int top = 0;
-  int right = 0;
-  int bottom = 0;
-  int width() const { return right - left; }
-  int height() const { return bottom - top; }
-  bool empty() const { return width() <= 0 || height() <= 0; }
-  Rect shifted(int x, int y) const { return {left + x, top + y, right + x, bottom + y}; }
-  /// The part that lies within `other` too, which may be empty.
-  Rect within(const Rect& other) const {
-    return {std::max(left, other.left), std::max(top, other.top), std::min(right, other.right),
-            std::min(bottom, other.bottom)};
-  }
-  bool operator==(const Rect&) const = default;
-};
-
-enum class ColorModel : std::uint8_t { Gray, Rgb, YCbCr };
+/// The first three have 8 bits. Bands stands for any other number or type of samples.
+enum class ColorModel : std::uint8_t { Gray, Rgb, YCbCr, Bands };
 
 /// The grid on which a decoder delivers an image.
 struct Sampling {
@@ -49,8 +36,14 @@ struct Sampling {
   /// Samples of the first plane per sample of the other two: 1 or 2.
   int chroma_x = 1;
   int chroma_y = 1;
+  /// These apply to ColorModel::Bands.
+  int bands = 0;
+  int sample_bytes = 1;
 
-  int planes() const { return model == ColorModel::Gray ? 1 : 3; }
+  int planes() const {
+    if (model == ColorModel::Bands) return bands;
+    return model == ColorModel::Gray ? 1 : 3;
+  }
   bool subsampled() const { return chroma_x * chroma_y > 1; }
   int chroma_width() const { return divide_up(width, chroma_x); }
   int chroma_height() const { return divide_up(height, chroma_y); }
@@ -61,12 +54,17 @@ struct Sampling {
 /// A part of one channel.
 struct Plane {
   std::uint8_t* data = nullptr;
+  /// In bytes.
   std::ptrdiff_t stride = 0;
   /// Where `data` lies in the whole channel.
   int left = 0;
   int top = 0;
 
-  std::uint8_t* at(int x, int y) const { return data + (y - top) * stride + (x - left); }
+  template <class T>
+  T* samples_at(int x, int y) const {
+    return reinterpret_cast<T*>(data + (y - top) * stride) + (x - left);
+  }
+  std::uint8_t* at(int x, int y) const { return samples_at<std::uint8_t>(x, y); }
 };
 
 /// The decoded part of an image, before upsampling and colour conversion.
@@ -81,6 +79,11 @@ class Planes {
   void view(const Sampling& sampling, std::uint8_t* data);
   const Sampling& sampling() const { return sampling_; }
   const Plane& operator[](int i) const { return planes_[i]; }
+  /// A sample's place, whatever its type.
+  std::uint8_t* bytes_at(int i, int x, int y) const {
+    const Plane& plane = planes_[i];
+    return plane.at(plane.left, y) + std::ptrdiff_t{x - plane.left} * sampling_.sample_bytes;
+  }
 
   /// Fills row y of the area from interleaved pixels, starting at its left edge. Chroma that was
   /// upsampled by repetition is subsampled again, which restores it exactly.
@@ -91,7 +94,7 @@ class Planes {
  private:
   Sampling sampling_;
   Rect area_;
-  std::array<Plane, 3> planes_;
+  std::array<Plane, kMaxChannels> planes_;
   Scratch<std::uint8_t> memory_;
 };
 

@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "dataset/dataset_impl.h"
 #include "dataset/scan.h"
+#include "record/layers.h"
 
 namespace stoker {
 namespace {
@@ -22,7 +23,7 @@ void check_column_name(const Dataset& dataset, std::string_view name) {
   for (const Field& field : dataset.schema().fields) {
     if (field.type == FieldType::Image) {
       names.insert(names.end(), {"width", "height"});
-    } else {
+    } else if (field.type != FieldType::Layer) {
       names.push_back(field.name);
     }
   }
@@ -36,11 +37,15 @@ void check_column_name(const Dataset& dataset, std::string_view name) {
 Column column_from_records(const Dataset& dataset, std::string_view name) {
   Column column(dataset.size());
   RecordBuffer buffer;
-  Scan scan(dataset);
+  Scan scan(dataset, Portion::Head);
   for (std::size_t index = 0; index < column.size(); ++index) {
-    Record record = impl_of(dataset).with_record(
-        scan.visit(index), buffer,
-        [&](const RecordView& view) { return view.to_record(false, name == fields::kMasks); });
+    Record record =
+        impl_of(dataset).with_record(scan.visit(index), buffer, [&](const RecordView& view) {
+          // A selection of classes goes by the boxes' labels.
+          return view.to_record_of([&](const Field& field) {
+            return field.name == name || (!is_picture(field) && field.type != FieldType::Masks);
+          });
+        });
     if (const auto found = record.fields.find(name); found != record.fields.end())
       column[index] = std::move(found->second);
   }

@@ -8,16 +8,16 @@
 #include "base/permutation.h"
 #include "base/streams.h"
 #include "codec/decoder.h"
-#include "codec/jpeg/turbo.h"
+#include "codec/sample_files.h"
 #include "dataset/dataset_impl.h"
-#include "dataset/scan.h"
-#include "record/schema_rules.h"
+#include "record/layers.h"
+#include "stoker/detail/records.h"
 
 namespace stoker {
 
 Record sized_record(const RecordView& view, bool with_image) {
   Record record = view.to_record(with_image);
-  if (record.width == 0 && view.image.data() != nullptr) {
+  if (record.width == 0 && view.image.front().data() != nullptr) {
     const ImageShape shape = read_shape(view.image);
     record.width = shape.upright_width();
     record.height = shape.upright_height();
@@ -103,10 +103,28 @@ void Dataset::Impl::prefetch_leaf(std::size_t index) const {
   }
 }
 
-std::size_t Dataset::Impl::prefetch_record(std::size_t index) const {
+std::size_t Dataset::Impl::prefetch_record(std::size_t index, Portion portion) const {
   try {
     const auto [part, number] = locate(index);
-    return part->reader->prefetch_record(number);
+    return part->reader->prefetch_record(number, portion);
+  } catch (const DataError&) {
+    return 0;
+  }
+}
+
+void Dataset::Impl::prefetch(std::span<const std::size_t> indices, Portion portion) const {
+  for (const std::size_t index : indices) prefetch_leaf(index);
+  for (const std::size_t index : indices) prefetch_record(index, portion);
+}
+
+bool Dataset::Impl::has_pieces() const {
+  return std::ranges::any_of(parts_, [](const Part& part) { return part.reader->has_pieces(); });
+}
+
+std::optional<std::size_t> Dataset::Impl::prefetch_unless_in_pieces(std::size_t index) const {
+  try {
+    const auto [part, number] = locate(index);
+    return part->reader->prefetch_unless_in_pieces(number);
   } catch (const DataError&) {
     return 0;
   }
@@ -202,8 +220,24 @@ void Dataset::evict() const {
 
 Record Dataset::get(std::size_t index) const {
   RecordBuffer buffer;
-  return impl_->with_record(index, buffer,
-                            [](const RecordView& view) { return sized_record(view, true); });
+  return impl_->with_record(index, buffer, [](const RecordView& view) {
+    Record record = sized_record(view, true);
+    for (const RecordView::Entry& entry : view.entries) {
+      if (is_picture(*entry.field))
+        turn_tiles_into_file(std::get<Bytes>(record.fields[entry.field->name]));
+    }
+    return record;
+  });
+}
+
+Record detail::stored_record(const Dataset& dataset, std::size_t index, bool with_image) {
+  RecordBuffer buffer;
+  return impl_of(dataset).with_record(
+      index, buffer, [&](const RecordView& view) { return sized_record(view, with_image); });
+}
+
+void detail::prefetch_heads(const Dataset& dataset, std::span<const std::size_t> indices) {
+  impl_of(dataset).prefetch(indices, Portion::Head);
 }
 
 Record Dataset::get(std::string_view key) const {
@@ -229,43 +263,7 @@ std::optional<std::size_t> Dataset::find(std::string_view key) const {
 }
 
 void Dataset::prefetch(std::span<const std::size_t> indices) const {
-  for (const std::size_t index : indices) impl_->prefetch_leaf(index);
-  for (const std::size_t index : indices) impl_->prefetch_record(index);
-}
-
-std::size_t Dataset::verify(const WarningHandler& report) const {
-  std::size_t faults = 0;
-  const auto check = [&](const auto& work) {
-    try {
-      work();
-    } catch (const DataError& error) {
-      ++faults;
-      warn(report, error.what());
-    }
-  };
-  for (const Part& part : impl_->parts_) {
-    check([&] { in_file(part.path, [&] { part.reader->verify_tables(); }); });
-  }
-
-  RecordBuffer buffer;
-  buffer.confirm = true;
-  Decoder decoder;
-  const auto check_view = [&](const RecordView& view) {
-    check_record(view.to_record(true), schema());
-    if (schema().find(fields::kImage) == nullptr) return;
-    const ImageShape& shape = decoder.open(view.image, view.seek_index);
-    if (view.width != 0 &&
-        (shape.upright_width() != view.width || shape.upright_height() != view.height)) {
-      throw DataError("its stored size is not its image's; pack the dataset again");
-    }
-    if (decoder.jpeg() != nullptr && view.seek_index.empty()) return check_with_libjpeg(view.image);
-    const Sampling sampling = decoder.sampling(8);
-    decoder.decode(sampling, {0, 0, sampling.width, sampling.height});
-  };
-  Scan scan(*this);
-  for (std::size_t index = 0; index < size(); ++index)
-    check([&] { impl_->with_record(scan.visit(index), buffer, check_view); });
-  return faults;
+  impl_->prefetch(indices, Portion::Whole);
 }
 
 }  // namespace stoker

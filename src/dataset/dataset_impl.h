@@ -40,7 +40,12 @@ class Dataset::Impl {
 
   /// The two steps of read-ahead. They pass over damage, which the real read reports in its turn.
   void prefetch_leaf(std::size_t index) const;
-  std::size_t prefetch_record(std::size_t index) const;
+  std::size_t prefetch_record(std::size_t index, Portion portion = Portion::Whole) const;
+  /// Both steps for these records.
+  void prefetch(std::span<const std::size_t> indices, Portion portion) const;
+  /// These two are as a Reader has them.
+  bool has_pieces() const;
+  std::optional<std::size_t> prefetch_unless_in_pieces(std::size_t index) const;
 
   /// The file, the record's number in it and its key, for a message.
   std::string place_of(std::size_t index, std::string_view key) const;

@@ -11,7 +11,7 @@ namespace stoker {
 class Scan {
  public:
   /// All records, in their order.
-  explicit Scan(Dataset dataset);
+  explicit Scan(Dataset dataset, Portion portion = Portion::Whole);
   /// These records. The list must outlive it.
   Scan(Dataset dataset, std::span<const std::size_t> indices);
 
@@ -27,6 +27,7 @@ class Scan {
   Dataset dataset_;
   std::span<const std::size_t> indices_;
   std::size_t size_;
+  Portion portion_ = Portion::Whole;
   /// The first place whose record was not asked for.
   std::size_t asked_ = 0;
 };

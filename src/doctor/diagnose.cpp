@@ -6,6 +6,8 @@
 #include "base/permutation.h"
 #include "base/time_sheet.h"
 #include "base/wording.h"
+#include "codec/image_format.h"
+#include "codec/slowdown.h"
 #include "doctor/machine.h"
 #include "doctor/trials.h"
 #include "load/batch_queue.h"
@@ -19,6 +21,8 @@ constexpr std::size_t kMostRecords = 100000;
 struct Images {
   /// The share that a seek index would speed up.
   double unindexed = 0;
+  /// The share that tiles would speed up.
+  double untiled = 0;
   /// The medians of the longer side, as stored and as delivered.
   int source_side = 0;
   int output_side = 0;
@@ -31,7 +35,7 @@ Images look_at_images(const Dataset& dataset, const Pipeline& pipeline) {
   Loader loader(dataset, pipeline,
                 {.workers = 0,
                  .iterations = Iterations{0, count},
-                 .dtype = DType::UInt8,
+                 .dtype = pipeline.decode().samples,
                  .on_warning = [](const std::string& /*advice*/) {}});
   std::vector<int> sources;
   std::vector<int> outputs;
@@ -43,8 +47,13 @@ Images look_at_images(const Dataset& dataset, const Pipeline& pipeline) {
     sources.push_back(std::max(stored.width, stored.height));
     outputs.push_back(std::max(placement.width, placement.height));
     impl_of(dataset).with_record(index, buffer, [&](const RecordView& view) {
-      if (view.seek_index.empty() && image_extension(view.image) == ".jpg")
-        images.unindexed += 1.0 / static_cast<double>(count);
+      const ByteSpan file = view.image.front();
+      const double share = 1.0 / static_cast<double>(count);
+      if (identify(file) == ImageFormat::Jpeg) {
+        images.unindexed += view.seek_index.empty() ? share : 0;
+      } else if (slowdown_of(file) > 1) {
+        images.untiled += share;
+      }
     });
   }
   std::ranges::sort(sources);
@@ -73,14 +82,14 @@ Dataset measure(const Dataset& dataset, const Pipeline& pipeline, const DoctorOp
   const double each = options.seconds / 2 / static_cast<double>(counts.size() + 2);
   // Two rounds, and the better of each pair, so that a disturbance does not decide.
   const SweepOptions by_workers{
-      counts, {options.batch_size}, each / 2, DType::UInt8, options.on_trial};
+      counts, {options.batch_size}, each / 2, pipeline.decode().samples, options.on_trial};
   found.sweep = sweep(cached, pipeline, by_workers);
   std::ranges::transform(found.sweep, sweep(cached, pipeline, by_workers), found.sweep.begin(),
                          [](const Trial& a, const Trial& b) {
                            return std::ranges::max(a, b, {}, &Trial::images_per_second);
                          });
   found.warm = std::ranges::max(found.sweep, {}, &Trial::images_per_second);
-  SweepOptions by_size{{found.warm.workers}, {}, each, DType::UInt8, options.on_trial};
+  SweepOptions by_size{{found.warm.workers}, {}, each, pipeline.decode().samples, options.on_trial};
   if (options.batch_size > 1)
     by_size.batch_sizes.push_back(std::max<std::size_t>(options.batch_size / 4, 1));
   // Only where its three batches fit in the time.
@@ -112,6 +121,11 @@ void advise_on_decoding(Diagnosis& found, const Images& images, double model_rat
                               worded("folder2lmdb --baseline, and without --no-index.",
                                      "baseline=True, and without index=False."));
   }
+  if (images.untiled > 0.25) {
+    found.advice.emplace_back(
+        "Many images are in a lossless format that is slow to decode: pack again with " +
+        worded("folder2lmdb --fast", "fast=True") + ", which keeps their pixels.");
+  }
   if (found.warm.augment_us > found.warm.decode_us && !found.steps.empty()) {
     const StepCost& costliest = found.steps.front();
     found.advice.push_back(cat("The steps cost more than decoding, and the costliest is ",
@@ -142,7 +156,7 @@ Diagnosis diagnose(const Dataset& dataset, const Pipeline& pipeline, const Docto
   const Images images = look_at_images(measure(dataset, pipeline, options, found), pipeline);
   dataset.evict();
   found.cold = run_trial(dataset, pipeline, found.warm.workers, options.batch_size,
-                         options.seconds / 6, DType::UInt8, true);
+                         options.seconds / 6, pipeline.decode().samples, true);
 
   const Trial& warm = found.warm;
   found.images_per_second = found.fits_in_memory
@@ -181,7 +195,8 @@ Diagnosis diagnose(const Dataset& dataset, const Pipeline& pipeline, const Docto
   if (found.bottleneck == Bottleneck::Storage) advise_on_storage(found, slow_when_cached);
   if (found.bottleneck == Bottleneck::Decode) advise_on_decoding(found, images, model_rate);
   // A part of an image, such as a tile, needs the image's detail.
-  if (images.source_side > 4 * images.output_side && checked.table.made_for().empty()) {
+  if (images.source_side > 4 * images.output_side && checked.table.made_for().empty() &&
+      checked.settings().layers.empty()) {
     found.advice.push_back(
         cat("The images have about ", images.source_side, " pixels a side and come out at ",
             images.output_side, ": packing with ", worded("--max-side ", "max_side="),

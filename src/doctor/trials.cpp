@@ -66,7 +66,7 @@ std::vector<StepCost> time_steps(const Dataset& dataset, const Pipeline& pipelin
                 {.shuffle = true,
                  .workers = 0,
                  .iterations = Iterations{},
-                 .dtype = DType::UInt8,
+                 .dtype = pipeline.decode().samples,
                  .on_warning = [](const std::string& /*advice*/) {}});
   loader.next();  // it pays for the working memory
   const TimeSheet sheet;

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "base/scratch.h"
+#include "codec/sample_format.h"
 #include "drawing/drawing.h"
 
 namespace stoker::drawing {
@@ -109,12 +111,36 @@ void check_annotations(const Record& record, const Schema& schema) {
           "the masks, labels or keypoints are not one for each box, so they cannot be drawn");
 }
 
-Drawing draw_cell(const Array& picture, const Record& record, std::string_view caption,
-                  const Schema& schema) {
+/// The first one or three channels. Samples wider than 8 bits are stretched over their own range.
+Array viewable(const Array& picture) {
   const Shape& shape = picture.shape();
-  require(picture.dtype() == DType::UInt8 && shape.size() == 3 && picture.size() > 0 &&
-              (shape[2] == 1 || shape[2] == 3),
-          "only an image with pixels, in one channel or three, can be drawn");
+  require(shape.size() == 3 && picture.size() > 0, "only an image with pixels can be drawn");
+  const std::int64_t shown = shape[2] < 3 ? 1 : 3;
+  if (picture.dtype() == DType::UInt8 && shown == shape[2]) return picture;
+  Array pixels(DType::UInt8, {shape[0], shape[1], shown});
+  const auto value_of = [&](std::size_t i) {
+    return picture.number(i / shown * shape[2] + i % shown);
+  };
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
+  for (std::size_t i = 0; i < pixels.size(); ++i) {
+    if (!std::isfinite(value_of(i))) continue;
+    low = std::min(low, value_of(i));
+    high = std::max(high, value_of(i));
+  }
+  if (picture.dtype() == DType::UInt8) std::tie(low, high) = std::pair{0, 255};
+  const auto bytes = pixels.values<std::uint8_t>();
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    if (std::isfinite(value_of(i)) && high > low)
+      bytes[i] = static_cast<std::uint8_t>(std::lround(255 * (value_of(i) - low) / (high - low)));
+  }
+  return pixels;
+}
+
+Drawing draw_cell(const Array& samples, const Record& record, std::string_view caption,
+                  const Schema& schema) {
+  const Array picture = viewable(samples);
+  const Shape& shape = picture.shape();
   check_annotations(record, schema);
   const double scale = kCell / static_cast<double>(std::max(shape[0], shape[1]));
   const auto scaled = [&](std::int64_t length) {
@@ -170,9 +196,15 @@ const Array& ContactSheet::pixels() const { return impl_->sheet.pixels(); }
 Array draw_samples(const Dataset& dataset, const Pipeline& pipeline, int count, std::uint64_t seed,
                    std::optional<int> workers, const WarningHandler& on_warning) {
   count = static_cast<int>(std::min<std::size_t>(count, dataset.size()));
-  const int columns =
-      count <= 16 ? std::min(count, 4) : static_cast<int>(std::ceil(std::sqrt(count)));
-  ContactSheet sheet(count, columns, dataset.schema());
+  std::vector<std::string> layers;
+  for (const Field& field : dataset.schema().fields) {
+    if (field.type == FieldType::Layer) layers.push_back(field.name);
+  }
+  // A sample's layers stand beside it.
+  const int cells = 1 + static_cast<int>(layers.size());
+  const int columns = count <= 16 ? std::min(count * cells, 4)
+                                  : static_cast<int>(std::ceil(std::sqrt(count * cells)));
+  ContactSheet sheet(count * cells, round_up(columns, cells), dataset.schema());
   // In pairs, so that a Mix step shows.
   LoaderOptions options{.batch_size = 2,
                         .shuffle = true,
@@ -180,7 +212,7 @@ Array draw_samples(const Dataset& dataset, const Pipeline& pipeline, int count, 
                         .order = {.samples = static_cast<std::uint64_t>(count)},
                         .workers = workers,
                         .epochs = 1,
-                        .dtype = DType::UInt8,
+                        .dtype = pipeline.decode().samples,
                         .memory_format = MemoryFormat::ChannelsLast,
                         .keep_records = true};
   options.on_warning = on_warning;
@@ -188,9 +220,10 @@ Array draw_samples(const Dataset& dataset, const Pipeline& pipeline, int count, 
   for (const Batch& batch : loader) {
     for (std::size_t sample = 0; sample < batch.size(); ++sample) {
       const Record& record = batch.records[sample];
-      sheet.add(
-          picture_in(batch.images, sample, record.width, record.height, pipeline.decode().color),
-          record, drawing::caption_of(record, dataset.schema()));
+      sheet.add(picture_in(batch, sample, pipeline), record,
+                drawing::caption_of(record, dataset.schema()));
+      for (const std::string& name : layers)
+        sheet.add(layer_in(batch, name, sample, pipeline), {}, name);
     }
   }
   return sheet.pixels();
@@ -199,15 +232,36 @@ Array draw_samples(const Dataset& dataset, const Pipeline& pipeline, int count, 
 Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, std::int64_t height,
                  Color color) {
   const std::int64_t channels = images.shape[1];
-  Array pixels(DType::UInt8, {height, width, channels});
-  const auto bytes = pixels.values<std::uint8_t>();
-  for (std::int64_t y = 0; y < height; ++y) {
-    std::copy_n(&images.values<std::uint8_t>()[sample * images.strides[0] + y * images.strides[2]],
-                width * channels, &bytes[y * width * channels]);
-  }
+  Array pixels(images.dtype, {height, width, channels});
+  with_sample_type(static_cast<int>(size_of(images.dtype)), [&]<class T>(T /*type*/) {
+    for (std::int64_t y = 0; y < height; ++y) {
+      std::copy_n(&images.values<T>()[sample * images.strides[0] + y * images.strides[2]],
+                  width * channels, &pixels.values<T>()[y * width * channels]);
+    }
+  });
   if (color != Color::Bgr) return pixels;
+  const auto bytes = pixels.values<std::uint8_t>();
   for (std::size_t i = 0; i < bytes.size(); i += 3) std::swap(bytes[i], bytes[i + 2]);
   return pixels;
+}
+
+Array picture_in(const Batch& batch, std::size_t sample, const Pipeline& pipeline) {
+  const Placement& placement = batch.placements[sample];
+  return picture_in(batch.images, sample, placement.width, placement.height,
+                    pipeline.decode().color);
+}
+
+Array layer_in(const Batch& batch, const std::string& name, std::size_t sample,
+               const Pipeline& pipeline) {
+  const bool takes_color = std::ranges::any_of(pipeline.steps(), [&](const Step& step) {
+    const auto* format = step.as<steps::FormatLayer>();
+    return format != nullptr && format->layer == name && format->color;
+  });
+  const Tensor& layer = batch.fields.at(name);
+  const Placement& placement = batch.placements[sample];
+  return picture_in(layer, sample, placement.width * layer.shape[3] / batch.images.shape[3],
+                    placement.height * layer.shape[2] / batch.images.shape[2],
+                    takes_color ? pipeline.decode().color : Color::Rgb);
 }
 
 }  // namespace stoker::detail

@@ -3,20 +3,29 @@
 #include <cstring>
 
 namespace stoker {
+namespace {
+
+template <class T>
+void fill_planes(const Canvas& canvas, const Rect& area, const RgbColor& color) {
+  for (int c = 0; c < canvas.channels; ++c) {
+    const T value = rounded_to<T>(canvas.fill_of(c, color));
+    for (int y = area.top; y < area.bottom; ++y)
+      std::fill_n(canvas.samples_at<T>(c, area.left, y), area.width(), value);
+  }
+}
+
+}  // namespace
 
 void fill_rect(const Canvas& canvas, const Rect& area, const RgbColor& color) {
   if (area.width() <= 0 || area.height() <= 0) return;
+  if (!canvas.interleaved) {
+    return with_sample_type(canvas.sample_bytes,
+                            [&]<class T>(T /*type*/) { fill_planes<T>(canvas, area, color); });
+  }
   for (int c = 0; c < canvas.channels; ++c) {
     const auto value = static_cast<std::uint8_t>(color[canvas.channel_of(c)]);
-    if (canvas.interleaved) {
-      for (int x = area.left; x < area.right; ++x) *canvas.at(c, x, area.top) = value;
-    } else {
-      for (int y = area.top; y < area.bottom; ++y) {
-        std::memset(canvas.at(c, area.left, y), value, area.width());
-      }
-    }
+    for (int x = area.left; x < area.right; ++x) *canvas.at(c, x, area.top) = value;
   }
-  if (!canvas.interleaved) return;
   // Only the first row is filled so far.
   for (int y = area.top + 1; y < area.bottom; ++y) {
     std::memcpy(canvas.at(0, area.left, y), canvas.at(0, area.left, area.top),
@@ -37,9 +46,34 @@ void copy_rect(const Canvas& from, const Rect& area, const Canvas& to, int left,
   for (int c = 0; c < planes; ++c) {
     for (int y = 0; y < area.height(); ++y) {
       std::memcpy(to.at(c, left, top + y), from.at(c, area.left, area.top + y),
-                  area.width() * to.channels / planes);
+                  std::size_t{1} * area.width() * to.channels / planes * to.sample_bytes);
     }
   }
+}
+
+Array array_of(const Canvas& canvas) {
+  Array samples(canvas.samples().dtype(), {canvas.height, canvas.width, canvas.channels});
+  with_sample_type(canvas.sample_bytes, [&]<class T>(T /*type*/) {
+    const std::size_t step = canvas.interleaved ? canvas.channels : 1;
+    for (int c = 0; c < canvas.channels; ++c) {
+      const T* from = canvas.samples_at<T>(c, 0, 0);
+      T* to = &samples.values<T>()[c];
+      for (std::size_t i = 0, count = canvas.pixels(), channels = canvas.channels; i < count; ++i)
+        to[i * channels] = from[i * step];
+    }
+  });
+  return samples;
+}
+
+void copy_from_array(const Array& samples, bool bgr, const Canvas& canvas) {
+  with_sample_type(canvas.sample_bytes, [&]<class T>(T /*type*/) {
+    for (int c = 0; c < canvas.channels; ++c) {
+      const T* from = &samples.values<T>()[bgr ? 2 - c : c];
+      T* to = canvas.samples_at<T>(c, 0, 0);
+      for (std::size_t i = 0, count = canvas.pixels(), channels = canvas.channels; i < count; ++i)
+        to[i] = from[i * channels];
+    }
+  });
 }
 
 }  // namespace stoker

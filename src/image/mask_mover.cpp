@@ -37,6 +37,23 @@ std::pair<int, int> MaskMover::Lookup::outputs_of(int begin, int end) const {
   return {first + earlier[begin], first + earlier[end]};
 }
 
+std::pair<int, int> MaskMover::Lookup::shown() const {
+  if (count == 0) return {0, 0};
+  const auto [low, high] = std::minmax(source[first], source[first + count - 1]);
+  return {low, high + 1};
+}
+
+Rect MaskMover::source_region() const {
+  const auto [left, right] = columns_.shown();
+  const auto [top, bottom] = rows_.shown();
+  const Rect shown{left, top, right, bottom};
+  if (!warp_ || shown.empty()) return shown;
+  const Rect whole{0, 0, source_.width, source_.height};
+  const Matrix back = warp_->inverse();
+  if (back.least_depth(corners_of(shown)) <= 0) return whole;
+  return pixels_around(back.map(corners_of(shown)), 1, whole);
+}
+
 MaskMover::MaskMover(const GeometryPlan& plan)
     : MaskMover({plan.source_width, plan.source_height}, {}, plan) {}
 
@@ -105,18 +122,21 @@ Mask MaskMover::move_by_pixels(const Mask& mask, const Matrix& warp, std::uint32
   const auto width = static_cast<int>(columns_.source.size());
   const auto height = static_cast<int>(rows_.source.size());
   RunWriter out(width, height, mask.values.empty());
-  const Rect extent = extent_of(mask);
+  const Rect extent = extent_of(mask).within(source_region());
   if (extent.empty()) {
     out.add(fill, width * height);
     return out.take();
   }
-  pixels_.resize(static_cast<std::size_t>(extent.width()) * mask.height);
+  pixels_.resize(static_cast<std::size_t>(extent.width()) * extent.height());
   RunReader runs(mask);
-  runs.advance(std::int64_t{extent.left} * mask.height);
+  runs.advance(std::int64_t{extent.left} * mask.height + extent.top);
   for (auto at = pixels_.begin(); at != pixels_.end();) {
-    const std::int64_t length = std::min<std::int64_t>(runs.left(), pixels_.end() - at);
-    at = std::fill_n(at, length, runs.value());
-    runs.advance(length);
+    for (const auto end = at + extent.height(); at != end;) {
+      const std::int64_t length = std::min<std::int64_t>(runs.left(), end - at);
+      at = std::fill_n(at, length, runs.value());
+      runs.advance(length);
+    }
+    runs.advance(mask.height - extent.height());
   }
 
   const Rect between{0, 0, static_cast<int>(columns_.earlier.size()) - 1,
@@ -131,9 +151,10 @@ Mask MaskMover::move_by_pixels(const Mask& mask, const Matrix& warp, std::uint32
     out.add(fill, top);
     for (int y = top; y < bottom; ++y) {
       const auto [u, v] = back.map(columns_.source[x] + 0.5, rows_.source[y] + 0.5);
-      const bool inside = u >= extent.left && u < extent.right && v >= 0 && v < mask.height;
-      out.add(inside ? pixels_[(static_cast<std::size_t>(u) - extent.left) * mask.height +
-                               static_cast<std::size_t>(v)]
+      const bool inside =
+          u >= extent.left && u < extent.right && v >= extent.top && v < extent.bottom;
+      out.add(inside ? pixels_[(static_cast<std::size_t>(u) - extent.left) * extent.height() +
+                               (static_cast<std::size_t>(v) - extent.top)]
                      : fill,
               1);
     }

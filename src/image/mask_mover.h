@@ -22,6 +22,8 @@ class MaskMover {
   /// `fill` is the value of a semantic mask where there is no image; a binary mask has 0 there.
   /// Throws DataError if the mask is not of the source's size.
   Mask move(const Mask& mask, std::uint32_t fill);
+  /// The part of the source that the output shows. It may be empty.
+  Rect source_region() const;
 
  private:
   /// Which source pixel each output pixel along one axis shows.
@@ -30,6 +32,8 @@ class MaskMover {
     Lookup(int outputs, int sources, const std::function<int(int)>& source_of);
     /// The first and the end of the outputs that show the sources from `begin` to `end`.
     std::pair<int, int> outputs_of(int begin, int end) const;
+    /// The first and the end of the sources that any output shows.
+    std::pair<int, int> shown() const;
 
     std::vector<int> source;
     /// For each source pixel, and for their end: how many outputs show an earlier one.

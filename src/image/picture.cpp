@@ -133,7 +133,35 @@ Canvas Picture::pixels(const ChangePixels& change_unfilled) {
   return canvas;
 }
 
+Array Picture::to_array() {
+  Canvas canvas = source_.format().canvas(width(), height(), true);
+  if (!canvas.interleaved) return array_of(pixels());
+  Array samples(DType::UInt8, {canvas.height, canvas.width, canvas.channels});
+  canvas.data = samples.values<std::uint8_t>().data();
+  draw(canvas);
+  return samples;
+}
+
+void Picture::replace(const Array& samples) {
+  const Shape& shape = samples.shape();
+  const Canvas planar = reset().spare(static_cast<int>(shape[1]), static_cast<int>(shape[0]));
+  copy_from_array(samples, source_.format().bgr, planar);
+  source_.adopt(planar);
+}
+
+void Picture::announce() {
+  if (warp_) {
+    const auto [across, down] = unwarped_size();
+    const Rect needed = read_by_warp(warp_->matrix, whole(), {0, 0, across, down});
+    if (needed.empty()) return;
+    crop_unwarped(needed, {});
+  }
+  if (!collage_) source_.announce();
+  for (const Tile& tile : tiles_) tile.image->announce();
+}
+
 void Picture::draw(const Canvas& canvas) {
+  if (source_.only_announces) return announce();
   if (!warp_) return draw_unwarped(canvas);
   if (!canvas.interleaved && !canvas.bgr) return draw_warped(*warp_, canvas);
   const Canvas planar = source_.spare(canvas.width, canvas.height);
@@ -157,8 +185,11 @@ void Picture::draw_unwarped(const Canvas& canvas) {
 
 void Picture::draw_warped(Warp warp, const Canvas& canvas) {
   const Charged charged(warp.step);
-  if (!collage_ && source_.is_drawn())
-    return warp_pixels(source_.pixels(), warp.matrix, warp.filter, warp.fill, canvas, scratch_);
+  const auto warp_from = [&](const Canvas& from) {
+    if (!canvas.is_plain()) return warp_bands(from, warp.matrix, warp.filter, warp.fill, canvas);
+    warp_pixels(from, warp.matrix, warp.filter, warp.fill, canvas, scratch_);
+  };
+  if (!collage_ && source_.is_drawn()) return warp_from(source_.pixels());
   const auto [across, down] = unwarped_size();
   const Rect needed = read_by_warp(warp.matrix, canvas.whole(), {0, 0, across, down});
   if (needed.empty()) return fill_rect(canvas, canvas.whole(), warp.fill);
@@ -167,7 +198,7 @@ void Picture::draw_warped(Warp warp, const Canvas& canvas) {
   const Canvas part = canvas.resized(needed.width(), needed.height()).in(unwarped_);
   draw_unwarped(part);
   warp.matrix = Matrix::shift(needed.left, needed.top).then(warp.matrix);
-  warp_pixels(part, warp.matrix, warp.filter, warp.fill, canvas, scratch_);
+  warp_from(part);
 }
 
 }  // namespace stoker

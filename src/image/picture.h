@@ -45,10 +45,16 @@ class Picture {
 
   /// Decodes now what would be decoded later, so that any damage shows.
   void decode_sources();
-  /// Carries out the plans. The pixels are planar RGB or grey, and may be changed in place.
+  /// Tells the storage which bytes drawing it will read. After that only its size is left.
+  void announce();
+  /// Carries out the plans. The pixels are planar, and may be changed in place.
   Canvas pixels(const ChangePixels& change_unfilled = {});
   /// Carries them out into a canvas of this size and any layout, after which only its size is left.
   void draw(const Canvas& canvas);
+  /// The same into a new array [height, width, channels].
+  Array to_array();
+  /// Takes such an array, of any size, in place of its pixels.
+  void replace(const Array& samples);
 
  private:
   struct Tile {

@@ -21,29 +21,33 @@ int narrow_to_image(Axis& axis, std::vector<float>& coverage) {
 }
 
 void blend_with_fill(const Canvas& canvas, const Rect& area, float coverage, const RgbColor& fill) {
-  for (int c = 0; c < canvas.channels; ++c) {
-    const float rest = static_cast<float>(fill[canvas.channel_of(c)]) * (1 - coverage) + 0.5F;
-    for (int y = area.top; y < area.bottom; ++y) {
-      for (int x = area.left; x < area.right; ++x) {
-        std::uint8_t& value = *canvas.at(c, x, y);
-        value = static_cast<std::uint8_t>(static_cast<float>(value) * coverage + rest);
+  with_sample_type(canvas.sample_bytes, [&]<class T>(T /*type*/) {
+    const float rounding = std::is_integral_v<T> ? 0.5F : 0;
+    for (int c = 0; c < canvas.channels; ++c) {
+      const float rest = canvas.fill_of(c, fill) * (1 - coverage) + rounding;
+      for (int y = area.top; y < area.bottom; ++y) {
+        for (int x = area.left; x < area.right; ++x) {
+          T& value = *canvas.samples_at<T>(c, x, y);
+          value = static_cast<T>(static_cast<float>(value) * coverage + rest);
+        }
       }
     }
-  }
+  });
 }
 
 }  // namespace
 
-void PlannedImage::open(ByteSpan file, ByteSpan seek_index, const DecodeOptions& decode) {
-  start(renderer_.open(file, seek_index, decode.apply_exif), decode);
+void PlannedImage::open(const Payload& file, const Payload& seek_index,
+                        const PictureFormat& format) {
+  start(renderer_.open(file, seek_index, format.apply_exif, format.samples), format);
 }
 
-void PlannedImage::open(const Canvas& pixels, const DecodeOptions& decode) {
-  start(renderer_.open(pixels), decode);
+void PlannedImage::open(const Canvas& pixels, const PictureFormat& format) {
+  start(renderer_.open(pixels), format);
 }
 
-void PlannedImage::start(const GeometryPlan& plan, const DecodeOptions& decode) {
-  decode_ = &decode;
+void PlannedImage::start(const GeometryPlan& plan, const PictureFormat& format) {
+  format_ = &format;
   plan_ = plan;
   own_ = {};
 }
@@ -61,7 +65,7 @@ void PlannedImage::crop(const Rect& area, const RgbColor& fill) {
 /// Whether one resample can do both what is planned and this resize.
 bool PlannedImage::folds_with_resize(bool enlarges_x, bool enlarges_y, FilterShape filter,
                                      bool separately) const {
-  const bool plain = filter == FilterShape::Bilinear && !decode_->exact;
+  const bool plain = filter == FilterShape::Bilinear && !format_->exact;
   if (plan_.padded() && !plain) return false;
   if (!plan_.resizes()) return true;
   // What a shrink has lost stays lost.
@@ -73,7 +77,7 @@ void PlannedImage::resize(int new_width, int new_height, FilterShape filter, boo
   if (new_width == width() && new_height == height()) return;
   if (!folds_with_resize(new_width > width(), new_height > height(), filter, separately)) pixels();
   plan_.filter = filter;
-  plan_.exact = decode_->exact;
+  plan_.exact = format_->exact;
   plan_.x.resize(new_width);
   plan_.y.resize(new_height);
 }
@@ -101,8 +105,9 @@ void PlannedImage::flip(bool vertically) {
 
 Canvas PlannedImage::spare(int new_width, int new_height) {
   check_image_size(new_width, new_height);
-  const int channels = decode_->color == Color::Gray ? 1 : 3;
-  return Canvas{nullptr, new_width, new_height, channels}.in(memory_[1 - in_use_]);
+  Canvas canvas = format_->canvas(new_width, new_height);
+  canvas.bgr = false;
+  return canvas.in(memory_[1 - in_use_]);
 }
 
 void PlannedImage::adopt(const Canvas& canvas) {
@@ -119,7 +124,17 @@ Canvas PlannedImage::pixels() {
   return own_;
 }
 
+void PlannedImage::announce() {
+  GeometryPlan inner = plan_;
+  if (plan_.padded()) {
+    narrow_to_image(inner.x, coverage_[0]);
+    narrow_to_image(inner.y, coverage_[1]);
+  }
+  if (inner.x.size > 0 && inner.y.size > 0) renderer_.announce(inner);
+}
+
 void PlannedImage::draw(const Canvas& canvas, const ChangePixels& change) {
+  if (only_announces) return announce();
   if (plan_.padded()) return draw_padded(canvas, change);
   renderer_.render(plan_, canvas);
   if (change) change(canvas);

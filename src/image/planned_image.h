@@ -13,12 +13,13 @@ using ChangePixels = std::function<void(const Canvas&)>;
 /// from image to image.
 class PlannedImage {
  public:
-  /// `decode` must last until the next open(), and so must the bytes or the pixels.
-  void open(ByteSpan file, ByteSpan seek_index, const DecodeOptions& decode);
-  void open(const Canvas& pixels, const DecodeOptions& decode);
+  /// `format` must last until the next open(), and so must the bytes or the pixels.
+  void open(const Payload& file, const Payload& seek_index, const PictureFormat& format);
+  void open(const Canvas& pixels, const PictureFormat& format);
   /// Starts with no pixels, which is enough to plan.
-  void start(const GeometryPlan& plan, const DecodeOptions& decode);
+  void start(const GeometryPlan& plan, const PictureFormat& format);
 
+  const PictureFormat& format() const { return *format_; }
   int width() const { return plan_.x.size; }
   int height() const { return plan_.y.size; }
   const GeometryPlan& plan() const { return plan_; }
@@ -37,19 +38,24 @@ class PlannedImage {
   /// Carries out the plan into a canvas of this size and any layout. `change`, if it is set, first
   /// gets the image's pixels without the fill.
   void draw(const Canvas& canvas, const ChangePixels& change = {});
-  /// Carries out the plan. The pixels are planar RGB or grey, and may be changed in place.
+  /// Tells the storage which bytes draw() will read.
+  void announce();
+  /// Carries out the plan. The pixels are planar, and may be changed in place.
   Canvas pixels();
   /// Planar memory that the present pixels do not use.
   Canvas spare(int width, int height);
   /// Takes what spare() gave as its source.
   void adopt(const Canvas& canvas);
 
+  /// If true, whatever would draw only announces, and leaves the pixels unwritten.
+  bool only_announces = false;
+
  private:
   bool folds_with_resize(bool enlarges_x, bool enlarges_y, FilterShape filter,
                          bool separately) const;
   void draw_padded(const Canvas& canvas, const ChangePixels& change);
 
-  const DecodeOptions* decode_ = nullptr;
+  const PictureFormat* format_ = nullptr;
   Renderer renderer_;
   GeometryPlan plan_{1, 1};
   RgbColor fill_{};

@@ -1,6 +1,7 @@
 #include "image/renderer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/time_sheet.h"
 #include "image/kernels/copy_pixels.h"
@@ -9,7 +10,11 @@
 namespace stoker {
 namespace {
 
+/// A larger part of an image is decoded and shrunk a strip at a time.
+constexpr double kMostBytesAtOnce = 96 << 20;
+
 /// `from` is planar.
+template <class T>
 void transpose(const Canvas& from, const Canvas& to) {
   constexpr int kTile = 32;
   const std::ptrdiff_t from_step = from.width;
@@ -18,12 +23,21 @@ void transpose(const Canvas& from, const Canvas& to) {
     const int count = std::min(kTile, to.width - left);
     for (int y = 0; y < to.height; ++y) {
       for (int c = 0; c < to.channels; ++c) {
-        const std::uint8_t* in = from.at(c, y, left);
-        std::uint8_t* out = to.at(c, left, y);
+        const T* in = from.samples_at<T>(c, y, left);
+        T* out = to.samples_at<T>(c, left, y);
         for (int i = 0; i < count; ++i) out[i * to_step] = in[i * from_step];
       }
     }
   }
+}
+
+/// The first and the end of the source pixels that an axis's filter can reach.
+std::pair<int, int> reach_of(const Axis& axis, FilterShape shape) {
+  const double radius = axis.copies() ? 0 : radius_of(shape) * std::max(axis.step, 1.0) + 1;
+  const auto within = [&](double place) {
+    return static_cast<int>(std::clamp<double>(place, axis.low, axis.high));
+  };
+  return {within(axis.origin - radius), within(axis.origin + axis.size * axis.step + radius)};
 }
 
 }  // namespace
@@ -33,11 +47,12 @@ Canvas canvas_for(const GeometryPlan& plan, Color color, bool interleaved) {
           interleaved, color == Color::Bgr};
 }
 
-GeometryPlan Renderer::open(ByteSpan file, ByteSpan seek_index, bool apply_exif) {
+GeometryPlan Renderer::open(const Payload& file, const Payload& seek_index, bool apply_exif,
+                            const SampleFormat& wanted) {
   const Timed timed(decode_time_);
   const Charged charged(Charged::kDecoding);
   decoded_ = false;
-  shape_ = decoder_.open(file, seek_index);
+  shape_ = decoder_.open(file, seek_index, wanted);
   if (!apply_exif) shape_.orientation = 1;
   return {shape_.upright_width(), shape_.upright_height()};
 }
@@ -45,9 +60,8 @@ GeometryPlan Renderer::open(ByteSpan file, ByteSpan seek_index, bool apply_exif)
 GeometryPlan Renderer::open(const Canvas& pixels) {
   decoded_ = true;
   shape_ = {pixels.width, pixels.height};
-  pixels_.view(
-      {pixels.channels == 1 ? ColorModel::Gray : ColorModel::Rgb, 1, pixels.width, pixels.height},
-      pixels.data);
+  pixels_.view(sampling_of_bands(pixels.width, pixels.height, pixels.channels, pixels.sample_bytes),
+               pixels.data);
   return {pixels.width, pixels.height};
 }
 
@@ -55,9 +69,43 @@ Sampling Renderer::sampling(int reduction) const {
   return decoded_ ? pixels_.sampling() : decoder_.sampling(reduction);
 }
 
+void Renderer::announce(const GeometryPlan& plan) {
+  if (decoded_) return;
+  const GeometryPlan stored = plan.on_stored(shape_);
+  const Sampling whole = sampling(1);
+  const auto [left, right] = reach_of(stored.x, plan.filter);
+  const auto [top, bottom] = reach_of(stored.y, plan.filter);
+  const int margin = whole.subsampled() ? 2 : 0;
+  const Rect region = pixels_around(corners_of({left, top, right, bottom}), margin,
+                                    {0, 0, whole.width, whole.height});
+  if (!region.empty()) decoder_.announce(whole, region);
+}
+
+/// A JPEG needs no strips, since it is reduced as it is decoded.
+int Renderer::count_strips(const GeometryPlan& plan) const {
+  if (decoded_ || decoder_.jpeg() != nullptr || !plan.resizes()) return 1;
+  const Bands& bands = decoder_.bands();
+  const double bytes =
+      plan.x.size * plan.x.step * plan.y.size * plan.y.step * bands.count * bands.sample_bytes;
+  return static_cast<int>(std::clamp<double>(std::ceil(bytes / kMostBytesAtOnce), 1, plan.y.size));
+}
+
 void Renderer::render(const GeometryPlan& plan, const Canvas& canvas) {
   const Charged charged(Charged::kResampling);
-  if (plan.resizes() && (plan.exact || plan.filter == FilterShape::Nearest)) {
+  const int rows = divide_up(canvas.height, count_strips(plan));
+  if (rows == canvas.height) return render_strip(plan, canvas);
+  for (int top = 0; top < canvas.height; top += rows) {
+    const Canvas strip =
+        canvas.resized(canvas.width, std::min(rows, canvas.height - top)).in(strip_);
+    GeometryPlan part = plan;
+    part.y.crop(top, strip.height);
+    render_strip(part, strip);
+    copy_rect(strip, strip.whole(), canvas, 0, top);
+  }
+}
+
+void Renderer::render_strip(const GeometryPlan& plan, const Canvas& canvas) {
+  if (canvas.is_plain() && plan.resizes() && (plan.exact || plan.filter == FilterShape::Nearest)) {
     render_exactly(plan, canvas);
   } else {
     render_upright(plan, canvas);
@@ -79,18 +127,24 @@ void Renderer::render_upright(const GeometryPlan& plan, const Canvas& canvas) {
     render_stored(plan.on_stored(shape_), canvas);
     return;
   }
-  const Canvas stored{untransposed_.get(canvas.bytes()),
-                      canvas.height,
-                      canvas.width,
-                      canvas.channels,
-                      false,
-                      canvas.bgr};
+  Canvas stored = canvas.resized(canvas.height, canvas.width).in(untransposed_);
+  stored.interleaved = false;
   render_stored(plan.on_stored(shape_), stored);
-  transpose(stored, canvas);
+  with_sample_type(canvas.sample_bytes, [&]<class T>(T /*type*/) { transpose<T>(stored, canvas); });
 }
 
 Array Renderer::render(const GeometryPlan& plan, Color color) {
-  Canvas canvas = canvas_for(plan, color, true);
+  return render(plan, PictureFormat::of({color}));
+}
+
+Array Renderer::render(const GeometryPlan& plan, const PictureFormat& format) {
+  Canvas canvas = format.canvas(plan.x.size, plan.y.size, true);
+  if (!canvas.interleaved) {
+    Scratch<std::uint8_t> memory;
+    canvas = canvas.in(memory);
+    render(plan, canvas);
+    return array_of(canvas);
+  }
   Array pixels(DType::UInt8, {canvas.height, canvas.width, canvas.channels});
   canvas.data = pixels.values<std::uint8_t>().data();
   render(plan, canvas);
@@ -102,12 +156,14 @@ const Planes& Renderer::decode(const Sampling& sampling, const Rect& region, con
   const Timed timed(decode_time_);
   const Charged charged(Charged::kDecoding);
   Planes& planes = decoder_.decode(sampling, region);
-  if (canvas.channels == 1) planes.make_gray();
+  if (canvas.channels == 1 && canvas.is_plain()) planes.make_gray();
   return planes;
 }
 
 void Renderer::render_stored(const GeometryPlan& plan, const Canvas& canvas) {
-  if (!plan.resizes()) {
+  if (!canvas.is_plain()) {
+    bands_.resample(decode(sampling(1), bands_.prepare(plan), canvas), canvas);
+  } else if (!plan.resizes()) {
     const Sampling whole = sampling(1);
     copy_pixels(decode(whole, region_to_copy(plan, whole), canvas), plan, canvas, strips_);
   } else {
@@ -117,8 +173,20 @@ void Renderer::render_stored(const GeometryPlan& plan, const Canvas& canvas) {
 }
 
 Array decode_image(ByteSpan file, const DecodeOptions& options) {
+  const PictureFormat format = PictureFormat::of(options);
   Renderer renderer;
-  return renderer.render(renderer.open(file, {}, options.apply_exif), options.color);
+  return renderer.render(renderer.open(file, {}, options.apply_exif, format.samples), format);
+}
+
+Array decode_samples(ByteSpan file) {
+  Renderer renderer;
+  renderer.decoder().open_all_bands(file);
+  const PictureFormat format{renderer.decoder().bands().format()};
+  if (format.samples.channels > kMaxChannels) {
+    throw DataError(cat("it has ", format.samples.channels,
+                        " bands, past the limit of 16; ask for fewer channels"));
+  }
+  return renderer.render(renderer.open(file, {}, true, format.samples), format);
 }
 
 }  // namespace stoker

@@ -5,16 +5,17 @@
 // transposition of the finished output. A plan that only crops and flips then goes to
 // copy_pixels(), and any other to resample(). Either way the decoder is asked only for the region
 // that the kernel will read. An exact plan first copies that region, and then resamples the copy.
+// Samples other than 8-bit grey and RGB go to a BandResampler.
 
 #include <utility>
 
 #include "base/clock.h"
 #include "codec/decoder.h"
-#include "image/canvas.h"
+#include "image/band_resampler.h"
 #include "image/exact_resampler.h"
 #include "image/filters.h"
+#include "image/picture_format.h"
 #include "image/plan.h"
-#include "stoker/image.h"
 
 namespace stoker {
 
@@ -25,13 +26,17 @@ Canvas canvas_for(const GeometryPlan& plan, Color color, bool interleaved);
 class Renderer {
  public:
   /// Returns the plan that changes nothing. The bytes must last until the next open().
-  GeometryPlan open(ByteSpan file, ByteSpan seek_index, bool apply_exif);
-  /// The same for planar RGB or grey pixels, with Planes::kOverread bytes behind them.
+  GeometryPlan open(const Payload& file, const Payload& seek_index, bool apply_exif,
+                    const SampleFormat& wanted = {});
+  /// The same for planar pixels, with Planes::kOverread bytes behind them.
   GeometryPlan open(const Canvas& pixels);
   /// Decodes what the plan needs, and no more. The plan must not be padded.
   void render(const GeometryPlan& plan, const Canvas& canvas);
   /// The same into a new array [height, width, channels].
   Array render(const GeometryPlan& plan, Color color);
+  Array render(const GeometryPlan& plan, const PictureFormat& format);
+  /// Tells the storage which bytes render() will read for this plan.
+  void announce(const GeometryPlan& plan);
 
   const Decoder& decoder() const { return decoder_; }
   Decoder& decoder() { return decoder_; }
@@ -39,6 +44,8 @@ class Renderer {
   Duration take_decode_time() { return std::exchange(decode_time_, {}); }
 
  private:
+  int count_strips(const GeometryPlan& plan) const;
+  void render_strip(const GeometryPlan& plan, const Canvas& canvas);
   void render_exactly(const GeometryPlan& plan, const Canvas& canvas);
   void render_upright(const GeometryPlan& plan, const Canvas& canvas);
   void render_stored(const GeometryPlan& plan, const Canvas& canvas);
@@ -53,6 +60,8 @@ class Renderer {
   ImageShape shape_;
   Filters filters_;
   ExactResampler exact_;
+  BandResampler bands_;
+  Scratch<std::uint8_t> strip_;
   Scratch<std::uint8_t> converted_;
   Scratch<std::uint16_t> strips_;
   Scratch<std::uint8_t> untransposed_;

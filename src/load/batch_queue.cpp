@@ -40,6 +40,7 @@ struct BatchQueue::Worker {
   std::size_t number = 0;
   std::size_t chunk = 1;
   SampleMaker maker{};
+  Rehearsal rehearsal{};
 };
 
 /// One batch on its way. The mutex guards all but the batch and the read-ahead.
@@ -264,7 +265,7 @@ std::optional<BatchQueue::Failure> BatchQueue::make_samples(Job& job, std::size_
   const auto start = Clock::now();
   std::size_t slot = begin;
   try {
-    job.read_ahead->advance({job.cursor, begin}, end - begin, job.end);
+    job.read_ahead->advance({job.cursor, begin}, end - begin, job.end, worker.rehearsal);
     worker.maker.cost.read += Clock::now() - start;
     for (; slot < end; ++slot) {
       const std::uint64_t position = order.position(job.cursor, slot);

@@ -13,7 +13,7 @@ Batch make_on_this_thread(const BatchSpec& spec, std::span<const std::size_t> re
   thread_local std::unique_ptr<SampleMaker> spare;
   std::unique_ptr<SampleMaker> maker = std::exchange(spare, nullptr);
   if (!maker) maker = std::make_unique<SampleMaker>();
-  if (indices.size() > 1) spec.dataset.prefetch(indices);
+  if (indices.size() > 1) impl_of(spec.dataset).prefetch(indices, Portion::Head);
   BatchAssembler batch(spec);
   batch.begin({epoch, indices.empty() ? 0 : indices[0]}, indices.size());
   for (std::size_t slot = 0; slot < indices.size(); ++slot)
@@ -55,7 +55,7 @@ detail::SampleFetcher::SampleFetcher(const Dataset& dataset, const Pipeline& pip
   const Allocator from_heap = [](std::size_t bytes) -> std::shared_ptr<void> {
     return {::operator new(bytes), [](void* memory) { ::operator delete(memory); }};
   };
-  LoaderOptions options{.dtype = DType::UInt8,
+  LoaderOptions options{.dtype = pipeline.decode().samples,
                         .memory_format = MemoryFormat::ChannelsLast,
                         .keep_records = keep_records};
   options.on_warning = on_warning;
@@ -65,6 +65,12 @@ detail::SampleFetcher::SampleFetcher(const Dataset& dataset, const Pipeline& pip
                          " needs a batch, and a dataset's pipeline sees one sample at a time; "
                          "leave the step out, or use a Loader"));
   }
+}
+
+std::vector<std::string> detail::SampleFetcher::layers() const {
+  std::vector<std::string> names(impl_->settings().layers.size());
+  std::ranges::transform(impl_->settings().layers, names.begin(), &LayerSettings::name);
+  return names;
 }
 
 Batch detail::SampleFetcher::fetch(std::size_t index, std::uint64_t seed) const {

@@ -14,7 +14,7 @@ std::size_t large_tensors_in(const BatchSpec& spec) {
   const PipelineSettings& settings = spec.settings();
   const std::array masks{settings.masks.instances, settings.padding.pixel_mask,
                          settings.schema.find(fields::kSegmentation) != nullptr};
-  return spec.pipeline.views() + std::ranges::count(masks, true);
+  return spec.pipeline.views() + settings.layers.size() + std::ranges::count(masks, true);
 }
 
 std::shared_ptr<const BatchSpec> make_spec(const Dataset& dataset, const Pipeline& pipeline,

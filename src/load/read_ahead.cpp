@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "dataset/dataset_impl.h"
-
 namespace stoker {
 namespace {
 
@@ -12,6 +10,8 @@ constexpr std::size_t kMaxRequests = 2048;
 constexpr std::size_t kLeafLead = 64;
 /// The window opens this much faster than it is used, so that the first batch does not wait for it.
 constexpr std::size_t kGrowth = 4;
+/// Rehearsals open theirs more slowly, so that the heads have time to arrive.
+constexpr std::size_t kGrowthOfRehearsals = 2;
 
 }  // namespace
 
@@ -33,7 +33,7 @@ std::vector<std::size_t> ReadAhead::partners_at(const SamplePlace& place) const 
 std::size_t ReadAhead::fetch_partners() {
   std::size_t bytes = 0;
   for (const std::size_t index : partners_at(next_record_))
-    bytes += impl_of(dataset_).prefetch_record(index);
+    bytes += impl_of(dataset_).prefetch_record(index, Portion::Head);
   return bytes;
 }
 
@@ -44,7 +44,8 @@ std::size_t ReadAhead::fetch_record(const Cursor& end) {
     next_leaf_ = following(next_leaf_);
   }
   --leaf_lead_;
-  return std::max<std::size_t>(impl_of(dataset_).prefetch_record(index_at(next_record_)), 4096);
+  return std::max<std::size_t>(
+      impl_of(dataset_).prefetch_record(index_at(next_record_), Portion::Head), 4096);
 }
 
 std::size_t ReadAhead::fetch_piece(const Blocks& blocks) {
@@ -59,12 +60,51 @@ std::size_t ReadAhead::fetch_piece(const Blocks& blocks) {
   for (std::uint64_t i = 0; i < piece.size; ++i) impl_of(dataset_).prefetch_leaf(piece.first + i);
   std::size_t bytes = 0;
   for (std::uint64_t i = 0; i < piece.size; ++i)
-    bytes += impl_of(dataset_).prefetch_record(piece.first + i);
+    bytes += impl_of(dataset_).prefetch_record(piece.first + i, Portion::Head);
   return bytes;
 }
 
-void ReadAhead::advance(const SamplePlace& now, std::size_t count, const Cursor& end) {
+void ReadAhead::Window::add(const SamplePlace& place, std::size_t more) {
+  if (more > 0) asked.emplace_back(place, more);
+  bytes += more;
+}
+
+void ReadAhead::Window::drop_up_to(const SamplePlace& now) {
+  while (!asked.empty() && asked.front().first <= now) {
+    bytes -= asked.front().second;
+    asked.pop_front();
+  }
+}
+
+bool ReadAhead::is_full(const Window& window) const {
+  return window.bytes >= limit_bytes_ || window.asked.size() >= kMaxRequests;
+}
+
+std::optional<ReadAhead::SamplePlace> ReadAhead::claim_rehearsal(const SamplePlace& now) {
+  const std::lock_guard lock(mutex_);
+  rehearsed_.drop_up_to(now);
+  // The sample that is about to be made asks for its pieces by itself.
+  if (next_rehearsal_ <= now) next_rehearsal_ = following(now);
+  if (next_rehearsal_ >= next_record_ || is_full(rehearsed_)) return std::nullopt;
+  return std::exchange(next_rehearsal_, following(next_rehearsal_));
+}
+
+void ReadAhead::advance(const SamplePlace& now, std::size_t count, const Cursor& end,
+                        Rehearsal& rehearsal) {
   if (limit_bytes_ == 0) return;
+  advance_records(now, count, end);
+  for (std::size_t step = 0; has_pieces_ && step < kGrowthOfRehearsals * count; ++step) {
+    const std::optional<SamplePlace> place = claim_rehearsal(now);
+    if (!place) return;
+    const std::size_t bytes = rehearsal.read_ahead(
+        spec_, {order_.seed(), place->batch.epoch, order_.position(place->batch, place->slot),
+                place->batch.position});
+    const std::lock_guard lock(mutex_);
+    if (*place < next_rehearsal_) rehearsed_.add(*place, bytes);  // unless the order has jumped
+  }
+}
+
+void ReadAhead::advance_records(const SamplePlace& now, std::size_t count, const Cursor& end) {
   const Blocks* blocks = order_.whole_blocks();
   std::unique_lock lock(mutex_, std::try_to_lock);
   // A read that overtook its piece would send the disk's head away from it.
@@ -72,11 +112,12 @@ void ReadAhead::advance(const SamplePlace& now, std::size_t count, const Cursor&
   if (!lock) return;
 
   const bool stale = stale_.exchange(false);
-  if (stale) pieces_.clear();
-  while (!asked_.empty() && (stale || asked_.front().first <= now)) {
-    bytes_ -= asked_.front().second;
-    asked_.pop_front();
+  if (stale) {
+    pieces_.clear();
+    records_ = rehearsed_ = {};
+    next_rehearsal_ = now;
   }
+  records_.drop_up_to(now);
   if (stale || next_record_ < now) {
     next_record_ = next_leaf_ = now;
     leaf_lead_ = 0;
@@ -85,13 +126,11 @@ void ReadAhead::advance(const SamplePlace& now, std::size_t count, const Cursor&
   const Cursor stop = std::min(end, Cursor{now.batch.epoch + 2, 0});
   const SamplePlace last_needed{now.batch, now.slot + count - 1};
   for (std::size_t step = 0; step < kGrowth * count; ++step) {
-    const bool window_is_full = bytes_ >= limit_bytes_ || asked_.size() >= kMaxRequests;
     const bool piece_is_due = blocks != nullptr && next_record_ <= last_needed;
-    if (next_record_.batch >= stop || (window_is_full && !piece_is_due)) return;
+    if (next_record_.batch >= stop || (is_full(records_) && !piece_is_due)) return;
     std::size_t bytes = blocks != nullptr ? fetch_piece(*blocks) : fetch_record(stop);
     bytes += fetch_partners();
-    if (bytes > 0) asked_.emplace_back(next_record_, bytes);
-    bytes_ += bytes;
+    records_.add(next_record_, bytes);
     next_record_ = following(next_record_);
   }
 }

@@ -4,16 +4,20 @@
 
 #include "base/errors.h"
 #include "base/wording.h"
+#include "codec/slowdown.h"
 #include "io/cpus.h"
 #include "io/text.h"
 #include "pack/ordered_pool.h"
 #include "pack/outputs.h"
+#include "pack/record_warnings.h"
 #include "pack/shard_selection.h"
 #include "record/class_selection.h"
+#include "record/layers.h"
 #include "record/schema_rules.h"
 #include "stoker/version.h"
 #include "store/foreign/pickle_writer.h"
 #include "store/native_writer.h"
+#include "store/pieces.h"
 
 namespace stoker {
 namespace {
@@ -111,7 +115,7 @@ class Packer {
   void start_journal() {
     const std::string settings =
         cat(version(), summary_.schema.to_json(), writing_.index, writing_.baseline, ' ',
-            writing_.max_side, ' ', writing_.quality);
+            writing_.max_side, ' ', writing_.quality, ' ', writing_.fast);
     const bool expected = options_.resume && journal_.has_old();
     if (!journal_.start(hash(bytes_of(settings)), options_.resume) && expected) {
       request_.warn(summary_.output.string() +
@@ -150,6 +154,8 @@ class Packer {
       }
       if (pool.size() > 0) write(pool.collect());
     }
+    warnings_.finish(request_.path.string());
+    if (summary_.slow > 0) summary_.slowdown = slowdowns_ / static_cast<double>(summary_.slow);
     if (summary_.records == 0 && options_.shard.world_size == 1) {
       throw DataError(cat(request_.path.string(),
                           summary_.skipped > 0 ? ": every record was skipped; see the warnings"
@@ -162,8 +168,7 @@ class Packer {
   }
 
   void write(PackTask task) {
-    for (const std::string& warning : task.warnings)
-      request_.warn(cat(task.place(), ": ", warning));
+    for (const std::string& warning : task.warnings) warnings_.give(task.place(), warning);
     if (task.left_out) {
       ++summary_.left_out;
     } else if (task.item.problem.empty()) {
@@ -171,6 +176,7 @@ class Packer {
       progress_.bytes += task.encoded.size();
       summary_.boxes += task.boxes;
       summary_.indexed += view_.seek_index.empty() ? 0 : 1;
+      count_if_slow();
       summary_.resumed += task.resumed ? 1 : 0;
       changed_ += task.changed ? 1 : 0;
       if (options_.shuffle) places_.emplace_back(task.position, summary_.records);
@@ -185,6 +191,18 @@ class Packer {
     }
     journal_.add(task.entry);
     advance();
+  }
+
+  void count_if_slow() {
+    if (writing_.fast || options_.layout != OutputLayout::Stoker) return;
+    double most = 1;
+    for (const RecordView::Entry& entry : view_.entries) {
+      if (is_picture(*entry.field) && entry.seek_index.empty())
+        most = std::max(most, slowdown_of(entry.payload.front()));
+    }
+    if (most == 1) return;
+    ++summary_.slow;
+    slowdowns_ += most;
   }
 
   void advance() {
@@ -211,7 +229,7 @@ class Packer {
         if (i + kAhead < places_.size())
           first->prefetch_value(native::NumberKey(places_[i + kAhead].second));
         Bytes value = first->get(native::NumberKey(places_[i].second)).value_or(Bytes());
-        check_seal(value, places_[i].second);
+        check_record_seal(value, places_[i].second);
         progress_.bytes += value.size();
         return value;
       }));
@@ -232,6 +250,9 @@ class Packer {
   /// Each record's place in the shuffled dataset, and its number in the first file.
   std::deque<std::pair<std::uint64_t, std::uint64_t>> places_;
   std::size_t changed_ = 0;
+  RecordWarnings warnings_{options_.on_warning};
+  /// The sum over the slow records.
+  double slowdowns_ = 0;
 };
 
 TextEncoding encoding_of(const PackOptions& options) {
@@ -259,6 +280,8 @@ PackSummary pack_source(const fs::path& source, fs::path output, const PackOptio
         "the pickle layout has no shards and cannot resume; pack a Stoker dataset, then convert "
         "that");
   }
+  if (options.layout == OutputLayout::Pickle && options.writer.fast)
+    throw UsageError("the pickle layout holds only image files; leave out " + option_name("fast"));
   std::error_code absent;
   if (shards > 1 && (!output.has_filename() || fs::is_directory(output, absent))) {
     output /= cat("part-", padded(shard, 5), "-of-", padded(shards, 5), ".lmdb");

@@ -7,39 +7,62 @@
 #include "base/errors.h"
 #include "base/hash.h"
 #include "pack/declared_size.h"
+#include "record/layers.h"
 #include "record/schema_rules.h"
+#include "sources/layer_files.h"
 #include "stoker/random.h"
 #include "store/record_format.h"
 
 namespace stoker {
 namespace {
 
-Bytes read_image(const fs::path& path) {
-  const File file(path);
-  if (file.size() > kMaxRecordBytes)
-    throw DataError("it is past the limit of 2 GiB; shrink or tile it");
-  Bytes bytes(file.size());
-  file.read(0, bytes);
-  return bytes;
-}
-
-std::uint64_t image_stamp(const SourceItem& item) {
-  if (item.image.empty()) return item.record.has(fields::kImage) ? hash(item.record.image()) : 0;
+std::uint64_t file_stamp(const fs::path& path) {
   struct stat status{};
-  if (::stat(item.image.c_str(), &status) != 0) return 0;  // reading it reports that
+  if (::stat(path.c_str(), &status) != 0) return 0;  // reading it reports that
   return Random{static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim),
                 nanoseconds(status.st_ctim), status.st_ino}
       .bits();
 }
 
+/// For the image and the layers.
+std::uint64_t image_stamp(const SourceItem& item, const Schema& schema) {
+  std::uint64_t stamp = item.image.empty() ? 0 : file_stamp(item.image);
+  for (const auto& entry : item.layers) stamp = Random{stamp, file_stamp(entry.second)}.bits();
+  for (const Field& field : schema.fields) {
+    if (is_picture(field) && item.record.has(field.name))
+      stamp = hash(item.record.get<Bytes>(field.name), stamp);
+  }
+  return stamp;
+}
+
+void take_layers(PackTask& task, const Schema& schema, RecordEncoder& encoder) {
+  SourceItem& item = task.item;
+  for (const Field& field : schema.fields) {
+    if (field.type != FieldType::Layer) continue;
+    const auto path = item.layers.find(field.name);
+    const bool is_a_file = path != item.layers.end();
+    const auto place = [&] {
+      return cat("layer '", field.name, "'", is_a_file ? ": " + path->second.string() : "");
+    };
+    at_place(place, [&] {
+      if (is_a_file) item.record.fields[field.name] = read_layer_file(path->second);
+      encoder.check_layer(field, item.record, task.warnings);
+    });
+  }
+}
+
 /// After finish_annotations().
 std::uint64_t source_stamp(Record& record, const Schema& schema, std::uint64_t image) {
+  decltype(record.fields) pictures;
   for (const Field& field : schema.fields) {
-    if (field.type != FieldType::Image) check_field_of(record, field, schema);
+    if (is_picture(field)) {
+      pictures.insert(record.fields.extract(field.name));
+    } else {
+      check_field_of(record, field, schema);
+    }
   }
-  auto file = record.fields.extract(fields::kImage);
-  const std::uint64_t stamp = hash(encode_record(record, schema, {}), image);
-  record.fields.insert(std::move(file));
+  const std::uint64_t stamp = hash(encode_record(record, schema), image);
+  record.fields.merge(pictures);
   return stamp;
 }
 
@@ -71,14 +94,15 @@ bool take_over(PackTask& task, const Schema& schema, const Journal& journal, std
 
 void PackTask::run(const Schema& schema, RecordEncoder& encoder, const Journal& journal) {
   if (left_out || !item.problem.empty()) return;
-  const std::uint64_t image = image_stamp(item);
+  const std::uint64_t image = image_stamp(item, schema);
   resumed = take_over(*this, schema, journal, image);
   Record& record = item.record;
   item.guard([&] {
     if (resumed) return;
-    if (!item.image.empty()) record.fields[fields::kImage] = read_image(item.image);
+    if (!item.image.empty()) record.fields[fields::kImage] = read_image_file(item.image);
     encoder.check_image(record, warnings);
     entry = {0, 0, -1, record.width, record.height, encoder.orientation()};
+    take_layers(*this, schema, encoder);
     finish_annotations(item, encoder.orientation(), warnings);
     entry.source = source_stamp(record, schema, image);
     encoded = encoder.encode(record);

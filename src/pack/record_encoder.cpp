@@ -4,22 +4,30 @@
 #include <cmath>
 
 #include "base/errors.h"
-#include "codec/jpeg/turbo.h"
+#include "base/wording.h"
+#include "codec/image_format.h"
+#include "codec/sample_files.h"
 #include "image/annotations.h"
+#include "record/layers.h"
 #include "record/original_size.h"
 #include "record/schema_rules.h"
-#include "store/record_format.h"
+#include "sources/layer_files.h"
+#include "store/pieces.h"
 
 namespace stoker {
 namespace {
 
 constexpr int kDefaultQuality = 90;
-/// Cameras and editors leave a few unused bytes after the data.
-constexpr std::size_t kUsualStrayBytes = 64;
 
-Bytes* image_of(Record& record) {
-  const auto found = record.fields.find(fields::kImage);
-  return found == record.fields.end() ? nullptr : std::get_if<Bytes>(&found->second);
+/// "uint16 in 1 channel at 1/4 of the image's size"
+std::string form_of_layer(const Field& layer) {
+  const LayerScale scale = LayerScale::of(layer);
+  const SampleFormat samples{static_cast<int>(layer.shape[0]),
+                             static_cast<int>(size_of(layer.dtype))};
+  if (scale.smaller > 1)
+    return cat(samples.text(), " at 1/", scale.smaller, " of the image's size");
+  if (scale.larger > 1) return cat(samples.text(), " at ", scale.larger, " times the image's size");
+  return samples.text();
 }
 
 }  // namespace
@@ -28,76 +36,106 @@ void check_options(const WriterOptions& options) {
   if (options.max_side < 0) throw UsageError("max_side must be positive");
   if (options.quality < 0 || options.quality > 100)
     throw UsageError("quality must be from 1 to 100");
+  if (options.fast && !options.index) {
+    throw UsageError(worded("--fast needs the seek index; leave --no-index out",
+                            "fast=True needs the seek index; leave index=False out"));
+  }
 }
 
 Schema schema_to_store(Schema schema, const WriterOptions& options) {
   if (options.max_side == 0 || schema.find(fields::kImage) == nullptr) return schema;
+  if (has_layers(schema)) {
+    throw UsageError(option_name("max-side") +
+                     " does not go with layers; leave it out, and resize in the pipeline");
+  }
   if (schema.find(kOriginalSize) == nullptr) schema.fields.push_back(original_size_field());
   return schema;
 }
 
-void RecordEncoder::inspect(Record& record) {
-  const Bytes& file = record.image();
-  const GeometryPlan whole = renderer_.open(file, {}, true);
-  record.width = whole.source_width;
-  record.height = whole.source_height;
-  const JpegHeader* jpeg = renderer_.decoder().jpeg();
-  auto walked = jpeg != nullptr && jpeg->baseline ? walker_.walk(*jpeg) : std::nullopt;
-  if (jpeg != nullptr && !walked) check_with_libjpeg(file);
-  walked_ = std::move(walked).value_or(JpegWalker::Result{});
+bool RecordEncoder::shrinks(const Record& record) const {
+  return options_.max_side != 0 && std::max(record.width, record.height) > options_.max_side;
 }
 
 void RecordEncoder::check_image(Record& record, std::vector<std::string>& warnings) {
-  walked_ = {};
+  indexes_.clear();
   record.width = record.height = 0;
-  if (image_of(record) == nullptr) return;
-  inspect(record);
-  if (Decoder& decoder = renderer_.decoder(); decoder.jpeg() == nullptr) {
-    if (std::string warning = decoder.check_raster(); !warning.empty())
-      warnings.push_back(std::move(warning));
-  }
-  if (walked_.stray_bytes > kUsualStrayBytes) {
-    warnings.push_back(
-        cat("the JPEG has ", walked_.stray_bytes,
-            " bytes of data after its last row, as damaged files often do; look at it"));
-  }
+  Bytes* file = find_field<Bytes>(record, fields::kImage);
+  if (file == nullptr) return;
+  const ImageShape shape = pictures_.open(*file, false);
+  record.width = shape.upright_width();
+  record.height = shape.upright_height();
+  orientation_ = shape.orientation;
+  indexes_[fields::kImage] =
+      loses_detail(record) ? pictures_.check(*file, warnings) : pictures_.finish(*file, warnings);
 }
 
-bool RecordEncoder::rewrite(Record& record) {
-  Bytes* file = image_of(record);
-  if (file == nullptr) return false;
-  const JpegHeader* jpeg = renderer_.decoder().jpeg();
-  const int longer = std::max(record.width, record.height);
-  const bool shrink = options_.max_side != 0 && longer > options_.max_side;
-  if (!shrink && options_.quality == 0) {
-    const bool could_be_indexed = jpeg != nullptr && jpeg->model != ColorModel::Rgb;
-    if (!options_.baseline || !could_be_indexed || !walked_.seek_index.empty()) return false;
-    *file = rewrite_as_baseline(*file);
-    return true;
+void RecordEncoder::check_layer(const Field& field, Record& record,
+                                std::vector<std::string>& warnings) {
+  Bytes* file = find_field<Bytes>(record, field.name);
+  if (file == nullptr || record.width == 0) return;  // encode() names what is missing
+  const ImageShape shape = pictures_.open(*file, true);
+  const Bands bands = pictures_.decoder().bands();
+  const Field own = layer_like(field.name, shape, bands, {record.width, record.height});
+  // A grey file gives three equal channels, and a colour file may have an alpha to spare.
+  const std::int64_t channels = field.shape[0];
+  const bool spares_alpha = channels == bands.colors && bands.count == channels + 1;
+  const bool has_channels =
+      bands.count == channels || spares_alpha || (bands.count == 1 && channels == 3);
+  if (own.dtype != field.dtype || own.scale != field.scale || !has_channels) {
+    throw DataError(cat("it is ", form_of_layer(own), ", but the layer is ", form_of_layer(field),
+                        "; save it as the others are"));
   }
+  if (spares_alpha)
+    warnings.push_back(cat("its layer '", field.name,
+                           "' has an alpha channel, which others lack and which is not loaded"));
+  indexes_[field.name] = pictures_.finish(*file, warnings);
+}
 
+/// Shrinks the image, or makes a JPEG of it.
+void RecordEncoder::encode_again(Record& record, Bytes& file) {
   GeometryPlan plan(record.width, record.height);
+  const bool shrink = shrinks(record);
+  const int longer = std::max(record.width, record.height);
   for (Axis* axis : {&plan.x, &plan.y}) {
     const double length = static_cast<double>(axis->size) * options_.max_side / longer;
     if (shrink) axis->resize(std::max(static_cast<int>(std::lround(length)), 1));
   }
-  const bool gray = renderer_.decoder().sampling(1).model == ColorModel::Gray;
-  const Array pixels = renderer_.render(plan, gray ? Color::Gray : Color::Rgb);
-  if (options_.quality != 0 || jpeg != nullptr) {
-    *file = encode_jpeg(pixels, options_.quality != 0 ? options_.quality : kDefaultQuality);
+  const Bands bands = pictures_.decoder().bands();
+  const bool to_jpeg = options_.quality != 0 || identify(file) == ImageFormat::Jpeg;
+  const bool keeps_bands =
+      !to_jpeg && (options_.fast || bands.sample_bytes == 4) && TileEncoder::can_hold(bands);
+  const PictureFormat format{keeps_bands ? bands.format() : SampleFormat{bands.colors}};
+  renderer_.open(file, {}, true, format.samples);
+  const Array pixels = renderer_.render(plan, format);
+  if (to_jpeg) {
+    file = encode_jpeg(pixels, options_.quality != 0 ? options_.quality : kDefaultQuality);
   } else {
-    *file = encode_png(pixels);
+    file = keeps_bands ? write_png_or_tiff(pixels, bands, 1) : encode_png(pixels);
   }
   if (shrink && std::ranges::any_of(schema_.fields, is_original_size))
     record.fields.try_emplace(kOriginalSize, Array::of(std::array{record.width, record.height}));
   follow_plan(plan, record);
-  return true;
+
+  std::vector<std::string> already_given;
+  pictures_.open(file, false);
+  indexes_[fields::kImage] = pictures_.finish(file, already_given);
 }
 
 Bytes RecordEncoder::encode(Record& record) {
   check_record(record, schema_);
-  if (rewrite(record)) inspect(record);
-  return encode_record(record, schema_, options_.index ? walked_.seek_index : ByteSpan());
+  Bytes* image = find_field<Bytes>(record, fields::kImage);
+  if (image != nullptr && loses_detail(record)) encode_again(record, *image);
+  if (!options_.index) indexes_.clear();
+  Bytes value = encode_record(record, schema_, indexes_);
+
+  // Tiles that come from another dataset stay as quick to read as they were.
+  bool is_fast = options_.fast;
+  for (const Field& field : schema_.fields) {
+    if (!is_picture(field)) continue;
+    is_fast = is_fast || identify(record.get<Bytes>(field.name)) == ImageFormat::Tiles;
+    record.fields.erase(field.name);
+  }
+  return is_fast ? cut_into_pieces(std::move(value), schema_) : std::move(value);
 }
 
 }  // namespace stoker

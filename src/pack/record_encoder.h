@@ -3,17 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "codec/jpeg/walk.h"
 #include "image/renderer.h"
+#include "pack/picture_encoder.h"
 #include "stoker/record.h"
-#include "stoker/writer.h"
+#include "store/record_format.h"
 
 namespace stoker {
 
 /// Throws UsageError for impossible values.
 void check_options(const WriterOptions& options);
 
-/// The schema with the fields that the options add.
+/// The schema with the fields that the options add. Throws UsageError if they do not fit it.
 Schema schema_to_store(Schema schema, const WriterOptions& options);
 
 /// Checks records and makes their stored bytes. One per thread. Its DataErrors and warnings leave
@@ -22,25 +22,29 @@ class RecordEncoder {
  public:
   /// `schema` must outlive it.
   RecordEncoder(const Schema& schema, const WriterOptions& options)
-      : schema_(schema), options_(options) {}
+      : schema_(schema), options_(options), pictures_(options) {}
 
   /// Identifies the record's image, if it has one, reads all of it, and fills in the record's size.
   void check_image(Record& record, std::vector<std::string>& warnings);
   /// The EXIF orientation of the image last checked.
-  int orientation() const { return renderer_.decoder().shape().orientation; }
-  /// After check_image(): checks the other fields, applies the options and encodes the record.
+  int orientation() const { return orientation_; }
+  /// After check_image(): reads all of a layer, and checks that it fits.
+  void check_layer(const Field& field, Record& record, std::vector<std::string>& warnings);
+  /// After those: checks the other fields, applies the options and encodes the record, which loses
+  /// its image and its layers.
   Bytes encode(Record& record);
 
  private:
-  void inspect(Record& record);
-  /// Returns whether it changed the image.
-  bool rewrite(Record& record);
+  bool shrinks(const Record& record) const;
+  bool loses_detail(const Record& record) const { return shrinks(record) || options_.quality != 0; }
+  void encode_again(Record& record, Bytes& file);
 
   const Schema& schema_;
   WriterOptions options_;
+  PictureEncoder pictures_;
   Renderer renderer_;
-  JpegWalker walker_;
-  JpegWalker::Result walked_;
+  int orientation_ = 1;
+  SeekIndexes indexes_;
 };
 
 }  // namespace stoker

@@ -4,6 +4,7 @@
 #include "base/errors.h"
 #include "base/hash.h"
 #include "base/streams.h"
+#include "sources/layered_source.h"
 
 namespace stoker {
 namespace {
@@ -12,7 +13,7 @@ std::uint64_t count_items(const SourceFormat& format, const PackRequest& request
   PackOptions quiet = request.options;
   quiet.on_warning = [](const std::string& /*warning*/) {};  // the real pass gives them
   const PackRequest again{request.path, quiet, request.output, request.encoding};
-  const std::unique_ptr<Source> source = format.open(again);
+  const std::unique_ptr<Source> source = open_with_layers(format, again);
   std::uint64_t count = 0;
   for (SourceItem item; source->next(item); item = {}) ++count;
   return count;
@@ -21,7 +22,7 @@ std::uint64_t count_items(const SourceFormat& format, const PackRequest& request
 }  // namespace
 
 ShardSelection::ShardSelection(const SourceFormat& format, const PackRequest& request)
-    : request_(request), source_(format.open(request)) {
+    : request_(request), source_(open_with_layers(format, request)) {
   const PackOptions& options = request.options;
   const std::uint64_t shards = options.shard.world_size;
   total_ = source_->size();

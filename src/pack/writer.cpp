@@ -5,9 +5,13 @@
 #include <mutex>
 
 #include "base/errors.h"
+#include "image/annotations.h"
 #include "pack/loose_columns.h"
 #include "pack/outputs.h"
 #include "pack/record_encoder.h"
+#include "pack/record_warnings.h"
+#include "record/layers.h"
+#include "sources/layer_files.h"
 #include "store/native_writer.h"
 
 namespace stoker {
@@ -15,11 +19,51 @@ namespace stoker {
 struct Writer::Impl {
   Impl(const fs::path& path, Schema schema, const WriterOptions& options, WarningHandler on_warning)
       : path(path),
+        options(options),
+        declared(schema_to_store(std::move(schema), options)),
+        warnings(on_warning),
         on_warning(std::move(on_warning)),
         lmdb(path, options.overwrite),
-        file(lmdb, schema_to_store(std::move(schema), options)),
-        encoder(file.schema(), options),
-        loose(file.schema()) {}
+        loose(declared) {
+    start(declared);
+  }
+
+  /// Nothing is written before the first record, so until then the schema can change.
+  void start(Schema schema) {
+    encoder.reset();
+    file = std::make_unique<NativeWriter>(lmdb, std::move(schema));
+    encoder = std::make_unique<RecordEncoder>(file->schema(), options);
+  }
+
+  /// Gives the layers that were declared by name alone the form that they have in this record.
+  void settle_layers(Record& record) {
+    Schema schema = declared;
+    const Bytes* image = find_field<Bytes>(record, fields::kImage);
+    for (Field& field : schema.fields) {
+      if (field.type != FieldType::Layer || !field.shape.empty()) continue;
+      const Bytes* layer = find_field<Bytes>(record, field.name);
+      field.shape = {1};
+      if (image != nullptr && layer != nullptr) field = layer_like(field.name, *layer, *image);
+    }
+    start(std::move(schema));
+  }
+
+  Bytes encode(Record& record, std::vector<std::string>& given) {
+    for (const Field& field : declared.fields) {
+      const Array* samples = is_picture(field) ? find_field<Array>(record, field.name) : nullptr;
+      if (samples == nullptr) continue;
+      at_place([&] { return cat("field '", field.name, "'"); },
+               [&] { record.fields[field.name] = file_of_samples(*samples, !options.fast); });
+    }
+    if (file->records() == 0 && has_layers(declared)) settle_layers(record);
+    encoder->check_image(record, given);
+    for (const Field& field : file->schema().fields) {
+      if (field.type != FieldType::Layer) continue;
+      at_place([&] { return cat("layer '", field.name, "'"); },
+               [&] { encoder->check_layer(field, record, given); });
+    }
+    return encoder->encode(record);
+  }
 
   bool in_own_process() const { return getpid() == process; }
 
@@ -35,11 +79,14 @@ struct Writer::Impl {
 
   const pid_t process = getpid();
   const fs::path path;
+  const WriterOptions options;
+  const Schema declared;
+  RecordWarnings warnings;
   const WarningHandler on_warning;
   std::recursive_mutex mutex;
   LmdbAppender lmdb;
-  NativeWriter file;
-  RecordEncoder encoder;
+  std::unique_ptr<NativeWriter> file;
+  std::unique_ptr<RecordEncoder> encoder;
   LooseColumns loose;
 };
 
@@ -72,27 +119,27 @@ void Writer::add(Record record) {
   std::vector<std::string> warnings;
   Bytes encoded;
   try {
-    at_place(place, [&] {
-      impl_->encoder.check_image(record, warnings);
-      encoded = impl_->encoder.encode(record);
-    });
+    encoded = at_place(place, [&] { return impl_->encode(record, warnings); });
   } catch (const std::bad_alloc&) {
     throw OutOfMemory(cat(impl_->path.string(), ": ", place()));
   }
   // First, so that a handler that throws leaves the record out.
-  for (const std::string& warning : warnings) warn(impl_->on_warning, cat(place(), ": ", warning));
-  impl_->file.add(std::move(encoded));
+  for (const std::string& warning : warnings) impl_->warnings.give(place(), warning);
+  impl_->file->add(std::move(encoded));
   impl_->loose.see(record);
 }
 
 std::size_t Writer::size() const {
   const auto turn = impl_->take_turn();
-  return impl_->file.records();
+  return impl_->file->records();
 }
 
 void Writer::commit() {
   const auto turn = impl_->take_turn();
-  impl_->file.finish();
+  if (Record none; impl_->file->records() == 0 && has_layers(impl_->declared))
+    impl_->settle_layers(none);
+  impl_->file->finish();
+  impl_->warnings.finish(impl_->path.string());
   for (const std::string& name : impl_->loose.names()) {
     warn(
         impl_->on_warning,

@@ -9,14 +9,15 @@
 
 #include "io/encoding.h"
 #include "io/text.h"
+#include "record/layers.h"
 #include "record/schema_rules.h"
 #include "stoker/detail/record_json.h"
 
 namespace stoker {
 namespace {
 
-constexpr std::array<std::string_view, 6> kTypeNames{"image",     "array", "text",
-                                                     "text_list", "masks", "bytes"};
+constexpr std::array<std::string_view, 7> kTypeNames{"image", "array", "text", "text_list",
+                                                     "masks", "bytes", "layer"};
 
 Field parse_field(const Json& json) {
   const auto type = json.at("type").get<std::string>();
@@ -27,7 +28,8 @@ Field parse_field(const Json& json) {
           parse_dtype(json.value("dtype", "uint8")),
           json.value("shape", Shape{}),
           json.value("per_box", false),
-          json.value("optional", false)};
+          json.value("optional", false),
+          json.value("scale", 1.0)};
 }
 
 Json element(const Array& array, std::size_t i) {
@@ -92,7 +94,7 @@ std::string with_record(Json json, const Record& record, const Schema& schema) {
   }
   for (const Field& field : schema.fields) {
     const auto found = record.fields.find(field.name);
-    if (field.type == FieldType::Image || found == record.fields.end()) continue;
+    if (is_picture(field) || found == record.fields.end()) continue;
     // Appended without the search for its name, which would take quadratic time in a wide table.
     json.get_ref<Json::object_t&>().emplace_back(field.name,
                                                  std::visit(ValueToJson{}, found->second));
@@ -115,10 +117,11 @@ std::string Schema::to_json() const {
   Json json{{"fields", Json::array()}, {"classes", classes}};
   for (const Field& field : fields) {
     Json entry{{"name", field.name}, {"type", kTypeNames.at(static_cast<int>(field.type))}};
-    if (field.type == FieldType::Array) {
+    if (field.type == FieldType::Array || field.type == FieldType::Layer) {
       entry["dtype"] = name_of(field.dtype);
       entry["shape"] = field.shape;
     }
+    if (field.scale != 1) entry["scale"] = field.scale;
     if (field.per_box) entry["per_box"] = true;
     if (field.optional) entry["optional"] = true;
     json["fields"].push_back(entry);

@@ -22,6 +22,12 @@ Field Field::text(std::string name) { return {std::move(name), FieldType::Text};
 Field Field::text_list(std::string name) { return {std::move(name), FieldType::TextList}; }
 Field Field::bytes(std::string name) { return {std::move(name), FieldType::Bytes}; }
 
+Field Field::layer(std::string name) { return {std::move(name), FieldType::Layer}; }
+
+Field Field::layer(std::string name, DType dtype, int channels, double scale) {
+  return {std::move(name), FieldType::Layer, dtype, {channels}, false, false, scale};
+}
+
 Field Field::keypoints(int count) {
   return stoker::per_box(array(fields::kKeypoints, DType::Float32, {-1, count, 3}));
 }

@@ -9,6 +9,7 @@
 #include "base/wording.h"
 #include "io/encoding.h"
 #include "io/text.h"
+#include "record/layers.h"
 #include "stoker/detail/box_columns.h"
 
 namespace stoker {
@@ -45,7 +46,9 @@ void check_field(const Field& field, const Schema& schema) {
     fail(worded("must be Field::image(), Field::masks() or Field::segmentation()",
                 R"(has a type that only "image", "masks" and "segmentation" can have; rename it)"));
   }
-  if (field.type == FieldType::Image && field.optional) fail("cannot be optional");
+  if (is_picture(field) && field.optional) fail("cannot be optional");
+  if (field.type == FieldType::Layer) check_layer(field, schema);
+  if (field.type != FieldType::Layer && field.scale != 1) fail("is no layer, so it has no scale");
   if (field.shape.size() > kMaxRank ||
       std::ranges::any_of(field.shape, [](auto length) { return length < -1; })) {
     fail("has an impossible shape");

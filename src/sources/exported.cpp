@@ -35,7 +35,10 @@ class ExportSource final : public Source {
     item.guard([&] {
       Arena arena;
       for (const auto& [name, value] : rows_->parse(raw, arena)) {
-        if (const Field* field = schema_.find(name)) {
+        const Field* field = schema_.find(name);
+        if (field != nullptr && field->type == FieldType::Layer) {
+          item.layers[name] = folder_ / value->to_text();
+        } else if (field != nullptr) {
           item.record.fields[name] = to_value(*value, *field);
         } else if (name == "key") {
           item.record.key = value->to_text();

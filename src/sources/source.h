@@ -29,6 +29,8 @@ struct SourceItem {
   int declared_height = 0;
   /// A picture of class numbers, for the segmentation field.
   fs::path mask;
+  /// The file to read for each layer that the record does not already hold.
+  std::map<std::string, fs::path> layers;
   /// Work that needs the size that the annotations refer to. It runs on a worker thread.
   std::function<void(Record&, int width, int height)> finish;
 

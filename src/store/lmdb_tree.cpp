@@ -214,14 +214,22 @@ std::optional<Extent> LmdbTree::find(std::string_view key) const {
   return find(key, memory.data());
 }
 
+std::optional<Extent> LmdbTree::find(std::string_view key, Scratch<std::uint8_t>& memory) const {
+  return find(key, memory.get(page_size_));
+}
+
+ByteSpan LmdbTree::read_start(const Extent& value, std::size_t bytes,
+                              Scratch<std::uint8_t>& memory) const {
+  if (value.in_leaf) return {memory.get(page_size_) + value.offset % page_size_, bytes};
+  const std::span start(memory.get(bytes), bytes);
+  file_->read(value.offset, start);
+  return start;
+}
+
 std::optional<ByteSpan> LmdbTree::get(std::string_view key, Scratch<std::uint8_t>& memory) const {
-  std::uint8_t* leaf = memory.get(page_size_);
-  const auto extent = find(key, leaf);
+  const auto extent = find(key, memory);
   if (!extent) return std::nullopt;
-  if (extent->in_leaf) return ByteSpan(leaf + extent->offset % page_size_, extent->size);
-  const std::span value(memory.get(extent->size), extent->size);
-  file_->read(extent->offset, value);
-  return value;
+  return read_start(*extent, extent->size, memory);
 }
 
 std::optional<Bytes> LmdbTree::get(std::string_view key) const {

@@ -40,6 +40,10 @@ class LmdbTree {
   std::optional<Bytes> get(std::string_view key) const;
   /// The same into reusable memory.
   std::optional<ByteSpan> get(std::string_view key, Scratch<std::uint8_t>& memory) const;
+  /// These are the two halves of that. The second reads the first `bytes` of the value, and needs
+  /// the memory as the first has left it.
+  std::optional<Extent> find(std::string_view key, Scratch<std::uint8_t>& memory) const;
+  ByteSpan read_start(const Extent& value, std::size_t bytes, Scratch<std::uint8_t>& memory) const;
   /// Visits every entry in key order, until `visit` returns false.
   void for_each(const std::function<bool(std::string_view key, Extent value)>& visit) const;
 

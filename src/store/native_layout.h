@@ -13,7 +13,9 @@
 
 namespace stoker::native {
 
-constexpr std::uint32_t kFormatVersion = 1;
+/// A file has the oldest version that can hold its records.
+constexpr std::uint32_t kFirstVersion = 1;
+constexpr std::uint32_t kLatestVersion = 2;
 
 constexpr std::string_view kCataloguePrefix = "catalogue/";
 constexpr std::string_view kKeysPrefix = "keys/";
@@ -66,8 +68,9 @@ inline std::uint64_t bucket_of(std::uint64_t key_hash, std::uint64_t records) {
 }
 
 struct Completion {
-  std::uint32_t version = kFormatVersion;
-  std::uint32_t reserved = 0;
+  std::uint32_t version = kFirstVersion;
+  /// 1 if any record lies in pieces.
+  std::uint32_t has_pieces = 0;
   std::uint64_t records = 0;
   std::uint64_t indexed = 0;
   std::uint64_t fingerprint = 0;

@@ -13,6 +13,9 @@ namespace {
 
 constexpr const char* kMissing = "it is missing from the file; copy or pack the dataset again";
 
+/// This is read of a large record before its form is known. It holds most heads.
+constexpr std::size_t kUsualHeadBytes = 12 << 10;
+
 /// The schema of this JSON, shared with every open file that has the same.
 std::shared_ptr<const Schema> parse_once(ByteSpan json) {
   struct Known {
@@ -50,9 +53,9 @@ NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree)
   }
   const Bytes last = table(native::kCompletionKey);  // while the fingerprint is still 0
   const auto version = ByteReader(last).read<std::uint32_t>();
-  if (version != native::kFormatVersion) {
-    throw DataError(cat("it has format version ", version, " and this Stoker reads version ",
-                        native::kFormatVersion, "; upgrade Stoker"));
+  if (version < native::kFirstVersion || version > native::kLatestVersion) {
+    throw DataError(cat("it has format version ", version, " and this Stoker reads versions up to ",
+                        native::kLatestVersion, "; upgrade Stoker"));
   }
   const auto completion = ByteReader(last).read<native::Completion>();
   size_ = completion.records;
@@ -65,6 +68,7 @@ NativeReader::NativeReader(std::unique_ptr<LmdbTree> tree)
            static_cast<int>(completion.shard),
            static_cast<int>(completion.shards)};
   shard_set_ = completion.shard_set;
+  has_pieces_ = completion.has_pieces != 0;
   schema_ = parse_once(table(native::kSchemaKey));
   if (size_ > file().size() || info_.shard < 0 || info_.shard >= info_.shards) {
     throw DataError("its completion record is impossible; pack the dataset again");
@@ -81,20 +85,32 @@ Bytes NativeReader::table(std::string_view key) const {
   return at_place([&] { return cat("table '", key.substr(0, key.find('/')), "'"); }, read);
 }
 
+ByteSpan NativeReader::fetch(std::size_t index, RecordBuffer& buffer, Extent& value) const {
+  const auto found = tree_->find(native::NumberKey(index), buffer.storage);
+  if (!found) throw DataError(kMissing);
+  value = *found;
+  if (!has_pieces_ || value.size < kSmallestInPieces)
+    return tree_->read_start(value, value.size, buffer.storage);
+  const ByteSpan start = tree_->read_start(value, kUsualHeadBytes, buffer.storage);
+  const std::size_t wanted =
+      is_in_pieces(start) ? std::min<std::size_t>(head_bytes(start), value.size) : value.size;
+  return wanted <= start.size() ? start : tree_->read_start(value, wanted, buffer.storage);
+}
+
 void NativeReader::read(std::size_t index, RecordBuffer& buffer) const {
   buffer.view.key = {};
-  const auto found = tree_->get(native::NumberKey(index), buffer.storage);
-  if (!found) throw DataError(kMissing);
-  const ByteSpan value = *found;
+  Extent extent;
+  const ByteSpan value = fetch(index, buffer, extent);
   try {
-    check_seal(value, index);
+    check_record_seal(value, index);
   } catch (const DataError&) {
     buffer.view.key = surviving_key(index, value);
     throw;
   }
   // A dataset copied over this one has sound records too. A mere touch must not end a run.
   if (buffer.confirm || file().stamp() != stamp_) confirm(index, value, buffer);
-  buffer.view.parse(value, *schema_);
+  if (is_in_pieces(value)) buffer.pieces.open(file(), extent.offset, extent.size, value);
+  buffer.view.parse(value, *schema_, &buffer.pieces);
 }
 
 void NativeReader::confirm(std::size_t index, ByteSpan value, RecordBuffer& buffer) const {
@@ -233,8 +249,24 @@ void NativeReader::prefetch_leaf(std::size_t index) const {
   tree_->prefetch_leaf(native::NumberKey(index));
 }
 
-std::size_t NativeReader::prefetch_record(std::size_t index) const {
-  return tree_->prefetch_value(native::NumberKey(index));
+std::size_t NativeReader::prefetch_record(std::size_t index, Portion portion) const {
+  if (portion == Portion::Whole || !has_pieces_)
+    return tree_->prefetch_value(native::NumberKey(index));
+  const Extent value = tree_->find(native::NumberKey(index)).value_or(Extent{.in_leaf = true});
+  const std::size_t bytes = value.size < kSmallestInPieces ? value.size : kUsualHeadBytes;
+  if (!value.in_leaf) file().prefetch(value.offset, bytes);
+  return bytes;
+}
+
+std::optional<std::size_t> NativeReader::prefetch_unless_in_pieces(std::size_t index) const {
+  if (!has_pieces_) return 0;
+  const Extent value = tree_->find(native::NumberKey(index)).value_or(Extent{});
+  if (value.size < kSmallestInPieces) return 0;
+  std::array<std::uint8_t, kKeyOffset> start{};
+  file().read(value.offset, start);
+  if (is_in_pieces(start)) return std::nullopt;
+  file().prefetch(value.offset, value.size);
+  return value.size;
 }
 
 void NativeReader::verify_tables() const {

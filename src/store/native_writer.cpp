@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "codec/image_format.h"
+#include "record/layers.h"
 #include "record/schema_rules.h"
+#include "store/pieces.h"
 
 namespace stoker {
 
@@ -10,12 +13,16 @@ NativeWriter::NativeWriter(LmdbAppender& file, Schema schema)
     : schema_(std::move(schema)), lmdb_(file) {
   check_schema(schema_);
   completion_.fingerprint = hash(bytes_of(schema_.to_json()));
+  if (has_layers(schema_)) completion_.version = native::kLatestVersion;
 }
 
 void NativeWriter::add(Bytes value) {
   const std::uint64_t index = completion_.records;
   view_.parse(value, schema_);
-  seal(value, index);
+  seal_record(value, index);
+  if (is_in_pieces(value)) completion_.has_pieces = 1;
+  if (is_in_pieces(value) || identify(view_.image.front()) == ImageFormat::Tiles)
+    completion_.version = native::kLatestVersion;
   lmdb_.put(native::NumberKey(index), value);
 
   catalogue_.push_back({view_.label, static_cast<std::uint32_t>(view_.width),

@@ -6,6 +6,7 @@
 #include "base/scratch.h"
 #include "io/storage.h"
 #include "stoker/dataset_info.h"
+#include "store/pieces.h"
 #include "store/record_format.h"
 
 namespace stoker {
@@ -16,6 +17,8 @@ struct RecordBuffer {
   /// Another tool's record, in Stoker's encoding.
   Bytes converted;
   RecordView view;
+  /// The view reads through this, if its record lies in pieces.
+  PieceReader pieces;
 
   /// Check each record against the catalogue, which shows one that is sound but another dataset's.
   bool confirm = false;
@@ -23,6 +26,9 @@ struct RecordBuffer {
   Bytes catalogue;
   std::optional<std::pair<std::uint64_t, std::size_t>> catalogue_name;
 };
+
+/// What to read ahead of a record that may lie in pieces.
+enum class Portion : std::uint8_t { Whole, Head };
 
 /// Reads one file. Thread-safe. Errors leave out the file's name and the record's number.
 class Reader {
@@ -52,8 +58,15 @@ class Reader {
 
   /// The two steps of read-ahead, as in LmdbTree.
   virtual void prefetch_leaf(std::size_t index) const = 0;
-  /// Returns the record's size.
-  virtual std::size_t prefetch_record(std::size_t index) const = 0;
+  /// Returns the bytes asked for.
+  virtual std::size_t prefetch_record(std::size_t index, Portion portion) const = 0;
+  /// Whether any record lies in pieces. Portion::Head then needs a third step, which follows.
+  bool has_pieces() const { return has_pieces_; }
+  /// Looks at the head that was asked for. If the record lies in pieces, this returns nothing.
+  /// Otherwise it asks for the rest, and returns those bytes.
+  virtual std::optional<std::size_t> prefetch_unless_in_pieces(std::size_t /*index*/) const {
+    return 0;
+  }
 
   /// Checks what the file holds beside its records, and throws at the first fault.
   virtual void verify_tables() const = 0;
@@ -63,6 +76,7 @@ class Reader {
   std::shared_ptr<const Schema> schema_;
   DatasetInfo info_;
   std::uint64_t shard_set_ = 0;
+  bool has_pieces_ = false;
 };
 
 }  // namespace stoker

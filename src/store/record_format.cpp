@@ -5,12 +5,12 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/hash.h"
+#include "record/layers.h"
+#include "record/mask_tiles.h"
+#include "store/pieces.h"
 
 namespace stoker {
 namespace {
-
-/// Stands for the seek index where an entry has its field's number.
-constexpr std::uint16_t kSeekIndexEntry = 0xFFFF;
 
 void append_count(Bytes& out, std::size_t count) { append(out, static_cast<std::uint32_t>(count)); }
 
@@ -26,10 +26,10 @@ void append_numbers(Bytes& out, const std::vector<std::uint32_t>& numbers) {
 ByteSpan read_sized(ByteReader& in) { return in.take(in.read<std::uint32_t>()); }
 
 std::vector<std::uint32_t> read_numbers(ByteReader& in) {
-  std::vector<std::uint32_t> numbers;
-  for (ByteReader list(read_sized(in)); !list.empty();) {
-    numbers.push_back(list.read<std::uint32_t>());
-  }
+  const ByteSpan bytes = read_sized(in);
+  if (bytes.size() % 4 != 0) throw DataError("the data ends in the middle of a value");
+  std::vector<std::uint32_t> numbers(bytes.size() / 4);
+  std::ranges::copy(bytes, reinterpret_cast<std::uint8_t*>(numbers.data()));
   return numbers;
 }
 
@@ -58,7 +58,10 @@ struct AppendValue {
   }
 };
 
-Value read_value(const Field& field, ByteSpan payload) {
+Value read_value(const Field& field, const Payload& stored) {
+  if (is_picture(field)) return stored.copy();
+  if (!stored.is_in_memory()) return std::vector{MaskTiles(stored).read_all()};
+  const ByteSpan payload = stored.front();
   ByteReader in(payload);
   switch (field.type) {
     case FieldType::Array: {
@@ -91,9 +94,20 @@ Value read_value(const Field& field, ByteSpan payload) {
 
 }  // namespace
 
-Bytes encode_record(const Record& record, const Schema& schema, ByteSpan seek_index) {
+Bytes encode_record(const Record& record, const Schema& schema, const SeekIndexes& indexes) {
   Bytes out(kChecksumBytes);
-  if (record.has(fields::kImage)) out.reserve(record.image().size() + seek_index.size() + 512);
+  std::size_t room = 512;
+  for (const auto& entry : record.fields) {
+    if (const auto* bytes = std::get_if<Bytes>(&entry.second)) room += bytes->size();
+  }
+  for (const auto& entry : indexes) room += entry.second.size();
+  out.reserve(room);
+  const auto append_index_of = [&](std::string_view name, std::uint16_t number) {
+    const auto found = indexes.find(name);
+    if (found == indexes.end() || found->second.empty()) return;
+    append(out, number);
+    append_sized(out, found->second);
+  };
   append_count(out, record.width);
   append_count(out, record.height);
   append_sized(out, bytes_of(record.key));
@@ -105,19 +119,20 @@ Bytes encode_record(const Record& record, const Schema& schema, ByteSpan seek_in
     const std::size_t start = out.size();
     std::visit(AppendValue{out, schema.fields[i]}, found->second);
     store(&out[start - 4], static_cast<std::uint32_t>(out.size() - start));
+    if (schema.fields[i].type == FieldType::Layer)
+      append_index_of(schema.fields[i].name, static_cast<std::uint16_t>(i));
   }
-  if (!seek_index.empty()) {
-    append(out, kSeekIndexEntry);
-    append_sized(out, seek_index);
-  }
-  if (out.size() > kMaxRecordBytes) {
-    throw DataError(
-        cat("the record has ", out.size(), " bytes, past the limit of 2 GiB; split it"));
-  }
+  append_index_of(fields::kImage, kSeekIndexEntry);
+  check_record_size(out.size());
   return out;
 }
 
-void seal(Bytes& value, std::uint64_t seed) {
+void check_record_size(std::size_t bytes) {
+  if (bytes > kMaxRecordBytes)
+    throw DataError(cat("the record has ", bytes, " bytes, past the limit of 2 GiB; split it"));
+}
+
+void seal(std::span<std::uint8_t> value, std::uint64_t seed) {
   store(value.data(), hash(ByteSpan(value).subspan(kChecksumBytes), seed));
 }
 
@@ -134,7 +149,7 @@ std::string_view record_key(ByteSpan value) {
   return text_of(read_sized(in));
 }
 
-void RecordView::parse(ByteSpan value, const Schema& schema) {
+void RecordView::parse(ByteSpan value, const Schema& schema, RecordBody* body) {
   bytes = value.size();
   key = {};
   label = -1;
@@ -143,33 +158,59 @@ void RecordView::parse(ByteSpan value, const Schema& schema) {
   label_is_given = false;
   entries.clear();
 
-  ByteReader in(value);
+  const bool in_pieces = is_in_pieces(value);
+  ByteReader in(in_pieces ? value.first(std::min(head_bytes(value), value.size())) : value);
   in.take(kChecksumBytes);
-  width = in.read<int>();
+  width = static_cast<int>(in.read<std::uint32_t>() & ~kInPieces);
   height = in.read<int>();
   key = text_of(read_sized(in));
+  if (in_pieces) in.take(kBodyFactsBytes);
+  ByteRange rest;
   while (!in.empty()) {
     const auto number = in.read<std::uint16_t>();
-    const ByteSpan payload = read_sized(in);
+    rest = {rest.end, rest.end + (in_pieces ? in.read<std::uint32_t>() : 0)};
+    const Payload payload(read_sized(in), body, rest);
     if (number == kSeekIndexEntry) {
       seek_index = payload;
       continue;
     }
     if (number >= schema.fields.size()) throw DataError("it has a field that the schema lacks");
     const Field& field = schema.fields[number];
+    if (!payload.is_in_memory() && !is_picture(field) && field.name != fields::kSegmentation)
+      throw DataError("a field of it is in pieces, and cannot be; pack the dataset again");
+    if (field.type == FieldType::Layer && !entries.empty() && entries.back().field == &field) {
+      entries.back().seek_index = payload;
+      continue;
+    }
     entries.push_back({&field, payload});
     if (field.type == FieldType::Image) image = payload;
-    if (field.name == fields::kLabel) label = ByteReader(payload).read<std::int64_t>();
+    if (field.name == fields::kLabel) label = ByteReader(payload.front()).read<std::int64_t>();
+  }
+  // A size that the value cannot hold must not be allocated.
+  if (body != nullptr && rest.end > body->size())
+    throw DataError("its fields are larger than it is; pack the dataset again");
+  for (Entry& entry : entries) {
+    if (entry.field->type == FieldType::Image) entry.seek_index = seek_index;
   }
 }
 
+const RecordView::Entry* RecordView::find(std::string_view name) const {
+  const auto found =
+      std::ranges::find_if(entries, [&](const Entry& entry) { return entry.field->name == name; });
+  return found == entries.end() ? nullptr : &*found;
+}
+
 Record RecordView::to_record(bool with_image, bool with_masks) const {
+  return to_record_of([&](const Field& field) {
+    return (with_image || !is_picture(field)) && (with_masks || field.name != fields::kMasks);
+  });
+}
+
+Record RecordView::to_record_of(const std::function<bool(const Field&)>& wanted) const {
   Record record{std::string(key), {}, width, height};
   for (const Entry& entry : entries) {
-    const std::string& name = entry.field->name;
-    if ((!with_image && name == fields::kImage) || (!with_masks && name == fields::kMasks))
-      continue;
-    record.fields[name] = read_value(*entry.field, entry.payload);
+    if (wanted(*entry.field))
+      record.fields[entry.field->name] = read_value(*entry.field, entry.payload);
   }
   const auto per_box = [&](std::string_view name) {
     return std::ranges::any_of(entries, [&](const Entry& entry) {

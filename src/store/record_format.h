@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/payload.h"
 #include "record/class_selection.h"
 
 namespace stoker {
@@ -16,11 +17,19 @@ constexpr std::size_t kChecksumBytes = 8;
 /// A record's key follows its checksum, its image's size and the key's own length.
 constexpr std::size_t kKeyOffset = kChecksumBytes + 12;
 
+/// Stands for the image's seek index where an entry has its field's number.
+constexpr std::uint16_t kSeekIndexEntry = 0xFFFF;
+
+/// The seek index of each image or layer that has one, by its field's name.
+using SeekIndexes = std::map<std::string, Bytes, std::less<>>;
+
 /// A record that has passed check_record(), with room for its checksum in front.
-Bytes encode_record(const Record& record, const Schema& schema, ByteSpan seek_index);
+Bytes encode_record(const Record& record, const Schema& schema, const SeekIndexes& indexes = {});
+/// Throws DataError for a record past kMaxRecordBytes.
+void check_record_size(std::size_t bytes);
 
 /// Fills in the checksum at the front of `value`.
-void seal(Bytes& value, std::uint64_t seed);
+void seal(std::span<std::uint8_t> value, std::uint64_t seed);
 /// Throws DataError unless `value` was sealed with this seed.
 void check_seal(ByteSpan value, std::uint64_t seed);
 
@@ -31,7 +40,9 @@ std::string_view record_key(ByteSpan value);
 struct RecordView {
   struct Entry {
     const Field* field;
-    ByteSpan payload;
+    Payload payload;
+    /// Only an image or a layer can have one.
+    Payload seek_index{};
   };
 
   std::size_t bytes = 0;
@@ -39,8 +50,8 @@ struct RecordView {
   int width = 0;
   int height = 0;
   std::int64_t label = -1;
-  ByteSpan image;
-  ByteSpan seek_index;
+  Payload image;
+  Payload seek_index;
   /// Every field that is present, the image and the label included.
   std::vector<Entry> entries;
   /// What to_record() gives for each stored label. Empty: the same.
@@ -48,9 +59,16 @@ struct RecordView {
   /// Whether `label` was given in place of the stored one, which to_record() then passes over.
   bool label_is_given = false;
 
-  /// Both throw DataError, whatever the bytes hold. `schema` must outlive the view.
-  void parse(ByteSpan value, const Schema& schema);
+  /// The field's entry, or null.
+  const Entry* find(std::string_view name) const;
+
+  /// `value` is a record, or the head of one in pieces. Such a record's payloads read from `body`.
+  /// `schema` must outlive the view. Throws DataError, whatever the bytes hold.
+  void parse(ByteSpan value, const Schema& schema, RecordBody* body = nullptr);
+  /// `with_image` stands for the layers too, and they come as they are stored. Throws DataError.
   Record to_record(bool with_image, bool with_masks = true) const;
+  /// The same with the fields that are `wanted`.
+  Record to_record_of(const std::function<bool(const Field&)>& wanted) const;
 };
 
 }  // namespace stoker

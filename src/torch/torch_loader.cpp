@@ -28,7 +28,7 @@ TorchLoader::TorchLoader(Dataset dataset, Pipeline pipeline, const LoaderOptions
   if (device.is_cuda()) {
     output_dtype(pipeline, options.dtype);  // refuses now what could not be delivered later
     gpu = std::make_unique<Uploader>(device, options.dtype, options.on_warning);
-    on_host.dtype = DType::UInt8;
+    if (converts_on_gpu(pipeline)) on_host.dtype = DType::UInt8;
     allocator = host_allocator(device);
   }
   impl_ =
@@ -53,7 +53,13 @@ std::optional<TorchBatch> TorchLoader::next() {
 
 void TorchLoader::start_epoch() { impl_->loader.start_epoch(); }
 void TorchLoader::set_epoch(std::uint64_t epoch) { impl_->loader.set_epoch(epoch); }
-void TorchLoader::set_pipeline(const Pipeline& pipeline) { impl_->loader.set_pipeline(pipeline); }
+void TorchLoader::set_pipeline(const Pipeline& pipeline) {
+  const auto present = detail::Loop::of_next(impl_->loader).pipeline();
+  require(!impl_->gpu || converts_on_gpu(pipeline) == converts_on_gpu(*present),
+          "on a GPU, the new pipeline must keep the samples, the channels and the layers that take "
+          "colour steps; make a new loader");
+  impl_->loader.set_pipeline(pipeline);
+}
 void TorchLoader::set_indices(std::vector<std::size_t> indices) {
   impl_->loader.set_indices(std::move(indices));
 }

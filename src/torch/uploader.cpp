@@ -88,8 +88,11 @@ void Uploader::give_warning() {
 Uploader::Upload Uploader::start(const detail::Loop& loop,
                                  const std::shared_ptr<const Batch>& batch) {
   if (const auto pipeline = loop.pipeline(); pipeline != pipeline_.lock()) {
-    normalizer_.reset(scale_and_bias_of(*pipeline), output_dtype(*pipeline, dtype_));
-    clears_padding_ = pads_after_normalize(*pipeline);
+    const bool converts = converts_on_gpu(*pipeline);
+    // With UInt8, the normalizer leaves a tensor of any type as it is.
+    normalizer_.reset(scale_and_bias_of(*pipeline),
+                      converts ? output_dtype(*pipeline, dtype_) : DType::UInt8);
+    clears_padding_ = converts && pads_after_normalize(*pipeline);
     pipeline_ = pipeline;
   }
   // The step that gets this batch may need gradients, although the present one does not.

@@ -12,7 +12,7 @@ from stoker import steps
 CLASSES = steps.TypedStep.__subclasses__()
 NEEDED = dict(
     x=1, y=2, width=8, height=9, column="side", values=["left", "right"], views=[[]], choices=[[]],
-    steps=[steps.Grayscale()], sizes=[[8, 9]],
+    steps=[steps.Grayscale()], sizes=[[8, 9]], layer="depth",
 )  # fmt: skip
 
 

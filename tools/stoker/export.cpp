@@ -10,26 +10,46 @@
 namespace stoker::cli {
 namespace {
 
+/// Writes each layer's file under the key, in a folder of the layer's name.
+void add_layers(const Schema& schema, const std::string& key,
+                const std::function<Bytes(const std::string& name)>& file_of, ExportFolder& folder,
+                Json& json) {
+  for (const Field& field : schema.fields) {
+    if (field.type != FieldType::Layer) continue;
+    const Bytes file = file_of(field.name);
+    json[field.name] = folder.add_file(field.name + "/" + key, image_extension(file), file, true);
+  }
+}
+
 void export_originals(const Dataset& dataset, ExportFolder& folder) {
-  detail::for_each_record(dataset, [&](std::size_t index, const Record& record) {
+  const bool may_have_tiles = dataset.info().format_version > 1;
+  detail::for_each_record(dataset, true, [&](std::size_t index, const Record& record) {
     const std::string line = detail::numbered_json(index, record, dataset.schema());
     if (!record.has(fields::kImage)) return folder.add_metadata(line);
     const Json fields = Json::parse(line);
     // The key as JSON has it, so that the name written is the name on disk in any encoding.
     const auto key = fields.at("key").get<std::string>();
-    Json json{{"file_name", folder.add_file(key, image_extension(record.image()), record.image())}};
+    Json json{{"file_name", folder.add_file(key, image_extension(record.image()), record.image(),
+                                            may_have_tiles)}};
     json.update(fields);
+    add_layers(
+        dataset.schema(), key, [&](const std::string& name) { return record.get<Bytes>(name); },
+        folder, json);
     folder.add_metadata(json.dump());
   });
 }
 
-void export_pixels(const Dataset& dataset, Loader& loader, Color color, ExportFolder& folder) {
+void export_pixels(const Dataset& dataset, Loader& loader, const Pipeline& pipeline,
+                   ExportFolder& folder) {
   for (const Batch& batch : loader) {
     const Placement& placement = batch.placements[0];
-    const Array pixels =
-        detail::picture_in(batch.images, 0, placement.width, placement.height, color);
     const std::size_t index = batch.indices[0];
-    Json json{{"file_name", folder.add_file(std::to_string(index), ".png", encode_png(pixels))}};
+    const auto add_picture = [&](const std::string& name, const Array& samples) {
+      const Bytes file = encode_samples(samples);
+      return folder.add_file(name, image_extension(file), file);
+    };
+    Json json{
+        {"file_name", add_picture(std::to_string(index), detail::picture_in(batch, 0, pipeline))}};
     json.update(Json::parse(detail::numbered_json(index, batch.records[0], dataset.schema())));
     if (placement.region) {
       for (const double value : *placement.region) {
@@ -41,9 +61,14 @@ void export_pixels(const Dataset& dataset, Loader& loader, Color color, ExportFo
     json["transform"] = placement.transform;
     for (std::size_t i = 1; i < batch.views.size(); ++i) {
       const Tensor& view = batch.views[i];
-      folder.add_file(std::to_string(index) + "-" + std::to_string(i), ".png",
-                      encode_png(detail::picture_in(view, 0, view.shape[3], view.shape[2], color)));
+      add_picture(
+          std::to_string(index) + "-" + std::to_string(i),
+          detail::picture_in(view, 0, view.shape[3], view.shape[2], pipeline.decode().color));
     }
+    const auto file_of = [&](const std::string& name) {
+      return encode_samples(detail::layer_in(batch, name, 0, pipeline));
+    };
+    add_layers(dataset.schema(), std::to_string(index), file_of, folder, json);
     folder.add_metadata(json.dump());
   }
 }
@@ -62,10 +87,10 @@ int export_files(const Arguments& arguments) {
                   {.seed = arguments.loader.seed,
                    .workers = arguments.loader.workers,
                    .epochs = 1,
-                   .dtype = DType::UInt8,
+                   .dtype = pipeline.decode().samples,
                    .memory_format = MemoryFormat::ChannelsLast,
                    .keep_records = true});
-    export_pixels(dataset, loader, pipeline.decode().color, folder);
+    export_pixels(dataset, loader, pipeline, folder);
   }
   folder.close();
   std::cout << "Exported " << dataset.size() << " records to "

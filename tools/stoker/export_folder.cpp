@@ -44,6 +44,16 @@ std::vector<std::string> safe_parts(std::string_view key) {
   return parts;
 }
 
+/// A key names the file that was packed, and tiles come out as a PNG or a TIFF whatever that was.
+void correct_extension(fs::path& name, std::string_view extension) {
+  std::string own = name.extension().string();
+  for (char& letter : own)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const bool is_either = extension == ".png" || extension == ".tif";
+  if (!own.starts_with(extension) && (is_either || own == ".png" || own.starts_with(".tif")))
+    name.replace_extension(extension);
+}
+
 }  // namespace
 
 ExportFolder::ExportFolder(fs::path root, const Schema& schema) : root_(std::move(root)) {
@@ -59,11 +69,12 @@ ExportFolder::ExportFolder(fs::path root, const Schema& schema) : root_(std::mov
     fail_writing(root_ / kSchema);
 }
 
-std::string ExportFolder::add_file(std::string_view key, std::string_view extension,
-                                   ByteSpan bytes) {
+std::string ExportFolder::add_file(std::string_view key, std::string_view extension, ByteSpan bytes,
+                                   bool may_be_converted) {
   std::vector<std::string> parts = safe_parts(key);
   fs::path wanted = parts.back();
   if (!wanted.has_extension()) wanted += extension;
+  if (may_be_converted) correct_extension(wanted, extension);
   parts.pop_back();
 
   fs::path folder;

@@ -17,8 +17,10 @@ class ExportFolder {
   ExportFolder(std::filesystem::path root, const Schema& schema);
 
   /// Writes the file under its key, changed as little as safety needs, and returns the name used.
-  /// `extension` is added to a key that has none.
-  std::string add_file(std::string_view key, std::string_view extension, ByteSpan bytes);
+  /// `extension` is added to a key that has none. With `may_be_converted`, it also replaces a key's
+  /// own where the file's format has changed.
+  std::string add_file(std::string_view key, std::string_view extension, ByteSpan bytes,
+                       bool may_be_converted = false);
   void add_metadata(const std::string& line);
   void close();
 

@@ -64,7 +64,7 @@ int verify(const Arguments& arguments) {
 
 int dump(const Arguments& arguments) {
   const Dataset dataset = Dataset::open(arguments.dataset);
-  detail::for_each_record(dataset, [&](std::size_t index, const Record& record) {
+  detail::for_each_record(dataset, false, [&](std::size_t index, const Record& record) {
     std::cout << detail::printable(detail::numbered_json(index, record, dataset.schema())) << '\n';
   });
   return 0;

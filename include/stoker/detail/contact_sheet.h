@@ -23,7 +23,7 @@ class ContactSheet {
   ContactSheet& operator=(const ContactSheet&) = delete;
   ~ContactSheet();
 
-  /// Draws the next picture, which is uint8 [height, width, 1 or 3], with the record's annotations.
+  /// Draws the next picture, which is [height, width, channels], with the record's annotations.
   /// Throws UsageError if those do not fit each other.
   void add(const Array& picture, const Record& record, std::string_view caption);
   /// Returns the sheet as uint8 [height, width, 3].
@@ -39,9 +39,14 @@ class ContactSheet {
 Array draw_samples(const Dataset& dataset, const Pipeline& pipeline, int count, std::uint64_t seed,
                    std::optional<int> workers, const WarningHandler& on_warning = {});
 
-/// Returns the top left of one uint8, channels-last image of a batch, in RGB or grey.
+/// Returns the top left of one channels-last image of a batch, which is not normalised. BGR becomes
+/// RGB.
 Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, std::int64_t height,
                  Color color);
+/// The same for a sample's image or layer, without the batch's padding.
+Array picture_in(const Batch& batch, std::size_t sample, const Pipeline& pipeline);
+Array layer_in(const Batch& batch, const std::string& name, std::size_t sample,
+               const Pipeline& pipeline);
 
 }  // namespace stoker::detail
 #pragma GCC visibility pop

@@ -25,6 +25,8 @@ struct Option {
   std::int64_t most = INT64_MAX;
   /// The flag's spellings, where it is not the name with dashes. That of a bool turns its default.
   std::string_view spellings{};
+  /// Whether the flag of a list takes several entries with commas between them.
+  bool has_commas = true;
 
   std::string flag() const {
     if (!spellings.empty()) return std::string(spellings);
@@ -49,6 +51,8 @@ void for_each_option(DecodeOptions& all, const auto& option) {
   option({"color"}, all.color);
   option({"apply_exif"}, all.apply_exif);
   option({"exact"}, all.exact);
+  option({"samples"}, all.samples);
+  option({"channels"}, all.channels);
 }
 
 void for_each_option(Iterations& all, const auto& option) {
@@ -97,6 +101,7 @@ void for_each_option(WriterOptions& all, const auto& option) {
           .help = "Store no seek index: smaller, but slower to load",
           .spellings = "--no-index"},
          all.index);
+  option({"fast", "Store the same pixels in the form that loads fastest"}, all.fast);
   option({"baseline", "Losslessly rewrite progressive JPEGs to index them"}, all.baseline);
   option({"max_side", "Lossy: shrink longer images to this", 1}, all.max_side);
   option({"quality", "Lossy: store every image as a JPEG of this quality", 1, 100}, all.quality);
@@ -106,6 +111,11 @@ void for_each_option(PackOptions& all, const auto& option) {
   option({"format", "The source's format; detected if left out"}, all.format);
   option({"images", "The folder that image paths are relative to"}, all.images);
   option({"masks", "The folder of segmentation masks"}, all.masks);
+  option({.name = "layers",
+          .help = "NAME=DIR pairs each image with a file in DIR; NAME alone names a column",
+          .spellings = "--layer",
+          .has_commas = false},
+         all.layers);
   option({.name = "split",
           .help = "The part of the source to pack, such as train",
           .spellings = "-s,--split"},

@@ -10,8 +10,15 @@
 namespace stoker::detail {
 
 /// Reads the records in order, with read-ahead, and gives each with its index.
-void for_each_record(const Dataset& dataset,
+void for_each_record(const Dataset& dataset, bool with_image,
                      const std::function<void(std::size_t, const Record&)>& visit);
+
+/// As Dataset::get(), but tiles stay tiles, which decode_image() and decode_samples() take.
+/// `with_image` stands for the layers too.
+Record stored_record(const Dataset& dataset, std::size_t index, bool with_image);
+
+/// As Dataset::prefetch(), but only for the head of a record that lies in pieces.
+void prefetch_heads(const Dataset& dataset, std::span<const std::size_t> indices);
 
 }  // namespace stoker::detail
 #pragma GCC visibility pop

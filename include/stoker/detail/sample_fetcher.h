@@ -17,8 +17,10 @@ class SampleFetcher {
   SampleFetcher(const Dataset& dataset, const Pipeline& pipeline, bool keep_records,
                 const WarningHandler& on_warning);
 
-  /// Returns a batch of one, whose pixels are uint8 with interleaved channels.
+  /// Returns a batch of one, whose pixels are the pipeline's samples, with interleaved channels.
   Batch fetch(std::size_t index, std::uint64_t seed) const;
+  /// Returns the names of the layers, which that batch has among its fields.
+  std::vector<std::string> layers() const;
 
  private:
   struct Impl;

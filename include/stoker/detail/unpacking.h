@@ -15,12 +15,14 @@ namespace stoker {
 struct DecodeOptions;
 struct Diagnosis;
 struct DoctorOptions;
+struct Field;
 struct OrderOptions;
 struct PackOptions;
 struct PackSummary;
 struct Placement;
 struct Sample;
 struct SweepOptions;
+struct WriterOptions;
 
 namespace steps {
 struct BoxCrop;
@@ -58,6 +60,9 @@ template <>
 inline constexpr auto kUnpack<DoctorOptions> =
     [](auto& s) { return std::tie(s.batch_size, s.step_ms, s.seconds, s.memory_bytes); };
 template <>
+inline constexpr auto kUnpack<Field> =
+    [](auto& s) { return std::tie(s.name, s.type, s.dtype, s.shape, s.per_box, s.optional); };
+template <>
 inline constexpr auto kUnpack<OrderOptions> = [](auto& s) {
   return std::tie(s.blocks, s.indices, s.weights, s.samples, s.repeats, s.aspect_buckets);
 };
@@ -83,6 +88,9 @@ inline constexpr auto kUnpack<Sample> =
 template <>
 inline constexpr auto kUnpack<SweepOptions> =
     [](auto& s) { return std::tie(s.workers, s.batch_sizes, s.seconds_per_trial, s.dtype); };
+template <>
+inline constexpr auto kUnpack<WriterOptions> =
+    [](auto& s) { return std::tie(s.overwrite, s.index, s.baseline, s.max_side, s.quality); };
 template <>
 inline constexpr auto kUnpack<steps::BoxCrop> =
     [](auto& s) { return std::tie(s.width, s.height, s.scale, s.shift, s.fill); };

@@ -111,12 +111,13 @@ def _moves_pixels(transform: Any) -> bool:
 
 
 def _apply(transform: Any, image: Any, record: Record) -> Any:
-    present = [name for name in _GEOMETRY if name in record]
+    present = [name for name in _GEOMETRY if name in record] + record.layers
     if not present:
         return transform(image)
     # The automatic augmentations of v2 take nothing but an image.
     follows = takes_annotations(transform) and "Aug" not in name_of(transform)
-    if follows and "keypoints" not in present:
+    leaves_layers_behind = record.layers and _moves_pixels(transform)
+    if follows and "keypoints" not in present and not leaves_layers_behind:
         return _with_annotations(transform, image, record)
     result = transform(image)
     if (
@@ -124,6 +125,11 @@ def _apply(transform: Any, image: Any, record: Record) -> Any:
         or isinstance(result, list | tuple)
         or _size(result) != _size(image)
     ):
+        if record.layers:
+            raise _core.UsageError(
+                f"the layer {record.layers[0]!r} would not follow {name_of(transform)}; use "
+                "Stoker's steps, or stoker.custom()"
+            )
         raise _core.UsageError(
             f"the {' and '.join(present)} would not follow {name_of(transform)}; use Stoker's "
             "steps, a transform of torchvision's v2, or stoker.custom()"

@@ -83,16 +83,16 @@ struct AutoAugment {
         return warp(turn_scale_shear(amount * limits.degrees, 1, 0, 0)
                         .about(sample.width() / 2.0, sample.height() / 2.0),
                     amount * limits.degrees);
-      case Operation::Brightness: return adjust_brightness(sample.pixels(), factor);
-      case Operation::Color: return adjust_saturation(sample.pixels(), factor);
-      case Operation::Contrast: return adjust_contrast(sample.pixels(), factor);
-      case Operation::Sharpness: return adjust_sharpness(sample.pixels(), factor, sample.scratch());
+      case Operation::Brightness: return sample.recolor(adjust_brightness, factor);
+      case Operation::Color: return sample.recolor(adjust_saturation, factor);
+      case Operation::Contrast: return sample.recolor(adjust_contrast, factor);
+      case Operation::Sharpness: return sample.recolor(adjust_sharpness, factor, sample.scratch());
       case Operation::Posterize:
-        return posterize(sample.pixels(), 8 - round_even(strength * limits.lost_bits));
+        return sample.recolor(posterize, 8 - round_even(strength * limits.lost_bits));
       case Operation::Solarize:
-        return solarize(sample.pixels(), 255.0 * (step.bins - 1 - magnitude) / (step.bins - 1));
-      case Operation::AutoContrast: return auto_contrast(sample.pixels());
-      case Operation::Equalize: return equalize(sample.pixels());
+        return sample.recolor(solarize, 255.0 * (step.bins - 1 - magnitude) / (step.bins - 1));
+      case Operation::AutoContrast: return sample.recolor(auto_contrast);
+      case Operation::Equalize: return sample.recolor(equalize);
     }
   }
 };

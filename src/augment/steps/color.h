@@ -33,11 +33,13 @@ struct FourChanges {
     require_within("hue", step.hue, -0.5, 0.5);
   }
   /// Brightness, contrast, saturation and hue are 0 to 3.
-  static void change(int which, const auto& step, const Canvas& canvas, Random& random) {
+  /// `recolor` is given the change, if there is one.
+  static void change(int which, const auto& step, Random& random, const auto& recolor) {
     constexpr std::array kAdjust{adjust_brightness, adjust_contrast, adjust_saturation, adjust_hue};
     const double amount =
         draw(random, std::array{step.brightness, step.contrast, step.saturation, step.hue}[which]);
-    if (amount != (which == 3 ? 0 : 1)) kAdjust[which](canvas, amount);
+    if (amount != (which == 3 ? 0 : 1))
+      recolor([&](const Canvas& canvas) { kAdjust[which](canvas, amount); });
   }
 };
 
@@ -47,8 +49,9 @@ struct StepTraits<steps::ColorJitter> : FourChanges {
   static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) { return changes(step); }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
+    sample.pixels();
     for (const int which : draw_permutation<4>(random))
-      change(which, step, sample.pixels(), random);
+      change(which, step, random, [&](const auto& adjust) { sample.recolor(adjust); });
   }
 };
 
@@ -62,11 +65,13 @@ struct StepTraits<steps::PhotometricDistort> : FourChanges {
     all.push_back({"keep_fill", &step.keep_fill});
     return all;
   }
-  static void apply(const T& step, WorkingSample& sample, Random& random) {
-    const auto distort = [&step, &random](const Canvas& canvas) {
+  static void apply(const T& step, WorkingSample& sample, const Random& start) {
+    const auto distort = [&step, &start](const Canvas& canvas) {
+      Random random = start;  // so that a layer gets the image's draws
       const auto order = random.chance(0.5) ? std::array{0, 1, 2, 3} : std::array{0, 2, 3, 1};
       for (const int which : order) {
-        if (random.chance(step.probability)) change(which, step, canvas, random);
+        if (random.chance(step.probability))
+          change(which, step, random, [&](const auto& adjust) { adjust(canvas); });
       }
       if (!random.chance(step.probability)) return;
       for (int c = canvas.channels - 1; c > 0; --c) {
@@ -75,11 +80,8 @@ struct StepTraits<steps::PhotometricDistort> : FourChanges {
           std::swap_ranges(canvas.at(c, 0, 0), canvas.at(c + 1, 0, 0), canvas.at(other, 0, 0));
       }
     };
-    if (step.keep_fill) {
-      sample.pixels(distort);
-    } else {
-      distort(sample.pixels());
-    }
+    if (step.keep_fill) return sample.recolor_unfilled(distort);
+    sample.recolor(distort);
   }
 };
 
@@ -98,7 +100,7 @@ struct StepTraits<steps::HsvGains> {
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     const double turns = draw(random, step.hue);
     const double saturation = draw(random, step.saturation);
-    adjust_hsv(sample.pixels(), turns, saturation, draw(random, step.value));
+    sample.recolor(adjust_hsv, turns, saturation, draw(random, step.value));
   }
 };
 
@@ -108,7 +110,7 @@ struct StepTraits<steps::Grayscale> {
   static constexpr StepKind kKind = StepKind::Pixels;
   static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
   static void apply(const T& /*step*/, WorkingSample& sample, Random& /*random*/) {
-    make_gray(sample.pixels());
+    sample.recolor(make_gray);
   }
 };
 
@@ -127,7 +129,7 @@ struct StepTraits<steps::GaussianBlur> {
     require_within("sigma", step.sigma, 0.001, 1000);
   }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
-    gaussian_blur(sample.pixels(), step.kernel_size, draw(random, step.sigma), sample.scratch());
+    sample.recolor(gaussian_blur, step.kernel_size, draw(random, step.sigma), sample.scratch());
   }
 };
 
@@ -140,7 +142,7 @@ struct StepTraits<steps::Solarize> {
   }
   static void check(const T& step) { require_within("threshold", step.threshold, 0, 255); }
   static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
-    solarize(sample.pixels(), step.threshold);
+    sample.recolor(solarize, step.threshold);
   }
 };
 
@@ -152,9 +154,9 @@ struct StepTraits<steps::ThreeAugment> {
   static void check(const T& step) { require_within("color_jitter", step.color_jitter, 0, 1); }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     const int choice = random.between(0, 2);
-    if (choice == 0) make_gray(sample.pixels());
-    if (choice == 1) solarize(sample.pixels(), 128);
-    if (choice == 2) box_blurs(sample.pixels(), random.uniform(0.1, 2), sample.scratch());
+    if (choice == 0) sample.recolor(make_gray);
+    if (choice == 1) sample.recolor(solarize, 128);
+    if (choice == 2) sample.recolor(box_blurs, random.uniform(0.1, 2), sample.scratch());
     const steps::Range factors{1 - step.color_jitter, 1 + step.color_jitter};
     StepTraits<steps::ColorJitter>::apply({factors, factors, factors}, sample, random);
   }

@@ -26,6 +26,8 @@ struct StepTraits<steps::MixUp> {
             "the records have no boxes; to blend labels, use the step mix");
     require(settings.schema.find(fields::kSegmentation) == nullptr,
             "a segmentation cannot be blended; use copy_paste, or leave this step out");
+    require_plain_image(settings);
+    require_no_layers(settings);
   }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     sample.require_no_loose_rows();
@@ -61,6 +63,11 @@ struct StepTraits<steps::CopyPaste> {
     if (step.probability == 0) return;
     require_column(settings.schema, fields::kBoxes);
     settings.steps_need_masks = true;
+    for (const LayerSettings& layer : settings.layers) {
+      if (layer.scale.factor() == 1) continue;
+      throw UsageError(cat("an outline does not fall on the pixels of the layer '", layer.name,
+                           "', which has another scale; leave this step out"));
+    }
   }
 
   static void apply(const T& step, WorkingSample& sample, Random& random) {
@@ -79,6 +86,10 @@ struct StepTraits<steps::CopyPaste> {
       if (area.empty()) return;
       partner.picture().crop(area, {});
       partner.picture().pixels();
+      for (Layer& layer : partner.layers()) {
+        layer.crop(area, {});
+        layer.picture().pixels();
+      }
     });
     if (area.empty()) return;
 
@@ -87,6 +98,9 @@ struct StepTraits<steps::CopyPaste> {
     std::fill_n(where.data, where.bytes(), 0);
     paint_mask(pasted, where.data, where.width);
     paste(other.picture().pixels(), area, where, canvas);
+    for (std::size_t i = 0; i < sample.layers().size(); ++i)
+      paste(other.layers()[i].picture().pixels(), area, where,
+            sample.layers()[i].picture().pixels());
     cover_annotations(pasted, where, sample);
     sample.add_boxes_of(other);
     if (segmentation_of(other.record()) != nullptr) sample.overlay_segmentation(other, pasted);
@@ -127,15 +141,17 @@ struct StepTraits<steps::CopyPaste> {
 
   /// `from` holds just the area.
   static void paste(const Canvas& from, const Rect& area, const Canvas& where, const Canvas& to) {
-    for (int c = 0; c < to.channels; ++c) {
-      for (int y = 0; y < from.height; ++y) {
-        const std::uint8_t* __restrict pixels = from.at(c, 0, y);
-        const std::uint8_t* __restrict chosen = where.at(0, area.left, area.top + y);
-        std::uint8_t* __restrict out = to.at(c, area.left, area.top + y);
-        for (int x = 0, width = from.width; x < width; ++x)
-          out[x] = chosen[x] != 0 ? pixels[x] : out[x];
+    with_sample_type(to.sample_bytes, [&]<class Type>(Type /*type*/) {
+      for (int c = 0; c < to.channels; ++c) {
+        for (int y = 0; y < from.height; ++y) {
+          const Type* __restrict pixels = from.samples_at<Type>(c, 0, y);
+          const std::uint8_t* __restrict chosen = where.at(0, area.left, area.top + y);
+          Type* __restrict out = to.samples_at<Type>(c, area.left, area.top + y);
+          for (int x = 0, width = from.width; x < width; ++x)
+            out[x] = chosen[x] != 0 ? pixels[x] : out[x];
+        }
       }
-    }
+    });
   }
 
   static void cover_annotations(const Mask& pasted, const Canvas& where, WorkingSample& sample) {

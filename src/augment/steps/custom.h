@@ -12,12 +12,14 @@ template <>
 struct StepTraits<steps::Custom> {
   using T = steps::Custom;
   static constexpr StepKind kKind = StepKind::Pixels;
+  static constexpr bool kTakesAnySamples = true;
   static void check(const T& step) { require(step.apply != nullptr, "apply must be set"); }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
   static void configure(const T& step, PipelineSettings& settings) {
     settings.whole_records = true;
     settings.undeclared_fields = settings.undeclared_fields || step.adds_undeclared;
     for (const Field& field : step.adds) {
+      require(field.type != FieldType::Layer, "it cannot add a layer; add an array");
       // One step may stand in several views or choices.
       const bool known = settings.added_fields.contains(field.name) &&
                          settings.schema.find(field.name)->as_optional() == field.as_optional();
@@ -29,16 +31,14 @@ struct StepTraits<steps::Custom> {
 
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     Sample given{.image = {}, .record = {}, .random = random, .schema = &sample.settings().schema};
-    if (step.pixels) {
-      Canvas canvas = sample.output(true);
-      given.image = Array(DType::UInt8, {canvas.height, canvas.width, canvas.channels});
-      canvas.data = given.image.values<std::uint8_t>().data();
-      sample.finish(canvas);
-    }
+    if (step.pixels) given.image = sample.picture().to_array();
     sample.settle_masks();
     const std::vector<float> boxes_before(box_edges(sample.record()).begin(),
                                           box_edges(sample.record()).end());
     given.record = std::move(sample.record());
+    for (Layer& layer : sample.layers()) {
+      if (step.pixels) given.record.fields[layer.settings().name] = layer.picture().to_array();
+    }
     const std::string key = given.record.key;
     step.apply(given);
 
@@ -47,6 +47,12 @@ struct StepTraits<steps::Custom> {
     };
     if (step.pixels) take_image(given.image, sample, fail);
     if (!step.pixels && given.image != Array()) fail("it left an image, but asked for no pixels");
+    for (Layer& layer : sample.layers()) {
+      auto left = given.record.fields.extract(layer.settings().name);
+      if (step.pixels) take_layer(left ? &left.mapped() : nullptr, layer, sample, fail);
+      if (!step.pixels && left)
+        fail("it left the layer '", left.key(), "', but asked for no pixels");
+    }
     given.record.width = sample.width();
     given.record.height = sample.height();
     try {
@@ -61,19 +67,35 @@ struct StepTraits<steps::Custom> {
   }
 
  private:
-  static void take_image(Array& image, WorkingSample& sample, const auto& fail) {
+  static void take_image(const Array& image, WorkingSample& sample, const auto& fail) {
     const Shape& shape = image.shape();
-    const Canvas before = sample.output(true);
-    if (image.dtype() != DType::UInt8 || shape.size() != 3 || shape[2] != before.channels ||
+    const PipelineSettings& settings = sample.settings();
+    const SampleFormat& wanted = settings.format.samples;
+    if (image.dtype() != wanted.dtype() || shape.size() != 3 || shape[2] != wanted.channels ||
         image.size() == 0) {
       fail("the image is ", name_of(image.dtype()), " [", join(shape),
-           "], but a custom step must leave a uint8 image [height, width, ", before.channels, "]");
+           "], but a custom step must leave a ", name_of(wanted.dtype()), " image [height, width, ",
+           wanted.channels, "]");
     }
     check_image_size(shape[1], shape[0]);
-    if (shape[0] != before.height || shape[1] != before.width) sample.mark_combined();
-    Canvas canvas = before.resized(static_cast<int>(shape[1]), static_cast<int>(shape[0]));
-    canvas.data = image.values<std::uint8_t>().data();
-    sample.replace(canvas);
+    if (shape[0] % settings.grid != 0 || shape[1] % settings.grid != 0)
+      fail("a layer is smaller than the image, whose sides must be multiples of ", settings.grid);
+    if (shape[0] != sample.height() || shape[1] != sample.width()) sample.mark_combined();
+    sample.replace(image);
+  }
+
+  static void take_layer(const Value* value, Layer& layer, const WorkingSample& sample,
+                         const auto& fail) {
+    const LayerSettings& settings = layer.settings();
+    const Size size = settings.scale.of_size({sample.width(), sample.height()});
+    const Shape wanted{size.height, size.width, settings.format.samples.channels};
+    const DType dtype = settings.format.samples.dtype();
+    const Array* samples = std::get_if<Array>(value);
+    if (samples == nullptr || samples->dtype() != dtype || samples->shape() != wanted) {
+      return fail("the layer '", settings.name, "' must be ", name_of(dtype), " [", join(wanted),
+                  "], to fit the image; move it as the image is moved");
+    }
+    layer.picture().replace(*samples);
   }
 
   static void take_crop(const std::array<int, 4>& crop, WorkingSample& sample, const auto& fail) {

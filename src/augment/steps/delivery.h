@@ -16,10 +16,10 @@ struct StepTraits<steps::Normalize> {
   static Parameters parameters(T& step) { return {{"mean", &step.mean}, {"std", &step.std}}; }
   static void check(const T& step) {
     for (const auto* values : {&step.mean, &step.std}) {
-      require(values->size() == 1 || values->size() == 3, "mean and std need one value or three");
+      require(!values->empty(), "mean and std need one value, or one for each channel");
     }
-    require(std::ranges::all_of(step.mean, [](float x) { return std::abs(x) <= 1; }),
-            "mean must be within -1 to 1, since pixels are first divided by 255");
+    require(std::ranges::all_of(step.mean, [](float x) { return std::isfinite(x); }),
+            "mean must be finite");
     require(std::ranges::all_of(step.std, [](float x) { return x >= 1e-6F && std::isfinite(x); }),
             "std must be positive");
   }
@@ -61,6 +61,33 @@ struct StepTraits<steps::SwapColumn> {
   }
   static void configure(const T& step, PipelineSettings& settings) {
     settings.columns.add(step, settings.schema);
+  }
+};
+
+template <>
+struct StepTraits<steps::FormatLayer> {
+  using T = steps::FormatLayer;
+  static constexpr StepKind kKind = StepKind::Annotations;
+  static constexpr std::array<std::string_view, 6> kFilters{"auto",     "image",   "nearest",
+                                                            "bilinear", "bicubic", "lanczos"};
+  static Parameters parameters(T& step) {
+    return {{"layer", &step.layer},
+            {"interpolation", Choice(step.interpolation, kFilters)},
+            {"fill", &step.fill},
+            {"color", &step.color}};
+  }
+  static void check(const T& step) {
+    require(!step.layer.empty(), "name a layer");
+    require_within("fill", step.fill.value_or(0), -3e38, 3e38);
+  }
+  static void configure(const T& step, PipelineSettings& settings) {
+    std::vector<std::string> names;
+    for (LayerSettings& layer : settings.layers) {
+      if (layer.name == step.layer) return layer.apply(step, settings.format);
+      names.push_back(layer.name);
+    }
+    throw UsageError(cat("the records have no layer '", step.layer, "'; they have ",
+                         names.empty() ? "none" : join(names)));
   }
 };
 
@@ -116,6 +143,7 @@ struct StepTraits<steps::PadToStride> {
   static Parameters parameters(T& step) { return {{"stride", &step.stride}}; }
   static void check(const T& step) { require_within("stride", step.stride, 1, 4096); }
   static void configure(const T& step, PipelineSettings& settings) {
+    require_on_grid({step.stride, step.stride}, settings);
     settings.stride = step.stride;
   }
 };
@@ -143,6 +171,8 @@ struct StepTraits<steps::Mix> {
   static void configure(const T& step, PipelineSettings& settings) {
     require(settings.schema.find(fields::kLabel) != nullptr,
             "the records have no label to mix; leave this step out");
+    require_plain_image(settings);
+    require_no_layers(settings);
     settings.mix = step;
     settings.step_for_batches = T::kName;
   }

@@ -56,8 +56,18 @@ struct StepTraits<steps::RandomErasing> {
                     Random& random) {
     const int count = step.max_count == 1 ? 1 : random.between(1, step.max_count);
     for (int i = 0; i < count; ++i) {
-      if (const auto area = choose_area(step, count, sample, random))
-        paint(step, levels, *area, sample, random);
+      const auto area = choose_area(step, count, sample, random);
+      if (!area) continue;
+      const Random start = random;
+      sample.recolor([&](const Canvas& canvas) {
+        const double scale = 1.0 * canvas.width / sample.width();
+        const Corners own = Matrix::scale(scale, scale).map(corners_of(*area));
+        // A layer gets the image's draws, and leaves the stream where the image has left it.
+        Random of_layer = start;
+        const bool is_image = canvas.data == sample.pixels().data;
+        paint(step, levels, pixels_around(own, 0, canvas.whole()), canvas,
+              sample.color_of(step.fill), is_image ? random : of_layer);
+      });
     }
   }
 
@@ -78,8 +88,7 @@ struct StepTraits<steps::RandomErasing> {
   }
 
   static void paint(const T& step, const NoiseLevels& levels, const Rect& area,
-                    WorkingSample& sample, Random& random) {
-    const Canvas canvas = sample.pixels();
+                    const Canvas& canvas, const RgbColor& fill, Random& random) {
     const auto level_of = [&](int channel) {
       return levels[channel][random.bits() >> (64 - kNoiseBits)];
     };
@@ -88,7 +97,7 @@ struct StepTraits<steps::RandomErasing> {
       return;
     }
     if (step.mode == steps::EraseMode::Constant && !step.noise) {
-      fill_rect(canvas, area, sample.color_of(step.fill));
+      fill_rect(canvas, area, fill);
       return;
     }
     for (int c = 0; c < canvas.channels; ++c) {

@@ -24,4 +24,22 @@ struct StepTraits<steps::VerticalFlip> {
   }
 };
 
+template <>
+struct StepTraits<steps::RandomQuarterTurn> {
+  using T = steps::RandomQuarterTurn;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
+  static CommonSize size(const T& /*step*/, CommonSize before) {
+    return before && before->width == before->height ? before : std::nullopt;
+  }
+  static void apply(const T& /*step*/, WorkingSample& sample, Random& random) {
+    const int quarters = random.between(0, 3);
+    if (quarters >= 2) {
+      sample.flip_horizontally();
+      sample.flip_vertically();
+    }
+    if (quarters % 2 == 1) sample.turn_clockwise();
+  }
+};
+
 }  // namespace stoker

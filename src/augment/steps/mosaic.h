@@ -25,8 +25,8 @@ struct StepTraits<steps::Mosaic> : GivesItsSize {
 
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     if (!takes_place(step, sample.seed.epoch, random)) return pass_over(step, sample, random);
-    const auto x = static_cast<int>(draw(random, step.center) * step.width);
-    const auto y = static_cast<int>(draw(random, step.center) * step.height);
+    const int x = sample.on_grid(static_cast<int>(draw(random, step.center) * step.width));
+    const int y = sample.on_grid(static_cast<int>(draw(random, step.center) * step.height));
     const int first = random.between(0, 3);
     const FilterShape filter = draw_filter(random, step.interpolation);
     sample.require_no_loose_rows();
@@ -36,7 +36,7 @@ struct StepTraits<steps::Mosaic> : GivesItsSize {
       WorkingSample& other = sample.partner(i, [&](WorkingSample& partner) {
         area = place(step, partner, (first + 1 + i) % 4, x, y, filter);
       });
-      sample.picture().add_tile(other.picture());
+      sample.add_tile(other);
       sample.add_boxes_of(other);
       if (segmentation_of(other.record()) != nullptr)
         sample.overlay_segmentation(other, mask_of_area(step.width, step.height, area));

@@ -7,6 +7,12 @@
 namespace stoker {
 
 struct HoldsSteps {
+  static constexpr bool kTakesAnySamples = true;
+
+  static bool all_plan(const std::vector<Step>& list) {
+    return std::ranges::all_of(list, stoker::only_plans);
+  }
+
   static void check_list(const std::vector<Step>& list, std::string_view holder) {
     for (const Step& inner : list) {
       if (impl_of(inner).is_setting() || kind_of(inner) == StepKind::SeveralSamples ||
@@ -48,6 +54,7 @@ struct StepTraits<steps::Maybe> : HoldsSteps {
   static void configure(const T& step, PipelineSettings& settings) {
     configure_branch(step.steps, settings);
   }
+  static bool only_plans(const T& step) { return all_plan(step.steps); }
   static CommonSize size(const T& step, CommonSize before) {
     return size_after(step.steps, before) == before ? before : std::nullopt;
   }
@@ -71,6 +78,7 @@ struct StepTraits<steps::OneOf> : HoldsSteps {
   static void configure(const T& step, PipelineSettings& settings) {
     for (const auto& choice : step.choices) configure_branch(choice, settings);
   }
+  static bool only_plans(const T& step) { return std::ranges::all_of(step.choices, all_plan); }
   static CommonSize size(const T& step, CommonSize before) {
     const CommonSize first = size_after(step.choices.front(), before);
     for (const auto& choice : step.choices) {

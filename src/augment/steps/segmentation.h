@@ -19,6 +19,9 @@ struct StepTraits<steps::BalancedCrop> {
     require_within("max_share", step.max_share, 0, 1);
     require_within("trials", step.trials, 0, 1000);
   }
+  static void configure(const T& step, PipelineSettings& settings) {
+    require_on_grid({step.width, step.height}, settings);
+  }
   static CommonSize size(const T& step, CommonSize /*before*/) {
     return step.pad ? CommonSize({step.width, step.height}) : std::nullopt;
   }
@@ -29,10 +32,17 @@ struct StepTraits<steps::BalancedCrop> {
       return window.shifted(left, random.between(0, sample.height() - window.height()));
     };
     Rect area = draw_area();
-    if (const Mask* classes = segmentation_of(sample.record())) {
-      sample.settle_masks();
+    if (sample.record().has(fields::kSegmentation)) {
+      // Of a far larger mask, only the parts that are tried are made.
+      const bool is_small =
+          1.0 * sample.width() * sample.height() <= 8.0 * step.width * step.height;
+      if (is_small) sample.settle_masks();
+      const auto counts_in = [&](const Rect& part) {
+        if (is_small) return count_values(*segmentation_of(sample.record()), part);
+        return count_values(sample.segmentation_in(part), window);
+      };
       const int ignored = sample.settings().masks.segmentation_fill;
-      for (int trial = 0; trial < step.trials && !is_balanced(step, *classes, area, ignored);
+      for (int trial = 0; trial < step.trials && !is_balanced(step, counts_in(area), ignored);
            ++trial)
         area = draw_area();
     }
@@ -41,10 +51,11 @@ struct StepTraits<steps::BalancedCrop> {
   }
 
  private:
-  static bool is_balanced(const T& step, const Mask& classes, const Rect& area, int ignored) {
+  static bool is_balanced(const T& step, const std::map<std::uint32_t, std::int64_t>& counts,
+                          int ignored) {
     std::int64_t most = 0;
     std::int64_t all = 0;
-    for (const auto& [value, count] : count_values(classes, area)) {
+    for (const auto& [value, count] : counts) {
       if (static_cast<int>(value) == ignored) continue;
       most = std::max(most, count);
       all += count;

@@ -18,20 +18,27 @@ namespace stoker {
 /// equal libjpeg-turbo's. It stays within its buffers whatever the stream and the index hold.
 class IndexedJpegDecoder {
  public:
-  /// `region` is on the grid of header.sampling(reduction).
-  void decode(const JpegHeader& header, const SeekIndex& index, const Rect& region, int reduction,
-              Planes& planes);
+  /// `header` points into the front of `file`. `region` is on the grid of
+  /// header.sampling(reduction).
+  void decode(const JpegHeader& header, const Payload& file, SeekIndex index, const Rect& region,
+              int reduction, Planes& planes);
+  /// Tells the storage which bytes decode() will read.
+  void announce(const JpegHeader& header, const Payload& file, SeekIndex index, const Rect& region,
+                int reduction);
 
  private:
   void set_up_tables(const JpegHeader& header);
-  /// Unstuffs the bytes under `mcus` and cuts them into runs. Returns the stream.
-  const std::uint8_t* gather_runs(const JpegHeader& header, const SeekIndex& index,
-                                  const Rect& mcus);
+  /// Finds the first point and the file's bytes for each row of `mcus`.
+  void find_rows(const JpegHeader& header, const Payload& file, SeekIndex& index, const Rect& mcus);
+  /// Unstuffs those bytes and cuts them into runs. Returns the stream.
+  const std::uint8_t* gather_runs(const JpegHeader& header, const Payload& file, const Rect& mcus);
 
   std::unique_ptr<LaneMemory> memory_ = std::make_unique<LaneMemory>();
   /// The Huffman table of each block of an MCU, for which the positions are set up.
   std::array<std::array<std::uint16_t, 2>, 6> block_tables_{};
   Scratch<std::uint8_t> stream_;
+  std::vector<SeekPoint> starts_;
+  std::vector<ByteRange> rows_;
   std::vector<Run> runs_;
 };
 

@@ -9,7 +9,6 @@ namespace stoker {
 namespace {
 
 constexpr std::uint8_t kVersion = 1;
-constexpr std::size_t kHeaderBytes = 13;
 constexpr int kMaxPositionBits = 40;
 constexpr double kShareOfScan = 0.05;
 
@@ -71,7 +70,8 @@ Bytes encode_seek_index(const JpegHeader& header, int interval, std::span<const 
   return out;
 }
 
-std::optional<SeekIndex> SeekIndex::parse(ByteSpan bytes, const JpegHeader& header) {
+std::optional<SeekIndex> SeekIndex::parse(const Payload& all, const JpegHeader& header) {
+  const ByteSpan bytes = all.front();
   if (bytes.empty() || bytes[0] != kVersion) return std::nullopt;
   if (bytes.size() < kHeaderBytes || !header.baseline) fail_seek_index();
   ByteReader in(bytes.subspan(1));
@@ -86,14 +86,24 @@ std::optional<SeekIndex> SeekIndex::parse(ByteSpan bytes, const JpegHeader& head
   }
   if (index.interval_ == 0 || index.position_bits_ > kMaxPositionBits) fail_seek_index();
   index.per_row_ = divide_up(header.mcu_columns(), index.interval_);
+  index.bytes_ = all;
   index.entries_ = in.rest();
   const std::size_t points = static_cast<std::size_t>(index.per_row_) * header.mcu_rows() + 1;
-  if (index.entries_.size() != (points * index.entry_bits_ + 7) / 8) fail_seek_index();
+  if (all.size() - kHeaderBytes != (points * index.entry_bits_ + 7) / 8) fail_seek_index();
   return index;
 }
 
+void SeekIndex::load_rows(int top, int bottom) {
+  if (bytes_.is_in_memory()) return;
+  const std::uint64_t row_bits = static_cast<std::uint64_t>(per_row_) * entry_bits_;
+  const std::size_t begin = top * row_bits / 8;
+  const auto end = divide_up<std::size_t>(bottom * row_bits + entry_bits_, 8);
+  entries_ = bytes_.read({kHeaderBytes + begin, kHeaderBytes + end});
+  skipped_bits_ = 8 * begin;
+}
+
 SeekPoint SeekIndex::point(int row, int n) const {
-  std::uint64_t at = (static_cast<std::uint64_t>(row) * per_row_ + n) * entry_bits_;
+  std::uint64_t at = (static_cast<std::uint64_t>(row) * per_row_ + n) * entry_bits_ - skipped_bits_;
   SeekPoint point{read_bits(entries_, at, position_bits_)};
   for (int c = 0; c < 3; ++c) {
     point.dc[c] = static_cast<std::int16_t>(read_bits(entries_, at, dc_bits_[c]) + dc_lowest_[c]);

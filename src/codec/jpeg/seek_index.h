@@ -12,6 +12,7 @@
 #include <optional>
 #include <span>
 
+#include "base/payload.h"
 #include "codec/jpeg/header.h"
 
 namespace stoker {
@@ -33,16 +34,24 @@ Bytes encode_seek_index(const JpegHeader& header, int interval, std::span<const 
 /// A view of an encoded index.
 class SeekIndex {
  public:
+  static constexpr std::size_t kHeaderBytes = 13;
+
   /// Empty if there is no index or it is of a later version, so that libjpeg takes over.
   /// Throws DataError if it does not fit the image.
-  static std::optional<SeekIndex> parse(ByteSpan bytes, const JpegHeader& header);
+  static std::optional<SeekIndex> parse(const Payload& all, const JpegHeader& header);
 
   int interval() const { return interval_; }
+  /// Makes the points of these rows, and the one after them, available until the record is next
+  /// read. An index that is in memory needs no such call.
+  void load_rows(int top, int bottom);
   /// The point at MCU n * interval() of a row. One past a row's last is the next row's first.
   SeekPoint point(int row, int n) const;
 
  private:
+  Payload bytes_;
+  /// The entries at hand, and the number of bits that come before them.
   ByteSpan entries_;
+  std::uint64_t skipped_bits_ = 0;
   int interval_ = 0;
   int per_row_ = 0;
   int position_bits_ = 0;

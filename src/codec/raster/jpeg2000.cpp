@@ -110,18 +110,20 @@ void read_jpeg2000(ByteSpan file, const Rect& /*region*/, Raster& raster) {
       image->numcomps > 4)
     throw_unsupported(kJpeg2000, "channels other than grey, RGB or YCbCr with alpha");
   const bool gray = image->numcomps < 3 || image->color_space == OPJ_CLRSPC_GRAY;
-  raster.channels = raster.colors = gray ? 1 : 3;
+  raster.colors = gray ? 1 : 3;
+  raster.channels = raster.all_bands ? static_cast<int>(image->numcomps) : raster.colors;
   OPJ_UINT32 bits = 1;
-  for (const opj_image_comp_t& component : std::span(image->comps, raster.colors)) {
+  for (const opj_image_comp_t& component : std::span(image->comps, raster.channels)) {
     if (component.sgnd != 0 || component.prec > 16)
       throw_unsupported(kJpeg2000, "samples that are signed or have more than 16 bits");
     if (component.data == nullptr || component.w == 0 || component.h == 0)
       throw_damaged(kJpeg2000, "a channel has no data");
-    bits = std::max(bits, component.prec);
+    if (&component < image->comps + raster.colors) bits = std::max(bits, component.prec);
   }
   raster.max_value = (1 << bits) - 1;
   raster.allocate(raster.whole());
-  for (int channel = 0; channel < raster.colors; ++channel) copy_component(*image, channel, raster);
+  for (int channel = 0; channel < raster.channels; ++channel)
+    copy_component(*image, channel, raster);
   // A bare codestream names no colour space, but only chroma is ever subsampled.
   if (!gray && (image->color_space == OPJ_CLRSPC_SYCC ||
                 (image->color_space != OPJ_CLRSPC_SRGB && image->comps[1].dx > image->comps[0].dx)))

@@ -68,6 +68,9 @@ void read_with_libpng(ByteSpan file, const Rect& region, Raster& raster) {
     raster.palette.assign(256, {});
     for (int i = 0; i < count; ++i)
       raster.palette[i] = {colors[i].red, colors[i].green, colors[i].blue};
+    png_bytep alpha = nullptr;
+    if (png_get_tRNS(png, state.info, &alpha, &count, nullptr) != 0 && alpha != nullptr)
+      raster.palette_alpha.assign(alpha, alpha + count);
   }
   if (region.empty()) return;
 
@@ -83,7 +86,14 @@ void read_with_libpng(ByteSpan file, const Rect& region, Raster& raster) {
 
 Bytes encode_png(const Array& pixels) {
   check_pixels(pixels);
-  const Shape& shape = pixels.shape();
+  return write_png(pixels, static_cast<int>(pixels.shape()[2]));
+}
+
+Bytes write_png(const Array& samples, int channels) {
+  constexpr std::array kTypes{PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
+                              PNG_COLOR_TYPE_RGB_ALPHA};
+  const Shape& shape = samples.shape();
+  const auto sample_bytes = static_cast<int>(size_of(samples.dtype()));
   const PngState state(true);
   png_structp png = state.png;
   Bytes file;
@@ -98,12 +108,12 @@ Bytes encode_png(const Array& pixels) {
   png_set_compression_level(png, Z_BEST_SPEED);
   png_set_compression_strategy(png, Z_RLE);
   png_set_IHDR(png, state.info, static_cast<png_uint_32>(shape[1]),
-               static_cast<png_uint_32>(shape[0]), 8,
-               shape[2] == 1 ? PNG_COLOR_TYPE_GRAY : PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
-               PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+               static_cast<png_uint_32>(shape[0]), 8 * sample_bytes, kTypes.at(channels - 1),
+               PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
   png_write_info(png, state.info);
+  png_set_swap(png);
   for (std::int64_t y = 0; y < shape[0]; ++y)
-    png_write_row(png, &pixels.bytes()[y * shape[1] * shape[2]]);
+    png_write_row(png, &samples.bytes()[y * shape[1] * channels * sample_bytes]);
   png_write_end(png, state.info);
   return file;
 }

@@ -68,6 +68,7 @@ bool read_plain_header(ByteSpan& rest, Raster& raster) {
       raster.palette.assign(256, {});
       std::memcpy(raster.palette.data(), chunk.data.data(), chunk.data.size());
     }
+    if (chunk.name == "tRNS" && has_palette && raster.all_bands) return false;
   }
 }
 

@@ -49,6 +49,44 @@ class RowConverter {
   Bytes levels_;
 };
 
+template <class T>
+void copy_band(const Raster& raster, const Rect& region, int band, const Plane& plane) {
+  const std::ptrdiff_t step = raster.pixel_bytes();
+  const int width = region.width();
+  for (int y = region.top; y < region.bottom; ++y) {
+    const std::uint8_t* in = raster.at(region.left, y) + band * sizeof(T);
+    T* out = plane.samples_at<T>(region.left, y);
+    for (int x = 0; x < width; ++x) out[x] = load<T>(in + x * step);
+  }
+}
+
+/// The 8-bit level in this band for each value of a palette's index, or of a sample of few bits.
+Bytes levels_of_band(const Raster& raster, int band) {
+  Bytes levels(std::max<std::size_t>(raster.palette.size(), 256), 255);
+  if (raster.palette.empty()) {
+    const int most = raster.max_value;
+    for (int value = 0; value < most; ++value)
+      levels[value] = static_cast<std::uint8_t>((value * 255 + most / 2) / most);
+  } else if (band == 3) {
+    std::ranges::copy(raster.palette_alpha, levels.begin());
+  } else {
+    std::ranges::transform(raster.palette, levels.begin(), [&](Rgb color) { return color[band]; });
+  }
+  return levels;
+}
+
+void look_up_band(const Raster& raster, const Rect& region, int band, const Plane& plane) {
+  const Bytes levels = levels_of_band(raster, band);
+  const std::ptrdiff_t channels = raster.channels;
+  const int source = raster.palette.empty() ? band : 0;
+  for (int y = region.top; y < region.bottom; ++y) {
+    const std::uint8_t* in = raster.at(region.left, y);
+    std::uint8_t* out = plane.at(region.left, y);
+    for (int x = 0; x < region.width(); ++x)
+      out[x] = levels[raster.sample(in, x * channels + source)];
+  }
+}
+
 }  // namespace
 
 void RasterHeader::set_size(std::int64_t new_width, std::int64_t new_height) {
@@ -62,14 +100,15 @@ void RasterHeader::set_size(std::int64_t new_width, std::int64_t new_height) {
 }
 
 void Raster::allocate(const Rect& part) {
+  check_sample_bytes(width, height, pixel_bytes());
   stride = std::ptrdiff_t{part.width()} * pixel_bytes();
   data = memory.get(stride * part.height());
   area = part;
 }
 
 bool Raster::holds(const Rect& part) const {
-  return area.left <= part.left && area.top <= part.top && area.right >= part.right &&
-         area.bottom >= part.bottom;
+  return !area.empty() && area.left <= part.left && area.top <= part.top &&
+         area.right >= part.right && area.bottom >= part.bottom;
 }
 
 void check_pixels(const Array& pixels) {
@@ -120,6 +159,30 @@ void copy_to_planes(const Raster& raster, const Rect& region, Planes& planes) {
   RowConverter converter(raster, region.width());
   for (int y = region.top; y < region.bottom; ++y)
     planes.set_row(y, converter.convert(raster.at(region.left, y)));
+}
+
+Bands bands_of(const RasterHeader& header) {
+  if (!header.palette.empty()) return {.count = header.palette_alpha.empty() ? 3 : 4, .colors = 3};
+  const int most = header.sample_bytes() == 1 ? 255 : header.max_value;
+  return {header.channels - header.spare_channels, header.sample_bytes(), header.colors, most};
+}
+
+void copy_bands_to_planes(const Raster& raster, const Rect& region, Planes& planes) {
+  const Sampling& sampling = planes.sampling();
+  const bool looks_up = !raster.palette.empty() || (raster.max_value < 255 && !raster.has_floats());
+  if (!looks_up && sampling.model != ColorModel::Bands && sampling.planes() == raster.channels) {
+    for (int y = region.top; y < region.bottom; ++y) planes.set_row(y, raster.at(region.left, y));
+    return;
+  }
+  for (int band = 0; band < sampling.planes(); ++band) {
+    if (looks_up) {
+      look_up_band(raster, region, band, planes[band]);
+      continue;
+    }
+    with_sample_type(sampling.sample_bytes, [&]<class T>(T /*type*/) {
+      copy_band<T>(raster, region, band, planes[band]);
+    });
+  }
 }
 
 }  // namespace stoker

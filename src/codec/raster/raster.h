@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "codec/planes.h"
+#include "codec/bands.h"
 
 namespace stoker {
 
@@ -23,15 +23,27 @@ struct RasterHeader {
   /// The samples in a pixel. The first `colors` of them, 1 or 3, are grey or RGB.
   int channels = 1;
   int colors = 1;
+  /// This many at the end are the decoder's filler, and not the file's.
+  int spare_channels = 0;
   /// The sample that is white. If it is above 255, samples are uint16 in the machine's byte order.
+  /// If it is 0, they are floats.
   int max_value = 255;
   int orientation = 1;
   /// If it is not empty, it has an entry for each value of the first sample.
   std::vector<Rgb> palette{};
-  /// If the file holds more than the picture, this tells the user so.
+  /// If it is not empty, it has the opacity of each of the palette's entries.
+  Bytes palette_alpha{};
+  /// The file can be decoded this many rows at a time. With 0, it cannot.
+  int block_rows = 0;
+  /// If the file holds more than the picture, these tell the user so.
   std::string warning{};
+  std::string further_bands{};
 
-  int sample_bytes() const { return max_value > 255 ? 2 : 1; }
+  bool has_floats() const { return max_value == 0; }
+  int sample_bytes() const {
+    if (has_floats()) return 4;
+    return max_value > 255 ? 2 : 1;
+  }
   int pixel_bytes() const { return channels * sample_bytes(); }
   bool gray() const { return colors == 1 && palette.empty(); }
   Rect whole() const { return {0, 0, width, height}; }
@@ -42,6 +54,8 @@ struct RasterHeader {
 
 /// An image's header, and the samples of a part of it. It keeps its memory from image to image.
 struct Raster : RasterHeader {
+  /// The caller sets this to get alpha and further bands, which a format may otherwise leave out.
+  bool all_bands = false;
   /// The part that has been decoded. Its first pixel is at `data`.
   Rect area{};
   std::uint8_t* data = nullptr;
@@ -75,6 +89,10 @@ void read_raster(ByteSpan file, Rect region, Raster& raster);
 /// Makes 8-bit grey or RGB planes of a region that the raster holds. Alpha is dropped.
 void copy_to_planes(const Raster& raster, const Rect& region, Planes& planes);
 
+Bands bands_of(const RasterHeader& header);
+/// Fills the planes with the first of those bands, for a region that the raster holds.
+void copy_bands_to_planes(const Raster& raster, const Rect& region, Planes& planes);
+
 /// Throws UsageError unless `pixels` is uint8 [height, width, 1 or 3].
 void check_pixels(const Array& pixels);
 
@@ -82,7 +100,7 @@ void check_pixels(const Array& pixels);
 
 void read_bmp(ByteSpan file, const Rect& region, Raster& raster);
 void read_gif(ByteSpan file, const Rect& region, Raster& raster);
-/// This is for masks. A picture goes the faster ways of codec/jpeg.
+/// This is for masks and wider samples. A picture goes the faster ways of codec/jpeg.
 void read_jpeg(ByteSpan file, const Rect& region, Raster& raster);
 void read_jpeg2000(ByteSpan file, const Rect& region, Raster& raster);
 void read_png(ByteSpan file, const Rect& region, Raster& raster);

@@ -124,9 +124,8 @@ class TiffReader {
     raster.set_size(tiff_.field(TIFFTAG_IMAGEWIDTH, 0U), tiff_.field(TIFFTAG_IMAGELENGTH, 0U));
     const int orientation = short_field(TIFFTAG_ORIENTATION, 1);
     raster.orientation = orientation >= 1 && orientation <= 8 ? orientation : 1;
-    const int format = short_field(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
-    if ((format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) || bits_ < 1 || bits_ > 16)
-      throw_unsupported("TIFF", "samples that are signed, floating-point or of more than 16 bits");
+    const bool is_unsigned = format_ == SAMPLEFORMAT_UINT || format_ == SAMPLEFORMAT_VOID;
+    check_sample_type(is_unsigned);
     const int compression = short_field(TIFFTAG_COMPRESSION, COMPRESSION_NONE);
     if (TIFFIsCODECConfigured(static_cast<std::uint16_t>(compression)) == 0)
       throw_unsupported("TIFF", cat("compression ", compression));
@@ -136,10 +135,12 @@ class TiffReader {
     }
     if (needs_conversion()) {
       raster.channels = 4;
+      raster.spare_channels = 1;
       raster.colors = 3;
       return;
     }
-    raster.max_value = (1 << bits_) - 1;
+    raster.max_value = is_unsigned ? (1 << bits_) - 1 : 0;
+    raster.block_rows = static_cast<int>(std::min<std::int64_t>(block_height(), raster.height));
     raster.colors = photometric_ == PHOTOMETRIC_RGB && bands_ >= 3 ? 3 : 1;
     if (photometric_ == PHOTOMETRIC_PALETTE) read_palette();
     read_extra_bands();
@@ -150,7 +151,7 @@ class TiffReader {
     read_blocks(region);
     if (tiff_.has_bad_fax_line())
       raster_.warning = "the fax has a damaged line, which is loaded incomplete; replace the file";
-    if (photometric_ != PHOTOMETRIC_MINISWHITE && !premultiplied()) return;
+    if (photometric_ != PHOTOMETRIC_MINISWHITE && !premultiplied_) return;
     const std::uint8_t* end = raster_.at(region.left, region.bottom);
     for (std::uint8_t* pixel = raster_.data; pixel != end; pixel += raster_.pixel_bytes())
       correct(pixel);
@@ -173,7 +174,22 @@ class TiffReader {
  private:
   int short_field(ttag_t tag, std::uint16_t otherwise) const { return tiff_.field(tag, otherwise); }
   bool needs_conversion() const { return photometric_ > PHOTOMETRIC_PALETTE; }
-  bool premultiplied() const { return raster_.channels > raster_.colors; }
+
+  std::int64_t block_height() const {
+    if (TIFFIsTiled(tiff_.get()) != 0) return tiff_.field(TIFFTAG_TILELENGTH, 0U);
+    return std::min<std::int64_t>(tiff_.field(TIFFTAG_ROWSPERSTRIP, ~0U), raster_.height);
+  }
+
+  /// Signed integers become floats, which hold them exactly.
+  void check_sample_type(bool is_unsigned) const {
+    if (is_unsigned && bits_ >= 1 && bits_ <= 16) return;
+    const bool fits_float = (format_ == SAMPLEFORMAT_IEEEFP && bits_ == 32) ||
+                            (format_ == SAMPLEFORMAT_INT && (bits_ == 8 || bits_ == 16));
+    if (fits_float && (photometric_ == PHOTOMETRIC_MINISBLACK || photometric_ == PHOTOMETRIC_RGB))
+      return;
+    throw DataError(cat("the TIFF has samples of ", bits_, " bits in format ", format_,
+                        ", which Stoker cannot read; save it as uint8, uint16, int16 or float32"));
+  }
 
   void read_palette() {
     std::array<std::uint16_t*, 3> map{};
@@ -191,19 +207,20 @@ class TiffReader {
     }
   }
 
-  /// Alpha is kept only where the colours must be divided by it.
+  /// For a picture, alpha is kept only where the colours must be divided by it.
   void read_extra_bands() {
     std::uint16_t count = 0;
     const std::uint16_t* kinds = nullptr;
     TIFFGetField(tiff_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds);
     const int kind = count > 0 ? kinds[0] : EXTRASAMPLE_UNSPECIFIED;
     const bool has_alpha = bands_ > raster_.colors && kind != EXTRASAMPLE_UNSPECIFIED;
-    const bool divides = has_alpha && kind == EXTRASAMPLE_ASSOCALPHA && raster_.palette.empty();
-    raster_.channels = raster_.colors + (divides ? 1 : 0);
+    premultiplied_ = has_alpha && kind == EXTRASAMPLE_ASSOCALPHA && raster_.palette.empty() &&
+                     !raster_.has_floats();
+    raster_.channels = raster_.all_bands ? bands_ : raster_.colors + (premultiplied_ ? 1 : 0);
     if (bands_ > raster_.colors + (has_alpha ? 1 : 0)) {
-      raster_.warning = cat("the TIFF has ", bands_, " bands, and only the first ",
-                            raster_.colors == 1 ? "is" : "three are",
-                            " loaded; save the bands that you want as a grey or RGB image");
+      raster_.further_bands = cat("the TIFF has ", bands_, " bands, and only the first ",
+                                  raster_.colors == 1 ? "is" : "three are",
+                                  " loaded unless the pipeline's option 'channels' asks for more");
     }
   }
 
@@ -211,9 +228,7 @@ class TiffReader {
     TIFF* tiff = tiff_.get();
     const bool tiled = TIFFIsTiled(tiff) != 0;
     const std::int64_t width = tiled ? tiff_.field(TIFFTAG_TILEWIDTH, 0U) : raster_.width;
-    const std::int64_t height =
-        tiled ? tiff_.field(TIFFTAG_TILELENGTH, 0U)
-              : std::min<std::int64_t>(tiff_.field(TIFFTAG_ROWSPERSTRIP, ~0U), raster_.height);
+    const std::int64_t height = block_height();
     RasterHeader block;
     block.set_size(width, height);
     const std::int64_t stride =
@@ -271,25 +286,36 @@ class TiffReader {
     for (int y = std::max(block.top, area.top); y < std::min(block.bottom, area.bottom); ++y) {
       const std::uint8_t* in = samples + (y - block.top) * stride;
       std::uint8_t* out = raster_.at(left, y);
-      if (whole_bytes && step == raster_.channels) {
+      if (bits_ == 8 * raster_.sample_bytes() && step == raster_.channels) {
         std::copy_n(in + first * raster_.sample_bytes(), count * raster_.pixel_bytes(), out);
         continue;
       }
       for (std::ptrdiff_t x = 0; x < count; ++x) {
         for (int c = 0; c < channels; ++c) {
           const std::ptrdiff_t number = first + x * step + c;
-          raster_.set_sample(
-              out, x * raster_.channels + plane + c,
-              whole_bytes ? raster_.sample(in, number) : packed_sample(in, number, bits_));
+          const std::ptrdiff_t place = x * raster_.channels + plane + c;
+          if (raster_.has_floats()) {
+            store(out + 4 * place, float_in(in, number));
+          } else {
+            raster_.set_sample(
+                out, place,
+                whole_bytes ? raster_.sample(in, number) : packed_sample(in, number, bits_));
+          }
         }
       }
     }
   }
 
+  float float_in(const std::uint8_t* row, std::ptrdiff_t number) const {
+    if (bits_ == 8) return load<std::int8_t>(row + number);
+    if (bits_ == 16) return load<std::int16_t>(row + 2 * number);
+    return load<float>(row + 4 * number);
+  }
+
   /// Takes alpha out of a pixel's colours, and makes 0 black.
   void correct(std::uint8_t* pixel) const {
     const std::int64_t most = raster_.max_value;
-    const std::int64_t alpha = premultiplied() ? raster_.sample(pixel, raster_.colors) : most;
+    const std::int64_t alpha = premultiplied_ ? raster_.sample(pixel, raster_.colors) : most;
     for (int c = 0; c < raster_.colors; ++c) {
       const std::int64_t value =
           alpha == 0 ? 0 : std::min(raster_.sample(pixel, c) * most / alpha, most);
@@ -317,11 +343,13 @@ class TiffReader {
   TiffFile tiff_;
   Raster& raster_;
   const int bits_ = short_field(TIFFTAG_BITSPERSAMPLE, 1);
+  const int format_ = short_field(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
   const int bands_ = short_field(TIFFTAG_SAMPLESPERPIXEL, 1);
   const bool separate_ =
       short_field(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) == PLANARCONFIG_SEPARATE;
   int photometric_ =
       short_field(TIFFTAG_PHOTOMETRIC, bands_ >= 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+  bool premultiplied_ = false;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ void check_webp(VP8StatusCode status) {
 void decode_webp(ByteSpan data, WebPDecoderConfig& config, const Raster& raster, int left,
                  int top) {
   std::uint8_t* first = raster.at(left, top);
-  config.output.colorspace = MODE_RGB;
+  config.output.colorspace = raster.channels == 4 ? MODE_RGBA : MODE_RGB;
   config.output.is_external_memory = 1;
   const auto room =
       static_cast<std::size_t>(raster.at(raster.area.left, raster.area.bottom) - first);
@@ -45,13 +45,22 @@ void read_first_frame(ByteSpan file, WebPDecoderConfig& config, Raster& raster) 
 
 }  // namespace
 
+bool is_lossy_webp(ByteSpan file) {
+  constexpr int kLossless = 2;
+  WebPBitstreamFeatures features;
+  return identify(file) == ImageFormat::WebP &&
+         WebPGetFeatures(file.data(), file.size(), &features) == VP8_STATUS_OK &&
+         features.format != kLossless;
+}
+
 void read_webp(ByteSpan file, const Rect& region, Raster& raster) {
   WebPDecoderConfig config;
   if (WebPInitDecoderConfig(&config) == 0)
     throw Error("libwebp is not the version that Stoker was built for");
   check_webp(WebPGetFeatures(file.data(), file.size(), &config.input));
   raster.set_size(config.input.width, config.input.height);
-  raster.channels = raster.colors = 3;
+  raster.colors = 3;
+  raster.channels = raster.all_bands && config.input.has_alpha != 0 ? 4 : 3;
   raster.orientation = chunk_orientation(file);
   if (region.empty()) return;
   if (config.input.has_animation != 0) return read_first_frame(file, config, raster);

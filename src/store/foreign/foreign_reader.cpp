@@ -94,7 +94,7 @@ class ForeignReader final : public Reader {
     if (const std::string key = layout_->companion_key(index); !key.empty())
       tree_->prefetch_leaf(key);
   }
-  std::size_t prefetch_record(std::size_t index) const override {
+  std::size_t prefetch_record(std::size_t index, Portion /*portion*/) const override {
     return tree_->prefetch_value(keys_[index]);
   }
 

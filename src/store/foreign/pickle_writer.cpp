@@ -3,6 +3,9 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/wording.h"
+#include "codec/sample_files.h"
+#include "io/file_in_memory.h"
+#include "store/pieces.h"
 
 namespace stoker {
 namespace {
@@ -49,9 +52,15 @@ PickleWriter::PickleWriter(LmdbAppender& file, Schema schema, const WarningHandl
 }
 
 void PickleWriter::add(Bytes value) {
-  view_.parse(value, schema_);
+  // A source in Stoker's format may have tiles, and so may be in pieces.
+  const FileInMemory file(std::move(value));
+  PieceReader pieces;
+  if (is_in_pieces(file.bytes())) pieces.open(file, 0, file.size(), file.bytes());
+  view_.parse(file.bytes(), schema_, &pieces);
+  Bytes image = view_.image.copy();
+  turn_tiles_into_file(image);
   lmdb_.put(std::to_string(records_++),
-            Pickle().bytes(view_.image).integer(view_.label).code("\x86").finish());
+            Pickle().bytes(image).integer(view_.label).code("\x86").finish());
 }
 
 std::uint64_t PickleWriter::finish() {

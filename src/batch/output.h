@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "augment/pipeline_settings.h"
+#include "image/scale_and_bias.h"
+#include "stoker/pipeline.h"
+
+namespace stoker {
+
+/// One of a batch's tensors of pictures, which is a view of the image or a layer. It says how a
+/// drawn canvas becomes a row of that tensor.
+class Output {
+ public:
+  /// For the image.
+  Output(const Pipeline& pipeline, DType dtype, bool interleaved);
+  /// For a layer. `image` is the image's.
+  Output(const LayerSettings& layer, const Output& image);
+
+  DType dtype() const { return dtype_; }
+  bool interleaved() const { return interleaved_; }
+  /// A canvas without memory, for where the image has this size.
+  Canvas canvas(Size of_image) const;
+
+  /// If false, the canvas can be drawn straight into the tensor.
+  bool converts() const;
+  void convert(const Canvas& canvas, void* row) const;
+  /// Pads a picture at its right and its bottom, and converts it. `padded` is the row itself,
+  /// unless it converts().
+  void pad(const Canvas& picture, const Canvas& padded, bool to_zero, void* row) const;
+
+ private:
+  /// The pixel that Normalize brings closest to 0.
+  RgbColor color_of_zero(const Canvas& canvas) const;
+  template <class From, class To, class Change>
+  void convert_bands(const Canvas& canvas, To* row, const Change& change) const;
+
+  PictureFormat format_;
+  LayerScale scale_;
+  DType dtype_;
+  bool interleaved_;
+  bool normalizes_ = false;
+  /// This is for 8-bit grey and RGB, and the two lists are for any other samples.
+  ScaleAndBias scaling_{};
+  std::vector<float> scales_;
+  std::vector<float> biases_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,31 @@
+#include "batch/rehearsal.h"
+
+#include "batch/opening.h"
+#include "dataset/dataset_impl.h"
+
+namespace stoker {
+
+std::size_t Rehearsal::read_ahead(const BatchSpec& spec, const SampleSeed& seed) {
+  std::size_t bytes = read_ahead_of_record(spec, seed);
+  spec.pipeline.for_each_partner(
+      seed, [&](const SampleSeed& partner) { bytes += read_ahead_of_record(spec, partner); });
+  return bytes;
+}
+
+std::size_t Rehearsal::read_ahead_of_record(const BatchSpec& spec, SampleSeed seed) {
+  const Dataset::Impl& dataset = impl_of(spec.dataset);
+  const std::size_t index = spec.order.index(seed.epoch, seed.position);
+  if (const auto whole = dataset.prefetch_unless_in_pieces(index)) return *whole;
+  if (!spec.has_images) return 0;
+  seed.part = spec.table.part_of(index);
+  record_.pieces.work = {};
+  try {
+    open_sample(dataset.read(index, record_), spec, sample_);
+    if (spec.pipeline.plan(sample_, seed)) sample_.announce();
+  } catch (const std::exception&) {
+    return 0;
+  }
+  return record_.pieces.work.bytes_announced;
+}
+
+}  // namespace stoker

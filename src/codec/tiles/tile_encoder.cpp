@@ -1,0 +1,111 @@
+#include "codec/tiles/tile_encoder.h"
+
+#include <zstd.h>
+
+#include "base/bytes.h"
+#include "codec/decoder.h"
+#include "codec/tiles/residuals.h"
+
+namespace stoker {
+namespace {
+
+constexpr int kTileSide = 128;
+/// An image this small is stored plainly. Decompressing it would cost more than all else that is
+/// done to it.
+constexpr std::size_t kLargestPlainImage = 32 << 10;
+/// Matches halve the speed of decoding, so they must shrink a tile to this share of its size.
+constexpr double kWorthMatches = 0.85;
+
+/// zstd's header has a better name for this only where it is linked statically. The value 1 keeps
+/// Huffman coding on, which zstd would turn off once it is told to look for few matches.
+constexpr ZSTD_cParameter kLiteralCompressionMode = ZSTD_c_experimentalParam5;
+
+std::size_t checked_zstd(std::size_t result) {
+  if (ZSTD_isError(result) != 0) throw Error(cat("zstd failed: ", ZSTD_getErrorName(result)));
+  return result;
+}
+
+void append_plain_tile(const Planes& planes, const Rect& area, Bytes& out) {
+  const std::size_t row_bytes = std::size_t{1} * area.width() * planes.sampling().sample_bytes;
+  for (int band = 0; band < planes.sampling().planes(); ++band) {
+    for (int y = area.top; y < area.bottom; ++y)
+      append_bytes(out, {planes.bytes_at(band, area.left, y), row_bytes});
+  }
+}
+
+std::size_t bytes_of_samples(const Bands& bands, const Rect& area) {
+  return std::size_t{1} * area.width() * area.height() * bands.count * bands.sample_bytes;
+}
+
+}  // namespace
+
+void TileEncoder::FreeContext::operator()(ZSTD_CCtx_s* context) const { ZSTD_freeCCtx(context); }
+
+bool TileEncoder::can_hold(const Bands& bands) {
+  return bands.count <= kMaxChannels && std::has_single_bit(bands.max_value + 1U);
+}
+
+ByteSpan TileEncoder::compress(ByteSpan residuals, int groups, bool with_matches, Bytes& memory) {
+  if (!context_) context_.reset(ZSTD_createCCtx());
+  ZSTD_CCtx* context = context_.get();
+  if (context == nullptr) throw std::bad_alloc();
+  checked_zstd(ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters));
+  const auto set = [&](ZSTD_cParameter parameter, int value) {
+    checked_zstd(ZSTD_CCtx_setParameter(context, parameter, value));
+  };
+  set(ZSTD_c_compressionLevel, 1);
+  set(ZSTD_c_minMatch, 7);
+  set(kLiteralCompressionMode, 1);
+  if (!with_matches) set(ZSTD_c_targetLength, ZSTD_BLOCKSIZE_MAX);  // the step between its tries
+  checked_zstd(ZSTD_CCtx_setPledgedSrcSize(context, residuals.size()));
+
+  memory.resize(2 * ZSTD_compressBound(residuals.size()));
+  ZSTD_outBuffer out{memory.data(), memory.size(), 0};
+  const std::size_t group_bytes = residuals.size() / groups;
+  for (int group = 0; group < groups; ++group) {
+    // A flush ends the block, so that the next group gets a Huffman table of its own.
+    ZSTD_inBuffer in{&residuals[group * group_bytes], group_bytes, 0};
+    const ZSTD_EndDirective ending = group + 1 < groups ? ZSTD_e_flush : ZSTD_e_end;
+    if (checked_zstd(ZSTD_compressStream2(context, &out, &in, ending)) != 0)
+      throw Error("zstd needs more room than it said");
+  }
+  return ByteSpan(memory).first(out.pos);
+}
+
+void TileEncoder::append_tile(const TilesHeader& header, const Planes& planes, const Rect& area,
+                              Bytes& out) {
+  if (bytes_of_samples(header.bands, {0, 0, header.grid.width, header.grid.height}) <=
+      kLargestPlainImage)
+    return append_plain_tile(planes, area, out);
+  residuals_.resize(bytes_of_samples(header.bands, area));
+  take_residuals(header, planes, area, residuals_.data());
+  const int groups = header.bands.sample_bytes;
+  ByteSpan best = compress(residuals_, groups, false, literals_only_);
+  const ByteSpan matched = compress(residuals_, groups, true, with_matches_);
+  if (static_cast<double>(matched.size()) < kWorthMatches * static_cast<double>(best.size()))
+    best = matched;
+  if (best.size() >= residuals_.size()) return append_plain_tile(planes, area, out);
+  append_bytes(out, best);
+}
+
+Bytes TileEncoder::encode(Decoder& decoder, std::size_t most_bytes) {
+  const ImageShape& shape = decoder.shape();
+  const TilesHeader header{
+      {shape.width, shape.height, kTileSide}, decoder.bands(), shape.orientation};
+  Bytes out = header.encode();
+  std::size_t entry = TilesHeader::kBytes;
+  decoder.for_each_strip([&](const Planes& planes, const Rect& strip) {
+    const Rect tiles = header.grid.tiles_under(strip);
+    for (int row = tiles.top; row < tiles.bottom; ++row) {
+      for (int column = 0; column < tiles.right; ++column, entry += 4) {
+        append_tile(header, planes, header.grid.area_of(column, row), out);
+        if (out.size() > most_bytes)
+          throw DataError("as tiles it is past the limit of 2 GiB for a record; split it");
+        store(&out[entry], static_cast<std::uint32_t>(out.size() - header.front_bytes()));
+      }
+    }
+  });
+  return out;
+}
+
+}  // namespace stoker

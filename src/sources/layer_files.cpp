@@ -1,0 +1,66 @@
+#include "sources/layer_files.h"
+
+#include "codec/image_format.h"
+#include "codec/raster/tiff_writer.h"
+#include "codec/sample_files.h"
+#include "io/text.h"
+#include "record/layers.h"
+#include "stoker/image.h"
+#include "store/record_format.h"
+#include "untyped/serializers.h"
+
+namespace stoker {
+
+bool has_layer_extension(std::string_view name) {
+  return has_image_extension(name) || lower(name).ends_with(".npy");
+}
+
+Bytes read_image_file(const fs::path& path) {
+  const File file(path);
+  if (file.size() > kMaxRecordBytes)
+    throw DataError("it is past the limit of 2 GiB; shrink or tile it");
+  Bytes bytes(file.size());
+  file.read(0, bytes);
+  return bytes;
+}
+
+Bytes read_layer_file(const fs::path& path) {
+  Bytes file = read_image_file(path);
+  if (!text_of(file).starts_with("\x93NUMPY")) return file;
+  Arena arena;
+  return file_of_samples(parse_npy(file, arena).to_array(), true);
+}
+
+Bytes file_of_samples(const Array& samples, bool is_kept) {
+  try {
+    return is_kept ? encode_samples(samples) : write_tiff(samples, bands_of(samples), 1, false);
+  } catch (const UsageError& error) {
+    throw DataError(cat(error.what(), "; convert them"));
+  }
+}
+
+Field layer_like(const std::string& name, const ImageShape& shape, const Bands& bands, Size image) {
+  const Size size{shape.upright_width(), shape.upright_height()};
+  const auto scale = LayerScale::between(image, size);
+  if (!scale) {
+    throw DataError(cat("it is ", size.width, "x", size.height, " and the upright image is ",
+                        image.width, "x", image.height,
+                        ", which is not the same or one whole factor apart; crop or resize one"));
+  }
+  if (bands.count > kMaxChannels)
+    throw DataError(cat("it has ", bands.count, " bands, past the limit of 16; split it"));
+  return Field::layer(name, bands.format().dtype(), bands.count, scale->factor());
+}
+
+Field layer_like(const std::string& name, ByteSpan layer, ByteSpan image) {
+  const ImageShape of_image = read_shape(image);
+  return at_place([&] { return cat("layer '", name, "'"); },
+                  [&] {
+                    Decoder decoder;
+                    const ImageShape shape = decoder.open_all_bands(layer);
+                    return layer_like(name, shape, decoder.bands(),
+                                      {of_image.upright_width(), of_image.upright_height()});
+                  });
+}
+
+}  // namespace stoker

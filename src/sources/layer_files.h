@@ -1,0 +1,29 @@
+#pragma once
+
+// The files of layers, and whether they fit their images.
+
+#include "codec/decoder.h"
+#include "io/file.h"
+#include "stoker/schema.h"
+#include "stoker/size.h"
+
+namespace stoker {
+
+/// Whether the name is that of an image or of a NumPy array.
+bool has_layer_extension(std::string_view name);
+
+/// Reads an image file whole. Throws DataError if no record could hold it.
+Bytes read_image_file(const fs::path& path);
+/// The same, and a NumPy array becomes an image file.
+Bytes read_layer_file(const fs::path& path);
+/// An image file with these samples. Throws DataError if they are no image. If the file is only to
+/// be decoded again at once, it is not compressed.
+Bytes file_of_samples(const Array& samples, bool is_kept);
+
+/// The field of a layer that has this shape and these bands, beside an image of that upright size.
+/// Throws DataError if there can be none.
+Field layer_like(const std::string& name, const ImageShape& shape, const Bands& bands, Size image);
+/// The same from the two files.
+Field layer_like(const std::string& name, ByteSpan layer, ByteSpan image);
+
+}  // namespace stoker
