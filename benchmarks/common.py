@@ -38,9 +38,13 @@ def pack(source: Path, output: Path, *options: object) -> Path:
     return output
 
 
-def peak_of_pack(source: Path, output: Path) -> int:
-    """folder2lmdb's largest resident size."""
-    command: list[str | Path] = [BIN / "folder2lmdb", source, output, "--force"]
+def peak_of_pack(source: Path, output: Path, *options: object) -> int:
+    return peak_of("folder2lmdb", source, output, "--force", *options)
+
+
+def peak_of(program: str, *arguments: object) -> int:
+    """The largest resident size of one of Stoker's programs."""
+    command = [str(BIN / program), *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         peak = 0
         while process.poll() is None:
@@ -48,7 +52,7 @@ def peak_of_pack(source: Path, output: Path) -> int:
                 peak = int(line.split()[1]) * 1024 if line.startswith("VmHWM") else peak
             time.sleep(0.01)
     if process.returncode != 0:
-        raise SystemExit(f"{source}: packing failed")
+        raise SystemExit(f"{' '.join(command)} failed")
     return peak
 
 

@@ -23,6 +23,7 @@ FORMATS: dict[str, dict[str, Any] | None] = {
     "WebP, lossless": {"format": "WEBP", "lossless": True, "method": 1},
     "TIFF, LZW": {"format": "TIFF", "compression": "tiff_lzw"},
     "BMP": {"format": "BMP"},
+    "JPEG 2000": {"format": "JPEG2000"},
 }
 PIPELINES: dict[str, Any] = {
     "Crop of 192": [stoker.step("random_crop", width=192, height=192)],
@@ -57,8 +58,8 @@ def stoker_epoch(loader: stoker.Loader) -> int:
     return sum(1 for _ in loader)
 
 
-def measure(files: list[bytes], dataset: Path) -> list[str]:
-    with stoker.Writer(dataset) as writer:
+def measure(files: list[bytes], dataset: Path, fast: bool = False) -> list[str]:
+    with stoker.Writer(dataset, fast=fast) as writer:
         for number, file in enumerate(files):
             writer.add(str(number), image=file)
     loaders = [
@@ -80,6 +81,8 @@ def main() -> None:
             [name, *measure([converted(photo, options) for photo in photos], Path(scratch, name))]
             for name, options in FORMATS.items()
         ]
+        files = [photo.read_bytes() for photo in photos]
+        rows.append(["PNG, with --fast", *measure(files, Path(scratch, "fast"), fast=True)])
     print_table(["ms an image", f"OpenCV {cv2.__version__}", *PIPELINES], rows)
 
 

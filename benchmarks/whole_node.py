@@ -51,10 +51,11 @@ def main() -> None:
         listing = write_list(jpegs_in(arguments.imagenet), 128, scratch / "list.txt")
         photos = pack(listing, scratch / "photos.lmdb")
         boxes = pack(next(arguments.coco.glob("instances_*")), scratch / "boxes.lmdb")
+        frames = pack(arguments.segmentation, scratch / "segmentation.lmdb")
         by_family = {
             **dict.fromkeys(["ssd", "detection", "yolo"], boxes),
             "pose": pack(next(arguments.coco.glob("person_keypoints_*")), scratch / "pose.lmdb"),
-            "segmentation": pack(arguments.segmentation, scratch / "segmentation.lmdb"),
+            **dict.fromkeys(["segmentation", "super"], frames),
         }
         turn = microseconds_a_turn(scratch)
         print(f"A turn at the lock takes under {turn:.1f} µs.\n")

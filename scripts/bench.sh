@@ -38,7 +38,8 @@ case $name in
   waiting | matrix) install_peers ;;
   against_release | whole_node) install_package tools ;;
   detection) install_venv tools opencv-python-headless ;;
-  formats) install_venv tools opencv-python-headless && install_package tools ;;
+  dense) install_peers opencv-python-headless && install_package peers ;;
+  formats | lossless) install_venv tools opencv-python-headless && install_package tools ;;
   from_python | own_recipes) install_peers timm && install_package peers ;;
 esac
 exec "$cache/$venv/bin/python" -B "$root/benchmarks/$name.py" "$@"

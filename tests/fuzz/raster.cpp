@@ -35,6 +35,7 @@ void run_raster(ByteSpan input) {
   if (std::ranges::count(kFuzzed, format) == 0) return;
   if (format == ImageFormat::Png) mend_checksums(file);
   Raster part;
+  part.all_bands = choices[0] % 2 == 1;
   read_raster(file, {}, part);
   if (std::int64_t{part.width} * part.height > 1 << 16) return;
   const int left = choices[0] % part.width;
@@ -43,11 +44,15 @@ void run_raster(ByteSpan input) {
                     part.height - choices[3] % (part.height - top)};
   read_raster(file, region, part);
   Planes planes;
-  planes.reset({part.gray() ? ColorModel::Gray : ColorModel::Rgb, 1, part.width, part.height},
-               region);
-  copy_to_planes(part, region, planes);
+  const Bands bands = bands_of(part);
+  const int count = std::min(bands.count, kMaxChannels);
+  planes.reset(sampling_of_bands(part.width, part.height, count, bands.sample_bytes), region);
+  copy_bands_to_planes(part, region, planes);
+  planes.reset(sampling_of_bands(part.width, part.height, bands.colors, 1), region);
+  if (!part.has_floats()) copy_to_planes(part, region, planes);
 
   Raster whole;
+  whole.all_bands = part.all_bands;
   read_raster(file, part.whole(), whole);
   for (int y = region.top; y < region.bottom; ++y) {
     if (!std::equal(part.at(left, y), part.at(region.right, y), whole.at(left, y))) std::abort();
@@ -70,6 +75,7 @@ Bytes tiff_seed(int bits, int bands, int photometric, int planar, bool tiled) {
                                         {274, 6}, {277, bands}, {284, planar}};
   if (tiled) tags.insert(tags.end(), {{322, 16}, {323, 16}, {324, 200}, {325, 600}});
   if (!tiled) tags.insert(tags.end(), {{273, 200}, {278, 7}, {279, 600}});
+  if (bits == 32) tags.emplace_back(339, 3);
   if (bands % 2 == 0) tags.emplace_back(338, 1);
   std::ranges::sort(tags);
   Bytes file{'I', 'I', 42, 0, 8, 0, 0, 0};
@@ -91,10 +97,10 @@ std::vector<Bytes> raster_seeds() {
       seeds.push_back(test::make_png(7, 6, type, type == 3 || level == 0 ? 8 : 16, level, type));
   }
   for (const std::uint32_t bits : {1, 4, 8, 16, 24, 32}) seeds.push_back(bmp_seed(bits, 0));
-  seeds.insert(seeds.end(),
-               {bmp_seed(8, 1), bmp_seed(4, 2), bmp_seed(16, 3), tiff_seed(8, 4, 2, 1, false),
-                tiff_seed(16, 1, 0, 1, true), tiff_seed(4, 2, 1, 1, true),
-                tiff_seed(8, 1, 1, 2, false), tiff_seed(8, 4, 5, 1, false)});
+  seeds.insert(seeds.end(), {bmp_seed(8, 1), bmp_seed(4, 2), bmp_seed(16, 3),
+                             tiff_seed(8, 4, 2, 1, false), tiff_seed(16, 1, 0, 1, true),
+                             tiff_seed(4, 2, 1, 1, true), tiff_seed(8, 1, 1, 2, false),
+                             tiff_seed(8, 4, 5, 1, false), tiff_seed(32, 2, 1, 1, false)});
   for (Bytes& seed : seeds) seed.insert(seed.begin(), {1, 2, 1, 1});
   return seeds;
 }

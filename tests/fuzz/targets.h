@@ -25,5 +25,6 @@ Target jpeg_target();
 Target raster_target();
 std::vector<Target> data_targets();
 std::vector<Target> text_targets();
+std::vector<Target> tiles_targets();
 
 }  // namespace stoker::fuzz

@@ -302,3 +302,20 @@ def test_no_other_device_gets_a_context(data):
         pytest.skip("it needs two CUDA devices")
     printed = subprocess.check_output([sys.executable, "-c", SECOND_DEVICE, data], text=True)
     assert printed == "{1}\n[False, True]\n"
+
+
+@pytest.mark.parametrize("samples", ["uint8", "uint16"])
+def test_layers_and_wide_samples_arrive_as_on_the_cpu(tmp_path, data, samples):
+    noise = np.random.default_rng(0).integers(0, 1 << 16, (4, 64, 64, 3), np.uint16)
+    with stoker.Writer(tmp_path / "a.lmdb", layers=["depth", "right"]) as writer:
+        for one in noise:
+            writer.add(image=one, depth=one[..., 0], right=one.astype(np.uint8))
+    color = stoker.step("format_layer", layer="right", color=samples == "uint8")
+    pipeline = stoker.Pipeline([color, *STEPS], samples=samples)
+    on_cpu, on_gpu = (
+        next(iter(stoker.Loader(tmp_path / "a.lmdb", pipeline, 4, device=device)))
+        for device in ("cpu", "cuda")
+    )
+    for name in ("image", "depth", "right"):
+        assert on_gpu[name].is_cuda and on_gpu[name].dtype == on_cpu[name].dtype
+        assert np.array_equal(on_gpu[name].cpu(), on_cpu[name])

@@ -38,6 +38,20 @@ Array draw_scene(int width, int height, int channels, std::uint64_t seed, int no
   return pixels;
 }
 
+Array draw_samples(int width, int height, int channels, DType dtype, std::uint64_t seed) {
+  Array samples(dtype, {height, width, channels});
+  Random random{seed};
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    const std::size_t pixel = i / channels;
+    const std::size_t level =
+        pixel % width * (1 + i % channels) + pixel / width * 90 + random.bits() % 4;
+    if (dtype == DType::UInt8) samples.values<std::uint8_t>()[i] = level & 0xFF;
+    if (dtype == DType::UInt16) samples.values<std::uint16_t>()[i] = level * 9 & 0xFFFF;
+    if (dtype == DType::Float32) samples.values<float>()[i] = static_cast<float>(level) / 8 - 300;
+  }
+  return samples;
+}
+
 Bytes make_jpeg(const Array& pixels, const JpegStyle& style) {
   jpeg_compress_struct info{};
   jpeg_error_mgr errors{};

@@ -11,6 +11,9 @@ namespace stoker::test {
 /// unless `noise` is large.
 Array draw_scene(int width, int height, int channels, std::uint64_t seed, int noise = 12);
 
+/// Slopes and a little noise, in uint8, uint16 or float32 and any number of channels.
+Array draw_samples(int width, int height, int channels, DType dtype, std::uint64_t seed);
+
 struct JpegStyle {
   int quality = 85;
   int blocks_x = 1;

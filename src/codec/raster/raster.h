@@ -45,7 +45,6 @@ struct RasterHeader {
     return max_value > 255 ? 2 : 1;
   }
   int pixel_bytes() const { return channels * sample_bytes(); }
-  bool gray() const { return colors == 1 && palette.empty(); }
   Rect whole() const { return {0, 0, width, height}; }
 
   /// Throws DataError if the image is empty or past the limits.

@@ -99,6 +99,9 @@ void add_up_band(const std::uint8_t* own, const std::uint8_t* green, std::size_t
   for (int y = 0; y < rows; ++y) {
     const std::ptrdiff_t start = std::ptrdiff_t{y} * width;
     T* out = plane.samples_at<T>(area.left, area.top + y);
+    // The processor does not see that the next tile's rows will be written, since they lie far
+    // apart.
+    for (int x = width; x < 2 * width; x += 64 / sizeof(T)) __builtin_prefetch(out + x, 1, 2);
     auto carry = hn::Zero(d);
     for (int x = 0; x < width; x += kBlockLanes) {
       auto sums = load_residuals(d, own + start + x, group_bytes);
