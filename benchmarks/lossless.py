@@ -124,8 +124,10 @@ def compare_large_jpeg(photo: Path, scratch: Path) -> None:
 def write_large_tiff(photo: Path, side: int, path: Path) -> None:
     """An RGB TIFF in deflated strips, all alike, so that making it takes little memory."""
     rows = 250
-    pixels = np.asarray(Image.open(photo).convert("RGB"))[:rows]
-    strip = zlib.compress(np.tile(pixels, (1, side // pixels.shape[1] + 1, 1))[:, :side].tobytes())
+    pixels = np.asarray(Image.open(photo).convert("RGB"))
+    # Other rows of the photo stand side by side, so that deflate finds no repeats.
+    parts = [np.roll(pixels, 131 * part, 0)[:rows] for part in range(side // pixels.shape[1] + 1)]
+    strip = zlib.compress(np.hstack(parts)[:, :side].tobytes())
     count = side // rows
     tables = 8 + count * len(strip)
     tags = [(256, 1, side), (257, 1, side), (258, 1, 8), (259, 1, 8), (262, 1, 2)]

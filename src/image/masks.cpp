@@ -77,13 +77,6 @@ Mask overlaid(const Mask& bottom, const Mask& top, const Mask& where) {
   return out.take();
 }
 
-Mask as_binary(const Mask& mask) {
-  RunWriter out(mask.width, mask.height, true);
-  for (std::size_t run = 0; run < mask.runs.size(); ++run)
-    out.add(value_of_run(mask, run) != 0 ? 1 : 0, mask.runs[run]);
-  return out.take();
-}
-
 std::int64_t ones_in(const Mask& mask) {
   std::int64_t ones = 0;
   for (std::size_t run = 1; run < mask.runs.size(); run += 2) ones += mask.runs[run];

@@ -15,8 +15,6 @@ Mask mask_of_area(int width, int height, const Rect& area);
 Rect extent_of(const Mask& mask);
 /// `top` wherever the binary mask `where` is 1, and `bottom` elsewhere.
 Mask overlaid(const Mask& bottom, const Mask& top, const Mask& where);
-/// Makes a binary mask of any, with 1 for all but 0.
-Mask as_binary(const Mask& mask);
 /// For a binary mask.
 std::int64_t ones_in(const Mask& mask);
 /// How many pixels of the area have each value.

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 
@@ -119,6 +120,17 @@ void File::prefetch(std::uint64_t offset, std::uint64_t length) const {
     ::posix_fadvise(fd, static_cast<off_t>(offset),
                     static_cast<off_t>(std::min(kPiece, end - offset)), POSIX_FADV_WILLNEED);
   }
+}
+
+bool File::is_cached(std::uint64_t offset, std::uint64_t length) const {
+  // The C library has no name for cachestat(), which Linux has from 6.5 on.
+  constexpr long kCachestat = 451;
+  const std::array range{offset, length};
+  std::array<std::uint64_t, 5> counts{};  // the first is that of the cached pages
+  if (fd_.get() < 0 || ::syscall(kCachestat, fd_.get(), range.data(), counts.data(), 0) != 0)
+    return false;
+  const auto page = static_cast<std::uint64_t>(::getpagesize());
+  return counts[0] == (offset + length - 1) / page - offset / page + 1;
 }
 
 void File::evict() const {

@@ -47,6 +47,7 @@ class File final : public RandomAccessFile {
   void read(std::uint64_t offset, std::span<std::uint8_t> out) const override;
   /// Starts reading the range into the page cache.
   void prefetch(std::uint64_t offset, std::uint64_t length) const override;
+  bool is_cached(std::uint64_t offset, std::uint64_t length) const override;
   Stamp stamp() const override;
   void evict() const override;
 

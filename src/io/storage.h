@@ -34,6 +34,8 @@ class RandomAccessFile {
   virtual void read(std::uint64_t offset, std::span<std::uint8_t> out) const = 0;
   /// Says that a range will be read soon, and returns without waiting for it.
   virtual void prefetch(std::uint64_t offset, std::uint64_t length) const = 0;
+  /// Whether all of a range is known to be in memory already.
+  virtual bool is_cached(std::uint64_t /*offset*/, std::uint64_t /*length*/) const { return false; }
   /// Shows whether the file has changed after all.
   virtual Stamp stamp() const = 0;
   /// Drops what is cached of it, for a back end that has a cache.

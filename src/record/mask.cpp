@@ -13,6 +13,13 @@ Mask mask_of(int width, int height, std::span<const std::int32_t> pixels, bool b
                      [&](int x, std::size_t y) { return pixels[y * width + x]; });
 }
 
+Mask as_binary(const Mask& mask) {
+  RunWriter out(mask.width, mask.height, true);
+  for (std::size_t run = 0; run < mask.runs.size(); ++run)
+    out.add(value_of_run(mask, run) != 0 ? 1 : 0, mask.runs[run]);
+  return out.take();
+}
+
 Mask Mask::from_pixels(const Array& pixels, bool binary) {
   const Shape& shape = pixels.shape();
   if (shape.size() != 2 || is_floating(pixels.dtype()) || pixels.size() == 0 ||

@@ -17,7 +17,8 @@ class RunWriter {
   void add(std::uint32_t value, std::uint32_t length) {
     if (length == 0) return;
     auto& runs = mask_.runs;
-    if (!runs.empty() && value == (binary_ ? (runs.size() - 1) % 2 : mask_.values.back())) {
+    const auto& values = mask_.values;
+    if (binary_ ? value == (runs.size() - 1) % 2 : !values.empty() && value == values.back()) {
       runs.back() += length;
       return;
     }
@@ -63,6 +64,9 @@ Mask encode_runs(int width, int height, bool binary, const ValueAt& value_at) {
   }
   return out.take();
 }
+
+/// Makes a binary mask of any, with 1 for all but 0.
+Mask as_binary(const Mask& mask);
 
 /// Run-length codes one value per pixel, given row by row. With `binary`, they must be 0 or 1.
 Mask mask_of(int width, int height, std::span<const std::int32_t> pixels, bool binary);

@@ -23,19 +23,40 @@ void copy_runs(RunReader& from, std::int64_t pixels, RunWriter& to) {
   }
 }
 
-Mask parse_mask_tile(ByteSpan bytes, const Rect& area, bool binary) {
-  Mask tile{area.width(), area.height()};
-  tile.runs.resize(bytes.size() / 8);
-  tile.values.resize(bytes.size() / 8);
-  std::int64_t pixels = 0;
-  for (std::size_t run = 0; run < tile.runs.size(); ++run) {
-    pixels += tile.runs[run] = load<std::uint32_t>(&bytes[8 * run]);
-    tile.values[run] = load<std::uint32_t>(&bytes[8 * run + 4]);
-    if (binary && tile.values[run] > 1) fail_mask_tiles();
+struct MaskRun {
+  std::uint32_t length;
+  std::uint32_t value;
+};
+
+/// A tile's runs, which are taken column by column.
+class TileRuns {
+ public:
+  TileRuns(ByteSpan bytes, const Rect& area)
+      : runs_(bytes.size() / sizeof(MaskRun)), height_(area.height()) {
+    if (bytes.size() % sizeof(MaskRun) != 0) fail_mask_tiles();
+    std::ranges::copy(bytes, reinterpret_cast<std::uint8_t*>(runs_.data()));
+    std::int64_t pixels = 0;
+    for (const MaskRun& run : runs_) pixels += run.length;
+    if (pixels != std::int64_t{area.width()} * area.height()) fail_mask_tiles();
   }
-  if (pixels != std::int64_t{tile.width} * tile.height) fail_mask_tiles();
-  return tile;
-}
+
+  std::size_t size() const { return runs_.size(); }
+
+  /// Gives `add` the value and the length of each run in the next column.
+  void take_column(const auto& add) {
+    std::uint32_t left = height_;
+    MaskRun* run = &runs_[next_];
+    for (; run->length < left; left -= run++->length) add(run->value, run->length);
+    add(run->value, left);
+    run->length -= left;
+    next_ = run - runs_.data() + (run->length == 0 ? 1 : 0);
+  }
+
+ private:
+  std::vector<MaskRun> runs_;
+  std::uint32_t height_;
+  std::size_t next_ = 0;
+};
 
 }  // namespace
 
@@ -91,29 +112,47 @@ void MaskTiles::announce(const Rect& region) const {
 Mask MaskTiles::read(const Rect& region) const {
   if (region.empty()) return blank();
   const Rect under = grid_.tiles_under(region);
-  std::vector<Mask> tiles;
+  std::vector<TileRuns> tiles;
+  std::size_t stored_runs = 0;
   const auto parse = [&](std::size_t number, ByteSpan bytes) {
     const auto place = static_cast<int>(number);
     const Rect area =
         grid_.area_of(under.left + place % under.width(), under.top + place / under.width());
-    tiles.push_back(parse_mask_tile(bytes, area, binary_));
+    stored_runs += tiles.emplace_back(bytes, area).size();
   };
   stored_.read_each(grid_.ranges_of(under, table_, front_bytes()), parse);
 
+  // This is the hot loop of a large mask, so it joins equal neighbours without a branch.
   const Rect first = grid_.area_of(under.left, under.top);
   const Rect last = grid_.area_of(under.right - 1, under.bottom - 1);
-  std::vector<RunReader> readers(tiles.begin(), tiles.end());
-  RunWriter out(grid_.width, grid_.height, binary_);
-  out.add(0, first.left * grid_.height);
+  const std::size_t most =
+      stored_runs + std::size_t{1} * (last.right - first.left) * (under.height() + 2) + 3;
+  Mask mask{grid_.width, grid_.height, std::vector<std::uint32_t>(most),
+            std::vector<std::uint32_t>(most)};
+  std::size_t at = 0;
+  MaskRun present{0, 0};
+  const auto add = [&, runs = mask.runs.data(), values = mask.values.data()](std::uint32_t value,
+                                                                             std::uint32_t length) {
+    if (length == 0) return;
+    const bool starts_a_run = value != present.value && present.length != 0;
+    at += starts_a_run ? 1 : 0;
+    present = {(starts_a_run ? 0 : present.length) + length, value};
+    runs[at] = present.length;
+    values[at] = value;
+  };
+  add(0, first.left * grid_.height);
   for (int x = first.left; x < last.right; ++x) {
-    out.add(0, first.top);
+    add(0, first.top);
     for (std::size_t tile = (x - first.left) / grid_.side; tile < tiles.size();
          tile += under.width())
-      copy_runs(readers[tile], tiles[tile].height, out);
-    out.add(0, grid_.height - last.bottom);
+      tiles[tile].take_column(add);
+    add(0, grid_.height - last.bottom);
   }
-  out.add(0, (grid_.width - last.right) * grid_.height);
-  return out.take();
+  add(0, (grid_.width - last.right) * grid_.height);
+  mask.runs.resize(at + 1);
+  mask.values.resize(at + 1);
+  if (binary_) return as_binary(mask);
+  return mask;
 }
 
 }  // namespace stoker

@@ -262,6 +262,9 @@ std::optional<std::size_t> NativeReader::prefetch_unless_in_pieces(std::size_t i
   if (!has_pieces_) return 0;
   const Extent value = tree_->find(native::NumberKey(index)).value_or(Extent{});
   if (value.size < kSmallestInPieces) return 0;
+  // Counting the pages of a larger record would cost more than a rehearsal.
+  constexpr std::size_t kLargestToCount = 32 << 20;
+  if (value.size <= kLargestToCount && file().is_cached(value.offset, value.size)) return 0;
   std::array<std::uint8_t, kKeyOffset> start{};
   file().read(value.offset, start);
   if (is_in_pieces(start)) return std::nullopt;

@@ -62,8 +62,8 @@ class Reader {
   virtual std::size_t prefetch_record(std::size_t index, Portion portion) const = 0;
   /// Whether any record lies in pieces. Portion::Head then needs a third step, which follows.
   bool has_pieces() const { return has_pieces_; }
-  /// Looks at the head that was asked for. If the record lies in pieces, this returns nothing.
-  /// Otherwise it asks for the rest, and returns those bytes.
+  /// Looks at the head that was asked for. Returns nothing if the record lies in pieces, of which
+  /// some may have to be fetched. Otherwise it asks for the rest, and returns those bytes.
   virtual std::optional<std::size_t> prefetch_unless_in_pieces(std::size_t /*index*/) const {
     return 0;
   }

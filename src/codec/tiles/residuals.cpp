@@ -74,9 +74,9 @@ HWY_INLINE hn::Vec<D> load_residuals(D d, const std::uint8_t* from, std::size_t 
   }
 }
 
-/// Gives each lane the sum of all lanes up to it.
+/// Gives each lane the sum of all lanes up to it in its block of 128 bits.
 template <class D>
-HWY_INLINE hn::Vec<D> running_sums(D d, hn::Vec<D> v) {
+HWY_INLINE hn::Vec<D> sums_in_blocks(D d, hn::Vec<D> v) {
   constexpr std::size_t kSize = sizeof(hn::TFromD<D>);
   if constexpr (kSize == 1) v = hn::Add(v, hn::ShiftLeftBytes<1>(d, v));
   if constexpr (kSize <= 2) v = hn::Add(v, hn::ShiftLeftBytes<2>(d, v));
@@ -84,33 +84,60 @@ HWY_INLINE hn::Vec<D> running_sums(D d, hn::Vec<D> v) {
   return hn::Add(v, hn::ShiftLeftBytes<8>(d, v));
 }
 
+/// Fills each block with its last lane.
+template <class D>
+HWY_INLINE hn::Vec<D> last_in_blocks(D d, hn::Vec<D> v) {
+  const VU8 in_block = hn::And(hn::Iota(DU8(), 0), hn::Set(DU8(), 15));
+  const VU8 of_last = hn::Or(in_block, hn::Set(DU8(), 16 - sizeof(hn::TFromD<D>)));
+  return hn::TableLookupBytes(v, hn::BitCast(d, of_last));
+}
+
+/// Gives each 32-bit lane the one that `places` names, and 0 where that is negative.
+template <class D>
+HWY_INLINE hn::Vec<D> words_from(D d, hn::Vec<D> v, VI32 places) {
+  const auto indices = hn::IndicesFromVec(DI32(), hn::Max(places, hn::Zero(DI32())));
+  const VI32 moved = hn::TableLookupLanes(hn::BitCast(DI32(), v), indices);
+  return hn::BitCast(d, hn::AndNot(hn::BroadcastSignBit(places), moved));
+}
+
+/// Gives each lane the sum of all lanes up to it, and of `carry`, to which it then adds them all.
+template <class D>
+HWY_INLINE hn::Vec<D> running_sums(D d, hn::Vec<D> v, hn::Vec<D>& carry) {
+  v = sums_in_blocks(d, v);
+  const auto own = last_in_blocks(d, v);
+  auto up_to_here = own;
+  if constexpr (kVectorBlocks >= 2)
+    up_to_here = hn::Add(up_to_here, words_from(d, up_to_here, hn::Iota(DI32(), -4)));
+  if constexpr (kVectorBlocks >= 4)
+    up_to_here = hn::Add(up_to_here, words_from(d, up_to_here, hn::Iota(DI32(), -8)));
+  v = hn::Add(hn::Add(v, carry), hn::Sub(up_to_here, own));
+  carry = hn::Add(carry, words_from(d, up_to_here, hn::Set(DI32(), kFloatLanes - 1)));
+  return v;
+}
+
 /// `green` is null for a band that does not depend on it.
 template <class T>
 void add_up_band(const std::uint8_t* own, const std::uint8_t* green, std::size_t group_bytes,
                  const Rect& area, int rows, const Plane& plane) {
-  constexpr int kBlockLanes = 16 / sizeof(T);
-  const hn::FixedTag<T, kBlockLanes> d;
-  const hn::FixedTag<std::uint8_t, 16> bytes;
-  const auto last_lane = hn::BitCast(
-      d, hn::Or(hn::Iota(bytes, 0), hn::Set(bytes, static_cast<std::uint8_t>(16 - sizeof(T)))));
-  static constexpr T kNothing[kLongestTileRow] = {};
+  const hn::Repartition<T, DU8> d;
+  constexpr int kLanesOfT = kVectorBytes / sizeof(T);
   const int width = area.width();
-  const T* above = kNothing;
+  // The row above is kept here, since the output is not yet in the cache.
+  alignas(64) T above[kLongestTileRow] = {};
   for (int y = 0; y < rows; ++y) {
     const std::ptrdiff_t start = std::ptrdiff_t{y} * width;
     T* out = plane.samples_at<T>(area.left, area.top + y);
-    // The processor does not see that the next tile's rows will be written, since they lie far
-    // apart.
+    // The processor does not foresee the next tile's rows, which lie far apart.
     for (int x = width; x < 2 * width; x += 64 / sizeof(T)) __builtin_prefetch(out + x, 1, 2);
     auto carry = hn::Zero(d);
-    for (int x = 0; x < width; x += kBlockLanes) {
-      auto sums = load_residuals(d, own + start + x, group_bytes);
-      if (green != nullptr) sums = hn::Add(sums, load_residuals(d, green + start + x, group_bytes));
-      sums = running_sums(d, sums);
-      hn::StoreU(hn::Add(hn::Add(sums, carry), hn::LoadU(d, above + x)), d, out + x);
-      carry = hn::Add(carry, hn::TableLookupBytes(sums, last_lane));
+    for (int x = 0; x < width; x += kLanesOfT) {
+      auto values = load_residuals(d, own + start + x, group_bytes);
+      if (green != nullptr)
+        values = hn::Add(values, load_residuals(d, green + start + x, group_bytes));
+      values = hn::Add(running_sums(d, values, carry), hn::Load(d, above + x));
+      hn::Store(values, d, above + x);
+      hn::StoreU(values, d, out + x);
     }
-    above = out;
   }
 }
 

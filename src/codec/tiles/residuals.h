@@ -20,7 +20,7 @@ constexpr std::size_t kResidualOverread = 64;
 void take_residuals(const TilesHeader& header, const Planes& planes, const Rect& area,
                     std::uint8_t* residuals);
 
-/// Restores the first `rows` rows of the tile, for as many bands as `planes` has. It may write 15
+/// Restores the first `rows` rows of the tile, for as many bands as `planes` has. It may write 63
 /// bytes past the end of each row.
 void add_up_residuals(const TilesHeader& header, const std::uint8_t* residuals, const Rect& area,
                       int rows, const Planes& planes);
