@@ -189,6 +189,7 @@ def steps(build: Path) -> Iterator[str]:
         "views": {"views": [[]]},
         "maybe": {"steps": [stoker.step("grayscale")]},
         "one_of": {"choices": [[]]},
+        "format_layer": {"layer": "depth"},
         "angle_column": {"column": "angle"},
         "swap_column": {"column": "side", "values": ["left", "right"]},
     }

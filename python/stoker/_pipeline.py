@@ -1,6 +1,7 @@
 """Pipelines, from the values that their JSON description has."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Union
@@ -42,6 +43,8 @@ def _plain(value: Any, python_steps: dict[int, PythonStep]) -> Any:
         return [_plain(inner, python_steps) for inner in value]
     if hasattr(value, "tolist"):
         return value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        raise _core.UsageError(f"a step cannot take {value}; give a finite number")
     if value is None or isinstance(value, str | int | float):
         return value
     raise _core.UsageError(
@@ -85,6 +88,8 @@ class Pipeline:
             description = steps._description()
         elif callable(steps):
             description, warnings = _recipes.translate(steps, color)
+            if samples not in (None, "uint8") or channels not in (None, 3):
+                _recipes.require_geometry_alone(steps)
             for warning in warnings:
                 warn(warning)
         given: dict[str, Any] = {
@@ -116,7 +121,7 @@ class Pipeline:
             more = Pipeline([one], samples=self.samples, channels=self._channels())
             extended._core = extended._core.with_steps(more._core)
             extended._python_steps.update(more._python_steps)
-        _recipes.check_ending(extended.steps)
+        extended._check_python_steps()
         return extended
 
     def with_changes(self, name: str, /, **parameters: Any) -> "Pipeline":
@@ -180,7 +185,13 @@ class Pipeline:
         text = state if isinstance(state, str) else json.dumps(_plain(state, self._python_steps))
         self._core = _core.Pipeline.from_json(text)
         if self._python_steps:
-            _recipes.check_ending(self.steps)
+            self._check_python_steps()
+
+    def _check_python_steps(self) -> None:
+        _recipes.check_ending(self.steps)
+        functions = [one.function for one in self._python_steps.values()]
+        is_plain = self.samples == "uint8" and self._channels() in (None, 3)
+        _recipes.check_transforms_in_python(functions, self.steps, is_plain)
 
     def __repr__(self) -> str:
         return f"<stoker.Pipeline {', '.join(one['step'] for one in self.steps) or 'decode'}>"

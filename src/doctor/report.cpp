@@ -161,6 +161,8 @@ Report report_of(const Diagnosis& found, const Dataset& dataset, const std::stri
 
 std::string usual_preset(const Dataset& dataset) {
   if (dataset.schema().find(fields::kImage) == nullptr) return "decode";
+  const auto is_smaller = [](const Field& field) { return field.scale < 1; };
+  if (std::ranges::any_of(dataset.schema().fields, is_smaller)) return "super-resolution-train";
   return dataset.schema().find(fields::kBoxes) != nullptr ? "ssd-train" : "imagenet-train";
 }
 

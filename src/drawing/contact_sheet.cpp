@@ -5,8 +5,10 @@
 
 #include "base/errors.h"
 #include "base/scratch.h"
+#include "codec/decoder.h"
 #include "codec/sample_format.h"
 #include "drawing/drawing.h"
+#include "stoker/detail/records.h"
 
 namespace stoker::drawing {
 namespace {
@@ -15,6 +17,18 @@ constexpr int kCell = 320;
 constexpr int kGap = 4;
 constexpr int kCaption = 16;
 constexpr std::size_t kMostNames = 60;
+
+bool starts_with_floats(const Dataset& dataset) {
+  if (dataset.size() == 0) return false;
+  try {
+    const Record first = detail::stored_record(dataset, 0, true);
+    Decoder decoder;
+    decoder.open_all_bands(first.image());
+    return decoder.bands().sample_bytes == 4;
+  } catch (const DataError&) {
+    return false;  // the loader names the record, if it comes to it
+  }
+}
 
 /// Bright colours, in which neighbouring numbers lie far apart on the wheel of hues.
 Ink color_for(std::int64_t number) {
@@ -193,8 +207,12 @@ void ContactSheet::add(const Array& picture, const Record& record, std::string_v
 
 const Array& ContactSheet::pixels() const { return impl_->sheet.pixels(); }
 
-Array draw_samples(const Dataset& dataset, const Pipeline& pipeline, int count, std::uint64_t seed,
+Array draw_samples(const Dataset& dataset, const Pipeline& given, int count, std::uint64_t seed,
                    std::optional<int> workers, const WarningHandler& on_warning) {
+  const bool is_as_stored = given.to_json() == Pipeline().to_json();
+  const Pipeline pipeline = is_as_stored && drawing::starts_with_floats(dataset)
+                                ? Pipeline({}, {.samples = DType::Float32})
+                                : given;
   count = static_cast<int>(std::min<std::size_t>(count, dataset.size()));
   std::vector<std::string> layers;
   for (const Field& field : dataset.schema().fields) {

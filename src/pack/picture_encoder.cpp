@@ -24,7 +24,7 @@ void PictureEncoder::note_what_is_not_loaded(std::vector<std::string>& warnings)
   if (is_layer_) return;
   if (!header.further_bands.empty()) warnings.push_back(header.further_bands);
   if (decoder_.bands().sample_bytes == 4) {
-    warnings.push_back("its samples are floats, which load only in a pipeline with " +
+    warnings.push_back("its samples are floats or signed, which load only in a pipeline with " +
                        worded(R"("samples": "float32")", R"(samples="float32")"));
   }
 }

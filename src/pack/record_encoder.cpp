@@ -30,6 +30,19 @@ std::string form_of_layer(const Field& layer) {
   return samples.text();
 }
 
+/// A file of one channel with the same picture, or nothing if it has colour.
+std::optional<Bytes> as_grey_file(const Bytes& file) {
+  const Array pixels = decode_image(file);
+  const auto rgb = pixels.values<std::uint8_t>();
+  Array grey(DType::UInt8, {pixels.shape()[0], pixels.shape()[1]});
+  const auto values = grey.values<std::uint8_t>();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = rgb[3 * i];
+    if (values[i] != rgb[3 * i + 1] || values[i] != rgb[3 * i + 2]) return std::nullopt;
+  }
+  return encode_samples(grey);
+}
+
 }  // namespace
 
 void check_options(const WriterOptions& options) {
@@ -75,6 +88,12 @@ void RecordEncoder::check_layer(const Field& field, Record& record,
   if (file == nullptr || record.width == 0) return;  // encode() names what is missing
   const ImageShape shape = pictures_.open(*file, true);
   const Bands bands = pictures_.decoder().bands();
+  if (field.shape[0] == 1 && bands.count == 3 && bands.sample_bytes == 1) {
+    if (auto grey = as_grey_file(*file)) {
+      *file = std::move(*grey);
+      return check_layer(field, record, warnings);
+    }
+  }
   const Field own = layer_like(field.name, shape, bands, {record.width, record.height});
   // A grey file gives three equal channels, and a colour file may have an alpha to spare.
   const std::int64_t channels = field.shape[0];
@@ -88,7 +107,15 @@ void RecordEncoder::check_layer(const Field& field, Record& record,
   if (spares_alpha)
     warnings.push_back(cat("its layer '", field.name,
                            "' has an alpha channel, which others lack and which is not loaded"));
-  indexes_[field.name] = pictures_.finish(*file, warnings);
+  if (shape.orientation == 1 && orientation_ != 1) {
+    warnings.push_back(
+        cat("EXIF turns the image but not its layer '", field.name,
+            "', which is taken to fit the upright image; look at them with stoker show"));
+  }
+  std::vector<std::string> of_file;
+  indexes_[field.name] = pictures_.finish(*file, of_file);
+  for (const std::string& warning : of_file)
+    warnings.push_back(cat("its layer '", field.name, "': ", warning));
 }
 
 /// Shrinks the image, or makes a JPEG of it.

@@ -209,6 +209,7 @@ void check_field_of(const Record& record, const Field& field, const Schema& sche
     const auto found = record.fields.find(field.name);
     if (found == record.fields.end()) {
       if (field.optional) return;
+      if (is_picture(field)) throw DataError("it is missing; supply it");
       throw DataError("it is missing; supply it, or make it optional in the schema");
     }
     const std::size_t rows = check_value(found->second, field, record, schema);

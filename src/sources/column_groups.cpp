@@ -6,6 +6,7 @@
 #include "base/wording.h"
 #include "io/encoding.h"
 #include "io/text.h"
+#include "sources/layered_source.h"
 #include "untyped/field_guess.h"
 
 namespace stoker {
@@ -19,6 +20,9 @@ ColumnGroups::ColumnGroups(const PackRequest& request) : classes_(request) {
       columns_.push_back({name, Role::Skip});
     } else if (std::ranges::count(columns_, name, &Column::name) > 0) {
       throw UsageError(cat(option_name("columns"), " names '", name, "' twice; rename one"));
+    } else if (const auto layer = layer_of_column(request.options, name)) {
+      Column& column = columns_.emplace_back(Column{*layer, Role::Extra});
+      column.integers = column.numbers = false;
     } else {
       columns_.push_back({name, usual_name(name) == "label" ? Role::Label : Role::Extra});
     }

@@ -1,5 +1,7 @@
 #include "sources/layer_files.h"
 
+#include <cmath>
+
 #include "codec/image_format.h"
 #include "codec/raster/tiff_writer.h"
 #include "codec/sample_files.h"
@@ -10,6 +12,25 @@
 #include "untyped/serializers.h"
 
 namespace stoker {
+namespace {
+
+/// Booleans become bytes, and numbers of other types float32.
+Array in_a_sample_type(Array samples) {
+  const DType dtype = samples.dtype();
+  if (is_sample_type(dtype)) return samples;
+  if (dtype == DType::Bool) return {DType::UInt8, samples.shape(), samples.bytes()};
+  Array floats(DType::Float32, samples.shape());
+  const std::span<float> values = floats.values<float>();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double number = samples.number(i);
+    values[i] = static_cast<float>(number);
+    if (dtype != DType::Float64 && std::isfinite(number) && values[i] != number)
+      throw DataError(cat("it holds ", number, ", which float32 cannot; save it as float32"));
+  }
+  return floats;
+}
+
+}  // namespace
 
 bool has_layer_extension(std::string_view name) {
   return has_image_extension(name) || lower(name).ends_with(".npy");
@@ -24,11 +45,15 @@ Bytes read_image_file(const fs::path& path) {
   return bytes;
 }
 
-Bytes read_layer_file(const fs::path& path) {
-  Bytes file = read_image_file(path);
-  if (!text_of(file).starts_with("\x93NUMPY")) return file;
+Bytes read_layer_file(const fs::path& path) { return layer_file(read_image_file(path)); }
+
+Bytes layer_file(Value held) {
+  if (const Array* samples = std::get_if<Array>(&held))
+    return file_of_samples(in_a_sample_type(*samples), true);
+  auto& file = std::get<Bytes>(held);
+  if (!text_of(file).starts_with("\x93NUMPY")) return std::move(file);
   Arena arena;
-  return file_of_samples(parse_npy(file, arena).to_array(), true);
+  return file_of_samples(in_a_sample_type(parse_npy(file, arena).to_array()), true);
 }
 
 Bytes file_of_samples(const Array& samples, bool is_kept) {
@@ -43,9 +68,11 @@ Field layer_like(const std::string& name, const ImageShape& shape, const Bands& 
   const Size size{shape.upright_width(), shape.upright_height()};
   const auto scale = LayerScale::between(image, size);
   if (!scale) {
-    throw DataError(cat("it is ", size.width, "x", size.height, " and the upright image is ",
-                        image.width, "x", image.height,
-                        ", which is not the same or one whole factor apart; crop or resize one"));
+    const bool fits_turned = LayerScale::between(image, {size.height, size.width}).has_value();
+    throw DataError(
+        cat("it is ", size.width, "x", size.height, " and the upright image is ", image.width, "x",
+            image.height, ", which is not the same or one whole factor apart; ",
+            fits_turned ? "turn it as the image's EXIF tag turns that" : "crop or resize one"));
   }
   if (bands.count > kMaxChannels)
     throw DataError(cat("it has ", bands.count, " bands, past the limit of 16; split it"));

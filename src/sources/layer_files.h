@@ -4,6 +4,7 @@
 
 #include "codec/decoder.h"
 #include "io/file.h"
+#include "stoker/record.h"
 #include "stoker/schema.h"
 #include "stoker/size.h"
 
@@ -16,6 +17,8 @@ bool has_layer_extension(std::string_view name);
 Bytes read_image_file(const fs::path& path);
 /// The same, and a NumPy array becomes an image file.
 Bytes read_layer_file(const fs::path& path);
+/// The image file for a layer that a record holds as an array, or as a file's bytes.
+Bytes layer_file(Value held);
 /// An image file with these samples. Throws DataError if they are no image. If the file is only to
 /// be decoded again at once, it is not compressed.
 Bytes file_of_samples(const Array& samples, bool is_kept);

@@ -1,6 +1,7 @@
-// Any source can be given layers. A layer's files are named by the source's column of its name, or
-// else are found by the images' names. The schema must say what each layer holds before a record is
-// written, so the first few records are read ahead, and the form that most of them have is taken.
+// Any source can be given layers. A layer's files are named or held by the source's column of its
+// name, or else are found by the images' names. The schema must say what each layer holds before a
+// record is written, so the first few records are read ahead, and the form that most of them have
+// is taken.
 
 #include "sources/layered_source.h"
 
@@ -8,6 +9,7 @@
 
 #include "base/wording.h"
 #include "io/text.h"
+#include "record/schema_rules.h"
 #include "sources/image_locator.h"
 #include "sources/layer_files.h"
 #include "sources/partner_index.h"
@@ -23,15 +25,35 @@ std::string_view name_in_layer_option(std::string_view given) {
   return trim(given.substr(0, given.find('=')));
 }
 
+/// The layers whose paths follow the image's in a list: all of them if its first line has that many
+/// paths, and otherwise those that have no folder.
+std::vector<std::string> listed_layers(const PackRequest& request) {
+  constexpr std::size_t kMostComments = 100;
+  std::ptrdiff_t paths = 0;
+  for (const std::string& line : request.head(kMostComments)) {
+    if (paths == 0 && !line.starts_with('#'))
+      paths = std::ranges::count_if(words(line, " \t\r,;\""), has_layer_extension);
+  }
+  std::vector<std::string> names;
+  for (const std::string& given : request.options.layers) {
+    if (paths > std::ssize(request.options.layers) || given.find('=') == given.npos)
+      names.emplace_back(name_in_layer_option(given));
+  }
+  if (names.empty() && paths > 1) {
+    throw UsageError(cat(request.path.string(), ": its lines have fewer paths than there are ",
+                         "layers; say which they are with ", option_name("columns")));
+  }
+  return names;
+}
+
 class LayeredSource final : public Source {
  public:
   LayeredSource(const SourceFormat& format, const PackRequest& request)
-      : options_(request.options),
+      : format_(format),
+        options_(request.options),
         request_{request.path, options_, request.output, request.encoding} {
-    const auto has_place = [](const std::string& given) { return given.find('=') != given.npos; };
-    if (format.name == "list" && options_.columns.empty() &&
-        std::ranges::none_of(options_.layers, has_place))
-      options_.columns = options_.layers;
+    if (format.name == "list" && options_.columns.empty())
+      options_.columns = listed_layers(request);
     inner_ = format.open(request_);
     schema_ = inner_->schema();
     size_ = inner_->size();
@@ -71,6 +93,7 @@ class LayeredSource final : public Source {
     const auto fail = [&](const auto&... why) {
       throw UsageError(cat(request_.path.string(), ": ", layer_option(), " ", name, ": ", why...));
     };
+    if (is_reserved_name(name)) fail("that name is built in; choose another");
     const auto column = std::ranges::find(schema_.fields, name, &Field::name);
     NamedLayer layer{name, place};
     if (column == schema_.fields.end()) {
@@ -78,14 +101,31 @@ class LayeredSource final : public Source {
         fail("the source has no such column; give the layer's folder, as in ",
              worded("--layer depth=DIR", R"(layers={"depth": DIR})"));
       }
-      layer.partners.emplace(name, place, options_.on_warning);
-    } else if (column->type == FieldType::Text) {
+      const fs::path of_split = place / options_.split;
+      const bool has_split = !options_.split.empty() && fs::is_directory(of_split);
+      layer.partners.emplace(name, has_split ? of_split : place, options_.on_warning,
+                             [this](const auto& visit) { visit_images(visit); });
+    } else if (column->type == FieldType::Text || (place.empty() && holds_pictures(*column))) {
       schema_.fields.erase(column);
     } else {
       fail("the records have such a field, and it holds no paths; choose another name");
     }
     schema_.fields.push_back(Field::layer(name));
     layers_.push_back(std::move(layer));
+  }
+
+  static bool holds_pictures(const Field& column) {
+    return column.type == FieldType::Bytes ||
+           (column.type == FieldType::Array && column.shape.size() >= 2 && !column.per_box);
+  }
+
+  /// Goes through the source once more.
+  void visit_images(const PartnerIndex::Visitor& visit) const {
+    PackOptions quiet = options_;
+    quiet.on_warning = [](const std::string& /*warning*/) {};  // the real pass gives them
+    const PackRequest again{request_.path, quiet, request_.output, request_.encoding};
+    const std::unique_ptr<Source> source = format_.open(again);
+    for (SourceItem item; source->next(item); item = {}) visit(item);
   }
 
   /// A path in a column starts from the folder given, or else as the image's path does.
@@ -100,7 +140,13 @@ class LayeredSource final : public Source {
   }
 
   void take_from_column(const NamedLayer& layer, SourceItem& item) const {
-    const auto cell = item.record.fields.extract(layer.name);
+    auto cell = item.record.fields.extract(layer.name);
+    if (cell && !std::holds_alternative<std::string>(cell.mapped())) {
+      item.record.fields[layer.name] =
+          at_place([&] { return cat("layer '", layer.name, "'"); },
+                   [&] { return layer_file(std::move(cell.mapped())); });
+      return;
+    }
     const std::string name = cell ? std::string(trim(std::get<std::string>(cell.mapped()))) : "";
     if (name.empty()) throw DataError(cat("layer '", layer.name, "': it names no file; add one"));
     item.layers[layer.name] = locate_image(folder_for(layer, item), name, request_.encoding);
@@ -163,6 +209,7 @@ class LayeredSource final : public Source {
     std::ranges::copy(*usual, schema_.fields.end() - std::ssize(layers_));
   }
 
+  const SourceFormat& format_;
   PackOptions options_;
   PackRequest request_;
   std::unique_ptr<Source> inner_;
@@ -173,8 +220,12 @@ class LayeredSource final : public Source {
 
 }  // namespace
 
-bool names_a_layer(const PackOptions& options, std::string_view name) {
-  return std::ranges::count(options.layers, name, name_in_layer_option) > 0;
+std::optional<std::string> layer_of_column(const PackOptions& options, std::string_view column) {
+  for (const std::string& given : options.layers) {
+    const std::string_view name = name_in_layer_option(given);
+    if (lower(name) == lower(trim(column))) return std::string(name);
+  }
+  return std::nullopt;
 }
 
 std::unique_ptr<Source> open_with_layers(const SourceFormat& format, const PackRequest& request) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "sources/source.h"
 
 namespace stoker {
@@ -7,7 +9,7 @@ namespace stoker {
 /// Opens the source, and gives its records the layers that the options name.
 std::unique_ptr<Source> open_with_layers(const SourceFormat& format, const PackRequest& request);
 
-/// Whether the options make a layer of this name.
-bool names_a_layer(const PackOptions& options, std::string_view name);
+/// The name of the layer that the options make of this column, in whatever case, or nothing.
+std::optional<std::string> layer_of_column(const PackOptions& options, std::string_view column);
 
 }  // namespace stoker

@@ -12,6 +12,7 @@
 #include "sources/column_groups.h"
 #include "sources/formats.h"
 #include "sources/image_locator.h"
+#include "sources/layer_files.h"
 
 namespace stoker {
 namespace {
@@ -30,6 +31,10 @@ std::string_view unquote(std::string_view text) {
   return quoted ? text.substr(1, text.size() - 2) : text;
 }
 
+std::string_view unquote_end(std::string_view text) {
+  return text.substr(0, text.size() - (text.ends_with('"') ? 1 : 0));
+}
+
 struct Line {
   std::string_view path;
   std::string_view rest;
@@ -41,7 +46,9 @@ class ListSource final : public Source {
       : folder_(request.image_folder(request.path.parent_path())),
         classes_(request),
         encoding_(request.encoding),
-        lines_(request.path, encoding_) {
+        lines_(request.path, encoding_),
+        has_layers_(!request.options.layers.empty()),
+        column_count_(request.options.columns.size()) {
     if (!request.options.columns.empty()) columns_.emplace(request);
     LineReader survey(request.path, encoding_);
     std::size_t labelled = 0;
@@ -131,17 +138,33 @@ class ListSource final : public Source {
     return at(extensions.empty() ? ends[0] : extensions[0]);
   }
 
+  /// A layer's path may hold spaces. While there are too many values, it takes in the
+  /// word before it.
+  static void join_paths(std::vector<std::string_view>& values, std::size_t wanted) {
+    for (std::size_t i = values.size(); i-- > 1 && values.size() > wanted;) {
+      const std::string_view before = values[i - 1];
+      const std::string_view both(before.data(), values[i].end());
+      const bool has_only_spaces = both.find_first_of("\t,;") == both.npos;
+      if (has_only_spaces && has_layer_extension(unquote_end(values[i])) &&
+          !has_layer_extension(unquote_end(before)) && !parse_number(before)) {
+        values[i - 1] = both;
+        values.erase(values.begin() + static_cast<std::ptrdiff_t>(i));
+      }
+    }
+  }
+
   /// Where tabs or semicolons separate the values, a comma among them may be a decimal one; it then
   /// stays in its value, which is refused by name, rather than splitting it in two.
-  static std::vector<std::string_view> values_of(std::string_view rest) {
+  std::vector<std::string_view> values_of(std::string_view rest) const {
     auto values = words(rest, kSeparators);
+    if (has_layers_) join_paths(values, column_count_);
     const auto wide = words(rest, " \t;");
     const bool has_plain =
         std::ranges::any_of(wide, [](auto word) { return word.find(',') == word.npos; });
     const bool all_pairs = std::ranges::all_of(wide, [](auto word) {
       return std::ranges::count(word, ',') <= 1 && !word.starts_with(',') && !word.ends_with(',');
     });
-    if (has_plain && all_pairs && wide.size() > 2) values = wide;
+    if (!has_layers_ && has_plain && all_pairs && wide.size() > 2) values = wide;
     std::ranges::transform(values, values.begin(), unquote);
     return values;
   }
@@ -174,6 +197,8 @@ class ListSource final : public Source {
   std::optional<ColumnGroups> columns_;
   TextEncoding encoding_;
   LineReader lines_;
+  bool has_layers_;
+  std::size_t column_count_;
   std::string first_name_;
   std::size_t numbers_ = 0;
 };

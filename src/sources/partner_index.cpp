@@ -16,8 +16,9 @@ std::string stem_of_key(std::string_view name) {
 
 }  // namespace
 
-PartnerIndex::PartnerIndex(std::string layer, fs::path place, const WarningHandler& on_warning)
-    : layer_(std::move(layer)), place_(std::move(place)) {
+PartnerIndex::PartnerIndex(std::string layer, fs::path place, const WarningHandler& on_warning,
+                           Survey survey)
+    : layer_(std::move(layer)), place_(std::move(place)), survey_(std::move(survey)) {
   if (is_lmdb_file(place_) || is_lmdb_file(place_ / "data.mdb")) {
     dataset_ = Dataset::open(place_, {.on_warning = on_warning});
     if (dataset_->schema().find(fields::kImage) != nullptr) {
@@ -29,50 +30,80 @@ PartnerIndex::PartnerIndex(std::string layer, fs::path place, const WarningHandl
     for (const std::string& name : names) add(name);
   }
   if (partners_.empty()) {
-    throw DataError(
-        cat(place_.string(), ": it holds no images for the layer '", layer_, "'; check the path"));
+    throw DataError(cat(place_.string(), ": it holds no images or .npy arrays for the layer '",
+                        layer_, "'; check the path, or convert its files"));
   }
 }
 
 void PartnerIndex::add(const std::string& name) {
-  const auto [known, is_new] = partners_.try_emplace(stem_of_key(name), Partner{name});
-  if (!is_new) known->second.rival = name;
+  partners_.emplace(stem_of_key(name), Partner{name});
 }
 
-PartnerIndex::Partner* PartnerIndex::find(const SourceItem& item) {
-  const auto is_the_image = [&](const Partner& partner) {
-    std::error_code absent;
-    return fs::equivalent(place_ / partner.name, item.image, absent);
+PartnerIndex::Match PartnerIndex::find(const SourceItem& item) {
+  Match match;
+  const auto look_for = [&](const std::string& stem) {
+    for (auto [one, end] = partners_.equal_range(stem); one != end; ++one) {
+      std::error_code absent;
+      if (fs::equivalent(place_ / one->second.name, item.image, absent)) {
+        one->second.owner = item.record.key;  // the image itself is no file that is left over
+      } else {
+        match.partners.push_back(&one->second);
+      }
+    }
   };
   // The key may start with folders that the partners' place has no counterpart of.
-  std::string stem = stem_of_key(item.record.key);
-  for (;;) {
-    for (const std::string& suffix : {std::string(), "_" + layer_, std::string("x2"),
-                                      std::string("x3"), std::string("x4"), std::string("x8")}) {
-      const auto found = partners_.find(stem + suffix);
-      if (found != partners_.end() && !is_the_image(found->second)) return &found->second;
-    }
-    if (stem.find('/') == std::string::npos) return nullptr;
-    stem.erase(0, stem.find('/') + 1);
+  for (std::string key = composed(item.record.key);; key.erase(0, key.find('/') + 1)) {
+    const std::string stem = stem_of_key(key);
+    look_for(stem);
+    if (!match.partners.empty()) return match;
+    if (key != stem) look_for(key);
+    look_for(cat(stem, "_", layer_));
+    for (const char* factor : {"x2", "x3", "x4", "x8"}) look_for(stem + factor);
+    if (!match.partners.empty() || key.find('/') == std::string::npos) return match;
+    match.lacks_folders = true;
   }
+}
+
+std::optional<std::string> PartnerIndex::other_claim(const Partner& partner,
+                                                     const SourceItem& item) {
+  if (const Survey survey = std::exchange(survey_, nullptr)) {
+    survey([&](const SourceItem& image) {
+      for (Partner* found : find(image).partners) {
+        if (found->claims.size() < 2 && std::ranges::count(found->claims, image.record.key) == 0)
+          found->claims.push_back(image.record.key);
+      }
+    });
+  }
+  for (const std::string& key : partner.claims) {
+    if (key != item.record.key) return key;
+  }
+  return std::nullopt;
+}
+
+std::string PartnerIndex::remedy_for_no_partner(const SourceItem& item) const {
+  const fs::path inside = item.image.lexically_proximate(place_);
+  if (!item.image.empty() && *inside.begin() != ".." && inside != item.image) {
+    return cat("it lies itself in ", place_.string(),
+               ", and has no partner there; pack the images' own folder, or a list of them");
+  }
+  return cat("no file in ", place_.string(), " has its name, ", stem_of_key(item.record.key),
+             ", where the files have names such as ", partners_.begin()->second.name,
+             "; add one, give the folder that mirrors the images', or pair them in a list");
 }
 
 void PartnerIndex::pair(SourceItem& item) {
   const auto fail = [&](const auto&... why) {
     throw DataError(cat("layer '", layer_, "': ", why...));
   };
-  Partner* partner = find(item);
-  if (partner == nullptr) {
-    const fs::path inside = item.image.lexically_proximate(place_);
-    if (!item.image.empty() && *inside.begin() != ".." && inside != item.image)
-      return fail("the image itself lies in ", place_.string(), "; pack the images' own folder");
-    return fail("no file in ", place_.string(), " has its name; add one");
-  }
+  const Match match = find(item);
+  if (match.partners.empty()) return fail(remedy_for_no_partner(item));
+  Partner* partner = match.partners[0];
   const fs::path path = place_ / partner->name;
-  if (!partner->rival.empty())
-    fail("both ", path.string(), " and ", partner->rival, " have its name; remove one");
-  if (partner->owner.value_or(item.record.key) != item.record.key) {
-    fail(path.string(), " is already the partner of ", *partner->owner,
+  if (match.partners.size() > 1)
+    fail("both ", path.string(), " and ", match.partners[1]->name, " have its name; remove one");
+  const auto other = match.lacks_folders ? other_claim(*partner, item) : partner->owner;
+  if (other.value_or(item.record.key) != item.record.key) {
+    fail(path.string(), " could as well be the partner of ", *other,
          "; give the partners the images' names and folders");
   }
   partner->owner = item.record.key;

@@ -9,6 +9,8 @@
 #include "sources/formats.h"
 #include "sources/image_files.h"
 #include "sources/image_locator.h"
+#include "sources/layer_files.h"
+#include "sources/layered_source.h"
 #include "sources/table/row_mapper.h"
 #include "sources/tar_reader.h"
 #include "untyped/serializers.h"
@@ -105,10 +107,16 @@ class Samples {
   bool waiting_ = false;
 };
 
+/// The layer that a file such as "depth.png" holds, or nothing.
+std::optional<std::string> layer_in(const std::string& name, const PackOptions& options) {
+  if (!has_layer_extension(name)) return std::nullopt;
+  return layer_of_column(options, name.substr(0, name.rfind('.')));
+}
+
 /// The sample's image: a plain extension comes before one like "seg.png", and a JPEG before others.
-std::pair<std::string, Bytes>* image_in(TarSample& sample) {
-  const auto rank = [](const auto& file) {
-    if (!has_image_extension("." + file.first)) return 0;
+std::pair<std::string, Bytes>* image_in(TarSample& sample, const PackOptions& options) {
+  const auto rank = [&](const auto& file) {
+    if (!has_image_extension("." + file.first) || layer_in(file.first, options)) return 0;
     return (file.first.find('.') == std::string::npos ? 3 : 1) +
            (file.first.find("jp") != std::string::npos ? 1 : 0);
   };
@@ -148,11 +156,14 @@ void add_cells(const std::string& name, std::string_view content, Arena& arena, 
 class WebDatasetSource final : public Source {
  public:
   explicit WebDatasetSource(const PackRequest& request)
-      : encoding_(request.encoding), mapper_(request), samples_(shards_of(request), true) {
+      : options_(request.options),
+        encoding_(request.encoding),
+        mapper_(request),
+        samples_(shards_of(request), true) {
     Samples survey(shards_of(request), false);
     bool images = false;
     for (TarSample sample; survey.next(sample); ++size_) {
-      images = images || image_in(sample) != nullptr;
+      images = images || image_in(sample, options_) != nullptr;
       Arena arena;
       SourceItem().guard(
           [&] { mapper_.see(row_for(sample, arena)); });  // next() reports a bad sample
@@ -169,7 +180,7 @@ class WebDatasetSource final : public Source {
     item.guard([&] {
       Arena arena;
       mapper_.fill(row_for(sample, arena), item);
-      if (auto* image = image_in(sample)) {
+      if (auto* image = image_in(sample, options_)) {
         item.record.fields[fields::kImage] = std::move(image->second);
       } else if (schema_.find(fields::kImage) != nullptr) {
         throw DataError(
@@ -183,7 +194,7 @@ class WebDatasetSource final : public Source {
  private:
   Row row_for(TarSample& sample, Arena& arena) {
     Row row;
-    const auto* image = image_in(sample);
+    const auto* image = image_in(sample, options_);
     for (const auto& file : sample.files) {
       if (std::ranges::count(sample.files, file.first, [](auto& other) { return other.first; }) >
           1) {
@@ -191,6 +202,10 @@ class WebDatasetSource final : public Source {
       }
       if (&file == image) continue;
       std::string_view content = text_of(file.second);
+      if (const auto layer = layer_in(file.first, options_)) {
+        row.push_back({*layer, &arena.add_string(Kind::Bytes, content)});
+        continue;
+      }
       if (is_text(file.first))
         content = arena.keep(encoding_.read(content, cat(sample.key, ".", file.first)));
       add_cells(file.first, content, arena, row);
@@ -203,6 +218,7 @@ class WebDatasetSource final : public Source {
     return mapper_.prepare(std::move(row), arena);
   }
 
+  const PackOptions& options_;
   TextEncoding encoding_;
   RowMapper mapper_;
   Samples samples_;

@@ -165,7 +165,7 @@ def test_signed_samples_and_pictures_come_in_the_type_asked_for():
 def test_samples_that_cannot_be_had_are_refused_by_name(out):
     with pytest.warns(match='floats.*samples="float32"'), stoker.Writer(out) as writer:
         writer.add("a.tif", image=samples("float32", 2))
-    with pytest.raises(stoker.DataError, match=r'a\.tif.*floats.*samples="float32"'):
+    with pytest.raises(stoker.DataError, match=r'a\.tif.*floating.*samples="float32"'):
         only_image(out)
     with pytest.raises(stoker.DataError, match="float32 in 2 channels, and 4 are asked for"):
         only_image(out, stoker.Pipeline(samples="float32", channels=4))

@@ -201,10 +201,10 @@ def test_packing_warns_of_a_tiffs_other_bands_and_pages(tmp_path, out):
         line.partition("/in/")[2] for line in run("folder2lmdb", folder, out).stderr.splitlines()
     ]
     assert [line.partition(",")[0] for line in warnings] == [
-        "bands.tif: the TIFF has 3 bands",
-        "infrared.tif: the TIFF has 4 bands",
+        "bands.tif: the image has 3 bands",
+        "infrared.tif: the image has 4 bands",
         "pages.tif: the TIFF has several pages",
-        "planes.tif: the TIFF has 6 bands",
+        "planes.tif: the image has 6 bands",
     ]
     for name in ("bands", "planes", "pages"):
         assert np.array_equal(_core.decode_image(files[name], {})[..., 1], PIXELS[..., 0])
@@ -257,7 +257,7 @@ def test_a_grey_gif_mask_gives_its_levels(tmp_path, out):
 
 def test_samples_without_a_known_range_are_refused_by_name():
     for dtype in ("float32", "int16", "uint32"):
-        with pytest.raises(stoker.DataError, match="signed, floating-point or of more than 16"):
+        with pytest.raises(stoker.DataError, match="signed, floating-point or of|of 32 bits"):
             _core.decode_image(tiff(INDICES.astype(dtype)), {})
 
 

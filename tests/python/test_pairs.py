@@ -1,12 +1,16 @@
 """Layers: further images of a record, from each kind of source to the batch."""
 
+import io
 import json
+import tarfile
 
 import numpy as np
 import pytest
 import tifffile
+import torch
 from conftest import dump, picture, run
-from PIL import Image
+from PIL import Image, ImageOps
+from torchvision.transforms import v2
 
 import stoker
 from stoker import steps
@@ -71,6 +75,137 @@ def test_a_list_a_table_and_a_dataset_give_layers_too(scene, out):
         check_depths(out)
 
 
+@pytest.mark.parametrize(
+    ("file", "header", "line", "layer"),
+    [
+        ("a.txt", "", "{image} {depth}", "depth"),
+        ("a.txt", "# image, depth\n", '{image}, "{depth}"', "depth"),
+        ("a.txt", "", "{image}\t{depth}", "target"),
+        ("a.csv", "Image,Depth\n", "{image},{depth}", "depth"),
+        ("a.csv", "input,target\n", "{image},{depth}", "target"),
+    ],
+)
+def test_a_named_partner_wins_over_one_of_the_same_name(scene, out, file, header, line, layer):
+    for number, name in enumerate(NAMES):
+        save(scene / f"depth/true depth {number}.png", depth_of(number + 5))
+        header += line.format(image=f"rgb/{name}.jpg", depth=f"true depth {number}.png") + "\n"
+    (scene / file).write_text(header)
+    stoker.pack(scene / file, out, layers={layer: scene / "depth"})
+    assert list(stoker.Dataset(out).fields) == ["image", layer]
+    assert np.array_equal(first_batch(out, "decode")[layer][:, 0], [depth_of(n) for n in (5, 6, 7)])
+
+
+def test_further_values_of_a_list_need_their_names(scene, out):
+    (scene / "a.txt").write_text("".join(f"rgb/{n}.jpg depth/{n}.png 518.8\n" for n in NAMES))
+    assert (
+        "--columns" in run("folder2lmdb", scene / "a.txt", out, "--layer", "depth", status=1).stderr
+    )
+    stoker.pack(scene / "a.txt", out, layers=["depth"], columns=["depth", "focus"])
+    check_depths(out)
+
+
+def test_files_and_arrays_within_a_source_become_layers(scene, out):
+    with tarfile.open(scene / "a.tar", "w") as tar, stoker.Writer(scene / "a.lmdb") as writer:
+        for number, name in enumerate(NAMES):
+            tar.add(scene / f"depth/{name}.png", f"{number}.depth.png")
+            tar.add(scene / f"rgb/{name}.jpg", f"{number}.rgb.jpg")
+            writer.add(image=picture(seed=number), depth=depth_of(number))
+    for source in ("a.tar", "a.lmdb"):
+        stoker.pack(scene / source, out, layers=["depth"], overwrite=True)
+        check_depths(out)
+
+
+def test_a_split_is_paired_with_its_own_part(scene, out):
+    for kind in ("rgb", "depth"):
+        (scene / f"{kind}s").mkdir()
+        (scene / kind).rename(scene / f"{kind}s/val")
+    stoker.pack(scene / "rgbs", out, split="val", layers={"depth": scene / "depths"})
+    check_depths(out)
+
+
+def test_partners_at_two_factors_are_not_chosen_between(scene, out):
+    save(scene / "small/0001x2.png", depth_of(0)[::2, ::2])
+    save(scene / "small/0001x4.png", depth_of(0)[::4, ::4])
+    with pytest.raises(stoker.DataError, match=r"both .*0001x2\.png and 0001x4\.png"):
+        stoker.pack(scene / "rgb/night", out, layers={"lr": scene / "small"})
+
+
+def test_an_exif_turn_that_the_layer_lacks_is_named(scene, out):
+    exif, layers = Image.Exif(), {"depth": scene / "depth"}
+    exif[274] = 3
+    picture().save(scene / "rgb/day/0002.jpg", exif=exif)
+    with pytest.warns(match=r"0002\.jpg: EXIF turns the image but not its layer 'depth'"):
+        stoker.pack(scene / "rgb", out, layers=layers)
+    exif[274] = 6
+    picture().save(scene / "rgb/day/0002.jpg", exif=exif)
+    with pytest.raises(stoker.DataError, match="turn it as the image's EXIF tag"):
+        stoker.pack(scene / "rgb", scene / "b", layers=layers)
+
+
+def test_a_grey_matte_may_be_saved_in_colour(scene, out):
+    matte = Image.fromarray(depth_of(0).astype(np.uint8))
+    for name in NAMES:
+        save(scene / f"matte/{name}.png", matte.convert("RGB" if "night" in name else "L"))
+    stoker.pack(scene / "rgb", out, layers={"matte": scene / "matte"})
+    assert np.array_equal(first_batch(out, "decode")["matte"][:, 0], [matte] * 3)
+    save(scene / "matte/night/0001.png", picture())
+    with pytest.raises(stoker.DataError, match="in 3 channels"):
+        stoker.pack(scene / "rgb", scene / "b", layers={"matte": scene / "matte"})
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float16", "int16", "int64", "bool"])
+def test_an_array_of_another_type_keeps_its_values(scene, out, dtype):
+    values = (depth_of(0) % 100 - 50.0).astype(dtype)
+    np.save(scene / "rgb/night/0001.npy", values)
+    stoker.pack(scene / "rgb/night", out, layers={"depth": scene / "rgb/night"})
+    assert np.array_equal(first_batch(out, "decode", 1)["depth"][0, 0], values)
+
+
+@pytest.mark.filterwarnings("ignore:.*runs in Python")
+@pytest.mark.parametrize(
+    "transforms",
+    [
+        [ImageOps.mirror],
+        [v2.Lambda(v2.functional.vflip)],
+        [lambda image: ImageOps.flip(image) if np.random.random() < 0.5 else image],
+        [v2.ToImage(), v2.ToDtype(torch.float32), lambda x: x * 2, lambda x: x.roll(99, 2)],
+    ],
+)
+def test_a_transform_that_hides_its_move_is_refused(scene, out, transforms):
+    stoker.pack(scene / "rgb", out, layers={"depth": scene / "depth"})
+    with pytest.raises(stoker.UsageError, match="'depth' would not follow"):
+        first_batch(out, v2.Compose(transforms))
+
+
+@pytest.mark.filterwarnings("ignore:.*runs in Python")
+def test_colours_in_python_leave_a_layer_alone_or_are_refused(scene, out):
+    stoker.pack(scene / "rgb", out, layers={"depth": scene / "depth"})
+    colors = v2.Compose([v2.RandomEqualize(1), v2.JPEG(30), ImageOps.invert, ImageOps.autocontrast])
+    assert np.array_equal(first_batch(out, colors)["depth"][0, 0], depth_of(0))
+    with pytest.raises(stoker.UsageError, match="would not get the colours of"):
+        stoker.Pipeline(colors).with_steps(stoker.step("format_layer", layer="a", color=True))
+
+
+@pytest.mark.filterwarnings("ignore:.*runs in Python")
+def test_a_transform_may_only_move_wide_samples(out):
+    with stoker.Writer(out) as writer:
+        writer.add(image=depth_of(5))
+    moves = v2.Compose([v2.ToImage(), v2.RandomHorizontalFlip(1), v2.Pad(1)])
+    images = first_batch(out, stoker.Pipeline(moves, samples="uint16"), 1).images
+    assert np.array_equal(images[0, 0], np.pad(depth_of(5)[:, ::-1], 1))
+    for other in (v2.ToDtype(torch.float32), v2.Pad(1, 100), v2.Resize(8, antialias=False), abs):
+        with pytest.raises(stoker.UsageError, match="only for 8-bit RGB or grey"):
+            stoker.Pipeline(v2.Compose([v2.ToImage(), other]), samples="uint16")
+
+
+@pytest.mark.filterwarnings("ignore:.*floats")
+def test_floats_are_shown_without_a_pipeline(tmp_path, out):
+    with stoker.Writer(out) as writer:
+        writer.add(image=depth_of(0).astype(np.float32))
+    cell = np.asarray(Image.open(io.BytesIO(stoker.Dataset(out)._repr_png_())))[60:250, 50:250]
+    assert cell[-1].mean() > cell[0].mean() + 150
+
+
 def test_layers_are_exported_shown_and_packed_again(scene, out):
     stoker.pack(scene / "rgb", out, layers={"depth": scene / "depth"}, fast=True)
     run("stoker", "export", out, scene / "files")
@@ -122,8 +257,11 @@ def test_a_partner_that_does_not_fit_is_named(scene, out, name, content, words):
 def test_no_partner_serves_twice_or_goes_unused_in_silence(scene, out):
     for name in ("0001", "0002", "0003"):
         save(scene / f"flat/{name}.png", depth_of(0))
-    with pytest.raises(stoker.DataError, match=r"night/0001\.jpg.*already the partner of day/0001"):
+    with pytest.raises(stoker.DataError, match=r"day/0001\.jpg.*be the partner of night/0001"):
         stoker.pack(scene / "rgb", out, layers={"depth": scene / "flat"})
+    with pytest.warns():
+        stoker.pack(scene / "rgb", scene / "a", layers={"depth": scene / "flat"}, on_error="skip")
+    assert stoker.Dataset(scene / "a").keys == ["day/0002.jpg"]
     with pytest.warns(match=r"1 of its files belong to no image.*0003\.png"):
         stoker.pack(scene / "rgb/day", out, layers={"depth": scene / "flat"})
     with pytest.raises(stoker.UsageError, match="no such column"):

@@ -46,7 +46,7 @@ int doctor(const Arguments& arguments);
 
 /// The options that the flags of `order` give.
 LoaderOptions order_options(const Arguments& arguments, const Dataset& dataset);
-/// --pipeline, or else imagenet-train, or ssd-train for boxes, or decode without images.
+/// --pipeline, or else imagenet-train, or the preset for boxes, for pairs or for no images.
 std::string pipeline_name(const Arguments& arguments, const Dataset& dataset);
 
 /// Throws UsageError if writing `path` would replace a dataset, or a file that the command reads.

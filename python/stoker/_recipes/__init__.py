@@ -9,9 +9,10 @@ If that takes or gives more than bytes, the rest of the recipe runs in Python wi
 from typing import Any
 
 from stoker import _core
+from stoker._albumentations import Albumentations
 from stoker._recipes.form import Form, Steps, one
-from stoker._recipes.in_python import Ending
-from stoker._recipes.translation import Translation, flattened
+from stoker._recipes.in_python import Ending, InPython, name_of
+from stoker._recipes.translation import Translation, flattened, keeps_values
 
 
 def translate(transform: Any, color: str | None) -> tuple[dict[str, Any], list[str]]:
@@ -26,6 +27,34 @@ def translate(transform: Any, color: str | None) -> tuple[dict[str, Any], list[s
     if done.form.kind == "floats" and not done.has_ending:
         steps += one("normalize", mean=done.form.mean, std=done.form.std)
     return {"steps": steps, "color": "gray" if done.form.channels == 1 else "rgb"}, done.warnings
+
+
+def _only_for_plain_images(transform: Any) -> Exception:
+    return _core.UsageError(
+        f"{name_of(transform)} is translated only for 8-bit RGB or grey; with other samples or "
+        "channels, keep crops, resizes, flips and warps without a fill in the transform, and add "
+        'with_steps(stoker.step("normalize", mean=..., std=...))'
+    )
+
+
+def require_geometry_alone(transform: Any) -> None:
+    """The translation states all values in bytes, so with other samples none may change."""
+    for inner in flattened(transform):
+        if not keeps_values(inner):
+            raise _only_for_plain_images(inner)
+
+
+def check_transforms_in_python(functions: list[Any], steps: Steps, is_plain: bool) -> None:
+    """`functions` are those of all the custom steps. A plain image is 8-bit RGB or grey."""
+    layers = [step["layer"] for step in steps if step["step"] == "format_layer" and step["color"]]
+    for function in functions:
+        if not is_plain and isinstance(function, InPython | Ending):
+            raise _only_for_plain_images(function)
+        if layers and isinstance(function, InPython | Ending | Albumentations):
+            raise _core.UsageError(
+                f"the layer {layers[0]!r} would not get the colours of {name_of(function)}, which "
+                "runs in Python; use Stoker's steps, or stoker.custom()"
+            )
 
 
 def ending_of(steps: Steps) -> Ending | None:

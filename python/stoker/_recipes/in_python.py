@@ -110,21 +110,18 @@ def _moves_pixels(transform: Any) -> bool:
     return any(word in name_of(transform) for word in words) or any(map(_moves_pixels, inner))
 
 
-def _apply(transform: Any, image: Any, record: Record) -> Any:
+def _apply(transform: Any, image: Any, record: Record, was_seen_to_move: bool) -> Any:
     present = [name for name in _GEOMETRY if name in record] + record.layers
     if not present:
         return transform(image)
     # The automatic augmentations of v2 take nothing but an image.
     follows = takes_annotations(transform) and "Aug" not in name_of(transform)
-    leaves_layers_behind = record.layers and _moves_pixels(transform)
+    moves = was_seen_to_move or _moves_pixels(transform)
+    leaves_layers_behind = record.layers and moves
     if follows and "keypoints" not in present and not leaves_layers_behind:
         return _with_annotations(transform, image, record)
     result = transform(image)
-    if (
-        _moves_pixels(transform)
-        or isinstance(result, list | tuple)
-        or _size(result) != _size(image)
-    ):
+    if moves or isinstance(result, list | tuple) or _size(result) != _size(image):
         if record.layers:
             raise _core.UsageError(
                 f"the layer {record.layers[0]!r} would not follow {name_of(transform)}; use "
@@ -144,10 +141,11 @@ class InPython:
     transform: Callable[[Any], Any]
     takes: Form
     gives: Form
+    moves_pixels: bool
 
     def __call__(self, image: Any, record: Record, rng: np.random.Generator) -> Any:
         with seeded(rng):
-            result = _apply(self.transform, in_form(image, self.takes), record)
+            result = _apply(self.transform, in_form(image, self.takes), record, self.moves_pixels)
         if form_of(result, self.gives.channels) != self.gives:
             raise _core.UsageError(
                 f"it gave another kind of image than when it was tried, {result!r:.80}; make it "
@@ -158,6 +156,8 @@ class InPython:
     def __repr__(self) -> str:
         return name_of(self.transform)
 
+    __name__ = property(repr)
+
 
 @dataclass(repr=False, eq=False)
 class Ending:
@@ -165,24 +165,28 @@ class Ending:
 
     transforms: list[Callable[[Any], Any]]
     takes: Form
+    # The place of the first transform that was seen to move pixels.
+    mover: int | None
 
     def __call__(self, image: Any, record: Record, rng: np.random.Generator) -> None:
         result = in_form(image, self.takes)
         with seeded(rng):
-            for transform in self.transforms:
-                result = _apply(transform, result, record)
+            for place, transform in enumerate(self.transforms):
+                result = _apply(transform, result, record, place == self.mover)
         if isinstance(result, list | tuple):
             record.update(
-                {f"{RESULT}.{number}": _planes(view) for number, view in enumerate(result)}
+                {f"{RESULT}.{number}": planes_of(view) for number, view in enumerate(result)}
             )
         else:
-            record[RESULT] = _planes(result)
+            record[RESULT] = planes_of(result)
 
     def __repr__(self) -> str:
         return ", ".join(map(name_of, self.transforms))
 
+    __name__ = property(repr)
 
-def _planes(result: Any) -> Any:
+
+def planes_of(result: Any) -> Any:
     if isinstance(result, Image.Image):
         return np.atleast_3d(np.asarray(result)).transpose(2, 0, 1)
     if not hasattr(result, "shape"):

@@ -6,6 +6,8 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from stoker import _core
 from stoker._albumentations import is_albumentations
 from stoker._custom import custom
@@ -15,7 +17,7 @@ from stoker._recipes.form import Form, Given, NoStep, Steps, one
 from stoker._recipes.from_timm import TIMM
 from stoker._recipes.geometry import GEOMETRY
 from stoker._recipes.in_python import Ending, InPython, name_of, takes_annotations
-from stoker._recipes.trial import Trial, try_out
+from stoker._recipes.trial import Trial, first_to_move_pixels, try_out
 
 _STEPS = {**GEOMETRY, **COLOR, **TIMM}
 _RESIZES = (
@@ -80,6 +82,16 @@ def flattened(transform: Any) -> list[Any]:
         inspect.isfunction(transform) and f"{transform.__module__}.{transform.__name__}" in _TO_RGB
     )
     return [] if is_to_rgb else [transform]
+
+
+def keeps_values(transform: Any) -> bool:
+    """Whether it only moves samples, and fills with nothing but 0."""
+    name = _known_name(transform)
+    if name in ("RandomApply", "RandomChoice"):
+        return all(keeps_values(one) for inner in transform.transforms for one in flattened(inner))
+    if name in GEOMETRY:
+        return not np.any(getattr(transform, "fill", 0))
+    return name in ("ToImage", "PILToTensor", "ToPureTensor", "Identity")
 
 
 def _require_one_argument(transform: Any) -> None:
@@ -222,7 +234,8 @@ class Translation:
         trial = try_out([transform], self.form, self.size or _TYPICAL_SIZE)
         if trial.gives is None:
             return False
-        self.steps.append(custom(InPython(transform, self.form, trial.gives)))
+        moves = first_to_move_pixels([transform], self.form, self.size or _TYPICAL_SIZE) is not None
+        self.steps.append(custom(InPython(transform, self.form, trial.gives, moves)))
         self.form = trial.gives
         self._warn([name_of(transform)], reason, trial, takes_annotations(transform))
         return True
@@ -230,7 +243,8 @@ class Translation:
     def _add_ending(self, transforms: list[Any], reason: str) -> None:
         for transform in transforms:
             _require_one_argument(transform)
-        self.steps.append(custom(Ending(transforms, self.form)))
+        mover = first_to_move_pixels(transforms, self.form, self.size or _TYPICAL_SIZE)
+        self.steps.append(custom(Ending(transforms, self.form, mover)))
         self.has_ending = True
         trial = try_out(transforms, self.form, self.size or _TYPICAL_SIZE)
         self._warn(

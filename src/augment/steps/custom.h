@@ -93,7 +93,7 @@ struct StepTraits<steps::Custom> {
     const Array* samples = std::get_if<Array>(value);
     if (samples == nullptr || samples->dtype() != dtype || samples->shape() != wanted) {
       return fail("the layer '", settings.name, "' must be ", name_of(dtype), " [", join(wanted),
-                  "], to fit the image; move it as the image is moved");
+                  "], to fit the image; keep its dtype, and move it as the image is moved");
     }
     layer.picture().replace(*samples);
   }

@@ -218,7 +218,7 @@ class TiffReader {
                      !raster_.has_floats();
     raster_.channels = raster_.all_bands ? bands_ : raster_.colors + (premultiplied_ ? 1 : 0);
     if (bands_ > raster_.colors + (has_alpha ? 1 : 0)) {
-      raster_.further_bands = cat("the TIFF has ", bands_, " bands, and only the first ",
+      raster_.further_bands = cat("the image has ", bands_, " bands, and only the first ",
                                   raster_.colors == 1 ? "is" : "three are",
                                   " loaded unless the pipeline's option 'channels' asks for more");
     }

@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/wording.h"
 #include "io/text.h"
+#include "sources/layered_source.h"
 #include "stoker/random.h"
 
 namespace stoker {
@@ -88,6 +89,7 @@ Row RowMapper::prepare(Row row, Arena& arena) {
     }
     const auto displaces = [&](auto& rename) { return rename.second.first == cell.name; };
     if (std::ranges::any_of(renames_, displaces)) cell.name += "_2";
+    cell.name = layer_of_column(request_.options, cell.name).value_or(cell.name);
     prepared.push_back(std::move(cell));
   }
   return prepared;
@@ -117,8 +119,10 @@ void RowMapper::see(const Row& row) {
   ++rows_;
   for (const Cell& cell : row) {
     Column*& column = by_name_[cell.name];
-    if (column == nullptr)
+    if (column == nullptr) {
       column = &columns_.emplace_back(Column{cell.name, usual_name(without_prefix(cell.name))});
+      if (layer_of_column(request_.options, cell.name)) column->usual.clear();
+    }
     column->guess.see(*cell.value);
     if (cell.value->is(Kind::List) && !cell.value->items.empty())
       column->lengths += detail::mix(detail::mix(rows_) + cell.value->items.size());

@@ -135,7 +135,7 @@ class TableSource final : public Source {
       const std::vector<std::string>& names = names_by_column[cell.name];
       const std::string kind = usual_name(cell.name);
       const bool extensions = std::ranges::any_of(names, has_image_extension);
-      if (names.empty() || names_a_layer(request_.options, cell.name) ||
+      if (names.empty() || layer_of_column(request_.options, cell.name) ||
           (kind != "image" && !extensions && !kind.ends_with("id") && kind != "name"))
         continue;
       const fs::path folder = choose_image_folder(request_, usual, names);
