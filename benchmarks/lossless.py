@@ -61,7 +61,8 @@ def compare_photos(photos: list[Path], scratch: Path) -> None:
     listing = write_list(photos, len(photos), scratch / "list.txt")
     dataset = pack(listing, scratch / "photos.lmdb", "--fast")
     for photo, batch in zip(photos, stoker.Loader(dataset, "decode", tensors="numpy"), strict=True):
-        if not np.array_equal(batch.images[0].transpose(1, 2, 0), Image.open(photo).convert("RGB")):
+        wanted = np.asarray(Image.open(photo).convert("RGB"))
+        if not np.array_equal(batch.images[0].transpose(1, 2, 0), wanted):
             raise SystemExit(f"{photo}: its pixels have changed")
     files = [np.fromfile(photo, np.uint8) for photo in photos]
 
