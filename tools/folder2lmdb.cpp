@@ -87,7 +87,7 @@ struct Arguments {
 
 void declare(CLI::App& app, Arguments& arguments) {
   auto* source = app.add_option("SOURCE", arguments.source,
-                                "A folder, an annotation file, tar shards or an LMDB");
+                                "A folder, an annotation file, an archive or an LMDB");
   app.add_option("OUTPUT", arguments.output, "The dataset to make, such as train.lmdb");
   add_flags(app, arguments.options);
   app.get_option("--format")->transform(CLI::IsMember(source_formats(), CLI::ignore_case));
@@ -95,6 +95,22 @@ void declare(CLI::App& app, Arguments& arguments) {
       app.add_option("-f,--folder", arguments.folder, "Pack FOLDER/SPLIT into FOLDER/SPLIT.lmdb")
           ->excludes(source);
   app.add_option("--out", arguments.out, "With -f: the folder for SPLIT.lmdb")->needs(folder);
+}
+
+/// "3 .jpg, 1 .txt (a/b.txt)", with the examples or without them.
+void print_files(const char* name, const std::vector<FileKind>& kinds, bool with_examples) {
+  constexpr std::size_t kMostKinds = 8;
+  if (kinds.empty()) return;
+  std::string line;
+  for (std::size_t i = 0; i < std::min(kinds.size(), kMostKinds); ++i) {
+    const FileKind& kind = kinds[i];
+    line += (i == 0 ? "" : ", ") + std::to_string(kind.count) + " " +
+            (kind.extension.empty() ? "without extension" : kind.extension);
+    if (with_examples) line += " (" + kind.example + ")";
+  }
+  if (kinds.size() > kMostKinds)
+    line += ", and " + std::to_string(kinds.size() - kMostKinds) + " more kinds";
+  std::cout << name << detail::printable(line) << '\n';
 }
 
 void print_summary(const PackSummary& summary, double seconds) {
@@ -112,6 +128,8 @@ void print_summary(const PackSummary& summary, double seconds) {
   count("  skipped  ", summary.skipped);
   count("  left out ", summary.left_out);
   count("  resumed  ", summary.resumed);
+  print_files("  read     ", summary.read, false);
+  print_files("  unread   ", summary.unread, true);
   if (summary.slow == 0) return;
   std::cout << "  slow     " << summary.slow << " take about " << fixed(summary.slowdown, 0)
             << " times as long to load as they need, and more for small crops;\n"

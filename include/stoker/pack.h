@@ -38,6 +38,11 @@ struct PackSummary {
   /// as long as they would then, for a crop of a good part of each image.
   std::size_t slow = 0;
   double slowdown = 1;
+  /// If the source is a folder that is not packed in shards, these count its files: those that the
+  /// records were made from, and all others but those of other splits. An archive of images has
+  /// only the second. The most frequent kind comes first.
+  std::vector<FileKind> read{};
+  std::vector<FileKind> unread{};
 };
 
 /// Packs `source` into a new dataset at `output`. The file is the same for any number of workers.

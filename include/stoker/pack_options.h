@@ -55,6 +55,15 @@ struct PackProgress {
   std::uint64_t bytes = 0;
 };
 
+/// The files of a source that have one extension.
+struct FileKind {
+  /// This is in lower case and has its dot, as ".txt" does. It is empty for files without one.
+  std::string extension{};
+  std::size_t count = 0;
+  /// This is the path of one of them, within the source.
+  std::string example{};
+};
+
 struct PackOptions {
   /// This is one of source_formats(). If it is empty, the format is detected.
   std::string format{};
@@ -104,6 +113,11 @@ struct PackOptions {
   /// or from the record of its key in that dataset. If the source has a column NAME, that holds the
   /// files' paths, and "=PLACE" may be left out.
   std::vector<std::string> layers{};
+  /// For a list with boxes, all the lines that name one image make one record.
+  bool gather = false;
+  /// Each "A=B" gives two keypoints that change places in a mirror, by name or by number from 0.
+  /// They replace the pairs that the source has. Where there are no sides, give "0=0".
+  std::vector<std::string> keypoint_pairs{};
 };
 
 /// The names of the formats that pack() reads.

@@ -3,6 +3,15 @@
 namespace stoker::python {
 namespace {
 
+nb::list to_list(const std::vector<FileKind>& kinds) {
+  nb::list list;
+  for (const FileKind& kind : kinds) {
+    // As paths, names that are not UTF-8 come through too.
+    list.append(nb::make_tuple(kind.count, std::filesystem::path(kind.example)));
+  }
+  return list;
+}
+
 nb::tuple pack_from_python(const std::filesystem::path& source, const std::filesystem::path& output,
                            const nb::dict& given) {
   using Clock = std::chrono::steady_clock;
@@ -18,7 +27,8 @@ nb::tuple pack_from_python(const std::filesystem::path& source, const std::files
     const PackSummary summary = without_gil([&] { return pack(source, output, options); });
     return nb::make_tuple(summary.output, summary.format, summary.records, summary.skipped,
                           summary.resumed, summary.indexed, summary.boxes, summary.file_bytes,
-                          summary.left_out, summary.slow, summary.slowdown);
+                          summary.left_out, summary.slow, summary.slowdown, to_list(summary.read),
+                          to_list(summary.unread));
   } catch (const Interrupted&) {
     throw nb::python_error();  // what the signal's handler raised
   }

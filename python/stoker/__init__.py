@@ -8,7 +8,7 @@ from stoker._dataset import Dataset
 from stoker._doctor import Diagnosis, doctor
 from stoker._fields import Field
 from stoker._loader import BlockOrder, Loader
-from stoker._pack import PackSummary, pack
+from stoker._pack import FileKind, PackSummary, pack
 from stoker._pipeline import Pipeline, decode_image, decode_samples, presets, step
 from stoker._step_timer import StepTimer
 from stoker._weights import class_balanced_weights, mixing_weights, repeat_factor_weights
@@ -24,6 +24,7 @@ __all__ = [
     "Diagnosis",
     "Error",
     "Field",
+    "FileKind",
     "Loader",
     "LoaderStats",
     "PackSummary",

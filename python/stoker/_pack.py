@@ -3,12 +3,21 @@
 import os
 import pathlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from stoker import _core
 from stoker._numbers import kept_classes
 from stoker._origin import Path
+
+
+@dataclass(frozen=True)
+class FileKind:
+    """The files of a source that have one extension, with the path of one within the source."""
+
+    extension: str
+    count: int
+    example: pathlib.Path
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,14 @@ class PackSummary:
     slow: int = 0
     """This many records would load about `slowdown` times as fast if packed with fast=True."""
     slowdown: float = 1
+    read: tuple[FileKind, ...] = ()
+    """The files of a folder that the records were made from."""
+    unread: tuple[FileKind, ...] = ()
+    """The other files of a folder or of an archive of images, but for those of other splits."""
+
+
+def _kinds(counted: list[tuple[int, pathlib.Path]]) -> tuple[FileKind, ...]:
+    return tuple(FileKind(example.suffix.lower(), count, example) for count, example in counted)
 
 
 def pack(
@@ -55,6 +72,8 @@ def pack(
     keep_classes: Sequence[str] | Mapping[str, str] | None = None,
     fast: bool = False,
     layers: Mapping[str, Path | None] | Sequence[str] | None = None,
+    gather: bool = False,
+    keypoint_pairs: Sequence[tuple[str | int, str | int] | str] | None = None,
 ) -> PackSummary:
     """Packs a source of any supported format. The options are those of folder2lmdb.
 
@@ -62,6 +81,7 @@ def pack(
     `keep_classes` is as `Dataset.with_classes()` takes them.
     `layers={"depth": folder}` pairs each image with the file of its name in that folder, and
     `layers=["depth"]` takes the files' paths from the source's column of that name.
+    `keypoint_pairs=[("hand_a", "hand_b"), (3, 4)]` gives the keypoints that swap in a flip.
     """
     options = dict(locals())
     options["map"] = [
@@ -74,9 +94,14 @@ def pack(
             name if place is None else f"{name}={os.fspath(place)}"
             for name, place in layers.items()
         ]
+    options["keypoint_pairs"] = [
+        pair if isinstance(pair, str) else "=".join(str(side) for side in pair)
+        for pair in keypoint_pairs or ()
+    ]
     if keep_classes is not None:
         options["keep_classes"] = kept_classes(keep_classes)
         if not keep_classes:
             raise _core.UsageError("keep_classes is empty; name a class, or leave it out")
     del options["source"], options["output"]
-    return PackSummary(*_core.pack(source, output, options))
+    *counts, read, unread = _core.pack(source, output, options)
+    return replace(PackSummary(*counts), read=_kinds(read), unread=_kinds(unread))

@@ -40,6 +40,8 @@ struct PipelineSettings {
   /// The name of a step that cannot work where samples are asked for one by one, if there is any.
   std::string_view step_for_batches{};
   bool separate_resizes = false;
+  /// Whether a step may show the image as a mirror does.
+  bool mirrors = false;
   /// The names of the fields that Custom steps declare.
   std::set<std::string> added_fields{};
   /// Whether records may come out with fields that the schema lacks.

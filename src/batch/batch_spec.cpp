@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/wording.h"
 #include "image/annotations.h"
 #include "record/original_size.h"
 #include "record/schema_rules.h"
@@ -37,6 +38,19 @@ void warn_of_loose_columns(const Dataset& dataset, const WarningHandler& on_warn
                          "' is not stored per box, so it will not follow steps that remove or add "
                          "boxes; write the dataset again with that field per box"));
   }
+}
+
+/// In a mirror the left eye is the right one, and only the dataset can say which those are.
+void warn_of_unpaired_keypoints(const BatchSpec& spec, const WarningHandler& on_warning) {
+  const Schema& schema = spec.dataset.schema();
+  const Field* keypoints = schema.find(fields::kKeypoints);
+  if (keypoints == nullptr || keypoints->shape[1] < 2 || !schema.keypoint_flip.empty() ||
+      !spec.settings().mirrors)
+    return;
+  warn(on_warning, cat(spec.dataset.path().string(),
+                       ": its keypoints have no pairs, so a flip will not swap left and right; "
+                       "pack it again with ",
+                       option_name("keypoint-pairs"), ", and pair 0 with 0 if they have no sides"));
 }
 
 /// Masks of 0 and 255 are common, and a loss would ignore all of their foreground.
@@ -110,6 +124,7 @@ BatchSpec::BatchSpec(const Dataset& source, const Pipeline& steps, const LoaderO
   warn_of_loose_columns(dataset, options.on_warning);
   warn_of_pictures_in_arrays(*this, options.on_warning);
   warn_of_ignored_foreground(*this, options.on_warning);
+  warn_of_unpaired_keypoints(*this, options.on_warning);
 }
 
 BatchSpec::BatchSpec(const BatchSpec& old, const Pipeline& steps, const LoaderOptions& options)

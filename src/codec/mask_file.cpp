@@ -22,9 +22,24 @@ bool is_gray(const std::vector<Rgb>& palette) {
   return std::ranges::all_of(palette, [](const Rgb& c) { return c[0] == c[1] && c[0] == c[2]; });
 }
 
+bool alpha_varies(ByteSpan file) {
+  Raster raster;
+  raster.all_bands = true;
+  read_raster(file, {}, raster);
+  if (raster.channels - raster.spare_channels != raster.colors + 1) return false;
+  if (!raster.holds(raster.whole())) read_raster(file, raster.whole(), raster);
+  const int first = raster.sample(raster.at(0, 0), raster.colors);
+  for (int y = 0; y < raster.height; ++y) {
+    for (int x = 0; x < raster.width; ++x) {
+      if (raster.sample(raster.at(x, y), raster.colors) != first) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
-Array decode_mask(ByteSpan file) {
+MaskPicture decode_mask(ByteSpan file, bool among_colors) {
   Raster raster;
   read_raster(file, {}, raster);
   if (raster.has_floats())
@@ -45,7 +60,7 @@ Array decode_mask(ByteSpan file) {
   if (identify(file) == ImageFormat::Gif && is_gray(raster.palette)) {
     // A GIF can hold grey levels only as a palette, which writers renumber from file to file.
     fill([&](const std::uint8_t* pixel) { return raster.palette[*pixel][0]; });
-    return numbers;
+    return {std::move(numbers)};
   }
   bool gray = true;
   if (raster.colors == 3) {
@@ -57,8 +72,11 @@ Array decode_mask(ByteSpan file) {
       return rgb[0] >> shift << 16 | rgb[1] >> shift << 8 | rgb[2] >> shift;
     });
   }
-  if (gray) fill([&](const std::uint8_t* pixel) { return raster.sample(pixel, 0); });
-  return numbers;
+  if (gray && !(among_colors && raster.colors == 3))
+    fill([&](const std::uint8_t* pixel) { return raster.sample(pixel, 0); });
+  const auto values = numbers.values<std::int32_t>();
+  const bool is_even = std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
+  return {std::move(numbers), !gray, is_even && alpha_varies(file)};
 }
 
 }  // namespace stoker

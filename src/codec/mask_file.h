@@ -4,8 +4,16 @@
 
 namespace stoker {
 
-/// A picture of class numbers as int32 [height, width]: a palette's indices, unscaled grey levels,
-/// or 0xRRGGBB where a pixel has a colour. Throws DataError.
-Array decode_mask(ByteSpan file);
+struct MaskPicture {
+  /// This is int32 [height, width]: a palette's indices, unscaled grey levels, or 0xRRGGBB.
+  Array numbers;
+  bool has_color = false;
+  /// The file's alpha varies, though its other samples are the same everywhere.
+  bool is_only_in_alpha = false;
+};
+
+/// Reads a picture of class numbers. An RGB file that shows only greys gives their levels, unless
+/// it is `among_colors`. Throws DataError.
+MaskPicture decode_mask(ByteSpan file, bool among_colors = false);
 
 }  // namespace stoker

@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "base/errors.h"
+#include "codec/image_format.h"
 #include "codec/mask_file.h"
 #include "image/annotations.h"
 #include "record/schema_rules.h"
@@ -59,6 +60,25 @@ Size choose_frame(const Record& record, Size declared, bool turned,
   return upright;
 }
 
+Array read_mask(const SourceItem& item, std::vector<std::string>& warnings) {
+  const Bytes file = read_file(item.mask);
+  MaskPicture mask = decode_mask(file, item.masks_have_color.value_or(false));
+  if (identify(file) == ImageFormat::Jpeg) {
+    warnings.emplace_back(
+        "its mask is a JPEG, so the edges have values that are no classes; save the masks as PNG");
+  }
+  if (mask.is_only_in_alpha) {
+    warnings.emplace_back(
+        "its mask has one value throughout, and a shape only in its alpha, which is not read; save "
+        "the alpha as a grey image");
+  }
+  if (mask.has_color && item.masks_have_color == false) {
+    warnings.emplace_back(
+        "its mask is in colour, unlike the others, and is stored as 0xRRGGBB; save it as they are");
+  }
+  return std::move(mask.numbers);
+}
+
 }  // namespace
 
 void finish_annotations(SourceItem& item, int orientation, std::vector<std::string>& warnings) {
@@ -66,8 +86,8 @@ void finish_annotations(SourceItem& item, int orientation, std::vector<std::stri
   const Size upright{record.width, record.height};
   Size declared{item.declared_width, item.declared_height};
   if (!item.mask.empty()) {
-    const Array pixels = at_place([&] { return item.mask.string(); },
-                                  [&] { return decode_mask(read_file(item.mask)); });
+    const Array pixels =
+        at_place([&] { return item.mask.string(); }, [&] { return read_mask(item, warnings); });
     declared = {static_cast<int>(pixels.shape()[1]), static_cast<int>(pixels.shape()[0])};
     record.fields[fields::kSegmentation] =
         std::vector{mask_of(declared.width, declared.height, pixels.values<std::int32_t>(), false)};

@@ -7,6 +7,7 @@
 #include "codec/slowdown.h"
 #include "io/cpus.h"
 #include "io/text.h"
+#include "pack/file_account.h"
 #include "pack/ordered_pool.h"
 #include "pack/outputs.h"
 #include "pack/record_warnings.h"
@@ -14,6 +15,8 @@
 #include "record/class_selection.h"
 #include "record/layers.h"
 #include "record/schema_rules.h"
+#include "sources/keypoint_sides.h"
+#include "sources/splits.h"
 #include "stoker/version.h"
 #include "store/foreign/pickle_writer.h"
 #include "store/native_writer.h"
@@ -44,6 +47,7 @@ class Packer {
       summary_.format = format.name;
       summary_.schema = items.schema();
       check_schema_of_source();
+      pair_keypoints(request_, summary_.schema);
       select_classes();
       if (options_.layout == OutputLayout::Stoker)
         summary_.schema = schema_to_store(summary_.schema, writing_);
@@ -52,6 +56,7 @@ class Packer {
       // another.
       sink_ = make_sink(options_.shuffle ? OutputLayout::Stoker : options_.layout);
       write_records(items, workers);
+      account_.finish(items.source(), summary_);
       if (options_.shuffle) write_shuffled();
       sink_->mark_as_shard(options_.shard, items.shard_set());
       summary_.file_bytes = sink_->finish();
@@ -168,6 +173,7 @@ class Packer {
   }
 
   void write(PackTask task) {
+    account_.add(task.item);
     for (const std::string& warning : task.warnings) warnings_.give(task.place(), warning);
     if (task.left_out) {
       ++summary_.left_out;
@@ -250,6 +256,7 @@ class Packer {
   /// Each record's place in the shuffled dataset, and its number in the first file.
   std::deque<std::pair<std::uint64_t, std::uint64_t>> places_;
   std::size_t changed_ = 0;
+  FileAccount account_{request_};
   RecordWarnings warnings_{options_.on_warning};
   /// The sum over the slow records.
   double slowdowns_ = 0;
@@ -268,7 +275,8 @@ TextEncoding encoding_of(const PackOptions& options) {
   return {options.encoding, warn_once};
 }
 
-PackSummary pack_source(const fs::path& source, fs::path output, const PackOptions& options) {
+PackSummary pack_source(const fs::path& source, fs::path output, PackOptions options) {
+  options.split = split_as_spelt_in(source, options.split);
   check_options(options.writer);
   const int workers = options.workers ? *options.workers : cpus_of_this_rank();
   if (workers < 0 || workers > 4096) throw UsageError("workers must be from 0 to 4096");

@@ -10,6 +10,7 @@ class ShardSelection {
  public:
   ShardSelection(const SourceFormat& format, const PackRequest& request);
 
+  const Source& source() const { return *source_; }
   const Schema& schema() const { return source_->schema(); }
   /// The items that it takes; 0 if unknown.
   std::size_t size() const { return end_ == UINT64_MAX ? 0 : end_ - begin_; }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <set>
 #include <unordered_map>
 
@@ -14,6 +13,7 @@
 #include "sources/formats.h"
 #include "sources/image_files.h"
 #include "sources/image_locator.h"
+#include "sources/keypoint_sides.h"
 #include "sources/polygons.h"
 #include "untyped/json_elements.h"
 #include "untyped/object.h"
@@ -108,21 +108,6 @@ Instance read_instance(const Object& entry) {
   return instance;
 }
 
-/// Pairs each "left" with its "right". Empty if there are no such names.
-std::vector<int> flip_of(const std::vector<std::string>& names) {
-  std::vector<std::string> folded(names.size());
-  std::ranges::transform(names, folded.begin(), lower);
-  std::vector<int> flip(names.size());
-  std::iota(flip.begin(), flip.end(), 0);
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const std::size_t at = folded[i].find("left");
-    if (at == std::string::npos) continue;
-    const auto other = std::ranges::find(folded, std::string(folded[i]).replace(at, 4, "right"));
-    if (other != folded.end()) std::swap(flip[i], flip[other - folded.begin()]);
-  }
-  return std::ranges::is_sorted(flip) ? std::vector<int>() : flip;
-}
-
 bool is_coco_file(const fs::path& path, const PackRequest& request) {
   const auto head = request.about(path).head(1);
   if (head.empty() || !head[0].starts_with('{')) return false;
@@ -145,7 +130,7 @@ std::vector<fs::path> files_in(const PackRequest& request) {
   std::vector<fs::path> files;
   if (!fs::is_directory(request.path / "annotations")) return files;
   for (const std::string& name : list_folder(request.path / "annotations").files) {
-    if (name.ends_with(".json") && name.find(split) != std::string::npos)
+    if (name.ends_with(".json") && names_split(name, split))
       files.push_back(request.path / "annotations" / name);
   }
   const auto other_task = [](const fs::path& path) {
@@ -166,6 +151,7 @@ class CocoSource final : public Source {
       }
       request_.path = files[0];
     }
+    files_ = {request_.path};
     read_file();
     make_schema();
     size_ = order_.size();
@@ -176,11 +162,11 @@ class CocoSource final : public Source {
     const fs::path beside = request_.path.parent_path();
     const std::string stem = request_.path.stem().string();
     const std::string split = stem.substr(stem.rfind('_') + 1);
-    folder_ = choose_image_folder(
-        request,
-        {beside, beside / "images", beside / split, beside / ".." / split,
-         beside / "../images" / split, beside / "../images", beside / "data", beside / ".."},
-        names);
+    finder_.emplace(request_,
+                    std::vector{beside, beside / "images", beside / split, beside / ".." / split,
+                                beside / "../images" / split, beside / "../images", beside / "data",
+                                beside / ".."},
+                    names);
   }
 
   bool next(SourceItem& item) override {
@@ -192,7 +178,7 @@ class CocoSource final : public Source {
     item.declared_height = image->height;
     item.problem = image->problem;
     item.guard([&] {
-      item.image = locate_image(folder_, image->file, request_.encoding);
+      if (finder_) item.image = finder_->locate(image->file);
       fill(*image, item.record);
     });
     if (!masks_) return true;
@@ -229,9 +215,9 @@ class CocoSource final : public Source {
                                 " images that it does not list, such as image_id ",
                                 *unlisted.begin(), "; list them"));
     }
-    if (!unread_.empty())
+    if (!unread_keys_.empty())
       request_.warn(cat(request_.path.string(),
-                        ": these keys of annotations are not stored: ", join(unread_)));
+                        ": these keys of annotations are not stored: ", join(unread_keys_)));
   }
 
   void add_image(const Object& entry) {
@@ -256,12 +242,18 @@ class CocoSource final : public Source {
   }
 
   void add_annotation(const Object& entry) {
+    if (!entry["segments_info"].is(Kind::None)) {
+      throw DataError(
+          "it is COCO's panoptic form, which Stoker does not read; pack the instances file, or "
+          "turn it into masks with panopticapi and give their folder as " +
+          option_name("masks"));
+    }
     Image& image = images_[id_in(entry, "image_id")];
     for (std::size_t i = 0; i < entry.items.size(); i += 2) {
       static const auto known = words(
           "id image_id category_id bbox area iscrowd segmentation keypoints num_keypoints caption");
-      if (std::ranges::count(known, entry.items[i]->text) == 0 && unread_.size() < 20)
-        unread_.emplace(entry.items[i]->text);
+      if (std::ranges::count(known, entry.items[i]->text) == 0 && unread_keys_.size() < 20)
+        unread_keys_.emplace(entry.items[i]->text);
     }
     if (entry["caption"].is(Kind::Text)) {
       captions_ = true;
@@ -311,7 +303,7 @@ class CocoSource final : public Source {
       if (place < schema_.classes.size())
         schema_.class_ids[place] = parse_integer(categories_[i].id).value_or(-1);
     }
-    schema_.keypoint_flip = flip_of(schema_.keypoint_names);
+    schema_.keypoint_flip = flip_of_keypoints(schema_.keypoint_names);
 
     auto& all = schema_.fields = {Field::image()};
     if (instances_) {
@@ -363,12 +355,12 @@ class CocoSource final : public Source {
 
   PackRequest request_;
   ClassList classes_;
-  fs::path folder_;
+  std::optional<ImageFinder> finder_;
   std::unordered_map<std::string, Image> images_;
   std::vector<Image*> order_;
   std::vector<Category> categories_;
   std::unordered_map<std::string, std::size_t> category_of_;
-  std::set<std::string> unread_;
+  std::set<std::string> unread_keys_;
   std::size_t points_ = 0;
   bool instances_ = false;
   bool masks_ = false;

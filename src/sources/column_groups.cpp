@@ -89,8 +89,11 @@ void ColumnGroups::see(Values values) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     Column& column = columns_[i % columns_.size()];
     if (column.role == Role::Label) classes_.see(values[i]);
-    column.integers = column.integers && parse_integer(values[i]);
-    column.numbers = column.numbers && parse_number(values[i]);
+    const std::string_view value = values[i];
+    // As in a table, "007" is text.
+    const bool is_a_code = value.size() > 1 && value[0] == '0' && parse_integer(value);
+    column.numbers = column.numbers && !is_a_code && parse_number(value);
+    column.integers = column.integers && column.numbers && parse_integer(value);
   }
 }
 
@@ -127,8 +130,7 @@ Value ColumnGroups::extra(const Column& column, const std::vector<std::string_vi
   return per_box() ? Value(convert(to_utf8)) : Value(to_utf8(cells[0]));
 }
 
-void ColumnGroups::fill(Values values, Record& record) const {
-  values = groups(values);
+void ColumnGroups::fill_from_groups(Values values, Record& record) const {
   const std::size_t size = columns_.size();
   for (std::size_t c = 0; c < size; ++c) {
     const Column& column = columns_[c];

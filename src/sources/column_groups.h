@@ -30,7 +30,11 @@ class ColumnGroups {
   /// Adds the fields and classes.
   void finish(Schema& schema);
   /// Throws DataError if the values do not make whole groups of the right types.
-  void fill(Values values, Record& record) const;
+  void fill(Values values, Record& record) const { fill_from_groups(groups(values), record); }
+  /// The values without the count. Throws DataError as fill() does.
+  Values groups(Values values) const;
+  /// For what groups() has given, of one line or of several in a row.
+  void fill_from_groups(Values values, Record& record) const;
 
  private:
   enum class Role : std::uint8_t { Skip, Coordinate, Label, Extra };
@@ -42,8 +46,6 @@ class ColumnGroups {
   };
 
   void find_coordinates();
-  /// The values without the count. Throws DataError.
-  Values groups(Values values) const;
   Value extra(const Column& column, const std::vector<std::string_view>& cells) const;
 
   std::vector<Column> columns_;

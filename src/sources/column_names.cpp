@@ -64,11 +64,14 @@ std::string usual_name(std::string_view given) {
 bool is_usual_name(std::string_view given) { return names_table().contains(folded(given)); }
 
 std::optional<BoxColumns> find_box_columns(std::span<const std::string> names) {
-  for (const auto& [wanted, form] : {std::pair{"x1 y1 x2 y2", BoxForm::Corners},
-                                     {"x1 y1 boxw boxh", BoxForm::CornerAndSize},
-                                     {"cx cy boxw boxh", BoxForm::CenterAndSize},
-                                     {"x1 y1 w h", BoxForm::CornerAndSize},
-                                     {"cx cy w h", BoxForm::CenterAndSize}}) {
+  const bool counts_from_zero = column_of(names, "x2") == names.size();
+  for (const auto& [wanted, form] :
+       {std::pair{counts_from_zero ? "x0 y0 x1 y1" : "x1 y1 x2 y2", BoxForm::Corners},
+        {"x1 y1 boxw boxh", BoxForm::CornerAndSize},
+        {"cx cy boxw boxh", BoxForm::CenterAndSize},
+        {"x1 y1 w h", BoxForm::CornerAndSize},
+        {"x0 y0 w h", BoxForm::CornerAndSize},
+        {"cx cy w h", BoxForm::CenterAndSize}}) {
     BoxColumns box{{}, form};
     std::ranges::transform(words(wanted), box.columns.begin(),
                            [&](auto name) { return column_of(names, name); });

@@ -25,6 +25,7 @@ class ExportSource final : public Source {
     const std::string text = read_text(folder_ / kSchema);
     schema_ = at_place([&] { return (folder_ / kSchema).string(); },
                        [&] { return Schema::from_json(text); });
+    files_ = {folder_ / kMetadata};
     rows_->for_each([&](const RawRow& /*raw*/) { ++size_; });
   }
 

@@ -3,13 +3,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "base/errors.h"
 #include "base/wording.h"
 #include "codec/image_format.h"
 #include "io/pending_file.h"
 #include "io/text.h"
+#include "sources/captions.h"
 #include "sources/class_list.h"
+#include "sources/file_counts.h"
 #include "sources/formats.h"
 #include "sources/image_files.h"
 #include "store/lmdb_tree.h"
@@ -17,10 +21,7 @@
 namespace stoker {
 namespace {
 
-bool could_be_annotations(const std::string& name) {
-  const std::string extension = lower(fs::path(name).extension().string());
-  return std::ranges::count(words(".csv .tsv .json .jsonl .xml .yaml"), extension) > 0;
-}
+constexpr std::size_t kProbedImages = 100000;
 
 /// Whether the folder holds datasets, or the unfinished `output`, at any depth.
 bool holds_datasets(const fs::path& folder, const fs::path& output) {
@@ -49,27 +50,30 @@ class FolderSource final : public Source {
       }
     }
     Listing top = list_folder(root_);
+    std::deque<std::string> others;
     for (const std::string& folder : std::exchange(top.folders, {})) {
       const std::size_t before = keys_.size();
-      find_images(root_, folder, keys_);
+      std::deque<std::string> its_others;
+      find_images(root_, folder, keys_, &its_others);
       if (keys_.size() == before && holds_datasets(root_ / folder, request.output)) continue;
+      std::ranges::move(its_others, std::back_inserter(others));
       if (keys_.size() == before) empty_.push_back(folder);
       top.folders.push_back(folder);
     }
     schema_.fields = {Field::image()};
-    labelled_ = !keys_.empty();
-    if (labelled_) {
-      number_classes(request, top);
-    } else {
-      find_images(root_, "", keys_);
-    }
-    const auto table = std::ranges::find_if(top.files, could_be_annotations);
-    if (table != top.files.end() && request.options.format.empty()) {
-      request.warn(
-          cat(root_.string(), ": ", *table,
-              " is not read; if it holds the labels, pack that file, or name its format with ",
-              option_name("format")));
-    }
+    // img2dataset writes numbered folders, each with a file of statistics beside it.
+    const auto is_a_shard = [&](const std::string& name) {
+      return std::ranges::binary_search(top.files, name + "_stats.json");
+    };
+    labelled_ = !keys_.empty() && !std::ranges::all_of(top.folders, is_a_shard);
+    if (labelled_) number_classes(request, top);
+    if (keys_.empty()) find_images(root_, "", keys_);
+    std::ranges::remove_copy_if(top.files, std::back_inserter(others), has_image_extension);
+    std::erase_if(others, [&](const std::string& name) {
+      return is_a_shard(name.substr(0, name.find_first_of("_.")));
+    });
+    captions_.emplace(request, root_, keys_, others).declare(schema_);
+    if (request.options.format.empty()) warn_of_what_is_not_read(request, others);
     size_ = keys_.size();
     if (size_ == 0) throw DataError(root_.string() + ": it holds no images; check the path");
   }
@@ -79,8 +83,9 @@ class FolderSource final : public Source {
     const std::string& key = item.record.key = std::move(keys_.front());
     keys_.pop_front();
     item.image = root_ / key;
-    if (!labelled_) return true;
     item.guard([&] {
+      if (captions_) captions_->fill(item);
+      if (!labelled_) return;
       item.record.fields[fields::kLabel] =
           Array::scalar(classes_.label_of(class_of(key.substr(0, key.find('/')))));
     });
@@ -90,6 +95,40 @@ class FolderSource final : public Source {
  private:
   std::string class_of(const std::string& folder) const {
     return encoding_.read(folder, (root_ / folder).string());
+  }
+
+  void warn_of_what_is_not_read(const PackRequest& request,
+                                const std::deque<std::string>& others) const {
+    FileCounts unread;
+    std::error_code absent;
+    for (const std::string& name : others) {
+      const bool is_the_class_list = !request.options.classes.empty() &&
+                                     fs::equivalent(root_ / name, request.options.classes, absent);
+      if (!is_the_class_list) unread.add(name);
+    }
+    unread.warn_as_unread(
+        request, root_,
+        "if it holds the labels, pack that file, or name its format with " + option_name("format"));
+    std::set<fs::path> jpeg_stems;
+    for (std::size_t i = 0; i < std::min<std::size_t>(keys_.size(), kProbedImages); ++i) {
+      if (lower(keys_[i]).ends_with(".jpg"))
+        jpeg_stems.insert(fs::path(keys_[i]).replace_extension());
+    }
+    const auto is_a_mask = [&](const std::string& key) {
+      if (key.ends_with(".png") && jpeg_stems.contains(fs::path(key).replace_extension()))
+        return true;
+      const std::string stem = lower(fs::path(key).stem().string());
+      return std::ranges::any_of(words("_mask _seg _segmentation _gt _label _labelids"),
+                                 [&](std::string_view ending) { return stem.ends_with(ending); });
+    };
+    const auto first = keys_ | std::views::take(kProbedImages);
+    const auto masks = std::ranges::count_if(first, is_a_mask);
+    if (masks == 0 || 4 * masks < std::ssize(first) || !request.options.layers.empty()) return;
+    request.warn(cat(root_.string(), ": images that are named as masks are, such as ",
+                     *std::ranges::find_if(first, is_a_mask),
+                     ", become records of their own; to pair them, pack the images' folder and "
+                     "give the masks' as ",
+                     option_name("masks"), ", even if the two are one"));
   }
 
   void number_classes(const PackRequest& request, const Listing& top) {
@@ -109,10 +148,9 @@ class FolderSource final : public Source {
     }
     if (!empty_.empty())
       warn("these class folders hold no images, and keep their labels: ", join(empty_));
-    if (std::ranges::all_of(top.folders, is_split_name)) {
-      warn("its folders (", join(top.folders),
-           ") become classes; if they are splits, choose one with ", option_name("split"));
-    }
+    const bool has_other_classes = top.folders.size() == 1 && schema_.classes.size() > 1;
+    if (const auto doubt = doubt_about_classes(top.folders); doubt && !has_other_classes)
+      warn(*doubt);
     if (!request.options.classes.empty()) return;
     if (!top.hidden_folders.empty() && top.hidden_folders.front() < top.folders.back()) {
       warn("passed over ", join(top.hidden_folders),
@@ -154,6 +192,7 @@ class FolderSource final : public Source {
   TextEncoding encoding_;
   std::deque<std::string> keys_;
   std::vector<std::string> empty_;
+  std::optional<Captions> captions_;
   bool labelled_ = false;
 };
 

@@ -4,9 +4,12 @@
 
 namespace stoker {
 
+extern const SourceFormat kArchiveFormat;
 extern const SourceFormat kCocoFormat;
+extern const SourceFormat kCvatFormat;
 extern const SourceFormat kExportFormat;
 extern const SourceFormat kFolderFormat;
+extern const SourceFormat kLabelMeFormat;
 extern const SourceFormat kListFormat;
 extern const SourceFormat kLmdbFormat;
 extern const SourceFormat kMasksFormat;

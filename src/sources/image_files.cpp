@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "codec/image_format.h"
 #include "io/text.h"
 
@@ -52,14 +53,6 @@ void collect(const fs::path& root, const std::string& relative, const Wanted& wa
 
 bool is_hidden(std::string_view name) { return name.starts_with('.') || name == "__MACOSX"; }
 
-bool is_split_name(const std::string& name) {
-  for (const char* split : {"train", "training", "val", "valid", "validation", "test", "testing",
-                            "trainval", "dev", "eval"}) {
-    if (lower(name) == split) return true;
-  }
-  return false;
-}
-
 Listing list_folder(const fs::path& folder) {
   Listing listing;
   std::error_code error;
@@ -101,10 +94,12 @@ bool is_image_file(const fs::path& path) {
          format == ImageFormat::WebP || (extension.empty() && format != ImageFormat::Unknown);
 }
 
-void find_images(const fs::path& root, const std::string& relative,
-                 std::deque<std::string>& found) {
-  const auto is_image = [](const fs::path& folder, const std::string& name) {
-    return has_image_extension(name) || is_image_file(folder / name);
+void find_images(const fs::path& root, const std::string& relative, std::deque<std::string>& found,
+                 std::deque<std::string>* others) {
+  const auto is_image = [&](const fs::path& folder, const std::string& name) {
+    if (has_image_extension(name) || is_image_file(folder / name)) return true;
+    if (others != nullptr) others->push_back((folder / name).lexically_relative(root).string());
+    return false;
   };
   collect(root, relative, is_image, found);
 }
@@ -114,6 +109,23 @@ void find_files(const fs::path& root, bool (*wanted)(std::string_view name),
   collect(
       root, "", [&](const fs::path& /*folder*/, const std::string& name) { return wanted(name); },
       found);
+}
+
+std::optional<std::string> doubt_about_classes(const std::vector<std::string>& folders) {
+  if (std::ranges::all_of(folders, is_split_name)) {
+    return cat("its folders (", join(folders),
+               ") become classes; if they are splits, choose one with ", option_name("split"));
+  }
+  for (const std::string& name : folders) {
+    if (std::ranges::count(words("images image imgs img jpegimages"), lower(name)) == 0) continue;
+    return cat("the folder '", name,
+               "' becomes a class; if it holds all the images, pack the file of "
+               "their labels, or give the folder of their masks with ",
+               option_name("masks"));
+  }
+  if (folders.size() > 1) return std::nullopt;
+  return cat("all its images get the one class '", folders[0],
+             "'; if the classes lie within that folder, pack it instead");
 }
 
 }  // namespace stoker

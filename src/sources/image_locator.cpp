@@ -73,4 +73,42 @@ fs::path choose_image_folder(const PackRequest& request, const std::vector<fs::p
   return usual.at(0);
 }
 
+ImageFinder::ImageFinder(const PackRequest& request, const std::vector<fs::path>& usual,
+                         const std::vector<std::string>& names)
+    : folder_(choose_image_folder(request, usual, names)), encoding_(request.encoding) {
+  if (std::ranges::any_of(names, [&](auto& name) { return has_image(folder_, name, encoding_); }))
+    return;
+  for (const std::string& name : names) {
+    for (const fs::path& folder : request.options.images.empty() ? usual : std::vector{folder_}) {
+      const std::string end = end_within(folder, name);
+      if (end.empty()) continue;
+      folder_ = folder;
+      has_stale_folders_ = true;
+      request.warn(cat(request.path.string(),
+                       ": its paths start with folders that are not there, so ", to_utf8(name),
+                       " is read from ", (folder / end).string(), ", and the others likewise"));
+      return;
+    }
+  }
+}
+
+std::string ImageFinder::end_within(const fs::path& folder, const std::string& name) const {
+  std::string end = key_of(name);
+  while (!has_image(folder, end, encoding_)) {
+    if (end.find('/') == end.npos) return "";
+    end.erase(0, end.find('/') + 1);
+  }
+  return end;
+}
+
+fs::path ImageFinder::locate(const std::string& name) {
+  const std::string end = has_stale_folders_ ? end_within(folder_, name) : "";
+  if (end.empty()) return locate_image(folder_, name, encoding_);
+  if (const std::string& first = given_.try_emplace(end, name).first->second; first != name) {
+    throw DataError(cat("both it and ", to_utf8(first), " would be read from ",
+                        (folder_ / end).string(), "; correct the paths"));
+  }
+  return locate_image(folder_, end, encoding_);
+}
+
 }  // namespace stoker

@@ -57,6 +57,7 @@ class LayeredSource final : public Source {
     inner_ = format.open(request_);
     schema_ = inner_->schema();
     size_ = inner_->size();
+    files_ = inner_->files();
     if (schema_.find(fields::kImage) == nullptr)
       throw DataError(request.path.string() + ": it has no images for a layer to follow; check it");
     for (const std::string& given : options_.layers) add_layer(given);
@@ -155,6 +156,7 @@ class LayeredSource final : public Source {
   bool read(SourceItem& item) {
     if (!inner_->next(item)) {
       if (std::exchange(sees_all_images_, false)) warn_of_left_overs();
+      unread_ = inner_->unread();
       return false;
     }
     if (!item.problem.empty()) return true;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <climits>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "base/errors.h"
 #include "base/wording.h"
@@ -38,6 +40,8 @@ std::string_view unquote_end(std::string_view text) {
 struct Line {
   std::string_view path;
   std::string_view rest;
+  /// All that follows the path, if a tab comes first.
+  std::string_view after_tab{};
 };
 
 class ListSource final : public Source {
@@ -50,11 +54,16 @@ class ListSource final : public Source {
         has_layers_(!request.options.layers.empty()),
         column_count_(request.options.columns.size()) {
     if (!request.options.columns.empty()) columns_.emplace(request);
+    if (request.options.gather && !(columns_ && columns_->per_box())) {
+      throw UsageError(cat(request.path.string(), ": ", option_name("gather"),
+                           " joins lines of boxes; name their values with ",
+                           option_name("columns")));
+    }
     LineReader survey(request.path, encoding_);
     std::size_t labelled = 0;
     for (Line line; read(survey, line); ++size_) {
       if (columns_) {
-        columns_->see(values_of(line.rest));
+        columns_->see(values_of(line));
       } else if (!line.rest.empty() && !has_several_numbers(line.rest) && is_plausible(line)) {
         classes_.see(unquote(line.rest));
         ++labelled;
@@ -64,6 +73,7 @@ class ListSource final : public Source {
       }
     }
     if (size_ == 0) throw DataError(request.path.string() + ": it lists no images; check the file");
+    if (columns_ && columns_->per_box()) find_repeats(request);
 
     schema_.fields = {Field::image()};
     if (columns_) {
@@ -82,23 +92,70 @@ class ListSource final : public Source {
 
   bool next(SourceItem& item) override {
     Line line;
-    if (!read(lines_, line)) return false;
+    do {
+      if (!read(lines_, line)) return false;
+    } while (gathered_lines_.contains(lines_.number()));
     item.origin = lines_.place();
     item.record.key = key_of(to_utf8(line.path));
     item.guard([&] {
       item.image = locate_image(folder_, line.path, encoding_);
-      fill(line.rest, item.record);
+      const auto later = later_lines_.find(lines_.number());
+      later == later_lines_.end() ? fill(line, item.record)
+                                  : gather(line, later->second, item.record);
     });
     return true;
   }
 
  private:
+  struct LaterLine {
+    std::string place;
+    std::vector<std::string> values;
+  };
+
+  /// Keeps the lines that name an image again for its first line's record, or else warns of them.
+  void find_repeats(const PackRequest& request) {
+    std::unordered_map<std::string, std::size_t> first_lines;
+    std::size_t repeats = 0;
+    std::string example;
+    LineReader reader(request.path, encoding_);
+    for (Line line; read(reader, line);) {
+      const auto [first, is_new] = first_lines.try_emplace(key_of(line.path), reader.number());
+      if (is_new) continue;
+      if (repeats++ == 0) example = cat(reader.place(), ": ", to_utf8(line.path));
+      if (!request.options.gather) continue;
+      const auto values = values_of(line);
+      later_lines_[first->second].push_back({reader.place(), {values.begin(), values.end()}});
+      gathered_lines_.insert(reader.number());
+    }
+    size_ -= gathered_lines_.size();
+    if (repeats == 0 || request.options.gather) return;
+    request.warn(cat(example, " is named again, and ", repeats,
+                     " lines in all repeat an image; each is a record that "
+                     "lacks the others' boxes, unless you join them with ",
+                     option_name("gather")));
+  }
+
+  void gather(const Line& first, const std::vector<LaterLine>& later, Record& record) const {
+    if (!columns_) return;
+    std::vector<std::string_view> all;
+    const auto append = [&](const std::vector<std::string_view>& values) {
+      std::ranges::copy(columns_->groups(values), std::back_inserter(all));
+    };
+    append(values_of(first));
+    for (const LaterLine& line : later)
+      at_place([&] { return line.place; },
+               [&] { append({line.values.begin(), line.values.end()}); });
+    columns_->fill_from_groups(all, record);
+  }
+
   /// Passes over empty lines and comments.
   bool read(LineReader& reader, Line& line) const {
-    for (std::string_view text; reader.next(text);) {
-      text = strip_separators(text);
+    for (std::string_view whole; reader.next(whole);) {
+      const std::string_view text = strip_separators(whole);
       if (text.empty()) continue;
       line = divide(text);
+      const std::string_view after(line.path.end(), whole.end());
+      if (after.starts_with('\t')) line.after_tab = trim(after);
       if (!text.starts_with('#') || exists(line.path)) return true;
     }
     return false;
@@ -155,7 +212,7 @@ class ListSource final : public Source {
 
   /// Where tabs or semicolons separate the values, a comma among them may be a decimal one; it then
   /// stays in its value, which is refused by name, rather than splitting it in two.
-  std::vector<std::string_view> values_of(std::string_view rest) const {
+  std::vector<std::string_view> values_in(std::string_view rest) const {
     auto values = words(rest, kSeparators);
     if (has_layers_) join_paths(values, column_count_);
     const auto wide = words(rest, " \t;");
@@ -169,15 +226,32 @@ class ListSource final : public Source {
     return values;
   }
 
+  /// Where tabs alone give a value for each column, a text may hold the other separators.
+  std::vector<std::string_view> values_of(const Line& line) const {
+    auto values = values_in(line.rest);
+    auto cells = split(line.after_tab, '\t');
+    const auto is_number = [](std::string_view value) { return parse_number(value).has_value(); };
+    const bool fit = values.size() == column_count_ && std::ranges::all_of(values, is_number);
+    if (fit || line.after_tab.empty() || cells.size() != column_count_) return values;
+    for (std::string_view& cell : cells) cell = unquote(trim(cell));
+    return cells;
+  }
+
   static bool has_several_numbers(std::string_view rest) {
     const auto values = words(rest, kSeparators);
     return std::ranges::count_if(values,
                                  [](auto value) { return parse_number(value).has_value(); }) > 1;
   }
 
-  void fill(std::string_view rest, Record& record) const {
+  void fill(const Line& line, Record& record) const {
+    const std::string_view rest = line.rest;
     if (columns_) {
-      columns_->fill(values_of(rest), record);
+      columns_->fill(values_of(line), record);
+    } else if (has_layer_extension(unquote(rest))) {
+      throw DataError(cat("'", to_utf8(rest),
+                          "' is a file, not a class; give the folder of masks with ",
+                          option_name("masks"), ", or make a layer of it with ",
+                          worded("--layer NAME", "layers=[NAME]")));
     } else if (has_several_numbers(rest)) {
       throw DataError("several values follow the path; name them with " + option_name("columns") +
                       ", as in " +
@@ -197,6 +271,9 @@ class ListSource final : public Source {
   std::optional<ColumnGroups> columns_;
   TextEncoding encoding_;
   LineReader lines_;
+  /// The lines to gather, by the number of their image's first line, and their own numbers.
+  std::unordered_map<std::size_t, std::vector<LaterLine>> later_lines_;
+  std::unordered_set<std::size_t> gathered_lines_;
   bool has_layers_;
   std::size_t column_count_;
   std::string first_name_;
@@ -211,6 +288,6 @@ bool is_text_file(const PackRequest& request) {
 }  // namespace
 
 constexpr SourceFormat kListFormat{"list", is_text_file, open_as<ListSource>,
-                                   "images columns classes encoding"};
+                                   "images columns gather classes encoding"};
 
 }  // namespace stoker

@@ -8,17 +8,20 @@
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "sources/formats.h"
+#include "sources/other_formats.h"
 
 namespace stoker {
 namespace {
 
 /// In the order of detection: the most particular first.
-constexpr std::array kFormats{&kLmdbFormat,  &kExportFormat,     &kYoloFormat,   &kVocFormat,
-                              &kCocoFormat,  &kWebDatasetFormat, &kWiderFormat,  &kRetinaFaceFormat,
-                              &kTableFormat, &kMasksFormat,      &kFolderFormat, &kListFormat};
+constexpr std::array kFormats{
+    &kLmdbFormat,       &kExportFormat,  &kYoloFormat,    &kVocFormat,        &kCocoFormat,
+    &kCvatFormat,       &kLabelMeFormat, &kArchiveFormat, &kWebDatasetFormat, &kWiderFormat,
+    &kRetinaFaceFormat, &kTableFormat,   &kMasksFormat,   &kFolderFormat,     &kListFormat};
 
 const SourceFormat& find_format(const PackRequest& request) {
   const std::string& wanted = request.options.format;
+  if (wanted.empty()) refuse_other_formats(request);
   for (const SourceFormat* format : kFormats) {
     if (wanted.empty() ? format->detect(request) : format->name == lower(wanted)) return *format;
   }
@@ -26,10 +29,11 @@ const SourceFormat& find_format(const PackRequest& request) {
     throw UsageError(
         cat("'", wanted, "' is not a source format; the formats are ", join(source_formats())));
   }
-  throw DataError(cat(request.path.string(),
-                      ": it is binary (it holds NUL bytes), and neither LMDB nor tar; unpack it, "
-                      "or save it as text. The formats are ",
-                      join(source_formats())));
+  throw DataError(
+      cat(request.path.string(),
+          ": it is binary (it holds NUL bytes), and neither LMDB, tar nor zip; unpack it, "
+          "or save it as text. The formats are ",
+          join(source_formats())));
 }
 
 /// The first mebibyte of a file's text, or nothing if that is not valid in its encoding.
@@ -88,7 +92,8 @@ const SourceFormat& choose_format(const PackRequest& request) {
   const auto refuse = [&](bool given, std::string_view option) {
     if (given && format.takes.find(option) == std::string_view::npos) {
       throw UsageError(cat(
-          request.path.string(), ": ", option_name(option), " does not apply to a ", format.name,
+          request.path.string(), ": ", option_name(option), " does not apply to ",
+          format.name.starts_with('a') || format.name.starts_with('e') ? "an " : "a ", format.name,
           " source; leave it out, or name another format with ", option_name("format")));
     }
   };
@@ -101,6 +106,7 @@ const SourceFormat& choose_format(const PackRequest& request) {
   refuse(!request.options.classes.empty(), "classes");
   refuse(!request.options.split.empty(), "split");
   refuse(!request.options.columns.empty(), "columns");
+  refuse(request.options.gather, "gather");
   return format;
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
-// How a source format plugs in: one file under pack/sources/, and a line in source.cpp.
+// How a source format plugs in: one file in this folder, and a line in source.cpp.
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,8 +30,12 @@ struct SourceItem {
   int declared_height = 0;
   /// A picture of class numbers, for the segmentation field.
   fs::path mask;
+  /// Whether the source's masks are in colour. It is unset if the source has not looked.
+  std::optional<bool> masks_have_color;
   /// The file to read for each layer that the record does not already hold.
   std::map<std::string, fs::path> layers;
+  /// The files that hold the annotations of this record alone.
+  std::vector<fs::path> annotation_files;
   /// Work that needs the size that the annotations refer to. It runs on a worker thread.
   std::function<void(Record&, int width, int height)> finish;
 
@@ -59,10 +64,16 @@ class Source {
   virtual bool skip(SourceItem& item) { return next(item); }
   /// A hash of its content, or 0 if it has none at hand.
   virtual std::uint64_t fingerprint() const { return 0; }
+  /// The files that it reads and that no item names, such as a table or a list of classes.
+  const std::vector<fs::path>& files() const { return files_; }
+  /// At the end: the files within an archive that it has passed over.
+  const std::vector<FileKind>& unread() const { return unread_; }
 
  protected:
   Schema schema_;
   std::size_t size_ = 0;
+  std::vector<fs::path> files_;
+  std::vector<FileKind> unread_;
 };
 
 /// What the user asked to pack.

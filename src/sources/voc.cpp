@@ -1,9 +1,8 @@
 // Pascal VOC: the standard tree, a folder of XML, or XML beside the images.
 
 #include <algorithm>
-#include <pugixml.hpp>
+#include <set>
 
-#include "base/bytes.h"
 #include "base/errors.h"
 #include "base/wording.h"
 #include "codec/image_format.h"
@@ -15,6 +14,7 @@
 #include "sources/formats.h"
 #include "sources/image_files.h"
 #include "sources/image_locator.h"
+#include "sources/xml_files.h"
 
 namespace stoker {
 namespace {
@@ -42,50 +42,10 @@ struct Annotation {
   std::array<std::vector<std::int64_t>, kFlags.size()> flags;
 };
 
-/// The encoding that an XML file declares, in lower case. Empty if it declares none.
-std::string declared_encoding(const fs::path& path) {
-  const Bytes head = at_place([&] { return path.string(); }, [&] { return read_file(path, 256); });
-  const std::string_view start = trim(text_of(head));
-  pugi::xml_document document;
-  document.load_buffer(start.data(), std::min(start.find('>') + 1, start.size()),
-                       pugi::parse_declaration | pugi::parse_fragment, pugi::encoding_utf8);
-  return lower(document.first_child().attribute("encoding").value());
-}
-
-/// A declaration holds, but for one of Unicode, which many tools write whatever the bytes are.
-std::string read_xml_text(const fs::path& path, const TextEncoding& usual) {
-  const std::string declared = declared_encoding(path);
-  if (declared.empty()) return to_utf8(read_text(path, usual));
-  if (declared.starts_with("utf")) {
-    const std::string text = read_text(path);
-    return is_utf8(text) ? text : to_utf8(read_text(path, usual));
-  }
-  // Files that declare these often hold their larger successors, as browsers also assume.
-  if (std::ranges::count(words("iso-8859-1 latin1 latin-1 ascii us-ascii windows-1252"), declared) >
-      0)
-    return to_utf8(read_text(path));
-  try {
-    return read_text(path, {declared == "gb2312" ? "GBK" : declared});
-  } catch (const UsageError&) {
-    return to_utf8(read_text(path, usual));  // no such encoding is known, so it declares nothing
-  }
-}
-
 Annotation read_annotation(const fs::path& path, const TextEncoding& encoding) {
-  const std::string text = read_xml_text(path, encoding);
-  pugi::xml_document document;
-  const auto parsed =
-      document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
-  const auto fail = [&](std::ptrdiff_t offset, const auto&... cause) {
-    const auto line =
-        1 + std::count(text.begin(),
-                       text.begin() + std::clamp<std::ptrdiff_t>(offset, 0, std::ssize(text)),
-                       '\n');
-    throw DataError(cat(path.string(), ":", line, ": ", cause..., "; correct it"));
-  };
-  if (!parsed) fail(parsed.offset, "the XML is malformed (", parsed.description(), ")");
-  const pugi::xml_node root = child(document, "annotation");
-  if (!root) fail(0, "it has no <annotation>");
+  const XmlFile file(path, encoding);
+  const pugi::xml_node root = child(file.document(), "annotation");
+  if (!root) file.fail(root, "it has no <annotation>");
 
   const auto side = [&](const char* name) {
     return static_cast<int>(
@@ -100,11 +60,11 @@ Annotation read_annotation(const fs::path& path, const TextEncoding& encoding) {
       const char* name = std::array{"xmin", "ymin", "xmax", "ymax"}[i];
       const std::string_view value = text_in(child(object, "bndbox"), name);
       if (!parse_number(value))
-        fail(object.offset_debug(), "an object's <", name, "> is '", value, "', not a number");
+        file.fail(object, cat("an object's <", name, "> is '", value, "', not a number"));
       box[i] = std::max(parse_number(value).value_or(0) - (i < 2 ? 1 : 0), 0.0);
     }
     if (annotation.names.emplace_back(text_in(object, "name")).empty())
-      fail(object.offset_debug(), "an object has no <name>");
+      file.fail(object, "an object has no <name>");
     annotation.poses.emplace_back(text_in(object, "pose"));
     for (std::size_t i = 0; i < kFlags.size(); ++i) {
       const std::string value = lower(text_in(object, kFlags[i]));
@@ -132,7 +92,15 @@ fs::path tree_root(const fs::path& source) {
 fs::path xml_folder(const PackRequest& request) {
   if (const fs::path root = tree_root(request.path); !root.empty()) return root / "Annotations";
   const fs::path part = request.path / request.options.split;
-  return fs::is_directory(part / "annotations") ? part / "annotations" : part;
+  if (!fs::is_directory(part)) return part;
+  if (fs::is_directory(part / "annotations")) return part / "annotations";
+  const Listing top = list_folder(part);
+  if (std::ranges::any_of(top.files, is_xml)) return part;
+  for (const std::string& name : top.folders) {
+    const auto usual = words("annotation anno annos ann anns labels label xml xmls");
+    if (std::ranges::count(usual, lower(name)) > 0) return part / name;
+  }
+  return part;
 }
 
 class VocSource final : public Source {
@@ -142,23 +110,29 @@ class VocSource final : public Source {
         encoding_(request.encoding),
         xml_(xml_folder(request)),
         masks_(request.options.masks) {
-    find_files(xml_, is_xml, files_);
-    if (files_.empty()) throw DataError(xml_.string() + ": it holds no XML files; check the path");
+    find_files(xml_, is_xml, xml_files_);
+    if (xml_files_.empty())
+      throw DataError(xml_.string() + ": it holds no XML files; check the path");
     const fs::path root = tree_root(request.path);
-    see_classes(xml_, files_);
+    see_classes(xml_, xml_files_);
     if (!request.options.split.empty() && root.empty()) see_other_splits(request);
     if (!request.options.split.empty() && !root.empty())
       read_split(root / "ImageSets", request.options.split);
-    size_ = files_.size();
+    size_ = xml_files_.size();
 
     std::vector<std::string> stems;
     for (std::size_t i = 0; i < std::min<std::size_t>(size_, 20); ++i)
-      stems.push_back(stem_of(files_[i]));
-    std::vector<fs::path> usual{xml_, xml_ / "../JPEGImages", xml_ / "../images",
-                                xml_ / "../Images"};
+      stems.push_back(stem_of(xml_files_[i]));
+    std::vector<fs::path> usual{xml_,
+                                xml_ / "../JPEGImages",
+                                xml_ / "../images",
+                                xml_ / "../Images",
+                                xml_ / "../image",
+                                xml_ / "../imgs",
+                                xml_ / "../img"};
     if (!root.empty()) usual = {root / "JPEGImages", root / "images", root / "Images", xml_};
     folder_ = choose_image_folder(request, usual, stems);
-    if (folder_ == xml_) warn_of_bare_images(request);
+    if (root.empty() || request.options.split.empty()) warn_of_bare_images(request);
 
     schema_.fields = {Field::image(), Field::boxes(), Field::box_labels()};
     for (const char* flag : kFlags) schema_.fields.push_back(Field::box_column(flag, DType::Int64));
@@ -169,12 +143,13 @@ class VocSource final : public Source {
   }
 
   bool next(SourceItem& item) override {
-    if (files_.empty()) return false;
-    const std::string file = std::move(files_.front());
-    files_.pop_front();
+    if (xml_files_.empty()) return false;
+    const std::string file = std::move(xml_files_.front());
+    xml_files_.pop_front();
     item.guard([&] {
       const Annotation annotation = read_annotation(xml_ / file, encoding_);
       item.origin = (xml_ / file).string();
+      item.annotation_files = {xml_ / file};
       // <filename> is often stale, so it is the second choice.
       const std::string named =
           (fs::path(file).parent_path() / fs::path(key_of(annotation.filename)).filename())
@@ -230,8 +205,9 @@ class VocSource final : public Source {
                       option_name("split"));
 
     std::map<std::string, std::string, std::less<>> by_stem;
-    for (const std::string& file : files_) by_stem[stem_of(file)] = file;
-    files_.clear();
+    for (const std::string& file : xml_files_) by_stem[stem_of(file)] = file;
+    xml_files_.clear();
+    files_ = {*list};
     LineReader lines(*list, encoding_);
     for (std::string_view line; lines.next(line);) {
       std::string stem = key_of(to_utf8(trim(line)));
@@ -239,16 +215,23 @@ class VocSource final : public Source {
       if (!by_stem.contains(stem))
         stem = std::string(words(stem)[0]);  // per-class lists have a second column
       if (!by_stem.contains(stem) && has_image_extension(stem)) stem.erase(stem.rfind('.'));
-      files_.push_back(by_stem.contains(stem) ? by_stem[stem] : stem + ".xml");
+      xml_files_.push_back(by_stem.contains(stem) ? by_stem[stem] : stem + ".xml");
     }
   }
 
   void warn_of_bare_images(const PackRequest& request) const {
+    if (!fs::is_directory(folder_)) return;
     std::deque<std::string> images;
     find_images(folder_, "", images);
     if (images.size() <= size_) return;
+    std::set<fs::path> stems;
+    for (const std::string& file : xml_files_) stems.insert(stem_of(file));
+    const auto bare = std::ranges::find_if(images, [&](const std::string& name) {
+      return !stems.contains(fs::path(name).replace_extension());
+    });
     request.warn(cat(folder_.string(), ": ", images.size() - size_,
-                     " images have no XML file and are left out"));
+                     " images have no XML file and are left out",
+                     bare == images.end() ? "" : ", such as " + *bare));
   }
 
   ClassList classes_;
@@ -256,7 +239,7 @@ class VocSource final : public Source {
   fs::path xml_;
   fs::path masks_;
   fs::path folder_;
-  std::deque<std::string> files_;
+  std::deque<std::string> xml_files_;
 };
 
 bool is_voc(const PackRequest& request) {

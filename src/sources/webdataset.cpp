@@ -4,15 +4,16 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/wording.h"
 #include "codec/image_format.h"
 #include "io/text.h"
+#include "sources/archive_reader.h"
 #include "sources/formats.h"
 #include "sources/image_files.h"
 #include "sources/image_locator.h"
 #include "sources/layer_files.h"
 #include "sources/layered_source.h"
 #include "sources/table/row_mapper.h"
-#include "sources/tar_reader.h"
 #include "untyped/serializers.h"
 
 namespace stoker {
@@ -30,7 +31,7 @@ std::vector<fs::path> shards_of(const PackRequest& request) {
     for (const std::string& name : list_folder(folder).files) {
       const bool archive = name.ends_with(".tar") || name.ends_with(".tgz") ||
                            fs::path(name).stem().extension() == ".tar";
-      if (archive && (in_folder || name.find(request.options.split) != std::string::npos))
+      if (archive && (in_folder || names_split(name, request.options.split)))
         shards.push_back(folder / name);
     }
     return shards;
@@ -102,7 +103,7 @@ class Samples {
   std::vector<fs::path> shards_;
   bool with_images_;
   std::size_t next_shard_ = 0;
-  std::optional<TarReader> tar_;
+  std::optional<ArchiveReader> tar_;
   /// The archive is at a file of the next sample.
   bool waiting_ = false;
 };
@@ -122,6 +123,18 @@ std::pair<std::string, Bytes>* image_in(TarSample& sample, const PackOptions& op
   };
   const auto best = std::ranges::max_element(sample.files, {}, rank);
   return rank(*best) > 0 ? &*best : nullptr;
+}
+
+/// Whether it has several images, and a number follows the dot in a name, as in "cat.0.jpg".
+bool has_numbered_images(const TarSample& sample) {
+  std::size_t images = 0;
+  bool is_numbered = false;
+  for (const auto& file : sample.files) {
+    if (!has_image_extension("." + file.first)) continue;
+    ++images;
+    is_numbered = is_numbered || file.first.find_first_of("0123456789") < file.first.rfind('.') + 1;
+  }
+  return images > 1 && is_numbered;
 }
 
 bool is_label(const std::string& name) {
@@ -160,16 +173,35 @@ class WebDatasetSource final : public Source {
         encoding_(request.encoding),
         mapper_(request),
         samples_(shards_of(request), true) {
-    Samples survey(shards_of(request), false);
+    files_ = shards_of(request);
+    Samples survey(files_, false);
     bool images = false;
+    std::string merged;
     for (TarSample sample; survey.next(sample); ++size_) {
+      if (merged.empty() && has_numbered_images(sample)) merged = sample.key;
       images = images || image_in(sample, options_) != nullptr;
       Arena arena;
       SourceItem().guard(
           [&] { mapper_.see(row_for(sample, arena)); });  // next() reports a bad sample
     }
+    if (!merged.empty()) {
+      request.warn(
+          cat(request.path.string(),
+              ": a sample's name ends at its first dot, so several images make the one sample '",
+              merged, "'; if each is a record, pack it with ", option_with("format", "archive")));
+    }
     if (images) schema_.fields = {Field::image()};
     mapper_.finish(schema_);
+    const auto is_numbered = [](const fs::path& shard) {
+      const std::string name = shard.filename().string();
+      return name.find_first_of("-_") != name.npos || name.find_first_of("0123456789") == 0;
+    };
+    if (images && schema_.fields.size() == 1 && files_.size() > 1 &&
+        !std::ranges::all_of(files_, is_numbered)) {
+      request.warn(request.path.string() +
+                   ": its archives hold only images, so the records have no labels; if each is a "
+                   "class, put them all in one tar and pack that");
+    }
   }
 
   bool next(SourceItem& item) override {
@@ -226,7 +258,7 @@ class WebDatasetSource final : public Source {
 
 bool is_webdataset(const PackRequest& request) {
   const auto shards = shards_of(request);
-  if (shards.empty() || !TarReader::is_tar(shards[0])) return false;
+  if (shards.empty() || !ArchiveReader::is_tar(shards[0])) return false;
   if (!fs::is_directory(request.path)) return true;
   // A folder of images often still holds the archive that they came in.
   std::deque<std::string> images;

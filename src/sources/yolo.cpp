@@ -1,6 +1,7 @@
 // YOLO: a text file per image, with a line per box, polygon or pose, in fractions of the image.
 
 #include <algorithm>
+#include <set>
 
 #include "base/errors.h"
 #include "io/encoding.h"
@@ -8,6 +9,7 @@
 #include "io/text.h"
 #include "sources/boxes.h"
 #include "sources/class_list.h"
+#include "sources/file_counts.h"
 #include "sources/formats.h"
 #include "sources/image_files.h"
 #include "sources/image_locator.h"
@@ -28,13 +30,19 @@ struct Shapes {
   std::vector<float> keypoints;
 };
 
-/// The last "images" in the path becomes "labels"; failing that, the file lies beside the image.
-/// Links are not followed, since the images are often one.
-fs::path label_file(const fs::path& image) {
-  fs::path beside = fs::absolute(image).lexically_normal().replace_extension(".txt");
-  std::string path = beside.string();
+/// The last "images" in the path becomes "labels". Empty if there is none.
+fs::path among_labels(const fs::path& absolute) {
+  std::string path = absolute.string();
   const std::size_t at = path.rfind("/images/");
-  if (at != std::string::npos && fs::exists(path.replace(at, 8, "/labels/"))) return path;
+  return at == std::string::npos ? "" : path.replace(at, 8, "/labels/");
+}
+
+/// It lies among the labels, or else beside the image. Links are not followed, since the images are
+/// often one.
+fs::path label_file(const fs::path& image) {
+  if (image.empty()) return {};
+  fs::path beside = fs::absolute(image).lexically_normal().replace_extension(".txt");
+  if (fs::exists(among_labels(beside))) return among_labels(beside);
   return fs::exists(beside) ? beside : fs::path();
 }
 
@@ -42,18 +50,21 @@ class YoloSource final : public Source {
  public:
   explicit YoloSource(const PackRequest& request)
       : config_(read_yolo_config(request)), classes_(request) {
-    for (const fs::path& part : config_.parts) add_part(part, request.encoding);
+    for (const fs::path& part : config_.parts) add_part(request.about(part));
     size_ = images_.size();
-    std::size_t labelled = 0;
-    for (const auto& [folder, key] : images_) {
+    files_ = config_.files;
+    files_.insert(files_.end(), config_.parts.begin(), config_.parts.end());
+    std::set<fs::path> used;
+    for (const Image& image : images_) {
       SourceItem().guard([&] {  // next() reports a bad file
-        const fs::path labels = label_file(folders_[folder] / key);
-        labelled += labels.empty() ? 0 : 1;
+        const fs::path labels = label_file(image.path);
+        if (!labels.empty()) used.insert(labels);
         for (const auto& outline : read_shapes(labels).outlines)
           polygons_ = polygons_ || !outline.empty();
       });
     }
-    if (labelled == 0 && size_ > 0) {
+    for (const fs::path& part : config_.parts) warn_of_orphans(request, part, used);
+    if (used.empty() && size_ > 0) {
       request.warn(request.path.string() +
                    ": no image has a label file; they belong in a 'labels' folder beside 'images'");
     }
@@ -69,11 +80,12 @@ class YoloSource final : public Source {
 
   bool next(SourceItem& item) override {
     if (images_.empty()) return false;
-    item.record.key = std::move(images_.front().second);
-    item.image = folders_[images_.front().first] / item.record.key;
+    item.record.key = std::move(images_.front().key);
+    item.image = images_.front().path;
+    item.problem = std::move(images_.front().problem);
     images_.pop_front();
     item.guard([&] {
-      Shapes shapes = read_shapes(label_file(item.image));
+      Shapes shapes = read_shapes(item.annotation_files.emplace_back(label_file(item.image)));
       for (std::int64_t& label : shapes.labels) {
         if (classes_.given() && !config_.names.empty())
           label = classes_.label_of(config_.names[label]);
@@ -87,18 +99,49 @@ class YoloSource final : public Source {
   }
 
  private:
-  void add_part(const fs::path& part, const TextEncoding& encoding) {
+  struct Image {
+    std::string key;
+    std::string path;
+    std::string problem{};
+  };
+
+  /// The request is about a folder of images, or a list of them.
+  void add_part(const PackRequest& part) {
     std::deque<std::string> keys;
-    if (fs::is_directory(part)) {
-      find_images(part, "", keys);
-    } else {
-      LineReader lines(part, encoding);
-      for (std::string_view line; lines.next(line);) {
-        if (!trim(line).empty()) keys.push_back(key_of(to_utf8(trim(line))));
-      }
+    if (fs::is_directory(part.path)) {
+      find_images(part.path, "", keys);
+      for (const std::string& key : keys) images_.push_back({key, (part.path / key).string()});
+      return;
     }
-    folders_.push_back(fs::is_directory(part) ? part : part.parent_path());
-    for (std::string& key : keys) images_.emplace_back(folders_.size() - 1, std::move(key));
+    LineReader lines(part.path, part.encoding);
+    for (std::string_view line; lines.next(line);) {
+      if (!trim(line).empty()) keys.push_back(key_of(to_utf8(trim(line))));
+    }
+    const auto first = keys.begin() + std::min<std::ptrdiff_t>(std::ssize(keys), 20);
+    ImageFinder finder(part, {part.path.parent_path()}, {keys.begin(), first});
+    for (const std::string& key : keys) {
+      SourceItem found;
+      found.guard([&] { found.image = finder.locate(key); });
+      images_.push_back({key, found.image.string(), found.problem});
+    }
+  }
+
+  /// An image whose label file has another name would pass for background.
+  static void warn_of_orphans(const PackRequest& request, const fs::path& part,
+                              const std::set<fs::path>& used) {
+    if (!fs::is_directory(part)) return;
+    const fs::path beside = fs::absolute(part / "").lexically_normal();
+    const fs::path folder = fs::is_directory(among_labels(beside)) ? among_labels(beside) : beside;
+    std::deque<std::string> files;
+    find_files(folder, [](std::string_view name) { return name.ends_with(".txt"); }, files);
+    FileCounts orphans;
+    for (const std::string& file : files) {
+      const fs::path stem = fs::path(file).stem();
+      if (!used.contains(folder / file) && stem != "classes" && !is_split_name(stem.string()))
+        orphans.add(file);
+    }
+    orphans.warn_as_unread(request, folder,
+                           "no image has that very name, so rename it or add the image");
   }
 
   /// No file is an image without objects.
@@ -125,8 +168,10 @@ class YoloSource final : public Source {
     const std::size_t pose = 4 + config_.keypoints * config_.keypoint_numbers;
     const bool polygon = config_.keypoints == 0 && count >= 6 && count % 2 == 0;
     if (count != 4 && count != pose && !polygon) {
-      throw DataError(cat("it has ", count, " numbers after the class, where a box has ", pose,
-                          "; for keypoints, set kpt_shape in the YAML file"));
+      throw DataError(cat(
+          "it has ", count, " numbers after the class, where a box has ", pose,
+          count == pose + 1 ? "; if the last is a detector's confidence, save the labels without it"
+                            : "; for keypoints, set kpt_shape in the YAML file"));
     }
     std::vector<double> numbers;
     for (const std::string_view value : std::span(values).subspan(1)) {
@@ -183,9 +228,7 @@ class YoloSource final : public Source {
 
   YoloConfig config_;
   ClassList classes_;
-  std::vector<fs::path> folders_;
-  /// The number of its folder, and its key.
-  std::deque<std::pair<std::size_t, std::string>> images_;
+  std::deque<Image> images_;
   bool polygons_ = false;
 };
 

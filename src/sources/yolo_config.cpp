@@ -4,6 +4,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/errors.h"
 #include "base/wording.h"
@@ -62,6 +63,43 @@ fs::path names_file(const fs::path& folder) {
   return {};
 }
 
+/// Whether the first text files beside the images hold a class and fractions on each line.
+bool has_labels_beside(const PackRequest& request, const fs::path& folder) {
+  constexpr int kProbedFiles = 20;
+  const auto is_fraction = [](std::string_view word) {
+    const double number = parse_number(word).value_or(-1);
+    return number >= 0 && number <= 1.01;
+  };
+  int probed = 0;
+  for (const std::string& name : list_folder(folder).files) {
+    if (!name.ends_with(".txt") || !has_image(folder, name.substr(0, name.size() - 4))) continue;
+    if (!names_file(folder).empty()) return true;
+    for (const std::string& line : request.about(folder / name).head(1)) {
+      const auto values = words(line);
+      return values.size() >= 5 && parse_whole_number(values[0]) &&
+             std::all_of(values.begin() + 1, values.begin() + 5, is_fraction);
+    }
+    if (++probed == kProbedFiles) break;
+  }
+  return false;
+}
+
+/// The source itself, or Darknet's .data file in it. Empty if there is none.
+fs::path darknet_file(const PackRequest& request) {
+  std::vector<fs::path> files{request.path};
+  if (fs::is_directory(request.path)) {
+    for (const std::string& name : list_folder(request.path).files)
+      files.push_back(request.path / name);
+  }
+  for (const fs::path& file : files) {
+    if (file.extension() != ".data") continue;
+    const auto lines = request.about(file).head(SIZE_MAX);
+    if (std::ranges::any_of(lines, [](auto& line) { return line.starts_with("classes"); }))
+      return file;
+  }
+  return {};
+}
+
 /// For a folder without a YAML file. Empty if it has no labels where YOLO keeps them.
 fs::path bare_images(const PackRequest& request) {
   const fs::path part = request.path / request.options.split;
@@ -75,12 +113,39 @@ fs::path bare_images(const PackRequest& request) {
         labels);
     if (!labels.empty()) return root / "images" / split;
   }
-  if (names_file(part).empty()) return {};
-  const auto files = list_folder(part).files;
-  const auto labelled = [&](const std::string& name) {
-    return name.ends_with(".txt") && has_image(part, name.substr(0, name.size() - 4));
+  return fs::is_directory(part) && has_labels_beside(request, part) ? part : fs::path();
+}
+
+std::vector<std::string> read_names_file(const fs::path& path, const TextEncoding& encoding) {
+  const std::string text = to_utf8(read_text(path, encoding));
+  std::vector<std::string> names;
+  for (const std::string_view name : words(text, "\n")) names.emplace_back(trim(name));
+  return names;
+}
+
+/// Its lines are "KEY = VALUE". Its paths start where Darknet was run, which is seldom here.
+YoloConfig read_darknet_file(const fs::path& path, const PackRequest& request) {
+  std::map<std::string, fs::path> given;
+  for (const std::string& line : request.about(path).head(SIZE_MAX)) {
+    const std::size_t equals = line.find('=');
+    if (equals != line.npos)
+      given[std::string(trim(line.substr(0, equals)))] = key_of(trim(line.substr(equals + 1)));
+  }
+  const auto file_for = [&](const std::string& key) {
+    const auto entry =
+        std::ranges::find_if(given, [&](auto& one) { return names_split(one.first, key); });
+    if (entry == given.end())
+      throw DataError(cat(path.string(), ": it has no line for '", key, "'; add one, or check ",
+                          option_name("split")));
+    const fs::path whole = path.parent_path() / entry->second;
+    return fs::exists(whole) ? whole : path.parent_path() / whole.filename();
   };
-  return std::ranges::any_of(files, labelled) ? part : fs::path();
+  const std::string& split = request.options.split;
+  YoloConfig config;
+  config.parts = {file_for(split.empty() ? "train" : split)};
+  config.names = read_names_file(file_for("names"), request.encoding);
+  config.files = {path, file_for("names")};
+  return config;
 }
 
 std::vector<std::string> read_names(const YAML::Node& node) {
@@ -108,6 +173,16 @@ fs::path resolve(const fs::path& beside, const std::string& root, const std::str
                       "; correct it, or give the folder with ", option_name("images")));
 }
 
+/// The folder that was given for the images may be a new root, or any folder on the way down to the
+/// split's own. Empty if the part is not in it.
+fs::path part_within(const fs::path& images, const std::string& given) {
+  for (std::string end = key_of(given);; end.erase(0, end.find('/') + 1)) {
+    const bool leads_out = end.starts_with("../") || end.starts_with('/');
+    if (!leads_out && !end.empty() && fs::exists(images / end)) return images / end;
+    if (end.find('/') == end.npos) return {};
+  }
+}
+
 YoloConfig parse_config(const fs::path& path, const std::string& text, const PackRequest& request) {
   if (text.size() > kMaxYamlBytes)
     throw DataError("it is past the limit of 16 MiB for YAML; check that it is the right file");
@@ -125,16 +200,25 @@ YoloConfig parse_config(const fs::path& path, const std::string& text, const Pac
     }
     config.keypoint_flip = root["flip_idx"].as<std::vector<int>>(std::vector<int>());
   }
-  if (!request.options.images.empty()) return config;
 
-  std::string split = request.options.split.empty() ? "train" : request.options.split;
-  if (split == "valid" && !root[split]) split = "val";
+  const std::string asked = request.options.split.empty() ? "train" : request.options.split;
+  std::string split = asked;
+  for (const std::string_view name : spellings_of(asked)) {
+    if (!root[split] && root[std::string(name)]) split = name;
+  }
   const YAML::Node given = root[split];
-  if (!given || given.IsNull())
+  const fs::path& images = request.options.images;
+  if (!given || given.IsNull()) {
+    if (!images.empty()) return config;
     throw DataError(cat("it has no split '", split, "'; check ", option_name("split")));
+  }
   for (const std::string& part : given.IsSequence() ? given.as<std::vector<std::string>>()
                                                     : std::vector{given.as<std::string>()}) {
-    config.parts.push_back(resolve(path.parent_path(), root["path"].as<std::string>(""), part));
+    if (images.empty()) {
+      config.parts.push_back(resolve(path.parent_path(), root["path"].as<std::string>(""), part));
+    } else if (const fs::path found = part_within(images, part); !found.empty()) {
+      config.parts.push_back(found);
+    }
   }
   return config;
 }
@@ -142,18 +226,24 @@ YoloConfig parse_config(const fs::path& path, const std::string& text, const Pac
 }  // namespace
 
 bool is_yolo(const PackRequest& request) {
+  if (!darknet_file(request).empty()) return true;
   if (!fs::is_directory(request.path))
     return request.path.extension() == ".yaml" || is_config(request.path, request);
   return !config_file(request).empty() || !bare_images(request).empty();
 }
 
 YoloConfig read_yolo_config(const PackRequest& request) {
+  const fs::path darknet = darknet_file(request);
+  const fs::path path = config_file(request);
+  if (!darknet.empty() && (path.empty() || path == darknet))
+    return read_darknet_file(darknet, request);
   YoloConfig config;
-  if (const fs::path path = config_file(request); !path.empty()) {
+  if (!path.empty()) {
     const std::string text = to_utf8(read_text(path, request.encoding));
     try {
       config = at_place([&] { return path.string(); },
                         [&] { return parse_config(path, text, request); });
+      config.files = {path};
     } catch (const YAML::DeepRecursion&) {
       throw DataError(path.string() + ": it is nested past the limit of 32 levels; simplify it");
     } catch (const YAML::Exception& error) {
@@ -161,15 +251,21 @@ YoloConfig read_yolo_config(const PackRequest& request) {
           cat(path.string(), ":", error.mark.line + 1, ": ", error.msg, "; correct the YAML"));
     }
   } else {
-    config.parts = {bare_images(request).empty() ? request.path / request.options.split
-                                                 : bare_images(request)};
+    const fs::path bare = bare_images(request);
+    if (request.options.images.empty())
+      config.parts = {bare.empty() ? request.path / request.options.split : bare};
     for (const fs::path& folder : {request.path / request.options.split, request.path}) {
-      if (!config.names.empty() || names_file(folder).empty()) continue;
-      const std::string text = to_utf8(read_text(names_file(folder), request.encoding));
-      for (const std::string_view name : words(text, "\n")) config.names.emplace_back(trim(name));
+      if (config.names.empty() && !names_file(folder).empty())
+        config.names =
+            read_names_file(config.files.emplace_back(names_file(folder)), request.encoding);
     }
   }
-  if (!request.options.images.empty()) config.parts = {request.options.images};
+  if (config.parts.empty() && !request.options.images.empty()) {
+    const fs::path of_split =
+        part_within(request.options.images, "images/" + request.options.split);
+    config.parts = {request.options.split.empty() || of_split.empty() ? request.options.images
+                                                                      : of_split};
+  }
   return config;
 }
 

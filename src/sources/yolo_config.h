@@ -16,6 +16,8 @@ struct YoloConfig {
   /// Numbers per keypoint: 2, or 3 with a visibility.
   std::size_t keypoint_numbers = 0;
   std::vector<int> keypoint_flip;
+  /// The files that this was read from.
+  std::vector<fs::path> files;
 };
 
 bool is_yolo(const PackRequest& request);

@@ -26,10 +26,19 @@ void finish(SourceItem& item, const Schema& schema) {
   }
 }
 
+/// The slashes that close XML's elements do not count.
+bool could_name_a_path(std::string_view text) {
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool closes = text.substr(i).starts_with("/>") || (i > 0 && text[i - 1] == '<');
+    if (text[i] == '\\' || (text[i] == '/' && !closes)) return true;
+  }
+  return text.find("&#") != std::string_view::npos;
+}
+
 void read_source(ByteSpan input, PackOptions options, const std::string& name = "rows.txt") {
   static const test::TempFolder folder;
   // The names in a source are looked up, and must not lead out of the folder.
-  if (text_of(input).find_first_of("/\\") != std::string_view::npos) return;
+  if (could_name_a_path(text_of(input))) return;
   options.on_warning = [](const std::string& /*warning*/) {};
   const PackRequest request{folder.write("source/" + name, input), options};
   folder.write("source/a.jpg", "");
@@ -41,6 +50,7 @@ void read_source(ByteSpan input, PackOptions options, const std::string& name = 
 void run_list(ByteSpan input) {
   read_source(input, {.format = "list"});
   read_source(input, {.format = "list", .columns = {"x1", "y1", "x2", "y2", "label", "pose"}});
+  read_source(input, {.format = "list", .columns = {"count", "x", "y", "w", "h"}, .gather = true});
 }
 
 void run_faces(ByteSpan input) {
@@ -159,6 +169,22 @@ std::vector<Target> text_targets() {
        }},
       {"coco", [](ByteSpan input) { read_source(input, {.format = "coco"}, "rows.json"); },
        coco_seeds},
+      {"labelme", [](ByteSpan input) { read_source(input, {.format = "labelme"}, "a.json"); },
+       [] {
+         return as_seeds({R"({"imagePath": "a.jpg", "imageWidth": 40, "imageHeight": 30, "shapes": [
+           {"label": "b", "shape_type": "circle", "points": [[9, 9], [12, 13]]},
+           {"label": "c", "shape_type": "rectangle", "points": [[1, 2], [3, 4]]},
+           {"label": "b", "points": [[1, 2], [9, 3], [5, 8.5]]}]})"});
+       }},
+      {"cvat", [](ByteSpan input) { read_source(input, {.format = "cvat"}, "a.xml"); },
+       [] {
+         return as_seeds({R"(<annotations><image name="a.jpg" width="40" height="30">
+           <box label="b" xtl="1" ytl="2" xbr="9" ybr="8" rotation="30"/>
+           <ellipse label="c" cx="9" cy="9" rx="3" ry="2"/>
+           <polygon label="b" points="1,2;9,3;5,8.5"/></image></annotations>)"});
+       }},
+      {"darknet", [](ByteSpan input) { read_source(input, {.format = "yolo"}, "a.data"); },
+       [] { return as_seeds({"classes = 1\ntrain = a.data\nnames = a.data\n"}); }},
       {"faces", run_faces,
        [] {
          return as_seeds({"a.jpg\n1\n1 2 3 4 0 0 0 0 0 0\na.jpg\n0\n0 0 0 0 0 0 0 0 0 0\n",

@@ -10,11 +10,14 @@ import pytest
 from conftest import BIN, dump, run
 
 
-def test_cases_with_right_answers(data):
-    cases = data.parent / "cases"
+@pytest.mark.parametrize("folder", ["cases", "wild"])
+def test_cases_with_right_answers(data, folder):
+    cases = data.parent / folder
     if not cases.is_dir():
-        pytest.skip("there is no cases folder beside STOKER_TEST_DATA")
-    subprocess.run([sys.executable, cases / "check.py", BIN, *cases.iterdir()], check=True)
+        pytest.skip(f"there is no {folder} folder beside STOKER_TEST_DATA")
+    subprocess.run(
+        [sys.executable, data.parent / "cases/check.py", BIN, *cases.iterdir()], check=True
+    )
 
 
 def test_the_python_scripts_flags(source, tmp_path):

@@ -121,6 +121,9 @@ void for_each_option(PackOptions& all, const auto& option) {
           .spellings = "-s,--split"},
          all.split);
   option({"columns", "The values after each path: x1,y1,x2,y2,label"}, all.columns);
+  option({"gather", "Make one record of a list's lines that name the same image"}, all.gather);
+  option({"keypoint_pairs", "The keypoints that swap in a flip, by name or number: 1=2,3=4"},
+         all.keypoint_pairs);
   option({"map", "Rename a table's columns: image=Foto,label=Art"}, all.map);
   option({"box_format", "A table's boxes: xyxy, xywh or cxcywh; add n for fractions"},
          all.box_format);

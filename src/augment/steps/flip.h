@@ -9,6 +9,9 @@ struct StepTraits<steps::HorizontalFlip> {
   using T = steps::HorizontalFlip;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
+  static void configure(const T& step, PipelineSettings& settings) {
+    settings.mirrors = settings.mirrors || step.probability > 0;
+  }
   static void apply(const T& /*step*/, WorkingSample& sample, Random& /*random*/) {
     sample.flip_horizontally();
   }
@@ -19,6 +22,9 @@ struct StepTraits<steps::VerticalFlip> {
   using T = steps::VerticalFlip;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
+  static void configure(const T& step, PipelineSettings& settings) {
+    settings.mirrors = settings.mirrors || step.probability > 0;
+  }
   static void apply(const T& /*step*/, WorkingSample& sample, Random& /*random*/) {
     sample.flip_vertically();
   }

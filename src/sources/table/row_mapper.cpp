@@ -45,6 +45,25 @@ bool holds_objects(const Cell& cell) {
           (value.is(Kind::List) && (value.items.empty() || value.items[0]->is(Kind::Dict))));
 }
 
+/// The list that a text such as "(1, 2, 3, 4)" or "1 2 3 4" stands for, or else the value itself.
+const Object& as_list_of_numbers(const Object& value, Arena& arena) {
+  if (!value.is(Kind::Text)) return value;
+  const auto parts = words(value.text, " ,;()[]");
+  const auto is_number = [](std::string_view part) { return parse_number(part).has_value(); };
+  if (parts.empty() || parts.size() % 4 != 0 || !std::ranges::all_of(parts, is_number))
+    return value;
+  Object& boxes = arena.add(Kind::List);
+  for (std::size_t first = 0; first < parts.size(); first += 4) {
+    Object& box = arena.add(Kind::List);
+    for (const std::string_view part : std::span(parts).subspan(first, 4))
+      box.items.push_back(&arena.add_number(parse_number(part).value_or(0)));
+    boxes.items.push_back(&box);
+  }
+  const bool is_nested =
+      std::ranges::count_if(value.text, [](char c) { return c == '(' || c == '['; }) > 1;
+  return boxes.items.size() > 1 || is_nested ? boxes : *boxes.items[0];
+}
+
 std::string label_text(const Object& value) {
   return value.is_number() ? std::to_string(std::llround(value.number))
                            : std::string(trim(value.to_text()));
@@ -78,19 +97,24 @@ Row RowMapper::prepare(Row row, Arena& arena) {
       rest.push_back(std::move(cell));
     }
   }
+  const auto with_box_parsed = [&](Cell cell) {
+    const std::string usual = usual_name(cell.name);
+    if (usual == "bbox" || usual == "boxes") cell.value = &as_list_of_numbers(*cell.value, arena);
+    return cell;
+  };
   for (Cell& cell : rest) {
     if (const auto found = renames_.find(lower(without_prefix(cell.name)));
         found != renames_.end()) {
       found->second.second = true;
       // In front, where it wins over a column that has a usual name of its own.
       if (found->second.first != "_")
-        prepared.insert(prepared.begin(), {found->second.first, cell.value});
+        prepared.insert(prepared.begin(), with_box_parsed({found->second.first, cell.value}));
       continue;
     }
     const auto displaces = [&](auto& rename) { return rename.second.first == cell.name; };
     if (std::ranges::any_of(renames_, displaces)) cell.name += "_2";
     cell.name = layer_of_column(request_.options, cell.name).value_or(cell.name);
-    prepared.push_back(std::move(cell));
+    prepared.push_back(with_box_parsed(std::move(cell)));
   }
   return prepared;
 }

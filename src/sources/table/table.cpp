@@ -1,6 +1,7 @@
 // CSV, TSV and JSON Lines, with a row per image, per box, or per record without an image.
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "base/errors.h"
@@ -23,11 +24,22 @@ constexpr std::size_t kProbedRows = 20;
 /// The source itself, or Hugging Face's metadata file in it. Empty if there is none.
 fs::path table_file(const PackRequest& request) {
   if (!fs::is_directory(request.path)) return request.path;
-  for (const char* name : {"metadata.csv", "metadata.jsonl", "metadata.tsv", "metadata.parquet"}) {
-    if (fs::exists(request.path / request.options.split / name))
-      return request.path / request.options.split / name;
+  for (const fs::path& folder : {request.path / request.options.split, request.path}) {
+    for (const char* name :
+         {"metadata.csv", "metadata.jsonl", "metadata.tsv", "metadata.parquet"}) {
+      if (fs::exists(folder / name)) return folder / name;
+    }
   }
   return {};
+}
+
+/// Whether a word of the column's name says that it identifies something, as in "id_code".
+bool is_identifier(const std::string& column) {
+  const std::string name = lower(column);
+  const auto identifies = [](std::string_view word) {
+    return word.ends_with("id") || std::ranges::count(words("name image img file"), word) > 0;
+  };
+  return std::ranges::any_of(words(name, " _-."), identifies);
 }
 
 bool is_json(const PackRequest& request) {
@@ -37,6 +49,26 @@ bool is_json(const PackRequest& request) {
       head.empty() ? "" : head[0].substr(0, 200) + (head.size() > 1 ? head[1].substr(0, 200) : "");
   return start.starts_with('{') ||
          (start.starts_with('[') && trim(start.substr(1)).starts_with('{'));
+}
+
+/// The columns that are surely not a box's: the larger of two widths or heights, which is the
+/// image's, and all of them where x and y go on to a third point.
+std::set<std::string> columns_of_no_box(const std::vector<Row>& rows) {
+  std::map<std::string, std::map<std::string, double>> sums_by_usual_name;
+  for (const Row& row : rows) {
+    for (const Cell& cell : row)
+      sums_by_usual_name[usual_name(cell.name)][cell.name] += cell.value->number;
+  }
+  const auto has = [&](const char* name) { return sums_by_usual_name.contains(name); };
+  const bool has_points = (has("x3") && has("y3")) || (has("x0") && has("y0") && has("x2"));
+  std::set<std::string> found;
+  for (const auto& [usual, sums] : sums_by_usual_name) {
+    const bool is_a_size = (usual == "w" || usual == "h") && sums.size() > 1;
+    const bool is_a_point = has_points && (usual == "x2" || usual == "y2" || usual == "x0");
+    if (is_a_size || is_a_point)
+      found.insert(std::ranges::max_element(sums, {}, [](auto& sum) { return sum.second; })->first);
+  }
+  return found;
 }
 
 class TableSource final : public Source {
@@ -52,16 +84,25 @@ class TableSource final : public Source {
       throw UsageError(given.path.string() + ": " + option_name("split") +
                        " does not apply to a single table; leave it out");
     }
+    const std::string& split = given.options.split;
+    if (!split.empty() && !fs::exists(given.path / split / request_.path.filename()))
+      split_folder_ = split + "/";
     file_ = is_json(request_) ? open_json_rows(request_) : open_csv_rows(request_);
+    files_ = {request_.path};
     probe();
     if (!image_column_.empty()) schema_.fields = {Field::image()};
     if (!coordinates_.empty()) group_rows();
 
-    for (std::vector<RawRow> raw; next_sample(raw); ++size_) {
+    for (std::vector<RawRow> raw; next_sample(raw);) {
       Arena arena;
       SourceItem unused;
       unused.guard(
           [&] { mapper_.see(sample_row(raw, arena, unused)); });  // next() reports a bad row
+      size_ += is_in_split(unused) ? 1 : 0;
+    }
+    if (size_ == 0 && !split_folder_.empty()) {
+      throw DataError(cat(request_.path.string(), ": none of its images lies in ", split_folder_,
+                          "; check ", option_name("split")));
     }
     mapper_.finish(schema_);
     file_->rewind();
@@ -69,6 +110,20 @@ class TableSource final : public Source {
   }
 
   bool next(SourceItem& item) override {
+    for (; next_of_any_split(item); item = {}) {
+      if (is_in_split(item)) return true;
+    }
+    return false;
+  }
+
+ private:
+  /// A row that cannot be read may belong to any split.
+  bool is_in_split(const SourceItem& item) const {
+    return item.record.key.starts_with(split_folder_) ||
+           (item.record.key.empty() && !item.problem.empty());
+  }
+
+  bool next_of_any_split(SourceItem& item) {
     std::vector<RawRow> raw;
     if (!next_sample(raw)) return false;
     item.guard([&] {
@@ -83,7 +138,6 @@ class TableSource final : public Source {
     return true;
   }
 
- private:
   Row parse(const RawRow& raw, Arena& arena) {
     return mapper_.prepare(file_->parse(raw, arena), arena);
   }
@@ -100,11 +154,12 @@ class TableSource final : public Source {
     find_image_column(rows);
     if (image_column_.empty()) return;
 
+    const std::set<std::string> others = columns_of_no_box(rows);
     for (const Row& row : rows) {
       std::vector<std::string> names;
       for (const Cell& cell : row) {
         const Object& value = *cell.value;
-        names.push_back(value.is(Kind::List) ? "" : cell.name);
+        names.push_back(value.is(Kind::List) || others.contains(cell.name) ? "" : cell.name);
         const std::string usual = usual_name(cell.name);
         const bool one_box =
             value.is(Kind::List) && value.items.size() == 4 && value.items[0]->is_number();
@@ -136,7 +191,7 @@ class TableSource final : public Source {
       const std::string kind = usual_name(cell.name);
       const bool extensions = std::ranges::any_of(names, has_image_extension);
       if (names.empty() || layer_of_column(request_.options, cell.name) ||
-          (kind != "image" && !extensions && !kind.ends_with("id") && kind != "name"))
+          (kind != "image" && !extensions && !is_identifier(cell.name)))
         continue;
       const fs::path folder = choose_image_folder(request_, usual, names);
       const bool exist = std::ranges::any_of(names, [&](const std::string& name) {
@@ -252,6 +307,8 @@ class TableSource final : public Source {
   std::unique_ptr<RowFile> file_;
   std::string image_column_;
   fs::path folder_;
+  /// If one table describes all the splits, the paths of the wanted one start with this.
+  std::string split_folder_;
   /// The columns of a box, where each row is one.
   std::vector<std::string> coordinates_;
   std::vector<std::vector<RawRow>> groups_;

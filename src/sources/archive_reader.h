@@ -9,10 +9,12 @@ struct archive;
 
 namespace stoker {
 
-/// Streams the files of a tar archive, compressed or not. Its DataErrors name the archive.
-class TarReader {
+/// Streams the files of a zip, or of a tar that may be compressed. Its DataErrors name the archive.
+class ArchiveReader {
  public:
-  explicit TarReader(const fs::path& path);
+  explicit ArchiveReader(const fs::path& path);
+  /// Reads the tar that is the present file of another archive, which must stay at that file.
+  explicit ArchiveReader(ArchiveReader& outer);
 
   /// Moves to the next file or link; false at the end.
   bool next();
@@ -21,6 +23,7 @@ class TarReader {
   Bytes read();
 
   static bool is_tar(const fs::path& path);
+  static bool is_zip(const fs::path& path);
 
  private:
   [[noreturn]] void fail() const;
@@ -30,6 +33,10 @@ class TarReader {
   };
   fs::path path_;
   std::unique_ptr<archive, Close> archive_;
+  bool is_zip_ = false;
+  /// An inner archive's bytes pass through this.
+  Bytes buffer_;
+  archive* outer_ = nullptr;
   std::string name_;
   std::int64_t size_ = 0;
   /// How much further the archive may expand.

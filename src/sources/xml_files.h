@@ -1,0 +1,29 @@
+#pragma once
+
+#include <pugixml.hpp>
+#include <string>
+
+#include "io/encoding.h"
+#include "io/file.h"
+
+namespace stoker {
+
+/// A parsed XML file, in the encoding that it declares.
+class XmlFile {
+ public:
+  /// Throws DataError, with the line, if it is malformed.
+  XmlFile(fs::path path, const TextEncoding& usual);
+
+  pugi::xml_node document() const { return document_; }
+  /// Throws a DataError that names the file and the line of this node.
+  [[noreturn]] void fail(pugi::xml_node node, const std::string& cause) const;
+
+ private:
+  [[noreturn]] void fail_at(std::ptrdiff_t offset, const std::string& cause) const;
+
+  fs::path path_;
+  std::string text_;
+  pugi::xml_document document_;
+};
+
+}  // namespace stoker

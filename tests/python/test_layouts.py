@@ -1,0 +1,429 @@
+"""Sources as people really lay them out: all of each is read, or what is left is named."""
+
+import io
+import json
+import struct
+import tarfile
+import zipfile
+
+import numpy as np
+import pytest
+from conftest import dump, picture, run
+from PIL import Image
+
+import stoker
+
+SHAPE = np.zeros((48, 64), np.uint8)
+SHAPE[10:20, 5:30] = 1
+
+
+def encoded(image, kind):
+    file = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, kind)
+    return file.getvalue()
+
+
+JPEG = encoded(picture(), "JPEG")
+MASK = encoded(SHAPE, "PNG")
+
+
+def as_bytes(content):
+    if isinstance(content, dict | list):
+        content = json.dumps(content)
+    return content.encode() if isinstance(content, str) else content
+
+
+def tar_of(files):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(as_bytes(content))
+            archive.addfile(entry, io.BytesIO(as_bytes(content)))
+    return file.getvalue()
+
+
+def zip_of(files, method=zipfile.ZIP_DEFLATED):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+@pytest.fixture
+def packed(tmp_path, out):
+    """Writes the files, packs one of them or all, and gives the records and standard error."""
+
+    def pack(files, source="", *options, status=0):
+        root = tmp_path / "in"
+        for name, content in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(as_bytes(content))
+        options = [option.replace("{}", str(root)) for option in options]
+        done = run("folder2lmdb", root / source, out, "--force", *options, status=status)
+        return (dump(out) if status == 0 else None), done.stderr
+
+    return pack
+
+
+def column(records, name):
+    return [record.get(name) for record in records]
+
+
+def coco(annotations, names=("a.jpg",), **category):
+    return {
+        "images": [{"id": number, "file_name": name} for number, name in enumerate(names)],
+        "annotations": [{"image_id": 0, "category_id": 1, **one} for one in annotations],
+        "categories": [{"id": 1, "name": "cat", **category}],
+    }
+
+
+def voc(name):
+    box = "<bndbox><xmin>5</xmin><ymin>6</ymin><xmax>30</xmax><ymax>40</ymax></bndbox>"
+    return f"<annotation><object><name>{name}</name>{box}</object></annotation>"
+
+
+def test_a_folder_names_each_kind_of_file_that_it_leaves(packed):
+    files = {"a/1.jpg": JPEG, "b/2.jpg": JPEG, "README.txt": "Hello", "b/Thumbs.db": "x"}
+    assert packed(files)[1] == ""
+    _, said = packed({"a/1.xml": "<a/>", "b/2.xml": "<a/>", "b/2.txt": "0 1 2 3 4", "a/x.mat": ""})
+    assert "a/1.xml is not read, nor are 1 more .xml files" in said
+    assert "b/2.txt is not read;" in said and "a/x.mat is not read;" in said
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        (["wrap/a/1.jpg", "wrap/b/1.jpg"], "the one class 'wrap'"),
+        (["images/1.jpg", "outlines/x.jpg"], "'images' becomes a class"),
+        (["1.jpg", "1_mask.jpg"], "named as masks are"),
+        (["1.jpg", "1.png"], "named as masks are"),
+    ],
+)
+def test_doubtful_class_folders_are_named(packed, names, words):
+    assert words in packed(dict.fromkeys(names, JPEG))[1]
+
+
+def test_captions_beside_images_are_kept(packed):
+    files = {f"00000/{number}.jpg": JPEG for number in range(3)}
+    files |= {"00000/0.txt": "a 2 m pole, café\n", "00000/1.json": {"caption": "b", "url": "c"}}
+    records, said = packed(files | {"00000_stats.json": {}})
+    assert column(records, "text") == ["a 2 m pole, café", "b", None]
+    assert "label" not in records[0]
+    assert "1 of 3 images have no caption" in said and "not stored: url" in said
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("image/{}.png", "label/{}.png"),
+        ("imgs/{}.jpg", "GT/{}-outline.png"),
+        ("images/{}_training.tif", "gt/{}_manual1.png"),
+        ("leftImg8bit/ulm/{}_leftImg8bit.png", "gtFine/ulm/{}_gtFine_labelIds.png"),
+    ],
+)
+def test_masks_are_found_by_their_images_names(packed, out, image, mask):
+    files = {image.format(name): JPEG for name in ("1", "10", "2")}
+    files |= {mask.format(name): encoded(SHAPE * int(name), "PNG") for name in ("1", "10", "2")}
+    records, said = packed(files)
+    assert said == "" and len(records) == 3
+    for index, record in enumerate(records):
+        number = int(record["key"].split("/")[-1].split(".")[0].split("_")[0])
+        assert np.array_equal(stoker.Dataset(out).record(index)["segmentation"], SHAPE * number)
+
+
+def test_masks_of_several_kinds_are_not_chosen_between(packed):
+    files = {"images/1.jpg": JPEG, "masks/1_lung.png": MASK, "masks/1_rib.png": MASK}
+    assert "end in _lung, _rib" in packed(files, status=1)[1]
+
+
+@pytest.mark.parametrize("mask", ["1_mask.png", "1.png"])
+def test_masks_may_lie_among_their_images(packed, mask):
+    records, _ = packed({"1.jpg": JPEG, mask: MASK}, "", "--masks", "{}")
+    assert column(records, "key") == ["1.jpg"]
+
+
+def test_white_keeps_its_value_among_masks_in_colour(packed, out):
+    white = np.dstack([SHAPE * 255] * 3)
+    files = {"images/1.jpg": JPEG, "images/2.jpg": JPEG, "masks/1.png": encoded(white, "PNG")}
+    packed(files | {"masks/2.png": encoded(white * np.uint8([0, 1, 0]), "PNG")})
+    largest = [stoker.Dataset(out).record(index)["segmentation"].max() for index in (0, 1)]
+    assert largest == [0xFFFFFF, 0x00FF00]
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"masks/1.jpg": encoded(SHAPE * 255, "JPEG")}, "its mask is a JPEG"),
+        ({"masks/1.png": encoded(np.dstack([SHAPE * 0, SHAPE]), "PNG")}, "only in its alpha"),
+        ({"masks/1.png": encoded(SHAPE * 2, "PNG")}, "neither below 2"),
+        ({"masks/1.png": MASK, "vessels/1.png": MASK}, "vessels: its 1 images are not read"),
+        ({"masks/1.png": MASK, "masks/9.png": MASK}, "mask of no record, and are not read"),
+    ],
+)
+def test_doubtful_masks_are_named(packed, files, words):
+    files = files | {"images/1.jpg": JPEG, "names.txt": "sky\nroad\n"}
+    assert words in packed(files, "", "--classes", "{}/names.txt")[1]
+
+
+@pytest.mark.parametrize(
+    ("box", "words"),
+    [
+        ([30, 30, -10, 5], "ends before it starts"),
+        ([64, 5, 10, 10], "wholly outside"),
+        ([0.1, 0.2, 0.3, 0.3], "fractions of the image"),
+    ],
+)
+def test_doubtful_boxes_are_named_and_kept(packed, box, words):
+    records, said = packed({"a.jpg": JPEG, "a.json": coco([{"bbox": box}])}, "a.json")
+    assert "a.jpg: a" in said and words in said and len(records[0]["boxes"]) == 1
+
+
+def test_boxes_that_only_cross_an_edge_or_are_empty_are_no_doubt(packed):
+    boxes = [{"bbox": [60, -5, 10, 10]}, {"bbox": [0, 0, 0, 0]}]
+    assert packed({"a.jpg": JPEG, "a.json": coco(boxes)}, "a.json")[1] == ""
+
+
+@pytest.mark.parametrize(
+    "sides", ["L_Eye R_Eye", "LShoulder RShoulder", "eyeL eyeR", "lhip rhip", "paw.l.1 paw.r.1"]
+)
+def test_keypoints_pair_in_the_usual_spellings(packed, out, sides):
+    one = {"bbox": [1, 1, 9, 9], "keypoints": [2, 2, 2] * 3}
+    packed({"a.jpg": JPEG, "a.json": coco([one], keypoints=["tail", *sides.split()])}, "a.json")
+    assert stoker.Dataset(out).schema["keypoint_flip"] == [0, 2, 1]
+
+
+def test_keypoints_without_sides_are_warned_of_and_can_be_paired(packed, tmp_path, out):
+    one = {"bbox": [1, 1, 40, 40], "keypoints": [30, 10, 2, 20, 20, 2, 40, 22, 2]}
+    packed({"a.jpg": JPEG, "a.json": coco([one], keypoints=["top", "port", "far"])}, "a.json")
+    flip = [stoker.step("maybe", probability=1, steps=[stoker.steps.HorizontalFlip(1)])]
+    with pytest.warns(match="will not swap left and right"):
+        list(stoker.Loader(out, flip))
+    stoker.pack(out, tmp_path / "paired", keypoint_pairs=[("port", 2)])
+    (batch,) = stoker.Loader(tmp_path / "paired", flip)
+    assert batch["keypoints"].tolist() == [[[34, 10, 2], [24, 22, 2], [44, 20, 2]]]
+    for pairs, words in [("1=3", "'3' is no keypoint"), ("0=1,1=2", "two pairs"), ("1", "no pair")]:
+        assert words in packed({}, "a.json", "--keypoint-pairs", pairs, status=2)[1]
+
+
+def test_the_summary_accounts_for_a_folders_files(packed, tmp_path, out):
+    files = {"images/train/1.jpg": JPEG, "images/train/2.jpg": JPEG, "images/val/3.jpg": JPEG}
+    files |= {"labels/train/1.txt": LABEL, "labels/train.cache": "", "more/4.JPG": JPEG}
+    packed(files | {"a.yaml": "train: images/train\nnames: [a, b]\n"}, "", "--split", "train")
+    said = run("folder2lmdb", tmp_path / "in", tmp_path / "in/a.lmdb", "--split", "train").stdout
+    assert "read     2 .jpg, 1 .txt, 1 .yaml\n" in said
+    assert "unread   1 .cache (labels/train.cache), 1 .jpg (more/4.JPG)\n" in said
+    summary = stoker.pack(tmp_path / "in", tmp_path / "in/a.lmdb", overwrite=True)
+    assert [(kind.extension, kind.count) for kind in summary.unread] == [(".cache", 1), (".jpg", 1)]
+
+
+def test_lines_of_one_image_are_gathered(packed):
+    lines = "1.jpg 1 1 2 3 4 a\n2.jpg 0\n./1.jpg 2 5 6 7 8 b 2 2 9 9 a\n"
+    options = ["a.txt", "--columns", "count,x1,y1,x2,y2,label", "--gather"]
+    records, said = packed({"1.jpg": JPEG, "2.jpg": JPEG, "a.txt": lines}, *options)
+    assert column(records, "boxes") == [[[1, 2, 3, 4], [5, 6, 7, 8], [2, 2, 9, 9]], []]
+    assert column(records, "box_classes") == [["a", "b", "a"], []] and said == ""
+    assert "a.txt:4" in packed({"a.txt": lines + "1.jpg 1 1 2\n"}, *options, status=1)[1]
+    assert "--columns" in packed({}, "a.txt", "--gather", status=2)[1]
+
+
+def test_stale_folders_are_left_out_unless_two_names_meet(packed):
+    files = {"images/1.jpg": JPEG, "a.json": coco([], ["C:\\up\\3\\1.jpg"])}
+    records, said = packed(files, "a.json")
+    assert records[0]["width"] == 64 and "folders that are not there" in said
+    _, said = packed({"a.json": coco([], ["x/1.jpg", "y/1.jpg"])}, "a.json", status=1)
+    assert "both it and x/1.jpg" in said
+
+
+def test_a_split_is_a_whole_word(packed):
+    names = ["trainval-0.tar", "validation-0.tar", "a_val2.tar", "eval.tar"]
+    files = {name: tar_of({f"{name[:-4]}.jpg": JPEG}) for name in names}
+    assert column(packed(files, "", "--split", "val")[0], "key") == ["a_val2", "validation-0"]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("bbox", '"(30, 20, 10, 8)"'),
+        ("bbox", "30 20 10 8"),
+        ("x0,y0,x1,y1", "30,20,40,28"),
+        ("width,height,x,y,w,h", "64,48,30,20,10,8"),
+        ("w,h,width,height,x,y", "10,8,64,48,30,20"),
+        ("x,y,width,height,w,h", "30,20,10,8,64,48"),
+    ],
+)
+def test_a_tables_boxes_in_other_spellings(packed, header, row):
+    records, _ = packed({"1.jpg": JPEG, "a.csv": f"image,{header}\n1.jpg,{row}\n"}, "a.csv")
+    assert records[0]["boxes"] == [[30, 20, 40, 28]]
+
+
+def test_the_corners_of_a_quadrilateral_are_no_box(packed):
+    table = "image,x1,y1,x2,y2,x3,y3,x4,y4\n1.jpg,1,2,9,3,9,9,1,9\n"
+    records, said = packed({"1.jpg": JPEG, "a.csv": table}, "a.csv")
+    assert "boxes" not in records[0] and records[0]["x4"] == 1 and "plain fields" in said
+
+
+def test_a_splits_folder_has_another_spelling_and_its_masks_beside_it(packed):
+    records, said = packed({"valid/1.jpg": JPEG, "valid_labels/1_L.png": MASK}, "", "-s", "val")
+    assert "segmentation" in records[0] and said == ""
+
+
+def test_one_stray_file_does_not_make_a_webdataset(packed):
+    files = {"a/1.jpg": JPEG, "a/1.xml": "<a/>", "b/2.jpg": JPEG, "b/3.jpg": JPEG}
+    assert column(packed({"a.tar": tar_of(files)}, "a.tar")[0], "label") == [0, 1, 1]
+    assert (
+        "if each is a class"
+        in packed({"b.tar": tar_of({"4.jpg": JPEG}), "a.tar": tar_of({"5.jpg": JPEG})})[1]
+    )
+
+
+def test_tables_name_their_images_in_other_ways(packed):
+    files = {"images/0a.jpg": JPEG, "a.csv": "id_code,grade\n0a,2\n"}
+    assert packed(files, "a.csv")[0][0]["width"] == 64
+    wrapped = {"tags": [{"a": 1}], "rows": [{"img_path": "images/0a.jpg", "label": 4}]}
+    assert column(packed({"a.json": wrapped}, "a.json")[0], "label") == [4]
+
+
+def test_one_table_may_describe_all_splits(packed):
+    table = "file_name,label\ntest/1.jpg,ant\ntrain/2.jpg,bee\n"
+    files = {"test/1.jpg": JPEG, "train/2.jpg": JPEG, "metadata.csv": table}
+    records, _ = packed(files, "", "--split", "train")
+    assert (column(records, "key"), column(records, "label")) == (["train/2.jpg"], [1])
+    assert "none of its images lies in val/" in packed({}, "", "--split", "val", status=1)[1]
+
+
+def test_a_lists_values(packed):
+    files = {"1.jpg": JPEG, "a.txt": "1.jpg\tGate 4, closed;\n", "b.txt": "1.jpg 007\n1.jpg 12\n"}
+    assert column(packed(files, "a.txt", "--columns", "text")[0], "text") == ["Gate 4, closed;"]
+    assert column(packed({}, "b.txt", "--columns", "text")[0], "text") == ["007", "12"]
+    assert "c.txt:1" in packed({"c.txt": "1.jpg masks/1.png\n"}, "c.txt", status=1)[1]
+    lines = {"d.txt": "1.jpg 1 2 3 4\n1.jpg 5 6 7 8\n"}
+    assert "d.txt:2: 1.jpg is named again" in packed(lines, "d.txt", "--columns", "x,y,w,h")[1]
+
+
+def test_voc_in_other_folders_names_the_images_without_xml(packed):
+    records, said = packed({"img/1.jpg": JPEG, "img/2.jpg": JPEG, "xml/1.xml": voc("cup")})
+    assert column(records, "box_classes") == [["cup"]] and "no XML file" in said
+    assert "such as 2.jpg" in said
+
+
+LABEL = "1 0.5 0.5 0.5 0.5\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments"),
+    [
+        ({"1.jpg": JPEG, "1.txt": LABEL}, []),
+        (
+            {
+                "obj.data": "classes = 2\nvalid = data/v.txt\nnames = data/obj.names\n",
+                "obj.names": "a\nb\n",
+                "v.txt": "data/obj/1.jpg\n",
+                "obj/1.jpg": JPEG,
+                "obj/1.txt": LABEL,
+            },
+            ["obj.data", "--split", "val"],
+        ),
+        *(
+            (
+                {
+                    "a.yaml": "path: /gone\ntrain: images/train\nval: images/val\nnames: [a, b]\n",
+                    "set/images/train/0.jpg": JPEG,
+                    "set/images/val/1.jpg": JPEG,
+                    "set/labels/val/1.txt": LABEL,
+                },
+                ["a.yaml", "--split", "val", "--images", "{}/" + images],
+            )
+            for images in ("set", "set/images", "set/images/val")
+        ),
+    ],
+)
+def test_yolo_in_other_layouts(packed, files, arguments):
+    records, _ = packed(files, *arguments)
+    assert column(records, "boxes") == [[[16, 12, 48, 36]]]
+
+
+def test_yolo_names_labels_without_an_image_and_with_a_confidence(packed):
+    files = {"images/A.jpg": JPEG, "images/b.jpg": JPEG, "labels/a.txt": LABEL, "labels/b.txt": ""}
+    assert "a.txt is not read" in packed(files)[1]
+    assert "confidence" in packed({"labels/b.txt": LABEL.strip() + " 0.9"}, status=1)[1]
+
+
+def test_labelme(packed, out):
+    shapes = [
+        {"label": "mug", "shape_type": "rectangle", "points": [[30, 20], [5, 10]]},
+        {"label": "lid", "points": [[5, 10], [30, 10], [30, 20], [5, 20]]},
+        {"label": "lid", "shape_type": "circle", "points": [[20, 20], [23, 24]]},
+        {"label": "tip", "shape_type": "point", "points": [[1, 1]]},
+    ]
+    files = {"1.json": {"shapes": shapes, "imagePath": "..\\old\\x.jpg"}}
+    records, said = packed(files | {"1.jpg": JPEG, "2.jpg": JPEG})
+    assert column(records, "box_classes") == [["mug", "lid", "lid"]]
+    assert records[0]["boxes"] == [[5, 10, 30, 20], [5, 10, 30, 20], [15, 15, 25, 25]]
+    masks = stoker.Dataset(out).record(0)["masks"]
+    assert np.array_equal(masks[:2], [SHAPE, SHAPE]) and 74 <= masks[2].sum() <= 82
+    assert "1 of the kind 'point'" in said and "no JSON file and are left out, such as 2" in said
+
+
+def test_cvat(packed):
+    labels = "".join(f"<label><name>{name}</name></label>" for name in ("zinc", "iron"))
+    xml = f"""<annotations><meta><job><labels>{labels}</labels></job></meta>
+        <image name="1.jpg" subset="Train" width="64" height="48">
+          <box label="iron" xtl="10" ytl="20" xbr="30" ybr="24" rotation="90"/>
+          <polygon label="zinc" points="1,2;9,2;5,7.5"/><tag label="zinc"/></image>
+        <image name="2.jpg" subset="Test"/></annotations>"""
+    records, said = packed({"annotations.xml": xml, "images/Train/1.jpg": JPEG}, "", "-s", "train")
+    assert column(records, "box_labels") == [[1, 0]] and "1 of the kind 'tag'" in said
+    assert records[0]["boxes"] == [[18, 12, 22, 32], [1, 2, 9, 7.5]]
+
+
+CLASSES = {"set/train/oak/1.jpg": JPEG, "set/train/café/2.jpg": JPEG, "set/val/oak/3.jpg": JPEG}
+
+
+@pytest.mark.parametrize("archive_of", [tar_of, zip_of])
+def test_an_archive_of_class_folders(packed, out, archive_of):
+    files = {"a": archive_of(CLASSES | {"__MACOSX/set/._1.jpg": "x", "set/boxes.csv": "x"})}
+    records, said = packed(files, "a", "--split", "train")
+    assert column(records, "class") == ["oak", "café"] and "set/boxes.csv is not read" in said
+    assert stoker.Dataset(out).record("oak/1.jpg")["image"] == JPEG
+    assert column(packed({}, "a", "--split", "val")[0], "label") == [1]
+    assert "if they are splits" in packed({}, "a")[1]
+
+
+def test_an_archive_of_archives(packed):
+    inner = {f"{name}.tar": tar_of({"1.JPEG": JPEG, "2.JPEG": JPEG}) for name in ("n2", "n1")}
+    records, _ = packed({"a.tar": tar_of(inner)}, "a.tar")
+    assert column(records, "key") == ["n2/1.JPEG", "n2/2.JPEG", "n1/1.JPEG", "n1/2.JPEG"]
+    assert column(records, "label") == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_damaged_zip_is_refused(packed, method):
+    file = bytearray(zip_of({"1.bmp": encoded(picture(), "BMP")}, method))
+    file[len(file) // 2] ^= 1
+    assert "cannot read the archive" in packed({"a.zip": bytes(file)}, "a.zip", status=1)[1]
+
+
+def test_dotted_names_in_a_tar_can_be_records(packed):
+    files = {"a.tar": tar_of({"cat.0.jpg": JPEG, "cat.1.jpg": JPEG})}
+    assert "--format archive" in packed(files, "a.tar")[1]
+    assert len(packed({}, "a.tar", "--format", "archive")[0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "source", "words"),
+    [
+        ("training/label_2/0.txt", "Car" + " 0.5" * 14, "", "KITTI"),
+        ("labelTxt/0.txt", "1 2 3 4 5 6 7 8 plane 0", "", "DOTA"),
+        ("a.json", [{"result": [{"from_name": "a", "to_name": "b"}]}], "a.json", "Label Studio"),
+        ("a.json", coco([{"segments_info": []}]), "a.json", "panoptic"),
+        ("a.xml", "<annotations><track/></annotations>", "a.xml", "CVAT's tracks"),
+        ("train-0-of-8", struct.pack("<QI", 900, 7), "", "TFRecord"),
+        ("a.rec", struct.pack("<II", 0xCED7230A, 9), "a.rec", "RecordIO"),
+        ("cifar-10-batches-py/data_batch_1", b"\x80\x02}", "", "CIFAR"),
+        ("train-images-idx3-ubyte", struct.pack(">II", 0x803, 1), "", "MNIST"),
+    ],
+)
+def test_other_formats_are_refused_by_name(packed, name, content, source, words):
+    assert words in packed({name: content}, source, status=1)[1]
