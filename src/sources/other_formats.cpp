@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "io/text.h"
 #include "sources/image_files.h"
+#include "store/lmdb_tree.h"
 
 namespace stoker {
 namespace {
@@ -65,10 +66,7 @@ std::optional<OtherFormat> by_bytes(const fs::path& path) {
   return std::nullopt;
 }
 
-std::optional<OtherFormat> by_text(const PackRequest& request) {
-  constexpr std::size_t kLines = 200;
-  const auto lines = request.head(kLines);
-  if (lines.empty()) return std::nullopt;
+std::optional<OtherFormat> by_text(const std::vector<std::string>& lines) {
   if (is_kitti_line(lines[0])) return {{"a label file of KITTI's", kConvert}};
   if (is_dota_line(lines[0])) return {{"a label file of DOTA's", kConvert}};
   if (is_label_studio(lines))
@@ -78,8 +76,10 @@ std::optional<OtherFormat> by_text(const PackRequest& request) {
 
 void refuse_file(const PackRequest& request) {
   if (!fs::is_regular_file(request.path)) return;
-  auto format = by_bytes(request.path);
-  if (!format) format = by_text(request);
+  if (is_lmdb_file(request.path)) return;
+  constexpr std::size_t kLines = 200;
+  const auto lines = request.head(kLines);
+  const auto format = lines.empty() ? by_bytes(request.path) : by_text(lines);
   if (!format) return;
   throw DataError(cat(request.path.string(), ": it is ", format->name,
                       ", which Stoker does not read; ", format->way_round));

@@ -21,10 +21,15 @@ constexpr std::array kFormats{
 
 const SourceFormat& find_format(const PackRequest& request) {
   const std::string& wanted = request.options.format;
-  if (wanted.empty()) refuse_other_formats(request);
-  for (const SourceFormat* format : kFormats) {
-    if (wanted.empty() ? format->detect(request) : format->name == lower(wanted)) return *format;
-  }
+  const auto* found = std::ranges::find_if(kFormats, [&](const SourceFormat* format) {
+    return wanted.empty() ? format->detect(request) : format->name == lower(wanted);
+  });
+  const SourceFormat* format = found == kFormats.end() ? nullptr : *found;
+  // These would take nearly anything for their own.
+  const bool is_vague = format == nullptr || format == &kFolderFormat || format == &kListFormat ||
+                        format == &kTableFormat;
+  if (is_vague && wanted.empty() && request.options.columns.empty()) refuse_other_formats(request);
+  if (format != nullptr) return *format;
   if (!wanted.empty()) {
     throw UsageError(
         cat("'", wanted, "' is not a source format; the formats are ", join(source_formats())));

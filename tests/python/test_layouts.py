@@ -421,9 +421,16 @@ def test_dotted_names_in_a_tar_can_be_records(packed):
         ("a.xml", "<annotations><track/></annotations>", "a.xml", "CVAT's tracks"),
         ("train-0-of-8", struct.pack("<QI", 900, 7), "", "TFRecord"),
         ("a.rec", struct.pack("<II", 0xCED7230A, 9), "a.rec", "RecordIO"),
-        ("cifar-10-batches-py/data_batch_1", b"\x80\x02}", "", "CIFAR"),
+        ("cifar-10-batches-py/data_batch_1", b"\x80\x02}q\x00", "", "CIFAR"),
         ("train-images-idx3-ubyte", struct.pack(">II", 0x803, 1), "", "MNIST"),
     ],
 )
 def test_other_formats_are_refused_by_name(packed, name, content, source, words):
     assert words in packed({name: content}, source, status=1)[1]
+
+
+def test_a_name_alone_does_not_make_another_format(packed, tmp_path, out):
+    files = {"cifar-10/a.txt": "1.jpg 3\n".encode("utf-16"), "cifar-10/1.jpg": JPEG}
+    packed(files, "cifar-10/a.txt")
+    part = out.rename(tmp_path / "in/cifar-10/part-00000-of-00001.lmdb")
+    assert column(packed({}, part)[0], "label") == [3]
