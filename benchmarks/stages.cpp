@@ -46,10 +46,8 @@ class Stages {
         throw DataError(std::string(view.key) + ": it is not a baseline JPEG");
       draft_.start(renderer_.open(view.image, {}, false), program_.settings());
       program_.run(draft_, {0, 0, i});
-      samples_.push_back({folder / view.key,
-                          {view.image.begin(), view.image.end()},
-                          {view.seek_index.begin(), view.seek_index.end()},
-                          draft_.plan()});
+      samples_.push_back(
+          {folder / view.key, view.image.copy(), view.seek_index.copy(), draft_.plan()});
     }
   }
   Stages(const Stages&) = delete;

@@ -61,18 +61,19 @@ const ImageShape& Decoder::open_all_bands(const Payload& file, const Payload& se
 
 Sampling Decoder::sampling(int reduction) const {
   const int needed = bands_needed(bands_, wanted_);
-  if (gives_jpeg_planes())
-    return jpeg_->sampling(jpeg_->model == ColorModel::Rgb ? 1 : std::min(reduction, 8));
+  if (const JpegHeader* header = plain_jpeg())
+    return header->sampling(header->model == ColorModel::Rgb ? 1 : std::min(reduction, 8));
   return sampling_of_bands(shape_.width, shape_.height,
                            wanted_.is_plain() ? needed : wanted_.channels, wanted_.sample_bytes);
 }
 
 Planes& Decoder::decode(const Sampling& sampling, const Rect& region) {
-  if (gives_jpeg_planes() && index_) {
-    indexed_.decode(*jpeg_, file_, *index_, region, sampling.reduction, planes_);
-  } else if (gives_jpeg_planes()) {
+  const JpegHeader* header = plain_jpeg();
+  if (header != nullptr && index_) {
+    indexed_.decode(*header, file_, *index_, region, sampling.reduction, planes_);
+  } else if (header != nullptr) {
     file_ = file_.whole(copy_);
-    decode_with_libjpeg(file_.front(), *jpeg_, region, sampling.reduction, planes_);
+    decode_with_libjpeg(file_.front(), *header, region, sampling.reduction, planes_);
   } else if (!tiles_ && !wanted_.as_stored) {
     hold_in_raster(region);
     planes_.reset(sampling, region);
@@ -115,8 +116,8 @@ void Decoder::announce(const Sampling& sampling, const Rect& region) {
   if (file_.is_in_memory()) return;
   if (tiles_) {
     file_.announce(ranges_of_tiles(*tiles_, region));
-  } else if (gives_jpeg_planes() && index_) {
-    indexed_.announce(*jpeg_, file_, *index_, region, sampling.reduction);
+  } else if (plain_jpeg() != nullptr && index_) {
+    indexed_.announce(*plain_jpeg(), file_, *index_, region, sampling.reduction);
   } else {
     file_.announce(std::array{ByteRange{file_.front().size(), file_.size()}});
   }

@@ -61,7 +61,7 @@ class Decoder {
 
  private:
   void read_header(const Payload& file, const Payload& seek_index, bool all_bands);
-  bool gives_jpeg_planes() const { return jpeg_ && wanted_.is_plain(); }
+  const JpegHeader* plain_jpeg() const { return wanted_.is_plain() ? jpeg() : nullptr; }
   std::vector<Rect> strips() const;
   void hold_in_raster(const Rect& region);
   void decode_bands(const Rect& region, Planes& planes);

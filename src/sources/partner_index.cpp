@@ -102,7 +102,7 @@ void PartnerIndex::pair(SourceItem& item) {
   if (match.partners.size() > 1)
     fail("both ", path.string(), " and ", match.partners[1]->name, " have its name; remove one");
   const auto other = match.lacks_folders ? other_claim(*partner, item) : partner->owner;
-  if (other.value_or(item.record.key) != item.record.key) {
+  if (other && *other != item.record.key) {
     fail(path.string(), " could as well be the partner of ", *other,
          "; give the partners the images' names and folders");
   }

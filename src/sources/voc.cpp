@@ -91,7 +91,7 @@ fs::path tree_root(const fs::path& source) {
 /// Where the XML files are.
 fs::path xml_folder(const PackRequest& request) {
   if (const fs::path root = tree_root(request.path); !root.empty()) return root / "Annotations";
-  const fs::path part = request.path / request.options.split;
+  fs::path part = request.path / request.options.split;
   if (!fs::is_directory(part)) return part;
   if (fs::is_directory(part / "annotations")) return part / "annotations";
   const Listing top = list_folder(part);

@@ -45,13 +45,13 @@ bool holds_objects(const Cell& cell) {
           (value.is(Kind::List) && (value.items.empty() || value.items[0]->is(Kind::Dict))));
 }
 
-/// The list that a text such as "(1, 2, 3, 4)" or "1 2 3 4" stands for, or else the value itself.
-const Object& as_list_of_numbers(const Object& value, Arena& arena) {
-  if (!value.is(Kind::Text)) return value;
+/// The list that a text such as "(1, 2, 3, 4)" or "1 2 3 4" stands for, or null.
+const Object* as_list_of_numbers(const Object& value, Arena& arena) {
+  if (!value.is(Kind::Text)) return nullptr;
   const auto parts = words(value.text, " ,;()[]");
   const auto is_number = [](std::string_view part) { return parse_number(part).has_value(); };
   if (parts.empty() || parts.size() % 4 != 0 || !std::ranges::all_of(parts, is_number))
-    return value;
+    return nullptr;
   Object& boxes = arena.add(Kind::List);
   for (std::size_t first = 0; first < parts.size(); first += 4) {
     Object& box = arena.add(Kind::List);
@@ -61,7 +61,7 @@ const Object& as_list_of_numbers(const Object& value, Arena& arena) {
   }
   const bool is_nested =
       std::ranges::count_if(value.text, [](char c) { return c == '(' || c == '['; }) > 1;
-  return boxes.items.size() > 1 || is_nested ? boxes : *boxes.items[0];
+  return boxes.items.size() > 1 || is_nested ? &boxes : boxes.items[0];
 }
 
 std::string label_text(const Object& value) {
@@ -99,7 +99,8 @@ Row RowMapper::prepare(Row row, Arena& arena) {
   }
   const auto with_box_parsed = [&](Cell cell) {
     const std::string usual = usual_name(cell.name);
-    if (usual == "bbox" || usual == "boxes") cell.value = &as_list_of_numbers(*cell.value, arena);
+    if (usual != "bbox" && usual != "boxes") return cell;
+    if (const Object* list = as_list_of_numbers(*cell.value, arena)) cell.value = list;
     return cell;
   };
   for (Cell& cell : rest) {
