@@ -32,7 +32,7 @@ TEST_F(Folders, FlatOnesHaveNoLabels) {
 TEST_F(Folders, SplitsShareTheirLabels) {
   add_images({"train/ant/1.jpg", "train/bee/1.jpg", "val/bee/2.jpg", "test/all/3.jpg"});
   EXPECT_EQ(dump(".", {.split = "val"}), "key:bee/2.jpg,label:1,class:bee\n");
-  EXPECT_THAT([&] { packed(".", {.split = "dev"}); },
+  EXPECT_THAT([&] { packed(".", {.split = "eval"}); },
               fails_with<DataError>("no such split", "train"));
 }
 
