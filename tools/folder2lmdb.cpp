@@ -119,6 +119,8 @@ void print_summary(const PackSummary& summary, double seconds) {
             << ") in " << fixed(seconds, 1) << " s\n"
             << "  format   " << summary.format << '\n'
             << "  fields   " << describe_fields(summary.schema) << '\n';
+  print_files("  read     ", summary.read, false);
+  print_files("  unread   ", summary.unread, true);
   const auto count = [](const char* name, std::size_t value) {
     if (value > 0) std::cout << name << value << '\n';
   };
@@ -128,8 +130,6 @@ void print_summary(const PackSummary& summary, double seconds) {
   count("  skipped  ", summary.skipped);
   count("  left out ", summary.left_out);
   count("  resumed  ", summary.resumed);
-  print_files("  read     ", summary.read, false);
-  print_files("  unread   ", summary.unread, true);
   if (summary.slow == 0) return;
   std::cout << "  slow     " << summary.slow << " take about " << fixed(summary.slowdown, 0)
             << " times as long to load as they need, and more for small crops;\n"

@@ -202,7 +202,7 @@ def test_keypoints_without_sides_are_warned_of_and_can_be_paired(packed, tmp_pat
         list(stoker.Loader(out, flip))
     stoker.pack(out, tmp_path / "paired", keypoint_pairs=[("port", 2)])
     (batch,) = stoker.Loader(tmp_path / "paired", flip)
-    assert batch["keypoints"].tolist() == [[[34, 10, 2], [24, 22, 2], [44, 20, 2]]]
+    assert batch["keypoints"][0].tolist() == [[[34, 10, 2], [24, 22, 2], [44, 20, 2]]]
     for pairs, words in [("1=3", "'3' is no keypoint"), ("0=1,1=2", "two pairs"), ("1", "no pair")]:
         assert words in packed({}, "a.json", "--keypoint-pairs", pairs, status=2)[1]
 
