@@ -5,7 +5,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS bindings/convert.cpp bindings/dataset.cpp
                     bindings/doctor.cpp bindings/drawing.cpp bindings/loader.cpp bindings/module.cpp
-                    bindings/pipeline.cpp bindings/python_step.cpp bindings/sample_fetcher.cpp bindings/writer.cpp)
+                    bindings/pipeline.cpp bindings/python_step.cpp bindings/sample_fetcher.cpp bindings/tables.cpp
+                    bindings/writer.cpp)
 stoker_configure(_core)
 stoker_group_sources(_core)
 target_link_libraries(_core PRIVATE stoker::core stoker_programs)
@@ -16,5 +17,5 @@ target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_BINAR
 if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _core LIBRARY DESTINATION stoker)
-  install(FILES _stoker_programs.py DESTINATION .)
+  install(FILES _stoker_arrow.py _stoker_programs.py DESTINATION .)
 endif()

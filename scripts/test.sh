@@ -16,9 +16,9 @@ venv=tools
 if grep -q "^STOKER_TORCH_DIR.*=$cache/" "$root/build/CMakeCache.txt"; then
   venv=torch-$torch_version
   install_venv "$venv" "torch==$torch_version" "torchvision==$torchvision_version" \
-    lightning==2.6.6 accelerate==1.16.0 transformers==5.27.1 timm==1.0.32 albumentations==2.0.8
+    lightning==2.6.6 accelerate==1.16.0 transformers==5.27.1 timm==1.0.32 albumentations==2.0.8 datasets==5.2.0
 fi
-install_venv "$venv" pytest pytest-xdist pillow numpy lmdb msgpack pycocotools tifffile libclang==18.1.1
+install_venv "$venv" pytest pytest-xdist pillow numpy lmdb msgpack pycocotools tifffile pyarrow libclang==18.1.1
 install_package "$venv"
 
 say "Testing the library"

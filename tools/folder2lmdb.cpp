@@ -6,6 +6,7 @@
 #include "figures.h"
 #include "flags.h"
 #include "programs.h"
+#include "progress_bar.h"
 
 namespace stoker::cli {
 namespace {
@@ -36,47 +37,6 @@ void stop_on_signals() {
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then gives an error
 }
 
-/// A bar on a terminal; an occasional line in a log.
-class ProgressBar {
- public:
-  ProgressBar() = default;
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar() { clear(); }
-
-  void update(const PackProgress& progress) {
-    if (progress.done == 1) {  // after the survey, and again for a shuffle's second pass
-      clock_ = {};
-      shown_at_ = 0;
-    }
-    const double now = clock_.seconds();
-    if (now - shown_at_ < (terminal_ ? 0.1 : 10)) return;
-    shown_at_ = now;
-    const double rate = static_cast<double>(progress.done) / now;
-    std::string line = std::to_string(progress.done);
-    if (progress.total >= progress.done) {
-      const std::size_t filled = kWidth * progress.done / progress.total;
-      line = "[" + std::string(filled, '#') + std::string(kWidth - filled, '-') + "] " + line +
-             "/" + std::to_string(progress.total) + "  " +
-             fixed(static_cast<double>(progress.total - progress.done) / rate, 0) + " s left";
-    }
-    line += "  " + fixed(rate, 0) + "/s  " + byte_size(progress.bytes);
-    std::cerr << (terminal_ ? "\r" + line + "\033[K" : line + "\n");
-    drawn_ = terminal_;
-  }
-
-  void clear() {
-    if (std::exchange(drawn_, false)) std::cerr << "\r\033[K";
-  }
-
- private:
-  static constexpr std::size_t kWidth = 24;
-  bool terminal_ = isatty(STDERR_FILENO) == 1;
-  bool drawn_ = false;
-  Stopwatch clock_;
-  double shown_at_ = 0;
-};
-
 struct Arguments {
   std::string source;
   std::string output;
@@ -87,7 +47,7 @@ struct Arguments {
 
 void declare(CLI::App& app, Arguments& arguments) {
   auto* source = app.add_option("SOURCE", arguments.source,
-                                "A folder, an annotation file, an archive or an LMDB");
+                                "A folder, an annotation file, a table, an archive or an LMDB");
   app.add_option("OUTPUT", arguments.output, "The dataset to make, such as train.lmdb");
   add_flags(app, arguments.options);
   app.get_option("--format")->transform(CLI::IsMember(source_formats(), CLI::ignore_case));
@@ -150,7 +110,7 @@ int run(Arguments& arguments) {
     throw UsageError("give SOURCE and OUTPUT, or -f FOLDER -s SPLIT; see --help");
 
   const Stopwatch clock;
-  ProgressBar bar;
+  ProgressBar bar(isatty(STDERR_FILENO) == 1, [](const std::string& text) { std::cerr << text; });
   options.on_warning = [&](const std::string& message) {
     bar.clear();
     std::cerr << "warning: " + message + "\n";
@@ -162,19 +122,67 @@ int run(Arguments& arguments) {
     bar.update(progress);
   };
   stop_on_signals();
-  const PackSummary summary = pack(arguments.source, arguments.output, options);
-  bar.clear();
-  print_summary(summary, clock.seconds());
+  try {
+    const PackSummary summary = pack(arguments.source, arguments.output, options);
+    bar.clear();
+    print_summary(summary, clock.seconds());
+  } catch (...) {
+    bar.clear();
+    throw;
+  }
   return 0;
+}
+
+/// This ends a pack that has come to a file which only the Python package can read.
+struct NeedsPython : std::exception {
+  explicit NeedsPython(const fs::path& file)
+      : error(file.string() +
+              ": Parquet and Arrow files are read through Python; run pip install "
+              "'stoker[parquet]', and then this command again") {}
+  Error error;
+};
+
+/// Becomes the Python package's own folder2lmdb, with the same arguments.
+[[noreturn]] void hand_over_to_python(std::span<char*> arguments, const Error& otherwise) {
+  // The working folder may be a downloaded dataset, so nothing is imported from it.
+  std::string script = R"(
+import sys
+sys.path = [folder for folder in sys.path if folder]
+failure = sys.argv.pop(1)
+try:
+    import _stoker_arrow, _stoker_programs
+except ImportError:
+    sys.exit("folder2lmdb: error: " + failure)
+sys.exit(_stoker_programs.folder2lmdb())
+)";
+  std::string python = "python3";
+  std::string flag = "-c";
+  std::string failure = otherwise.what();
+  std::vector<char*> words{python.data(), flag.data(), script.data(), failure.data()};
+  words.insert(words.end(), arguments.begin() + 1, arguments.end());
+  words.push_back(nullptr);
+  execvp(words[0], words.data());
+  throw otherwise;
 }
 
 }  // namespace
 
-int folder2lmdb_main(int argc, char** argv) {
+int folder2lmdb_main(int argc, char** argv, const ArrowFileOpener& open_arrow_file) {
   CLI::App app("Packs images and annotations into a Stoker dataset.", "folder2lmdb");
   Arguments arguments;
+  arguments.options.open_arrow_file = open_arrow_file;
+  if (!open_arrow_file)
+    arguments.options.open_arrow_file = [](const fs::path& file, auto&&...) {
+      throw NeedsPython(file);
+    };
   declare(app, arguments);
-  return run_program(app, argc, argv, [&] { return run(arguments); });
+  return run_program(app, argc, argv, [&] {
+    try {
+      return run(arguments);
+    } catch (const NeedsPython& need) {
+      hand_over_to_python({argv, argv + argc}, need.error);
+    }
+  });
 }
 
 }  // namespace stoker::cli

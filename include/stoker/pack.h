@@ -50,5 +50,21 @@ struct PackSummary {
 PackSummary pack(const std::filesystem::path& source, const std::filesystem::path& output,
                  const PackOptions& options = {});
 
+/// Packs the rows of a stream in Arrow's C interface, as pack() does those of a Parquet file. It
+/// takes the stream over, and releases it. The stream is read once, so its first 128 MiB settle the
+/// fields and the classes, and a later row that has others is an error.
+PackSummary pack_arrow(ArrowArrayStream* stream, const std::filesystem::path& output,
+                       const PackOptions& options = {});
+
+namespace detail {
+struct GivenRows;
+PackSummary pack_rows(const GivenRows& rows, const std::filesystem::path& output,
+                      const PackOptions& options);
+/// Returns the number of workers that pack() has by default.
+int default_pack_workers();
+/// Returns the split's name, and then the other usual words for it.
+std::vector<std::string> spellings_of_split(const std::string& split);
+}  // namespace detail
+
 }  // namespace stoker
 #pragma GCC visibility pop

@@ -12,6 +12,8 @@
 #include "stoker/error.h"
 #include "stoker/ranks.h"
 
+struct ArrowArrayStream;
+
 #pragma GCC visibility push(default)
 namespace stoker {
 
@@ -63,6 +65,12 @@ struct FileKind {
   /// This is the path of one of them, within the source.
   std::string example{};
 };
+
+/// Opens a Parquet or an Arrow file, and fills in `out`, as arrow::ExportRecordBatchReader does.
+/// The stream may leave out the columns that are `unneeded`. A file is opened several times.
+using ArrowFileOpener =
+    std::function<void(const std::filesystem::path& file, const std::vector<std::string>& unneeded,
+                       ArrowArrayStream* out)>;
 
 struct PackOptions {
   /// This is one of source_formats(). If it is empty, the format is detected.
@@ -118,6 +126,10 @@ struct PackOptions {
   /// Each "A=B" gives two keypoints that change places in a mirror, by name or by number from 0.
   /// They replace the pairs that the source has. Where there are no sides, give "0=0".
   std::vector<std::string> keypoint_pairs{};
+  /// These names fix the class list, in place of the file that `classes` gives.
+  std::vector<std::string> class_names{};
+  /// Stoker links no Arrow library, and reads Parquet and Arrow files only through this function.
+  ArrowFileOpener open_arrow_file{};
 };
 
 /// The names of the formats that pack() reads.

@@ -5,6 +5,7 @@
 #include "options.h"
 #include "programs.h"
 #include "stoker/detail/wording.h"
+#include "tables.h"
 
 namespace stoker::python {
 namespace {
@@ -46,10 +47,12 @@ int run_program(const std::string& name, const std::vector<nb::bytes>& arguments
   std::vector<char*> words;
   for (const nb::bytes& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
-  const auto run = name == "stoker" ? cli::stoker_main : cli::folder2lmdb_main;
+  const auto count = static_cast<int>(arguments.size());
   const detail::Wording before = detail::set_wording(detail::Wording::Native);
-  const int status =
-      without_gil([&] { return run(static_cast<int>(arguments.size()), words.data()); });
+  const int status = without_gil([&] {
+    return name == "stoker" ? cli::stoker_main(count, words.data())
+                            : cli::folder2lmdb_main(count, words.data(), open_with_pyarrow);
+  });
   detail::set_wording(before);
   return status;
 }

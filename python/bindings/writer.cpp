@@ -1,4 +1,6 @@
 #include "options.h"
+#include "progress_bar.h"
+#include "tables.h"
 
 namespace stoker::python {
 namespace {
@@ -12,32 +14,56 @@ nb::list to_list(const std::vector<FileKind>& kinds) {
   return list;
 }
 
-nb::tuple pack_from_python(const std::filesystem::path& source, const std::filesystem::path& output,
-                           const nb::dict& given) {
+void write_to_stderr(const std::string& text) {
+  const WithGil gil;
+  const nb::object stream = nb::module_::import_("sys").attr("stderr");
+  call_python(stream.attr("write"), to_text(text));
+  call_python(stream.attr("flush"));
+}
+
+/// `source` is a path or a stoker._sources.Rows. Without `can_redraw`, there is no progress bar.
+nb::tuple pack_from_python(nb::handle source, const std::filesystem::path& output,
+                           const nb::dict& given, std::optional<bool> can_redraw) {
   using Clock = std::chrono::steady_clock;
+  std::optional<cli::ProgressBar> bar;
+  if (can_redraw) bar.emplace(*can_redraw, write_to_stderr);
   auto options = read_options<PackOptions>(given);
-  options.on_warning = warn_in_python;
-  options.on_progress = [looked = Clock::now()](const PackProgress& /*progress*/) mutable {
+  options.open_arrow_file = open_with_pyarrow;
+  options.on_warning = [&](const std::string& message) {
+    if (bar) bar->clear();
+    warn_in_python(message);
+  };
+  options.on_progress = [&, looked = Clock::now()](const PackProgress& progress) mutable {
+    if (bar) bar->update(progress);
     if (Clock::now() - looked < std::chrono::milliseconds(100)) return;
     looked = Clock::now();
     const WithGil gil;
-    if (PyErr_CheckSignals() != 0) throw Interrupted("interrupted");
+    if (PyErr_CheckSignals() != 0) interrupt_with(nb::python_error());
   };
+  std::filesystem::path path;
+  const bool is_a_path = nb::try_cast(source, path);
+  const detail::GivenRows rows = is_a_path ? detail::GivenRows() : given_rows(source);
   try {
-    const PackSummary summary = without_gil([&] { return pack(source, output, options); });
+    const PackSummary summary = without_gil([&] {
+      return is_a_path ? pack(path, output, options) : detail::pack_rows(rows, output, options);
+    });
+    if (bar) bar->finish();
     return nb::make_tuple(summary.output, summary.format, summary.records, summary.skipped,
                           summary.resumed, summary.indexed, summary.boxes, summary.file_bytes,
                           summary.left_out, summary.slow, summary.slowdown, to_list(summary.read),
                           to_list(summary.unread));
   } catch (const Interrupted&) {
-    throw nb::python_error();  // what the signal's handler raised
+    raise_interruption();
+    throw;
   }
 }
 
 }  // namespace
 
 void bind_writer(nb::module_& module) {
-  module.def("pack", pack_from_python);
+  module.def("pack", pack_from_python, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("spellings_of", detail::spellings_of_split);
+  module.def("default_pack_workers", detail::default_pack_workers);
   module.def("is_box_column_name", detail::is_box_column_name);
   nb::class_<Writer>(module, "Writer")
       .def("__init__",

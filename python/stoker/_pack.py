@@ -2,13 +2,15 @@
 
 import os
 import pathlib
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal, TypeGuard
 
 from stoker import _core
 from stoker._numbers import kept_classes
 from stoker._origin import Path
+from stoker._sources import rows_of
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,16 @@ def _kinds(counted: list[tuple[int, pathlib.Path]]) -> tuple[FileKind, ...]:
     return tuple(FileKind(example.suffix.lower(), count, example) for count, example in counted)
 
 
+def _is_path(value: object) -> TypeGuard[Path]:
+    return isinstance(value, str | bytes | os.PathLike)
+
+
+def _can_redraw() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
 def pack(
-    source: Path,
+    source: Path | Any,
     output: Path,
     *,
     format: str | None = None,
@@ -56,7 +66,7 @@ def pack(
     map: Mapping[str, str | Sequence[str]] | None = None,
     box_format: str | None = None,
     decimal: str | None = None,
-    classes: Path | None = None,
+    classes: Path | Sequence[str] | None = None,
     on_error: Literal["fail", "skip"] = "fail",
     workers: int | None = None,
     layout: Literal["stoker", "pickle"] = "stoker",
@@ -74,9 +84,16 @@ def pack(
     layers: Mapping[str, Path | None] | Sequence[str] | None = None,
     gather: bool = False,
     keypoint_pairs: Sequence[tuple[str | int, str | int] | str] | None = None,
+    progress: bool | None = None,
 ) -> PackSummary:
     """Packs a source of any supported format. The options are those of folder2lmdb.
 
+    In place of a path, the source may be a dataset of Hugging Face's or of PyTorch's, a table with
+    `__arrow_c_stream__`, any iterable, or arrays such as `(images, labels)`. An item is a
+    dictionary of columns, or a tuple of an image and its target; `columns` names the parts of any
+    other tuple. For these sources a progress bar is shown unless `progress` is False.
+
+    `classes` may be the list of names itself.
     `map={"image": "Foto", "_": ["Notes", "Date"]}` renames one column and drops two.
     `keep_classes` is as `Dataset.with_classes()` takes them.
     `layers={"depth": folder}` pairs each image with the file of its name in that folder, and
@@ -102,6 +119,17 @@ def pack(
         options["keep_classes"] = kept_classes(keep_classes)
         if not keep_classes:
             raise _core.UsageError("keep_classes is empty; name a class, or leave it out")
-    del options["source"], options["output"]
-    *counts, read, unread = _core.pack(source, output, options)
+    if classes is not None and not isinstance(classes, str | bytes | os.PathLike):
+        options["classes"], options["class_names"] = None, list(classes)
+    del options["source"], options["output"], options["progress"]
+
+    shows_bar = not _is_path(source) if progress is None else progress
+    can_redraw = _can_redraw() if shows_bar and sys.stderr is not None else None
+    if _is_path(source):
+        *counts, read, unread = _core.pack(source, output, options, can_redraw)
+    else:
+        del options["split"], options["columns"]
+        processes = _core.default_pack_workers() if workers is None else workers
+        with rows_of(source, split, columns or (), processes) as rows:
+            *counts, read, unread = _core.pack(rows, output, options, can_redraw)
     return replace(PackSummary(*counts), read=_kinds(read), unread=_kinds(unread))

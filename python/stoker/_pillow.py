@@ -41,6 +41,13 @@ def _has_16_bits(image: Image.Image) -> bool:
     return image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM"))
 
 
+def was_a_jpeg(picture: object) -> bool:
+    """A converted or resized copy has no format, but keeps its file's notes."""
+    if not isinstance(picture, Image.Image):
+        return False
+    return picture.format in ("JPEG", "MPO") or "jfif" in picture.info
+
+
 def samples_of(image: Image.Image) -> NDArray[Any]:
     """Upright, with all its channels and in its own type."""
     if image.mode in ("L", "LA", "RGBA", "F"):

@@ -2,12 +2,18 @@
 
 import inspect
 import warnings
+from types import FrameType
 
 from stoker import _core
 
 
+def _is_ours(frame: FrameType) -> bool:
+    module = frame.f_globals.get("__name__", "")
+    return module.partition(".")[0] == "stoker" or module == "contextlib"
+
+
 def warn(message: str) -> None:
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
+    while frame is not None and _is_ours(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(_core.printable(message), UserWarning, stacklevel=level)

@@ -15,7 +15,8 @@ from PIL import Image
 from stoker import _core
 from stoker._fields import BUILT_IN, Field, converted
 from stoker._origin import Path
-from stoker._pillow import pixels_of, samples_of
+from stoker._pillow import pixels_of, samples_of, was_a_jpeg
+from stoker._warnings import warn
 
 
 def _is_box_column(name: str, record: dict[str, Any]) -> bool:
@@ -113,6 +114,7 @@ class Writer:
         )
         self._core: _core.Writer | None = None
         self._closed = False
+        self._has_warned = False
         self._size = 0
         self._process = os.getpid()
         self._lock = threading.RLock()
@@ -154,10 +156,21 @@ class Writer:
                 raise ValueError("the first record lacks it; declare it in fields, as optional")
             field = self._fields[name]
             if field.type in ("image", "layer"):
+                self._warn_if_decoded(name, value)
                 return _file_or_samples(value, field.type == "layer")
             return converted(field, value)
         except (TypeError, ValueError, OSError) as error:
             raise _core.DataError(f"record {key!r}: field {name!r}: {error}") from error
+
+    def _warn_if_decoded(self, name: str, picture: Any) -> None:
+        if self._has_warned or self._options["quality"] or not was_a_jpeg(picture):
+            return
+        self._has_warned = True
+        warn(
+            f"{self._path}: {name!r} was decoded from a JPEG and is stored without loss, as a PNG "
+            "would be, at about ten times the size and much slower to load; give the file's path "
+            "or bytes, or give the whole dataset to stoker.pack(), which keeps them"
+        )
 
     def commit(self) -> None:
         """Syncs the file and gives it its name."""

@@ -32,6 +32,10 @@ std::string option_with(std::string_view name, std::string_view value) {
   return option_name(name) + worded(cat(" ", value), cat('"', value, '"'));
 }
 
+std::string option_mapping(std::string_view name, std::string_view column) {
+  return worded(cat("--map ", name, "=", column), cat("map={\"", name, "\": \"", column, "\"}"));
+}
+
 std::string packer_name() { return worded("folder2lmdb", "stoker.pack()"); }
 
 }  // namespace stoker

@@ -14,6 +14,8 @@ std::string worded(std::string_view native, std::string_view python);
 std::string option_name(std::string_view name);
 /// `--on-error skip` or `on_error="skip"`.
 std::string option_with(std::string_view name, std::string_view value);
+/// `--map image=Foto` or `map={"image": "Foto"}`.
+std::string option_mapping(std::string_view name, std::string_view column);
 /// "folder2lmdb" or "stoker.pack()".
 std::string packer_name();
 

@@ -60,8 +60,7 @@ Size choose_frame(const Record& record, Size declared, bool turned,
   return upright;
 }
 
-Array read_mask(const SourceItem& item, std::vector<std::string>& warnings) {
-  const Bytes file = read_file(item.mask);
+Array numbers_in(ByteSpan file, const SourceItem& item, std::vector<std::string>& warnings) {
   MaskPicture mask = decode_mask(file, item.masks_have_color.value_or(false));
   if (identify(file) == ImageFormat::Jpeg) {
     warnings.emplace_back(
@@ -79,15 +78,27 @@ Array read_mask(const SourceItem& item, std::vector<std::string>& warnings) {
   return std::move(mask.numbers);
 }
 
+/// The segmentation as int32 [height, width], if the source gives it as a picture.
+std::optional<Array> read_mask(SourceItem& item, std::vector<std::string>& warnings) {
+  if (!item.mask.empty()) {
+    return at_place([&] { return item.mask.string(); },
+                    [&] { return numbers_in(read_file(item.mask), item, warnings); });
+  }
+  if (const Bytes* file = find_field<Bytes>(item.record, fields::kSegmentation))
+    return at_place([] { return "its mask"; }, [&] { return numbers_in(*file, item, warnings); });
+  if (Array* numbers = find_field<Array>(item.record, fields::kSegmentation))
+    return std::move(*numbers);
+  return std::nullopt;
+}
+
 }  // namespace
 
 void finish_annotations(SourceItem& item, int orientation, std::vector<std::string>& warnings) {
   Record& record = item.record;
   const Size upright{record.width, record.height};
   Size declared{item.declared_width, item.declared_height};
-  if (!item.mask.empty()) {
-    const Array pixels =
-        at_place([&] { return item.mask.string(); }, [&] { return read_mask(item, warnings); });
+  if (const auto mask = read_mask(item, warnings)) {
+    const Array& pixels = *mask;
     declared = {static_cast<int>(pixels.shape()[1]), static_cast<int>(pixels.shape()[0])};
     record.fields[fields::kSegmentation] =
         std::vector{mask_of(declared.width, declared.height, pixels.values<std::int32_t>(), false)};

@@ -15,8 +15,10 @@
 #include "record/class_selection.h"
 #include "record/layers.h"
 #include "record/schema_rules.h"
+#include "sources/arrow/arrow_values.h"
 #include "sources/keypoint_sides.h"
 #include "sources/splits.h"
+#include "stoker/detail/given_rows.h"
 #include "stoker/version.h"
 #include "store/foreign/pickle_writer.h"
 #include "store/native_writer.h"
@@ -57,7 +59,7 @@ class Packer {
       sink_ = make_sink(options_.shuffle ? OutputLayout::Stoker : options_.layout);
       write_records(items, workers);
       account_.finish(items.source(), summary_);
-      if (options_.shuffle) write_shuffled();
+      if (options_.shuffle) write_shuffled(items);
       sink_->mark_as_shard(options_.shard, items.shard_set());
       summary_.file_bytes = sink_->finish();
     } catch (const Interrupted&) {
@@ -217,7 +219,7 @@ class Packer {
   }
 
   /// Sets the file aside as an interrupted pack's, and copies its records into a new one.
-  void write_shuffled() {
+  void write_shuffled(ShardSelection& items) {
     constexpr std::size_t kAhead = 64;
     const auto place = [path = file_->temporary_path()] { return path.string(); };
     file_->commit();
@@ -228,6 +230,7 @@ class Packer {
     file_.reset();
     open_output(true);
     sink_ = make_sink(options_.layout);
+    for (auto& entry : places_) entry.first = items.shuffled_place(entry.first);
     std::ranges::sort(places_);
     progress_ = {0, places_.size(), 0};
     for (std::size_t i = 0; i < places_.size(); ++i) {
@@ -275,7 +278,8 @@ TextEncoding encoding_of(const PackOptions& options) {
   return {options.encoding, warn_once};
 }
 
-PackSummary pack_source(const fs::path& source, fs::path output, PackOptions options) {
+PackSummary pack_source(const fs::path& source, fs::path output, PackOptions options,
+                        const detail::GivenRows* rows) {
   options.split = split_as_spelt_in(source, options.split);
   check_options(options.writer);
   const int workers = options.workers ? *options.workers : cpus_of_this_rank();
@@ -294,7 +298,7 @@ PackSummary pack_source(const fs::path& source, fs::path output, PackOptions opt
   if (shards > 1 && (!output.has_filename() || fs::is_directory(output, absent))) {
     output /= cat("part-", padded(shard, 5), "-of-", padded(shards, 5), ".lmdb");
   }
-  const PackRequest request{source, options, output, encoding_of(options)};
+  const PackRequest request{source, options, output, encoding_of(options), rows};
   const SourceFormat& format = choose_format(request);
   if (fs::equivalent(request.path, output, absent) ||
       fs::equivalent(request.path / "data.mdb", output, absent)) {
@@ -305,15 +309,44 @@ PackSummary pack_source(const fs::path& source, fs::path output, PackOptions opt
   return Packer(request, output).run(format, workers);
 }
 
-}  // namespace
-
-PackSummary pack(const fs::path& source, const fs::path& output, const PackOptions& options) {
+PackSummary pack_anything(const fs::path& source, const fs::path& output,
+                          const PackOptions& options, const detail::GivenRows* rows) {
   try {
-    return pack_source(source, output, options);
+    return pack_source(source, output, options, rows);
   } catch (const fs::filesystem_error& error) {
     throw DataError(cat(error.path1().string(), ": ", error.code().message(),
                         "; check the path and its permissions"));
   }
+}
+
+}  // namespace
+
+PackSummary pack(const fs::path& source, const fs::path& output, const PackOptions& options) {
+  return pack_anything(source, output, options, nullptr);
+}
+
+PackSummary detail::pack_rows(const GivenRows& rows, const fs::path& output,
+                              const PackOptions& options) {
+  return pack_anything(rows.name, output, options, &rows);
+}
+
+int detail::default_pack_workers() { return cpus_of_this_rank(); }
+
+std::vector<std::string> detail::spellings_of_split(const std::string& split) {
+  const auto spellings = spellings_of(split);
+  return {spellings.begin(), spellings.end()};
+}
+
+PackSummary pack_arrow(ArrowArrayStream* stream, const fs::path& output,
+                       const PackOptions& options) {
+  require(stream != nullptr && stream->release != nullptr,
+          "the Arrow stream is null or was released; give a fresh one");
+  Owned<ArrowArrayStream> owned;
+  *owned.get() = std::exchange(*stream, {});
+  const auto hand_over = [&](const std::vector<std::string>& /*unneeded*/, ArrowArrayStream* out) {
+    *out = std::exchange(*owned.get(), {});
+  };
+  return detail::pack_rows({.name = "<Arrow stream>", .table = {hand_over}}, output, options);
 }
 
 }  // namespace stoker

@@ -96,6 +96,8 @@ bool take_over(PackTask& task, const Schema& schema, const Journal& journal, std
 
 void PackTask::run(const Schema& schema, RecordEncoder& encoder, const Journal& journal) {
   if (left_out || !item.problem.empty()) return;
+  item.guard([&] { encoder.make_files(item.record); });
+  if (!item.problem.empty()) return;
   const std::uint64_t image = image_stamp(item, schema);
   resumed = take_over(*this, schema, journal, image);
   Record& record = item.record;

@@ -69,6 +69,17 @@ bool RecordEncoder::shrinks(const Record& record) const {
   return options_.max_side != 0 && std::max(record.width, record.height) > options_.max_side;
 }
 
+void RecordEncoder::make_files(Record& record) const {
+  for (const Field& field : schema_.fields) {
+    const Array* samples = is_picture(field) ? find_field<Array>(record, field.name) : nullptr;
+    if (samples == nullptr) continue;
+    const bool becomes_a_jpeg = options_.quality != 0 && field.type == FieldType::Image;
+    const bool is_kept = !options_.fast && !becomes_a_jpeg;
+    at_place([&] { return cat("field '", field.name, "'"); },
+             [&] { record.fields[field.name] = file_of_samples(*samples, is_kept); });
+  }
+}
+
 void RecordEncoder::check_image(Record& record, std::vector<std::string>& warnings) {
   indexes_.clear();
   record.width = record.height = 0;

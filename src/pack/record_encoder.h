@@ -24,6 +24,8 @@ class RecordEncoder {
   RecordEncoder(const Schema& schema, const WriterOptions& options)
       : schema_(schema), options_(options), pictures_(options) {}
 
+  /// Makes a file of the image, and of each layer, that the record holds as an Array.
+  void make_files(Record& record) const;
   /// Identifies the record's image, if it has one, reads all of it, and fills in the record's size.
   void check_image(Record& record, std::vector<std::string>& warnings);
   /// The EXIF orientation of the image last checked.

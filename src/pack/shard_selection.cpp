@@ -10,12 +10,10 @@ namespace stoker {
 namespace {
 
 std::uint64_t count_items(const SourceFormat& format, const PackRequest& request) {
-  PackOptions quiet = request.options;
-  quiet.on_warning = [](const std::string& /*warning*/) {};  // the real pass gives them
-  const PackRequest again{request.path, quiet, request.output, request.encoding};
-  const std::unique_ptr<Source> source = open_with_layers(format, again);
   std::uint64_t count = 0;
-  for (SourceItem item; source->next(item); item = {}) ++count;
+  visit_quietly(
+      request, [&](const PackRequest& again) { return open_with_layers(format, again); },
+      [&](const SourceItem& /*item*/) { ++count; });
   return count;
 }
 
@@ -26,7 +24,7 @@ ShardSelection::ShardSelection(const SourceFormat& format, const PackRequest& re
   const PackOptions& options = request.options;
   const std::uint64_t shards = options.shard.world_size;
   total_ = source_->size();
-  if (shards == 1 && !options.shuffle) {
+  if (shards == 1) {
     if (total_ != 0) end_ = total_;
     return;
   }
@@ -41,11 +39,17 @@ ShardSelection::ShardSelection(const SourceFormat& format, const PackRequest& re
                    .bits();
 }
 
+std::uint64_t ShardSelection::shuffled_place(std::uint64_t position) {
+  if (request_.options.shard.world_size > 1) return position;
+  if (!shuffle_) shuffle_.emplace(taken_, Random{stream::kPack});
+  return (*shuffle_)(position);
+}
+
 bool ShardSelection::next(PackTask& task) {
-  const bool sharded = request_.options.shard.world_size > 1;
-  if (!sharded && !shuffle_) {
+  if (request_.options.shard.world_size == 1) {
+    if (!source_->next(task.item)) return false;
     task.number = task.position = taken_++;
-    return source_->next(task.item);
+    return true;
   }
   while (seen_ < total_) {
     task.item = {};

@@ -16,6 +16,9 @@ class ShardSelection {
   std::size_t size() const { return end_ == UINT64_MAX ? 0 : end_ - begin_; }
   /// Fills a fresh task's first group; false at the end.
   bool next(PackTask& task);
+  /// At the end: the place in a shuffled dataset for a task's position. A source that is packed
+  /// whole is not counted beforehand, so its places are known only then.
+  std::uint64_t shuffled_place(std::uint64_t position);
   /// At the end: a hash that is the same for all shards of this source with these options.
   std::uint64_t shard_set() const { return shard_set_; }
 

@@ -49,12 +49,7 @@ struct Writer::Impl {
   }
 
   Bytes encode(Record& record, std::vector<std::string>& given) {
-    for (const Field& field : declared.fields) {
-      const Array* samples = is_picture(field) ? find_field<Array>(record, field.name) : nullptr;
-      if (samples == nullptr) continue;
-      at_place([&] { return cat("field '", field.name, "'"); },
-               [&] { record.fields[field.name] = file_of_samples(*samples, !options.fast); });
-    }
+    encoder->make_files(record);
     if (file->records() == 0 && has_layers(declared)) settle_layers(record);
     encoder->check_image(record, given);
     for (const Field& field : file->schema().fields) {

@@ -46,6 +46,11 @@ ClassList::ClassList(const PackRequest& request)
                          option_name("keep-classes")));
   }
   if (!fixed_by_.empty()) fixed_ = read_classes(fixed_by_, request.encoding);
+  if (request.options.class_names.empty()) return;
+  require(fixed_.empty(), "give either classes or class_names, and not both");
+  fixed_ = request.options.class_names;
+  require(std::set(fixed_.begin(), fixed_.end()).size() == fixed_.size(),
+          "a class is listed twice; rename one");
 }
 
 void ClassList::see(std::string_view label) {

@@ -32,7 +32,7 @@ class ClassList {
   /// Whether labels are names rather than numbers.
   bool named() const { return named_; }
   /// Whether --classes gave the list.
-  bool given() const { return !fixed_by_.empty(); }
+  bool given() const { return has_fixed_classes(request_.options); }
 
  private:
   void warn_of_twins() const;

@@ -151,7 +151,7 @@ class FolderSource final : public Source {
     const bool has_other_classes = top.folders.size() == 1 && schema_.classes.size() > 1;
     if (const auto doubt = doubt_about_classes(top.folders); doubt && !has_other_classes)
       warn(*doubt);
-    if (!request.options.classes.empty()) return;
+    if (has_fixed_classes(request.options)) return;
     if (!top.hidden_folders.empty() && top.hidden_folders.front() < top.folders.back()) {
       warn("passed over ", join(top.hidden_folders),
            ", which ImageFolder would count among the classes; its labels differ from these");

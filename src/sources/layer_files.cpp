@@ -12,9 +12,7 @@
 #include "untyped/serializers.h"
 
 namespace stoker {
-namespace {
 
-/// Booleans become bytes, and numbers of other types float32.
 Array in_a_sample_type(Array samples) {
   const DType dtype = samples.dtype();
   if (is_sample_type(dtype)) return samples;
@@ -29,8 +27,6 @@ Array in_a_sample_type(Array samples) {
   }
   return floats;
 }
-
-}  // namespace
 
 bool has_layer_extension(std::string_view name) {
   return has_image_extension(name) || lower(name).ends_with(".npy");

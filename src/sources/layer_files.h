@@ -19,6 +19,8 @@ Bytes read_image_file(const fs::path& path);
 Bytes read_layer_file(const fs::path& path);
 /// The image file for a layer that a record holds as an array, or as a file's bytes.
 Bytes layer_file(Value held);
+/// Booleans become bytes, and numbers of types that no image has become float32.
+Array in_a_sample_type(Array samples);
 /// An image file with these samples. Throws DataError if they are no image. If the file is only to
 /// be decoded again at once, it is not compressed.
 Bytes file_of_samples(const Array& samples, bool is_kept);

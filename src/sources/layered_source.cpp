@@ -49,9 +49,7 @@ std::vector<std::string> listed_layers(const PackRequest& request) {
 class LayeredSource final : public Source {
  public:
   LayeredSource(const SourceFormat& format, const PackRequest& request)
-      : format_(format),
-        options_(request.options),
-        request_{request.path, options_, request.output, request.encoding} {
+      : format_(format), options_(request.options), request_(request.with(options_)) {
     if (format.name == "list" && options_.columns.empty())
       options_.columns = listed_layers(request);
     inner_ = format.open(request_);
@@ -104,8 +102,9 @@ class LayeredSource final : public Source {
       }
       const fs::path of_split = place / options_.split;
       const bool has_split = !options_.split.empty() && fs::is_directory(of_split);
-      layer.partners.emplace(name, has_split ? of_split : place, options_.on_warning,
-                             [this](const auto& visit) { visit_images(visit); });
+      layer.partners.emplace(
+          name, has_split ? of_split : place, options_.on_warning,
+          [this](const auto& visit) { visit_quietly(request_, format_.open, visit); });
     } else if (column->type == FieldType::Text || (place.empty() && holds_pictures(*column))) {
       schema_.fields.erase(column);
     } else {
@@ -118,15 +117,6 @@ class LayeredSource final : public Source {
   static bool holds_pictures(const Field& column) {
     return column.type == FieldType::Bytes ||
            (column.type == FieldType::Array && column.shape.size() >= 2 && !column.per_box);
-  }
-
-  /// Goes through the source once more.
-  void visit_images(const PartnerIndex::Visitor& visit) const {
-    PackOptions quiet = options_;
-    quiet.on_warning = [](const std::string& /*warning*/) {};  // the real pass gives them
-    const PackRequest again{request_.path, quiet, request_.output, request_.encoding};
-    const std::unique_ptr<Source> source = format_.open(again);
-    for (SourceItem item; source->next(item); item = {}) visit(item);
   }
 
   /// A path in a column starts from the folder given, or else as the image's path does.
@@ -176,7 +166,8 @@ class LayeredSource final : public Source {
 
   std::vector<Field> layers_of(const SourceItem& item) const {
     if (!item.problem.empty()) throw DataError(item.problem);
-    const Bytes image = item.image.empty() ? item.record.image() : read_image_file(item.image);
+    const Bytes image = item.image.empty() ? layer_file(item.record.fields.at(fields::kImage))
+                                           : read_image_file(item.image);
     std::vector<Field> found;
     for (const NamedLayer& layer : layers_) {
       const auto path = item.layers.find(layer.name);

@@ -79,7 +79,7 @@ class ListSource final : public Source {
     if (columns_) {
       columns_->finish(schema_);
     } else if (labelled > 0) {
-      if (classes_.named() && numbers_ * 2 > labelled && request.options.classes.empty()) {
+      if (classes_.named() && numbers_ * 2 > labelled && !classes_.given()) {
         throw DataError(first_name_ +
                         " is not a whole number, as most labels are; correct it, or list "
                         "the labels as names with " +

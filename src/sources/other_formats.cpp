@@ -12,7 +12,7 @@ namespace stoker {
 namespace {
 
 constexpr const char* kConvert = "convert it to COCO's JSON or to YOLO's files, as Datumaro does";
-constexpr const char* kAddInPython = "read it in Python, and give each record to a stoker.Writer";
+constexpr const char* kAddInPython = "read it in Python, and give the records to stoker.pack()";
 
 struct OtherFormat {
   const char* name;
@@ -57,12 +57,12 @@ std::optional<OtherFormat> by_bytes(const fs::path& path) {
     return {{"a TFRecord file", kAddInPython}};
   if (name.find("-ubyte") != name.npos || start.starts_with("\0\0\x08\x03"sv))
     return {{"an idx file, as MNIST's are",
-             "read it with torchvision.datasets.MNIST, and give each image to a stoker.Writer"}};
+             "read it with torchvision.datasets.MNIST, and give that to stoker.pack()"}};
   if (name.starts_with("data_batch_") || name.starts_with("test_batch") ||
       path.parent_path().filename().string().starts_with("cifar-"))
-    return {{"one of CIFAR's batches",
-             "read it with torchvision.datasets.CIFAR10 or CIFAR100, and give each image to a "
-             "stoker.Writer"}};
+    return {
+        {"one of CIFAR's batches",
+         "read it with torchvision.datasets.CIFAR10 or CIFAR100, and give that to stoker.pack()"}};
   return std::nullopt;
 }
 

@@ -17,10 +17,16 @@ namespace {
 constexpr std::array kFormats{
     &kLmdbFormat,       &kExportFormat,  &kYoloFormat,    &kVocFormat,        &kCocoFormat,
     &kCvatFormat,       &kLabelMeFormat, &kArchiveFormat, &kWebDatasetFormat, &kWiderFormat,
-    &kRetinaFaceFormat, &kTableFormat,   &kMasksFormat,   &kFolderFormat,     &kListFormat};
+    &kRetinaFaceFormat, &kTableFormat,   &kParquetFormat, &kArrowFormat,      &kMasksFormat,
+    &kFolderFormat,     &kListFormat};
 
 const SourceFormat& find_format(const PackRequest& request) {
   const std::string& wanted = request.options.format;
+  if (request.rows != nullptr) {
+    if (wanted.empty()) return request.rows->table.open_arrow ? kGivenArrowFormat : kPythonFormat;
+    throw UsageError(cat(request.path.string(), ": ", option_name("format"),
+                         " applies only to files; leave it out"));
+  }
   const auto* found = std::ranges::find_if(kFormats, [&](const SourceFormat* format) {
     return wanted.empty() ? format->detect(request) : format->name == lower(wanted);
   });
@@ -87,9 +93,20 @@ std::vector<std::string> source_formats() {
   return names;
 }
 
+void visit_quietly(const PackRequest& request,
+                   const std::function<std::unique_ptr<Source>(const PackRequest&)>& open,
+                   const std::function<void(const SourceItem&)>& visit) {
+  PackOptions quiet = request.options;
+  quiet.on_warning = [](const std::string& /*warning*/) {};
+  const PackRequest again = request.with(quiet);
+  const std::unique_ptr<Source> source = open(again);
+  for (SourceItem item; source->next(item); item = {}) visit(item);
+}
+
 const SourceFormat& choose_format(const PackRequest& request) {
   std::error_code error;
-  if (!fs::exists(fs::status(request.path, error)) && !kWebDatasetFormat.detect(request)) {
+  if (request.rows == nullptr && !fs::exists(fs::status(request.path, error)) &&
+      !kWebDatasetFormat.detect(request)) {
     throw DataError(
         cat(request.path.string(), ": cannot open it (", error.message(), "); check the path"));
   }
@@ -99,7 +116,8 @@ const SourceFormat& choose_format(const PackRequest& request) {
       throw UsageError(cat(
           request.path.string(), ": ", option_name(option), " does not apply to ",
           format.name.starts_with('a') || format.name.starts_with('e') ? "an " : "a ", format.name,
-          " source; leave it out, or name another format with ", option_name("format")));
+          " source; leave it out",
+          request.rows != nullptr ? "" : ", or name another format with " + option_name("format")));
     }
   };
   refuse(!request.options.images.empty(), "images");
@@ -108,7 +126,7 @@ const SourceFormat& choose_format(const PackRequest& request) {
   refuse(!request.options.box_format.empty(), "box-format");
   refuse(!request.options.decimal.empty(), "decimal");
   refuse(!request.options.encoding.empty(), "encoding");
-  refuse(!request.options.classes.empty(), "classes");
+  refuse(has_fixed_classes(request.options), "classes");
   refuse(!request.options.split.empty(), "split");
   refuse(!request.options.columns.empty(), "columns");
   refuse(request.options.gather, "gather");

@@ -18,7 +18,7 @@ namespace stoker {
 /// One record as its source gives it.
 struct SourceItem {
   Record record;
-  /// The image to read, unless the record already holds it or has none.
+  /// The image to read, unless the record has none, or holds it as a file's bytes or as an Array.
   fs::path image;
   /// Where the source names it, such as "train.txt:12". May be empty.
   std::string origin;
@@ -28,7 +28,8 @@ struct SourceItem {
   /// The image size that the annotations were made for; 0 if the source does not say.
   int declared_width = 0;
   int declared_height = 0;
-  /// A picture of class numbers, for the segmentation field.
+  /// A picture of class numbers, for the segmentation field. Without a path, that field may hold
+  /// such a file's bytes, or its numbers as an Array.
   fs::path mask;
   /// Whether the source's masks are in colour. It is unset if the source has not looked.
   std::optional<bool> masks_have_color;
@@ -76,15 +77,26 @@ class Source {
   std::vector<FileKind> unread_;
 };
 
+namespace detail {
+struct GivenRows;
+}
+
+inline bool has_fixed_classes(const PackOptions& options) {
+  return !options.classes.empty() || !options.class_names.empty();
+}
+
 /// What the user asked to pack.
 struct PackRequest {
   fs::path path;
   const PackOptions& options;
   fs::path output{};
   TextEncoding encoding{};
+  /// If there are such rows, the path is only their name.
+  const detail::GivenRows* rows = nullptr;
 
   /// The same request for one of the source's files.
   PackRequest about(fs::path file) const { return {std::move(file), options, output, encoding}; }
+  PackRequest with(const PackOptions& other) const { return {path, other, output, encoding, rows}; }
   /// --images, or else `usual`.
   fs::path image_folder(const fs::path& usual) const {
     return options.images.empty() ? usual : options.images;
@@ -109,6 +121,11 @@ template <class T>
 std::unique_ptr<Source> open_as(const PackRequest& request) {
   return std::make_unique<T>(request);
 }
+
+/// Goes through a source once more, without the warnings that the real pass gives.
+void visit_quietly(const PackRequest& request,
+                   const std::function<std::unique_ptr<Source>(const PackRequest&)>& open,
+                   const std::function<void(const SourceItem&)>& visit);
 
 /// The format asked for or detected. Throws if there is none, or it cannot take the options.
 const SourceFormat& choose_format(const PackRequest& request);

@@ -1,8 +1,5 @@
 #include "sources/yolo_config.h"
 
-#include <yaml-cpp/depthguard.h>
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
 #include <map>
 
@@ -13,29 +10,12 @@
 #include "io/text.h"
 #include "sources/image_files.h"
 #include "sources/image_locator.h"
+#include "sources/yaml_text.h"
 
 namespace stoker {
 namespace {
 
 constexpr std::size_t kMaxNames = 1 << 20;
-constexpr std::size_t kMaxYamlBytes = 16 << 20;
-constexpr int kMaxYamlDepth = 32;
-
-/// Takes the node's size, with its aliases written out, from `room`.
-void check_expansion(const YAML::Node& node, int depth, std::size_t& room) {
-  const std::size_t bytes = 8 + (node.IsScalar() ? node.Scalar().size() : 0);
-  if (bytes > room || depth > kMaxYamlDepth) {
-    throw DataError(
-        "with its aliases written out, it is past the limit of 16 MiB or of 32 levels; simplify "
-        "it");
-  }
-  room -= bytes;
-  for (const auto& child : node) {
-    if (node.IsMap()) check_expansion(child.first, depth + 1, room);
-    check_expansion(node.IsMap() ? child.second : static_cast<const YAML::Node&>(child), depth + 1,
-                    room);
-  }
-}
 
 bool is_config(const fs::path& path, const PackRequest& request) {
   const auto lines = request.about(path).head(SIZE_MAX);
@@ -183,12 +163,7 @@ fs::path part_within(const fs::path& images, const std::string& given) {
   }
 }
 
-YoloConfig parse_config(const fs::path& path, const std::string& text, const PackRequest& request) {
-  if (text.size() > kMaxYamlBytes)
-    throw DataError("it is past the limit of 16 MiB for YAML; check that it is the right file");
-  const YAML::Node root = YAML::Load(text);
-  std::size_t room = kMaxYamlBytes;
-  check_expansion(root, 0, room);
+YoloConfig parse_config(const fs::path& path, const YAML::Node& root, const PackRequest& request) {
   YoloConfig config;
   config.names = read_names(root["names"]);
   if (const YAML::Node shape = root["kpt_shape"]) {
@@ -240,16 +215,9 @@ YoloConfig read_yolo_config(const PackRequest& request) {
   YoloConfig config;
   if (!path.empty()) {
     const std::string text = to_utf8(read_text(path, request.encoding));
-    try {
-      config = at_place([&] { return path.string(); },
-                        [&] { return parse_config(path, text, request); });
-      config.files = {path};
-    } catch (const YAML::DeepRecursion&) {
-      throw DataError(path.string() + ": it is nested past the limit of 32 levels; simplify it");
-    } catch (const YAML::Exception& error) {
-      throw DataError(
-          cat(path.string(), ":", error.mark.line + 1, ": ", error.msg, "; correct the YAML"));
-    }
+    read_yaml(path, text,
+              [&](const YAML::Node& root) { config = parse_config(path, root, request); });
+    config.files = {path};
   } else {
     const fs::path bare = bare_images(request);
     if (request.options.images.empty())

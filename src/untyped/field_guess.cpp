@@ -104,6 +104,11 @@ bool FieldGuess::measure(const Object& value, std::size_t depth, Shape& shape,
              return measure(*item, depth + 1, shape, leaf_depth);
            });
   }
+  if (value.is_number()) {
+    has_one_type_ =
+        has_one_type_ && value.is_typed && declared_.value_or(value.dtype) == value.dtype;
+    declared_ = value.dtype;
+  }
   bools_ = bools_ || value.is(Kind::Bool);
   integers_ = integers_ || value.is(Kind::Int);
   floats_ = floats_ || value.is(Kind::Float);
@@ -121,6 +126,7 @@ void FieldGuess::see(const Object& value) {
   if (value.is(Kind::Array)) {
     for (const Object* length : value.items) shape.push_back(length->integer);
     if (!dtype_ || !value.text.empty()) dtype_ = value.dtype;
+    lists_ = lists_ || value.is_typed;
   } else {
     (value.is(Kind::List) ? lists_ : scalars_) = true;
     std::size_t leaf_depth = SIZE_MAX;
@@ -139,11 +145,11 @@ Field FieldGuess::field(std::string name, std::size_t records) const {
   Shape shape = shape_.value_or(Shape{-1});
   if (lists_ && !shape.empty()) shape[0] = -1;
   const bool gapped = gaps_ && !texts_;
-  Field field = Field::array(name,
-                             dtype_.value_or(floats_ || gapped      ? DType::Float64
-                                             : bools_ && !integers_ ? DType::Bool
-                                                                    : DType::Int64),
-                             shape);
+  DType dtype = floats_ || gapped      ? DType::Float64
+                : bools_ && !integers_ ? DType::Bool
+                                       : DType::Int64;
+  if (declared_ && has_one_type_ && (floats_ || !gapped)) dtype = *declared_;
+  Field field = Field::array(name, dtype_.value_or(dtype), shape);
   if (irregular_ || (lists_ && scalars_) || count_ == 0 || (texts_ && shape.size() != 1)) {
     field = Field::text(std::move(name));
   } else if (texts_) {

@@ -31,6 +31,9 @@ class FieldGuess {
   std::size_t count_ = 0;
   std::optional<Shape> shape_;
   std::optional<DType> dtype_;
+  /// The type that all of its single numbers declare, if they have one.
+  std::optional<DType> declared_;
+  bool has_one_type_ = true;
   bool bools_ = false;
   bool integers_ = false;
   bool floats_ = false;

@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/half.h"
 #include "io/encoding.h"
 #include "io/text.h"
 
@@ -47,7 +48,8 @@ void write_json(const Object& object, std::string& out) {
     std::array<char, 32> text{};
     out.append(text.data(), std::to_chars(text.begin(), text.end(), object.number).ptr);
   } else if (object.is(Kind::Int)) {
-    out += std::to_string(object.integer);
+    out += object.is_typed && !object.text.empty() ? std::string(object.text)
+                                                   : std::to_string(object.integer);
   } else {
     out += object.is(Kind::None) ? "null" : object.integer != 0 ? "true" : "false";
   }
@@ -98,6 +100,33 @@ Object& Arena::add_integer(std::int64_t value, Kind kind) {
 
 Object& Arena::add_number(double value) {
   return objects_.emplace_back(Object{Kind::Float, {}, 0, value});
+}
+
+Object& Arena::add_typed(DType dtype, const void* bytes) {
+  const auto add_by_type = [&]() -> Object& {
+    switch (dtype) {
+      case DType::Bool: return add_integer(load<std::uint8_t>(bytes) != 0 ? 1 : 0, Kind::Bool);
+      case DType::UInt8: return add_integer(load<std::uint8_t>(bytes));
+      case DType::Int8: return add_integer(load<std::int8_t>(bytes));
+      case DType::UInt16: return add_integer(load<std::uint16_t>(bytes));
+      case DType::Int16: return add_integer(load<std::int16_t>(bytes));
+      case DType::UInt32: return add_integer(load<std::uint32_t>(bytes));
+      case DType::Int32: return add_integer(load<std::int32_t>(bytes));
+      case DType::Float16: return add_number(from_float16(load<std::uint16_t>(bytes)));
+      case DType::BFloat16: return add_number(from_bfloat16(load<std::uint16_t>(bytes)));
+      case DType::Float32: return add_number(load<float>(bytes));
+      case DType::Float64: return add_number(load<double>(bytes));
+      default: return add_integer(load<std::int64_t>(bytes));
+    }
+  };
+  Object& object = add_by_type();
+  object.dtype = dtype;
+  object.is_typed = true;
+  if (dtype == DType::UInt64 && object.integer < 0) {
+    object.number = static_cast<double>(load<std::uint64_t>(bytes));
+    object.text = keep(std::to_string(load<std::uint64_t>(bytes)));
+  }
+  return object;
 }
 
 Object& Arena::add_string(Kind kind, std::string_view text) {

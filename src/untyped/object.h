@@ -20,7 +20,7 @@ struct Object {
   enum class Kind : std::uint8_t { None, Bool, Int, Float, Text, Bytes, Array, List, Dict };
 
   Kind kind = Kind::None;
-  /// Of an Array.
+  /// Of an Array, and of a number that `is_typed`.
   DType dtype = DType::UInt8;
   /// Of a Bool or an Int.
   std::int64_t integer = 0;
@@ -30,6 +30,8 @@ struct Object {
   std::string_view text{};
   /// A List's items, a Dict's keys and values in turn, or an Array's shape.
   std::vector<const Object*> items{};
+  /// Whether a number has a declared type, or an Array stands for a list of such numbers.
+  bool is_typed = false;
 
   bool is(Kind wanted) const { return kind == wanted; }
   bool is_number() const { return kind == Kind::Bool || kind == Kind::Int || kind == Kind::Float; }
@@ -51,6 +53,8 @@ class Arena {
   Object& add(Object::Kind kind) { return objects_.emplace_back(Object{kind}); }
   Object& add_integer(std::int64_t value, Object::Kind kind = Object::Kind::Int);
   Object& add_number(double value);
+  /// The number that lies at `bytes`, with its type.
+  Object& add_typed(DType dtype, const void* bytes);
   /// `text` must outlive the arena; see keep().
   Object& add_string(Object::Kind kind, std::string_view text);
   /// `type` is NumPy's name, such as "<f4" or "u1". Throws DataError for any but little-endian

@@ -131,6 +131,7 @@ void for_each_option(PackOptions& all, const auto& option) {
   option({"encoding", "The encoding of the source's text, such as GBK; by default UTF-8"},
          all.encoding);
   option({"classes", "Take the classes from a text file or a dataset"}, all.classes);
+  option({"class_names"}, all.class_names);
   option({"keep_classes", "Pack only these classes, and rename some: person,truck=car"},
          all.keep_classes);
   option({"on_error", "Stop at a bad record, or list it and go on"}, all.on_error);

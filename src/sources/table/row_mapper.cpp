@@ -15,58 +15,16 @@ namespace {
 
 using Kind = Object::Kind;
 
-constexpr std::string_view kSpread = "objects.";
-
-std::string_view without_prefix(std::string_view name) {
-  return name.substr(name.starts_with(kSpread) ? kSpread.size() : 0);
-}
-
-/// A dictionary of lists, or a list of dictionaries, as a list for each key.
-void spread(const Object& objects, Arena& arena, Row& row) {
-  Row lists = objects.is(Kind::Dict) ? row_of(objects) : Row();
-  if (objects.is(Kind::List)) {
-    for (const Object* item : objects.items) {
-      for (const Cell& cell : row_of(*item)) {
-        if (std::ranges::count(lists, cell.name, &Cell::name) > 0) continue;
-        Object& list = arena.add(Kind::List);
-        for (const Object* object : objects.items) list.items.push_back(&(*object)[cell.name]);
-        lists.push_back({cell.name, &list});
-      }
-    }
-  }
-  for (const Cell& cell : lists) row.push_back({cat(kSpread, cell.name), cell.value});
-}
-
-bool holds_objects(const Cell& cell) {
-  const std::string name = lower(cell.name);
-  const Object& value = *cell.value;
-  return (name == "objects" || name == "annotations") &&
-         (value.is(Kind::Dict) ||
-          (value.is(Kind::List) && (value.items.empty() || value.items[0]->is(Kind::Dict))));
-}
-
-/// The list that a text such as "(1, 2, 3, 4)" or "1 2 3 4" stands for, or null.
-const Object* as_list_of_numbers(const Object& value, Arena& arena) {
-  if (!value.is(Kind::Text)) return nullptr;
-  const auto parts = words(value.text, " ,;()[]");
-  const auto is_number = [](std::string_view part) { return parse_number(part).has_value(); };
-  if (parts.empty() || parts.size() % 4 != 0 || !std::ranges::all_of(parts, is_number))
-    return nullptr;
-  Object& boxes = arena.add(Kind::List);
-  for (std::size_t first = 0; first < parts.size(); first += 4) {
-    Object& box = arena.add(Kind::List);
-    for (const std::string_view part : std::span(parts).subspan(first, 4))
-      box.items.push_back(&arena.add_number(parse_number(part).value_or(0)));
-    boxes.items.push_back(&box);
-  }
-  const bool is_nested =
-      std::ranges::count_if(value.text, [](char c) { return c == '(' || c == '['; }) > 1;
-  return boxes.items.size() > 1 || is_nested ? &boxes : boxes.items[0];
-}
-
 std::string label_text(const Object& value) {
   return value.is_number() ? std::to_string(std::llround(value.number))
                            : std::string(trim(value.to_text()));
+}
+
+/// The length of a value that could belong to the boxes, and else 0.
+std::size_t length_of(const Object& value) {
+  if (value.is(Kind::List)) return value.items.size();
+  const bool is_array = value.is(Kind::Array) && value.is_typed && !value.items.empty();
+  return is_array ? value.items[0]->integer : 0;
 }
 
 bool is_list(const Field& field) {
@@ -75,49 +33,11 @@ bool is_list(const Field& field) {
 
 }  // namespace
 
-RowMapper::RowMapper(const PackRequest& request) : request_(request), classes_(request) {
-  for (const std::string& pair : request.options.map) {
-    const std::size_t equals = pair.find('=');
-    if (equals == std::string::npos || equals == 0)
-      throw UsageError(cat(worded("--map takes NAME=COLUMN, as in label=Breed",
-                                  R"(map takes a name for each column, as in {"label": "Breed"})"),
-                           ", not '", pair, "'"));
-    renames_[lower(trim(pair.substr(equals + 1)))] = {std::string(trim(pair.substr(0, equals))),
-                                                      false};
-  }
-}
+RowMapper::RowMapper(const PackRequest& request)
+    : request_(request), preparer_(request), classes_(request) {}
 
-Row RowMapper::prepare(Row row, Arena& arena) {
-  Row prepared;
-  Row rest;
-  for (Cell& cell : row) {
-    if (holds_objects(cell)) {
-      spread(*cell.value, arena, rest);
-    } else {
-      rest.push_back(std::move(cell));
-    }
-  }
-  const auto with_box_parsed = [&](Cell cell) {
-    const std::string usual = usual_name(cell.name);
-    if (usual != "bbox" && usual != "boxes") return cell;
-    if (const Object* list = as_list_of_numbers(*cell.value, arena)) cell.value = list;
-    return cell;
-  };
-  for (Cell& cell : rest) {
-    if (const auto found = renames_.find(lower(without_prefix(cell.name)));
-        found != renames_.end()) {
-      found->second.second = true;
-      // In front, where it wins over a column that has a usual name of its own.
-      if (found->second.first != "_")
-        prepared.insert(prepared.begin(), with_box_parsed({found->second.first, cell.value}));
-      continue;
-    }
-    const auto displaces = [&](auto& rename) { return rename.second.first == cell.name; };
-    if (std::ranges::any_of(renames_, displaces)) cell.name += "_2";
-    cell.name = layer_of_column(request_.options, cell.name).value_or(cell.name);
-    prepared.push_back(with_box_parsed(std::move(cell)));
-  }
-  return prepared;
+void RowMapper::name_classes(const ClassNames& names) {
+  for (const auto& [column, list] : names) class_names_[preparer_.name_for(column)] = list;
 }
 
 void RowMapper::see_value(const Object& value, Column& column) {
@@ -131,6 +51,7 @@ void RowMapper::see_value(const Object& value, Column& column) {
     for (const Object* item : items) see_value(*item, column);
     return;
   }
+  column.has_minus_one = column.has_minus_one || value.integer == -1;
   column.largest = std::max(column.largest, std::abs(value.number));
   column.fractions = column.fractions || value.number != std::floor(value.number);
   if ((column.usual == "label" || column.usual == "boxlabels") && !value.is(Kind::None) &&
@@ -145,21 +66,20 @@ void RowMapper::see(const Row& row) {
   for (const Cell& cell : row) {
     Column*& column = by_name_[cell.name];
     if (column == nullptr) {
-      column = &columns_.emplace_back(Column{cell.name, usual_name(without_prefix(cell.name))});
+      column =
+          &columns_.emplace_back(Column{cell.name, usual_name(without_objects_prefix(cell.name))});
       if (layer_of_column(request_.options, cell.name)) column->usual.clear();
     }
     column->guess.see(*cell.value);
-    if (cell.value->is(Kind::List) && !cell.value->items.empty())
-      column->lengths += detail::mix(detail::mix(rows_) + cell.value->items.size());
+    if (const std::size_t length = length_of(*cell.value); length > 0)
+      column->lengths += detail::mix(detail::mix(rows_) + length);
     see_value(*cell.value, *column);
   }
 }
 
-RowMapper::Column* RowMapper::claim(std::string_view usual, Role role,
-                                    const std::function<bool(const Column&)>& fits) {
+RowMapper::Column* RowMapper::claim(std::string_view usual, Role role, const Fits& fits) {
   Column* chosen = nullptr;
-  const bool mapped = std::ranges::any_of(
-      renames_, [&](auto& rename) { return usual_name(rename.second.first) == usual; });
+  const bool mapped = preparer_.maps_to(usual);
   for (Column& column : columns_) {
     if (column.usual != usual || column.role != Role::Other || !fits(column)) continue;
     if (chosen == nullptr || (!mapped && lower(column.name) == usual)) chosen = &column;
@@ -240,47 +160,164 @@ void RowMapper::choose_box_format() {
                   option_name("box-format") + " overrides this");
 }
 
-void RowMapper::find_labels(Schema& schema) {
+RowMapper::Column* RowMapper::claim_by_class_names(Role role, const Fits& fits) {
+  const auto qualifies = [&](const Column& column) {
+    return column.class_names != nullptr && column.role == Role::Other && fits(column);
+  };
+  if (std::ranges::count_if(columns_, qualifies) != 1) return nullptr;
+  Column& column = *std::ranges::find_if(columns_, qualifies);
+  column.role = role;
+  return &column;
+}
+
+std::vector<RowMapper::Column*> RowMapper::claim_labels() {
   const auto is_single = [](const Column& column) {
-    return !column.fractions && !column.labels.empty() && column.lengths == 0 &&
-           !is_list(column.field);
+    if (column.fractions || column.lengths != 0) return false;
+    if (column.class_names != nullptr && column.guess.count() == 0) return true;
+    return (column.class_names != nullptr || !column.labels.empty()) && !is_list(column.field);
   };
   const auto is_per_box = [&](const Column& column) {
     return !column.fractions && follows_boxes(column) && column.field.shape.size() <= 1;
   };
   Column* single = claim("label", Role::Label, is_single);
+  if (single == nullptr) single = claim_by_class_names(Role::Label, is_single);
   Column* per_box = claim("boxlabels", Role::BoxLabels, is_per_box);
   if (per_box == nullptr) per_box = claim("label", Role::BoxLabels, is_per_box);
-  for (const Column* column : {single, per_box}) {
-    if (column == nullptr) continue;
+  if (per_box == nullptr) per_box = claim_by_class_names(Role::BoxLabels, is_per_box);
+
+  const auto names_of = [](const Column* column) {
+    return column->class_names == nullptr ? std::vector<std::string>() : *column->class_names;
+  };
+  // A dataset has one list of classes.
+  if (single != nullptr && per_box != nullptr && names_of(single) != names_of(per_box))
+    std::exchange(single, nullptr)->role = Role::Other;
+  std::vector<Column*> claimed{single, per_box};
+  std::erase(claimed, nullptr);
+  return claimed;
+}
+
+void RowMapper::find_labels(Schema& schema) {
+  const auto names_for = [&](const std::string& column) {
+    const auto found = class_names_.find(column);
+    return found == class_names_.end() ? nullptr : &found->second;
+  };
+  for (Column& column : columns_) column.class_names = names_for(column.name);
+  for (Column* column : claim_labels()) {
+    if (column->class_names == nullptr) column->class_names = names_for("");
+    if (column->class_names != nullptr) classes_.keep_order(*column->class_names);
     for (const std::string& label : column->labels) {
       if (column->named_labels) classes_.see_name(label);
       classes_.see(label);
     }
-    const bool optional = column == single && column->field.optional;
-    schema.fields.push_back(column == per_box ? Field::box_labels()
-                            : optional        ? Field::label().as_optional()
-                                              : Field::label());
+    const bool is_single = column->role == Role::Label;
+    const bool optional = is_single && column->field.optional;
+    schema.fields.push_back(!is_single ? Field::box_labels()
+                            : optional ? Field::label().as_optional()
+                                       : Field::label());
     if (optional) {
       request_.warn(cat(request_.path.string(), ": ", rows_ - column->guess.count(),
                         " records have no label; batches give them -1"));
     }
+    if (column->class_names != nullptr && column->has_minus_one) {
+      request_.warn(cat(request_.path.string(), ": '", column->name,
+                        "' holds labels of -1, which stand for none, as they do in batches"));
+    }
   }
   classes_.finish(schema);
+  warn_of_lost_class_names(schema);
 }
 
-void RowMapper::finish(Schema& schema) {
-  for (const auto& [column, rename] : renames_) {
-    if (rename.second) continue;
-    std::vector<std::string> names;
-    for (const Column& seen : columns_) names.push_back(seen.name);
-    throw UsageError(cat(request_.path.string(), ": ", option_name("map"), " names '", column,
-                         "', but its columns are ", join(names)));
+void RowMapper::warn_of_lost_class_names(const Schema& schema) const {
+  for (const Column& column : columns_) {
+    if (column.role != Role::Other || column.class_names == nullptr) continue;
+    if (*column.class_names == schema.classes) continue;
+    const std::string name(without_objects_prefix(column.name));
+    const bool could_be_the_label = column.lengths == 0 && schema.find(fields::kBoxes) == nullptr;
+    request_.warn(cat(
+        request_.path.string(), ": '", name,
+        "' is kept as numbers, without the names of its classes",
+        could_be_the_label ? "; to make it the label, give " + option_mapping("label", name) : ""));
   }
+}
+
+bool RowMapper::takes_classes_from_rows() const {
+  const auto names_classes = [&](const Column& column) {
+    return column.named_labels && !class_names_.contains(column.name);
+  };
+  return !classes_.given() && !class_names_.contains("") &&
+         std::ranges::any_of(columns_, names_classes);
+}
+
+void RowMapper::see_classes(const Row& row) {
+  for (const Cell& cell : row) {
+    const auto found = by_name_.find(cell.name);
+    if (found == by_name_.end() || !found->second->named_labels) continue;
+    const Object& value = *cell.value;
+    for (const Object* label : value.is(Kind::List) ? value.items : std::vector{&value}) {
+      if (label->is(Kind::Text)) found->second->labels.insert(label_text(*label));
+    }
+  }
+}
+
+void RowMapper::check_unseen(const Row& row) const {
+  for (const Cell& cell : row) {
+    if (cell.value->is(Kind::None)) continue;
+    const auto found = by_name_.find(cell.name);
+    if (found == by_name_.end() || found->second->guess.count() == 0) {
+      if (found != by_name_.end() && found->second->role == Role::Label) continue;
+      throw DataError(cat("it has '", cell.name, "', which none of the first ", rows_,
+                          " records has; put such a record first"));
+    }
+    const Column& column = *found->second;
+    if (column.role != Role::Label && column.role != Role::BoxLabels) continue;
+    Column now{column.name, "label"};
+    see_value(*cell.value, now);
+    if (now.fractions || (column.role == Role::Label && length_of(*cell.value) > 0)) {
+      throw DataError(cat("its '", cell.name, "' is no label, as it is in the first ", rows_,
+                          " records; rename it with ", option_name("map")));
+    }
+    if (!takes_classes_from_rows() || std::ranges::includes(column.labels, now.labels)) continue;
+    throw DataError(cat("it has a class that none of the first ", rows_, " records has, in ",
+                        cell.value->to_text(), "; list all the classes with ",
+                        option_name("classes")));
+  }
+}
+
+void RowMapper::claim_keypoints(Schema& schema) {
+  const auto has_triples = [&](const Column& column) {
+    const Shape& shape = column.field.shape;
+    return follows_boxes(column) && column.field.type == FieldType::Array &&
+           ((shape.size() == 3 && shape[1] > 0 && shape[2] == 3) ||
+            (shape.size() == 2 && shape[1] > 0 && shape[1] % 3 == 0));
+  };
+  Column* column = claim(fields::kKeypoints, Role::Keypoints, has_triples);
+  if (column == nullptr) return;
+  const Shape& shape = column->field.shape;
+  const std::int64_t count = shape.size() == 3 ? shape[1] : shape[1] / 3;
+  schema.fields.push_back(Field::keypoints(static_cast<int>(count)));
+}
+
+Array RowMapper::read_keypoints(const Object& value, const Column& column) {
+  const Shape& shape = column.field.shape;
+  const std::int64_t count = shape.size() == 3 ? shape[1] : shape[1] / 3;
+  std::vector<float> points;
+  if (length_of(value) > 0) {
+    const Array given = std::get<Array>(to_value(value, column.field));
+    if (given.size() != length_of(value) * count * 3)
+      throw DataError(cat("'", column.name, "' has not ", count, " points a box; correct it"));
+    for (std::size_t i = 0; i < given.size(); i += 3)
+      add_keypoint(points, given.number(i), given.number(i + 1), given.number(i + 2));
+  }
+  return Array::of(points, {std::ssize(points) / count / 3, count, 3});
+}
+
+void RowMapper::finish(Schema& schema, bool finds_keypoints) {
+  preparer_.check_map();
   for (Column& column : columns_) column.field = column.guess.field(column.name, rows_);
   find_boxes();
   if (!box_columns_.empty()) schema.fields.push_back(Field::boxes());
   find_labels(schema);
+  if (finds_keypoints) claim_keypoints(schema);
   const auto is_scalar = [](const Column& column) { return column.lengths == 0; };
   claim("key", Role::Key, is_scalar);
   if (schema.find(fields::kImage) != nullptr) {
@@ -296,8 +333,8 @@ void RowMapper::finish(Schema& schema) {
   std::set<std::string> names;
   for (Column& column : columns_) {
     if (column.role != Role::Other) continue;
-    column.field.name =
-        free_name(std::string(without_prefix(column.name)), names, request_.options.on_warning);
+    column.field.name = free_name(std::string(without_objects_prefix(column.name)), names,
+                                  request_.options.on_warning);
     column.field.per_box = follows_boxes(column);
     column.field.optional = column.field.optional && !column.field.per_box;
     schema.fields.push_back(column.field);
@@ -328,9 +365,15 @@ std::vector<Box> RowMapper::read_boxes(const Row& row) const {
   return boxes;
 }
 
-std::int64_t RowMapper::label_of(const Object& value) const {
+std::int64_t RowMapper::label_of(const Object& value, const Column& column) const {
   if (value.is(Kind::None)) throw DataError("a box has no label, as others do; add one");
-  return classes_.label_of(label_text(value));
+  if (column.class_names == nullptr || !value.is_number())
+    return classes_.label_of(label_text(value));
+  const std::int64_t label = std::llround(value.number);
+  if (label == -1 || !classes_.given()) return label;
+  if (label < 0 || label >= std::ssize(*column.class_names))
+    throw DataError(cat("label ", label, " is not among the source's classes; correct it"));
+  return classes_.label_of((*column.class_names)[label]);
 }
 
 void RowMapper::fill(const Row& row, SourceItem& item) const {
@@ -343,16 +386,17 @@ void RowMapper::fill(const Row& row, SourceItem& item) const {
     const Object& value = cell == cells.end() ? Object::none() : *cell->second;
     if (column.role == Role::BoxLabels) {
       std::vector<std::int64_t> labels;
-      for (const Object* label : value.items) labels.push_back(label_of(*label));
+      for (const Object* label : value.items) labels.push_back(label_of(*label, column));
       values[fields::kBoxLabels] = Array::of(labels);
     }
+    if (column.role == Role::Keypoints) values[fields::kKeypoints] = read_keypoints(value, column);
     if (value.is(Kind::None) && !column.field.per_box) continue;
     const auto size = [&] { return static_cast<int>(std::clamp(value.number, 0.0, 1e9)); };
     switch (column.role) {
       case Role::Key: item.record.key = value.to_text(); break;
       case Role::Width: item.declared_width = size(); break;
       case Role::Height: item.declared_height = size(); break;
-      case Role::Label: values[fields::kLabel] = Array::scalar(label_of(value)); break;
+      case Role::Label: values[fields::kLabel] = Array::scalar(label_of(value, column)); break;
       case Role::Other:
         values[column.field.name] = at_place(
             [&] { return cat("'", column.name, "'"); },

@@ -14,7 +14,7 @@
 
 #include "sources/class_list.h"
 #include "sources/column_names.h"
-#include "sources/table/rows.h"
+#include "sources/table/row_preparer.h"
 #include "untyped/field_guess.h"
 
 namespace stoker {
@@ -27,16 +27,35 @@ class RowMapper {
  public:
   explicit RowMapper(const PackRequest& request);
 
-  /// Applies --map, and spreads an `objects` column into a list for each of its keys.
-  Row prepare(Row row, Arena& arena);
+  Row prepare(Row row, Arena& arena) { return preparer_.prepare(std::move(row), arena); }
+  const RowPreparer& preparer() const { return preparer_; }
+  /// For a table that says what its numbers stand for.
+  void name_classes(const ClassNames& names);
   void see(const Row& row);
+  /// Whether the list of classes is made of the names in the rows that it has seen.
+  bool takes_classes_from_rows() const;
+  /// Adds to that list from a row that is not to be packed.
+  void see_classes(const Row& row);
   /// The schema must already have the image field, if there is one.
-  void finish(Schema& schema);
+  void finish(Schema& schema, bool finds_keypoints = false);
+  /// For a row that it has not seen. Throws DataError if fill() would misread it, or if the row
+  /// would have changed the list of classes.
+  void check_unseen(const Row& row) const;
   /// Throws DataError.
   void fill(const Row& row, SourceItem& item) const;
 
  private:
-  enum class Role : std::uint8_t { Other, Key, Width, Height, Boxes, Coordinate, Label, BoxLabels };
+  enum class Role : std::uint8_t {
+    Other,
+    Key,
+    Width,
+    Height,
+    Boxes,
+    Coordinate,
+    Label,
+    BoxLabels,
+    Keypoints
+  };
 
   struct Column {
     std::string name;
@@ -48,6 +67,9 @@ class RowMapper {
     /// The distinct values, if its name could be a label's.
     std::set<std::string> labels{};
     bool named_labels = false;
+    /// What its numbers stand for, if the table says.
+    const std::vector<std::string>* class_names = nullptr;
+    bool has_minus_one = false;
     bool fractions = false;
     double largest = 0;
     /// Some list of four has its third below its first, or its fourth below its second.
@@ -56,20 +78,28 @@ class RowMapper {
     Field field{};
   };
 
+  using Fits = std::function<bool(const Column&)>;
+
   static void see_value(const Object& value, Column& column);
   void find_boxes();
   void choose_box_format();
   void find_labels(Schema& schema);
-  Column* claim(std::string_view usual, Role role, const std::function<bool(const Column&)>& fits);
+  void warn_of_lost_class_names(const Schema& schema) const;
+  Column* claim(std::string_view usual, Role role, const Fits& fits);
+  /// Claims the column that fits and has the names of classes, if there is just one.
+  Column* claim_by_class_names(Role role, const Fits& fits);
+  std::vector<Column*> claim_labels();
+  void claim_keypoints(Schema& schema);
   bool follows_boxes(const Column& column) const;
   static const Object& value_in(const Row& row, const Column& column);
   std::vector<Box> read_boxes(const Row& row) const;
-  std::int64_t label_of(const Object& value) const;
+  static Array read_keypoints(const Object& value, const Column& column);
+  std::int64_t label_of(const Object& value, const Column& column) const;
 
   PackRequest request_;
+  RowPreparer preparer_;
   ClassList classes_;
-  /// By a column's name in lower case: its new name, and whether it was seen.
-  std::map<std::string, std::pair<std::string, bool>> renames_;
+  ClassNames class_names_;
   std::deque<Column> columns_;
   std::map<std::string, Column*> by_name_;
   std::size_t rows_ = 0;

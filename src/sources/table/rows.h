@@ -2,6 +2,7 @@
 
 // Tables, whatever their file format, as rows of named values.
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,6 +17,10 @@ struct Cell {
   const Object* value;
 };
 using Row = std::vector<Cell>;
+
+/// The names of the classes by their column, such as "label" or "objects.category". Those under the
+/// empty name are for any column of labels.
+using ClassNames = std::map<std::string, std::vector<std::string>>;
 
 /// A row before it is parsed, which is compact enough to keep a million of.
 struct RawRow {
@@ -36,6 +41,11 @@ class RowFile {
   virtual bool next(RawRow& raw) = 0;
   /// Throws DataError.
   virtual Row parse(const RawRow& raw, Arena& arena) const = 0;
+  virtual ClassNames class_names() const { return {}; }
+  /// "train.csv:12"
+  virtual std::string place_of(const RawRow& raw, const fs::path& table) const {
+    return table.string() + ":" + std::to_string(raw.line);
+  }
 };
 
 /// JSON Lines, or one JSON list of objects.
@@ -44,6 +54,10 @@ std::unique_ptr<RowFile> open_json_rows(const PackRequest& request);
 /// Whether the file is separated values under a header.
 bool has_csv_header(const PackRequest& request);
 std::unique_ptr<RowFile> open_csv_rows(const PackRequest& request);
+
+/// Opens a table whose rows name their images' files. It was read from `files`.
+std::unique_ptr<Source> open_table(const PackRequest& request, std::unique_ptr<RowFile> rows,
+                                   std::vector<fs::path> files);
 
 /// A dictionary's entries as a row. Throws DataError for anything else.
 Row row_of(const Object& dictionary);

@@ -1,4 +1,4 @@
-// CSV, TSV and JSON Lines, with a row per image, per box, or per record without an image.
+// CSV, TSV, JSON Lines and Parquet, with a row per image, per box, or per record without an image.
 
 #include <algorithm>
 #include <set>
@@ -8,6 +8,8 @@
 #include "base/wording.h"
 #include "codec/image_format.h"
 #include "io/text.h"
+#include "sources/arrow/arrow_files.h"
+#include "sources/arrow/arrow_rows.h"
 #include "sources/formats.h"
 #include "sources/image_locator.h"
 #include "sources/layered_source.h"
@@ -73,22 +75,14 @@ std::set<std::string> columns_of_no_box(const std::vector<Row>& rows) {
 
 class TableSource final : public Source {
  public:
-  explicit TableSource(const PackRequest& given)
-      : request_(given.about(table_file(given))), mapper_(request_) {
-    if (request_.path.empty())
-      throw DataError(given.path.string() +
-                      ": it holds no metadata.csv or metadata.jsonl; name the table's file");
-    if (request_.path.extension() == ".parquet")
-      throw DataError(request_.path.string() + ": Parquet cannot be read; save it as JSON Lines");
-    if (request_.path == given.path && !given.options.split.empty()) {
-      throw UsageError(given.path.string() + ": " + option_name("split") +
-                       " does not apply to a single table; leave it out");
-    }
-    const std::string& split = given.options.split;
-    if (!split.empty() && !fs::exists(given.path / split / request_.path.filename()))
-      split_folder_ = split + "/";
-    file_ = is_json(request_) ? open_json_rows(request_) : open_csv_rows(request_);
-    files_ = {request_.path};
+  TableSource(const PackRequest& request, std::unique_ptr<RowFile> file,
+              std::vector<fs::path> files, std::string split_folder)
+      : request_(request),
+        mapper_(request_),
+        file_(std::move(file)),
+        split_folder_(std::move(split_folder)) {
+    files_ = std::move(files);
+    mapper_.name_classes(file_->class_names());
     probe();
     if (!image_column_.empty()) schema_.fields = {Field::image()};
     if (!coordinates_.empty()) group_rows();
@@ -174,7 +168,8 @@ class TableSource final : public Source {
   /// A column with an image's usual name comes first, then one of image files, then one of
   /// identifiers for which files exist.
   void find_image_column(const std::vector<Row>& rows) {
-    const fs::path beside = request_.path.parent_path();
+    const fs::path beside =
+        fs::is_directory(request_.path) ? request_.path : request_.path.parent_path();
     const std::vector<fs::path> usual{beside, beside / "images", beside / request_.path.stem(),
                                       beside / "images" / request_.path.stem()};
     int best = 0;
@@ -274,7 +269,7 @@ class TableSource final : public Source {
     std::map<std::string, Object*> lists;
     std::size_t boxes = 0;
     for (const RawRow& part : raw) {
-      item.origin = cat(request_.path.string(), ":", part.line);
+      item.origin = file_->place_of(part, request_.path);
       Row row = take_image(parse(part, arena), item);
       if (coordinates_.empty()) return row;
       const bool has_box = std::ranges::any_of(row, [&](const Cell& cell) {
@@ -298,7 +293,7 @@ class TableSource final : public Source {
       boxes += has_box ? 1 : 0;
     }
     for (auto& list : lists) list.second->items.resize(boxes, &Object::none());
-    item.origin = cat(request_.path.string(), ":", raw[0].line);
+    item.origin = file_->place_of(raw[0], request_.path);
     return joined;
   }
 
@@ -318,13 +313,41 @@ class TableSource final : public Source {
 
 bool is_table(const PackRequest& request) {
   if (fs::is_directory(request.path)) return !table_file(request).empty();
-  return request.path.extension() == ".parquet" || is_json(request) ||
-         (request.options.columns.empty() && has_csv_header(request));
+  if (!any_arrow_file(request.path).empty()) return false;
+  return is_json(request) || (request.options.columns.empty() && has_csv_header(request));
+}
+
+std::unique_ptr<Source> open_table_file(const PackRequest& given) {
+  const PackRequest request = given.about(table_file(given));
+  if (request.path.empty()) {
+    throw DataError(given.path.string() +
+                    ": it holds no metadata.csv or metadata.jsonl; name the table's file");
+  }
+  const std::string& split = given.options.split;
+  if (request.path == given.path && !split.empty()) {
+    throw UsageError(given.path.string() + ": " + option_name("split") +
+                     " does not apply to a single table; leave it out");
+  }
+  const bool has_all_splits =
+      !split.empty() && !fs::exists(given.path / split / request.path.filename());
+  std::unique_ptr<RowFile> rows;
+  if (request.path.extension() == ".parquet") {
+    rows = hold_arrow_rows(request, {request.path});
+  } else {
+    rows = is_json(request) ? open_json_rows(request) : open_csv_rows(request);
+  }
+  return std::make_unique<TableSource>(request, std::move(rows), std::vector{request.path},
+                                       has_all_splits ? split + "/" : "");
 }
 
 }  // namespace
 
-constexpr SourceFormat kTableFormat{"table", is_table, open_as<TableSource>,
+std::unique_ptr<Source> open_table(const PackRequest& request, std::unique_ptr<RowFile> rows,
+                                   std::vector<fs::path> files) {
+  return std::make_unique<TableSource>(request, std::move(rows), std::move(files), "");
+}
+
+constexpr SourceFormat kTableFormat{"table", is_table, open_table_file,
                                     "images split classes map box-format decimal encoding"};
 
 }  // namespace stoker

@@ -1,0 +1,81 @@
+"""Reads Parquet and Arrow files with pyarrow, a few rows at a time.
+
+This module stands outside the package, as the commands that use it do.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+BATCH_ROWS = 64
+_BATCH_BYTES = 4 << 20
+_BUFFER_BYTES = 1 << 20
+
+Batches = tuple[Any, Iterator[Any]]
+"""A schema, and the record batches that have it."""
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    import pyarrow
+
+    try:
+        yield
+    except (pyarrow.ArrowException, OSError) as error:
+        cause = " ".join(str(error).split())
+        remedy = "fetch or write it again; in a clone, run git lfs pull"
+        raise ValueError(f"it cannot be read ({cause}); {remedy}") from error
+
+
+def _parquet_batches(file: Any, columns: list[str] | None) -> Iterator[Any]:
+    for number in range(file.num_row_groups):
+        group = file.metadata.row_group(number)
+        fitting = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
+        rows = max(1, min(fitting, BATCH_ROWS)) if columns is None else BATCH_ROWS
+        with _explained():
+            yield from file.iter_batches(rows, [number], columns, use_threads=False)
+
+
+def _open_parquet(stream: Any, unneeded: Sequence[str]) -> Batches:
+    import pyarrow
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(
+        stream, pre_buffer=False, buffer_size=_BUFFER_BYTES, page_checksum_verification=True
+    )
+    schema = file.schema_arrow
+    fields = [field for field in schema if field.name not in unneeded]
+    columns = [field.name for field in fields] if len(fields) < len(schema) else None
+    return pyarrow.schema(fields, schema.metadata), _parquet_batches(file, columns)
+
+
+def _checked(batches: Iterator[Any]) -> Iterator[Any]:
+    """An Arrow file's offsets are used as they lie, so a damaged one must not get through."""
+    with _explained():
+        for batch in batches:
+            batch.validate(full=True)
+            yield batch
+
+
+def open_file(path: Path, unneeded: Sequence[str]) -> Batches:
+    """Raises an exception whose text is the cause and the remedy."""
+    try:
+        import pyarrow
+        import pyarrow.ipc
+    except ImportError as error:
+        raise ImportError(
+            "reading Parquet and Arrow files needs pyarrow; run pip install 'stoker[parquet]'"
+        ) from error
+
+    with _explained():
+        stream = pyarrow.OSFile(bytes(path))
+        magic = stream.read_at(6, 0)
+        stream.seek(0)
+        if magic.startswith(b"PAR1") or path.suffix.lower().startswith(".p"):
+            return _open_parquet(stream, unneeded)
+        if magic == b"ARROW1":
+            file = pyarrow.ipc.open_file(stream)
+            return file.schema, _checked(map(file.get_batch, range(file.num_record_batches)))
+        reader = pyarrow.ipc.open_stream(stream)
+        return reader.schema, _checked(iter(reader))

@@ -1,0 +1,23 @@
+#pragma once
+
+// Tables that Python code reads, as the packer takes them. The packer may read them, and let go of
+// them, without the GIL.
+
+#include "convert.h"
+#include "stoker/detail/given_rows.h"
+
+namespace stoker::python {
+
+/// Reads a Parquet or an Arrow file with pyarrow; an ArrowFileOpener.
+void open_with_pyarrow(const std::filesystem::path& file, const std::vector<std::string>& unneeded,
+                       ArrowArrayStream* out);
+
+/// From a stoker._sources.Rows, which must outlive the result.
+detail::GivenRows given_rows(nb::handle rows);
+
+/// Throws Interrupted, so that the packer keeps its work, and remembers the error.
+[[noreturn]] void interrupt_with(const nb::python_error& error);
+/// Raises the error that was remembered, if there is one.
+void raise_interruption();
+
+}  // namespace stoker::python
