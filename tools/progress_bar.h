@@ -51,7 +51,7 @@ class ProgressBar {
              "/" + std::to_string(total) + "  " +
              fixed(static_cast<double>(total - done) / rate, 0) + " s left";
     }
-    return line + "  " + fixed(rate, 0) + "/s  " + byte_size(bytes);
+    return line + "  " + fixed(rate, 0) + "/s" + (bytes > 0 ? "  " + byte_size(bytes) : "");
   }
 
   /// Spaces cover the rest of the line before, since a notebook knows no code for that.

@@ -52,16 +52,33 @@ int stoker_main(int argc, char** argv) {
   command("dump", "Print a line of JSON per record", dump);
 
   CLI::App* sub =
-      command("export", "Write the original files, or a pipeline's pixels", export_files);
+      command("stats", "Count classes, sizes and boxes, and find problems", print_stats);
+  sub->add_option("--against", arguments.against, "Also find the images that this dataset has too");
+  sub->add_flag("--json", arguments.json, "Print JSON");
+  sub->add_option("--html", arguments.html, "Also write a page with charts and pictures");
+  sub->add_option("--workers", arguments.loader.workers, "Threads; by default one for each CPU")
+      ->check(CLI::Range(0, 1024));
+
+  sub = command("export", "Write the original files, or a pipeline's pixels", export_files);
   sub->add_option("DIR", arguments.output, "The folder to write to")->required();
   declare_loader(*sub, arguments);
 
   sub = command("show", "Draw a contact sheet of samples with their annotations", show);
   sub->add_option("OUT", arguments.output, "The PNG or JPEG to write")->required();
   declare_loader(*sub, arguments);
-  sub->add_option("--count", arguments.count, "Samples")
-      ->capture_default_str()
-      ->check(CLI::Range(1, 1024));
+  CLI::Option* count = sub->add_option("--count", arguments.count, "Random samples")
+                           ->capture_default_str()
+                           ->check(CLI::Range(1, 1024));
+  sub->add_option("--records", arguments.records,
+                  "Draw the records with these numbers, as in 3,20-25")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->excludes(count);
+  sub->add_option("--key", arguments.keys, "Draw the record with this key; may be repeated")
+      ->allow_extra_args(false)
+      ->excludes(count);
+  sub->add_option("--size", arguments.size, "Each picture's longer side, in pixels")
+      ->check(CLI::Range(32, 8192));
 
   sub = command("order", "Print a line of indices per batch", order);
   declare_order(*sub, arguments);

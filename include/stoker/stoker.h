@@ -14,6 +14,7 @@
 #include "stoker/pipeline.h"
 #include "stoker/record.h"
 #include "stoker/schema.h"
+#include "stoker/stats.h"
 #include "stoker/steps.h"
 #include "stoker/version.h"
 #include "stoker/writer.h"

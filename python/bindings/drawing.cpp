@@ -28,9 +28,10 @@ void bind_drawing(nb::module_& module) {
                        from_text(caption));
            })
       .def("png", [](const ContactSheet& sheet) { return png_of(sheet.pixels()); });
-  module.def("draw_samples", [](const Dataset& dataset, const Pipeline& pipeline, int count) {
-    return png_of(without_gil(
-        [&] { return detail::draw_samples(dataset, pipeline, count, 0, 0, warn_in_python); }));
+  module.def("draw_samples", [](const Dataset& dataset, const Pipeline& pipeline,
+                                std::size_t count) {
+    const detail::SheetOptions options{.count = count, .workers = 0, .on_warning = warn_in_python};
+    return png_of(without_gil([&] { return detail::draw_samples(dataset, pipeline, options); }));
   });
 }
 

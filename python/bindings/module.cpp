@@ -89,4 +89,5 @@ NB_MODULE(_core, module) {
   bind_sample_fetcher(module);
   bind_doctor(module);
   bind_drawing(module);
+  bind_stats(module);
 }

@@ -10,6 +10,7 @@ from stoker._fields import Field
 from stoker._loader import BlockOrder, Loader
 from stoker._pack import FileKind, PackSummary, pack
 from stoker._pipeline import Pipeline, decode_image, decode_samples, presets, step
+from stoker._stats import DatasetStats, Finding, stats
 from stoker._step_timer import StepTimer
 from stoker._weights import class_balanced_weights, mixing_weights, repeat_factor_weights
 from stoker._writer import Writer
@@ -21,10 +22,12 @@ __all__ = [
     "BlockOrder",
     "DataError",
     "Dataset",
+    "DatasetStats",
     "Diagnosis",
     "Error",
     "Field",
     "FileKind",
+    "Finding",
     "Loader",
     "LoaderStats",
     "PackSummary",
@@ -42,6 +45,7 @@ __all__ = [
     "pack",
     "presets",
     "repeat_factor_weights",
+    "stats",
     "step",
     "steps",
 ]

@@ -8,7 +8,7 @@ from stoker import _core
 
 
 def _is_ours(frame: FrameType) -> bool:
-    module = frame.f_globals.get("__name__", "")
+    module: str = frame.f_globals.get("__name__", "")
     return module.partition(".")[0] == "stoker" or module == "contextlib"
 
 

@@ -69,9 +69,9 @@ Json diagnosis_json(const Diagnosis& found, const Dataset& dataset,
           {"advice", found.advice}};
 }
 
-Report::Section describe_dataset(const Dataset& dataset, const Diagnosis& found,
-                                 const std::string& pipeline_name) {
-  Report::Section facts{"Dataset and machine", {}};
+BarChart describe_dataset(const Dataset& dataset, const Diagnosis& found,
+                          const std::string& pipeline_name) {
+  BarChart facts{"Dataset and machine", {}};
   const auto add = [&](const char* name, const std::string& text) {
     facts.rows.push_back({name, -1, text});
   };
@@ -100,17 +100,17 @@ Report::Section describe_dataset(const Dataset& dataset, const Diagnosis& found,
 Report report_of(const Diagnosis& found, const Dataset& dataset, const std::string& pipeline_name,
                  const DoctorOptions& options) {
   const auto reads = [](const char* name, const ReadRate& rate) {
-    return Report::Bar{name, rate.bytes_per_second,
-                       fixed(rate.records_per_second, 0) + " records/s, " +
-                           fixed(rate.bytes_per_second / 1e6, 0) + " MB/s"};
+    return BarChart::Bar{name, rate.bytes_per_second,
+                         fixed(rate.records_per_second, 0) + " records/s, " +
+                             fixed(rate.bytes_per_second / 1e6, 0) + " MB/s"};
   };
   const auto rate = [](const std::string& name, double value) {
-    return Report::Bar{name, value, fixed(value, 0) + " images/s"};
+    return BarChart::Bar{name, value, fixed(value, 0) + " images/s"};
   };
   const auto stage = [](const std::string& name, double value) {
-    return Report::Bar{name, value, fixed(value, 1) + " us"};
+    return BarChart::Bar{name, value, fixed(value, 1) + " us"};
   };
-  Report::Section loader{"Loader", {}};
+  BarChart loader{"Loader", {}};
   for (const Trial& trial : found.sweep) {
     loader.rows.push_back(rate(
         "workers " + std::to_string(trial.workers) + ", batch " + std::to_string(trial.batch_size),
@@ -123,9 +123,9 @@ Report report_of(const Diagnosis& found, const Dataset& dataset, const std::stri
         rate("the model takes", static_cast<double>(options.batch_size) * 1000 / *options.step_ms));
 
   const Trial& judged = found.fits_in_memory ? found.warm : found.cold;
-  Report::Section stages{"A worker's time per sample",
-                         {stage("read", judged.read_us), stage("decode", judged.decode_us),
-                          stage("augment", judged.augment_us), stage("copy", judged.copy_us)}};
+  BarChart stages{"A worker's time per sample",
+                  {stage("read", judged.read_us), stage("decode", judged.decode_us),
+                   stage("augment", judged.augment_us), stage("copy", judged.copy_us)}};
   // These are the steps that take a noticeable part of the augmenting.
   for (const StepCost& step : found.steps) {
     if (step.microseconds >= judged.augment_us / 20)

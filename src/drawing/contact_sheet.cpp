@@ -7,16 +7,15 @@
 #include "base/scratch.h"
 #include "codec/decoder.h"
 #include "codec/sample_format.h"
-#include "drawing/drawing.h"
+#include "drawing/annotated.h"
 #include "stoker/detail/records.h"
 
 namespace stoker::drawing {
 namespace {
 
-constexpr int kCell = 320;
 constexpr int kGap = 4;
-constexpr int kCaption = 16;
-constexpr std::size_t kMostNames = 60;
+constexpr int kLineHeight = 16;
+constexpr std::int64_t kMostPixelsOfASheet = std::int64_t{1} << 29;
 
 bool starts_with_floats(const Dataset& dataset) {
   if (dataset.size() == 0) return false;
@@ -30,148 +29,35 @@ bool starts_with_floats(const Dataset& dataset) {
   }
 }
 
-/// Bright colours, in which neighbouring numbers lie far apart on the wheel of hues.
-Ink color_for(std::int64_t number) {
-  const double hue = static_cast<double>((number % 180 + 181) * 67 % 180) / 30;
-  const auto level = [&](int offset) {
-    const double place = std::fmod(hue + offset, 6);
-    return static_cast<std::uint8_t>(255 - 220 * std::clamp(std::min(place, 4 - place), 0.0, 1.0));
-  };
-  return {level(5), level(3), level(1)};
-}
-
-std::string class_name(const Schema& schema, std::int64_t label) {
-  return label >= 0 && label < std::ssize(schema.classes) ? schema.classes[label]
-                                                          : std::to_string(label);
-}
-
-/// `label` colours a binary mask; a semantic one has a colour per value, and none for 0.
-void tint(Drawing& image, const Mask& mask, std::int64_t label) {
-  const Array pixels = mask.pixels();
-  const auto values = pixels.values<std::int32_t>();
-  for (int y = 0; y < image.height(); ++y) {
-    const std::int64_t row = (2L * y + 1) * mask.height / (2L * image.height());
-    for (int x = 0; x < image.width(); ++x) {
-      const std::int64_t column = (2L * x + 1) * mask.width / (2L * image.width());
-      const int value = values[row * mask.width + column];
-      if (value == 0) continue;
-      image.blend(
-          {x, y},
-          value == 255 || value < 0 ? kWhite : color_for(mask.values.empty() ? label : value),
-          0.45);
-    }
-  }
-}
-
-void annotate(Drawing& image, const Record& record, const Schema& schema, double scale) {
-  const auto floats = [&](const char* name) {
-    return record.has(name) ? record.get<Array>(name).values<float>() : std::span<const float>();
-  };
-  const auto label_of = [&](std::size_t box) {
-    return record.has(fields::kBoxLabels) ? record.get<Array>(fields::kBoxLabels).integer(box) : 0;
-  };
-  const auto point = [&](const float* at) {
-    const auto near = [&](float value) {
-      return static_cast<int>(std::lround(std::clamp(value * scale, -1e6, 1e6)));
-    };
-    return Point{near(at[0]), near(at[1])};
-  };
-  if (record.has(fields::kSegmentation))
-    tint(image, record.get<std::vector<Mask>>(fields::kSegmentation)[0], 0);
-  const auto edges = floats(fields::kBoxes);
-  const std::size_t boxes = edges.size() / 4;
-  if (record.has(fields::kMasks)) {
-    for (std::size_t box = 0; box < boxes; ++box) {
-      tint(image, record.get<std::vector<Mask>>(fields::kMasks)[box], label_of(box));
-    }
-  }
-  for (std::size_t box = 0; box < boxes; ++box) {
-    image.outline(point(&edges[4 * box]), point(&edges[4 * box + 2]), color_for(label_of(box)));
-  }
-  if (boxes <= kMostNames && record.has(fields::kBoxLabels)) {
-    for (std::size_t box = 0; box < boxes; ++box) {
-      image.write(class_name(schema, label_of(box)), point(&edges[4 * box]),
-                  color_for(label_of(box)));
-    }
-  }
-  const auto points = floats(fields::kKeypoints);
-  for (std::size_t i = 0; i < points.size() / 3; ++i) {
-    if (points[3 * i + 2] == 0) continue;
-    // Those that swap on a flip are red on one side and blue on the other.
-    const int own = static_cast<int>(i % (points.size() / 3 / boxes));
-    const int twin = schema.keypoint_flip.empty() ? own : schema.keypoint_flip[own];
-    image.dot(point(&points[3 * i]), twin == own  ? Ink{255, 255, 0}
-                                     : twin > own ? Ink{255, 30, 30}
-                                                  : Ink{30, 120, 255});
-  }
-}
-
-/// Throws unless annotate() can index the per-box fields by the boxes.
-void check_annotations(const Record& record, const Schema& schema) {
-  const auto size_of_array = [&](const char* name) {
-    return record.has(name) ? record.get<Array>(name).size() : 0;
-  };
-  const std::size_t boxes = size_of_array(fields::kBoxes) / 4;
-  const std::size_t points = size_of_array(fields::kKeypoints) / 3;
-  const bool masks_fit =
-      !record.has(fields::kMasks) || record.get<std::vector<Mask>>(fields::kMasks).size() == boxes;
-  const bool labels_fit =
-      !record.has(fields::kBoxLabels) || size_of_array(fields::kBoxLabels) == boxes;
-  const bool points_fit =
-      points == 0 ||
-      (boxes > 0 && points % boxes == 0 &&
-       (schema.keypoint_flip.empty() || points / boxes == schema.keypoint_flip.size()));
-  require(masks_fit && labels_fit && points_fit,
-          "the masks, labels or keypoints are not one for each box, so they cannot be drawn");
-}
-
-/// The first one or three channels. Samples wider than 8 bits are stretched over their own range.
-Array viewable(const Array& picture) {
-  const Shape& shape = picture.shape();
-  require(shape.size() == 3 && picture.size() > 0, "only an image with pixels can be drawn");
-  const std::int64_t shown = shape[2] < 3 ? 1 : 3;
-  if (picture.dtype() == DType::UInt8 && shown == shape[2]) return picture;
-  Array pixels(DType::UInt8, {shape[0], shape[1], shown});
-  const auto value_of = [&](std::size_t i) {
-    return picture.number(i / shown * shape[2] + i % shown);
-  };
-  double low = HUGE_VAL;
-  double high = -HUGE_VAL;
-  for (std::size_t i = 0; i < pixels.size(); ++i) {
-    if (!std::isfinite(value_of(i))) continue;
-    low = std::min(low, value_of(i));
-    high = std::max(high, value_of(i));
-  }
-  if (picture.dtype() == DType::UInt8) std::tie(low, high) = std::pair{0, 255};
-  const auto bytes = pixels.values<std::uint8_t>();
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    if (std::isfinite(value_of(i)) && high > low)
-      bytes[i] = static_cast<std::uint8_t>(std::lround(255 * (value_of(i) - low) / (high - low)));
-  }
-  return pixels;
-}
-
-Drawing draw_cell(const Array& samples, const Record& record, std::string_view caption,
-                  const Schema& schema) {
-  const Array picture = viewable(samples);
-  const Shape& shape = picture.shape();
-  check_annotations(record, schema);
-  const double scale = kCell / static_cast<double>(std::max(shape[0], shape[1]));
-  const auto scaled = [&](std::int64_t length) {
-    return std::max(static_cast<int>(std::lround(static_cast<double>(length) * scale)), 1);
-  };
-  Drawing image(picture, scaled(shape[1]), scaled(shape[0]));
-  annotate(image, record, schema, scale);
-  Drawing cell(kCell, kCell + kCaption);
-  cell.paste(image, {0, kCaption});
-  cell.write(caption, {0, 3}, kWhite);
-  return cell;
-}
-
 std::string caption_of(const Record& record, const Schema& schema) {
   const auto label = record.label();
   const std::string name = record.key.substr(record.key.rfind('/') + 1, 80);
-  return label ? class_name(schema, *label) + ": " + name : name;
+  return label ? drawn_name(schema, *label) + ": " + name : name;
+}
+
+/// Returns the sheet with these classes' names below it, each in its colour.
+Drawing with_legend(const Drawing& sheet, const std::set<std::int64_t>& labels,
+                    const Schema& schema, int zoom) {
+  std::vector<std::pair<std::int64_t, Point>> places;
+  Point next{kGap, sheet.height()};
+  for (const std::int64_t label : labels) {
+    const int width = size_of_text(drawn_name(schema, label), zoom).x;
+    if (next.x > kGap && next.x + width > sheet.width()) next = {kGap, next.y + kLineHeight * zoom};
+    places.emplace_back(label, next);
+    next.x += width + kGap;
+  }
+  Drawing whole(sheet.width(), next.y + kLineHeight * zoom);
+  whole.paste(sheet, {0, 0});
+  for (const auto& [label, place] : places)
+    whole.write(drawn_name(schema, label), place, color_for(label), zoom);
+  return whole;
+}
+
+/// Records that were picked are drawn as large as a screen shows them.
+int usual_side(std::size_t picked) {
+  if (picked == 0) return detail::ContactSheet::kUsualSide;
+  const int columns = static_cast<int>(std::ceil(std::sqrt(picked)));
+  return std::clamp(2048 / columns, detail::ContactSheet::kUsualSide, 1024);
 }
 
 }  // namespace
@@ -180,66 +66,90 @@ std::string caption_of(const Record& record, const Schema& schema) {
 namespace stoker::detail {
 
 struct ContactSheet::Impl {
-  static constexpr drawing::Point kPitch{drawing::kCell + drawing::kGap,
-                                         drawing::kCell + drawing::kCaption + drawing::kGap};
   Schema schema;
   int columns;
+  int side;
+  /// The size of a picture's place, with its caption.
+  drawing::Point cell;
   drawing::Drawing sheet;
   int drawn = 0;
+  std::set<std::int64_t> unnamed{};
 };
 
-ContactSheet::ContactSheet(int count, int columns, Schema schema) {
+ContactSheet::ContactSheet(int count, int columns, Schema schema, int side) {
+  using drawing::kGap;
   require(count > 0 && columns > 0, "a contact sheet needs at least one picture and one column");
-  const int rows = (count + columns - 1) / columns;
-  drawing::Drawing sheet(columns * Impl::kPitch.x + drawing::kGap,
-                         rows * Impl::kPitch.y + drawing::kGap);
-  impl_ = std::make_unique<Impl>(Impl{std::move(schema), columns, std::move(sheet)});
+  const drawing::Point cell{side, side + drawing::kLineHeight * drawing::zoom_for(side)};
+  const int width = columns * (cell.x + kGap) + kGap;
+  const int height = divide_up(count, columns) * (cell.y + kGap) + kGap;
+  require(std::int64_t{width} * height <= drawing::kMostPixelsOfASheet,
+          "the sheet would have over 500 million pixels; draw fewer pictures, or smaller ones");
+  impl_ = std::make_unique<Impl>(
+      Impl{std::move(schema), columns, side, cell, drawing::Drawing(width, height)});
 }
 
 ContactSheet::~ContactSheet() = default;
 
 void ContactSheet::add(const Array& picture, const Record& record, std::string_view caption) {
-  const drawing::Point corner{drawing::kGap + impl_->drawn % impl_->columns * Impl::kPitch.x,
-                              drawing::kGap + impl_->drawn / impl_->columns * Impl::kPitch.y};
-  impl_->sheet.paste(drawing::draw_cell(picture, record, caption, impl_->schema), corner);
-  ++impl_->drawn;
+  using drawing::kGap;
+  Impl& own = *impl_;
+  require(picture.shape().size() == 3, "only an image with pixels can be drawn");
+  const auto longer = static_cast<int>(std::max(picture.shape()[0], picture.shape()[1]));
+  drawing::Annotated image = drawing::draw_annotated(picture, own.side, record, longer, own.schema);
+  own.unnamed.merge(image.unnamed);
+  drawing::Drawing cell(own.cell.x, own.cell.y);
+  cell.paste(image.drawing, {0, own.cell.y - own.side});
+  cell.write(caption, {0, 3}, drawing::kWhite, drawing::zoom_for(own.side));
+  own.sheet.paste(cell, {kGap + own.drawn % own.columns * (own.cell.x + kGap),
+                         kGap + own.drawn / own.columns * (own.cell.y + kGap)});
+  ++own.drawn;
 }
 
-const Array& ContactSheet::pixels() const { return impl_->sheet.pixels(); }
+Array ContactSheet::pixels() const {
+  const Impl& own = *impl_;
+  if (own.unnamed.empty()) return own.sheet.pixels();
+  return drawing::with_legend(own.sheet, own.unnamed, own.schema, drawing::zoom_for(own.side))
+      .pixels();
+}
 
-Array draw_samples(const Dataset& dataset, const Pipeline& given, int count, std::uint64_t seed,
-                   std::optional<int> workers, const WarningHandler& on_warning) {
+Array draw_samples(const Dataset& dataset, const Pipeline& given, const SheetOptions& wanted) {
   const bool is_as_stored = given.to_json() == Pipeline().to_json();
   const Pipeline pipeline = is_as_stored && drawing::starts_with_floats(dataset)
                                 ? Pipeline({}, {.samples = DType::Float32})
                                 : given;
-  count = static_cast<int>(std::min<std::size_t>(count, dataset.size()));
+  const bool are_picked = !wanted.records.empty();
+  const auto count =
+      static_cast<int>(are_picked ? wanted.records.size() : std::min(wanted.count, dataset.size()));
   std::vector<std::string> layers;
   for (const Field& field : dataset.schema().fields) {
     if (field.type == FieldType::Layer) layers.push_back(field.name);
   }
   // A sample's layers stand beside it.
   const int cells = 1 + static_cast<int>(layers.size());
-  const int columns = count <= 16 ? std::min(count * cells, 4)
-                                  : static_cast<int>(std::ceil(std::sqrt(count * cells)));
-  ContactSheet sheet(count * cells, round_up(columns, cells), dataset.schema());
+  const int columns = count <= 16 && !are_picked
+                          ? std::min(count * cells, 4)
+                          : static_cast<int>(std::ceil(std::sqrt(count * cells)));
+  ContactSheet sheet(count * cells, round_up(columns, cells), dataset.schema(),
+                     wanted.side.value_or(drawing::usual_side(wanted.records.size())));
   // In pairs, so that a Mix step shows.
-  LoaderOptions options{.batch_size = 2,
-                        .shuffle = true,
-                        .seed = seed,
-                        .order = {.samples = static_cast<std::uint64_t>(count)},
-                        .workers = workers,
-                        .epochs = 1,
-                        .dtype = pipeline.decode().samples,
-                        .memory_format = MemoryFormat::ChannelsLast,
-                        .keep_records = true};
-  options.on_warning = on_warning;
+  LoaderOptions options{
+      .batch_size = 2,
+      .shuffle = !are_picked,
+      .seed = wanted.seed,
+      .order = {.indices = wanted.records, .samples = static_cast<std::uint64_t>(count)},
+      .workers = wanted.workers,
+      .epochs = 1,
+      .dtype = pipeline.decode().samples,
+      .memory_format = MemoryFormat::ChannelsLast,
+      .keep_records = true};
+  options.on_warning = wanted.on_warning;
   Loader loader(dataset, pipeline, options);
   for (const Batch& batch : loader) {
     for (std::size_t sample = 0; sample < batch.size(); ++sample) {
       const Record& record = batch.records[sample];
+      const std::string number = are_picked ? cat("#", batch.indices[sample], " ") : "";
       sheet.add(picture_in(batch, sample, pipeline), record,
-                drawing::caption_of(record, dataset.schema()));
+                number + drawing::caption_of(record, dataset.schema()));
       for (const std::string& name : layers)
         sheet.add(layer_in(batch, name, sample, pipeline), {}, name);
     }

@@ -5,6 +5,12 @@
 #include "drawing/font.h"
 
 namespace stoker::drawing {
+namespace {
+
+/// In UTF-8, all other bytes go on with a letter.
+bool starts_a_letter(char byte) { return (byte & 0xC0) != 0x80; }
+
+}  // namespace
 
 Drawing::Drawing(int width, int height) : pixels_(DType::UInt8, {height, width, 3}) {
   std::ranges::fill(pixels_.values<std::uint8_t>(), 255);
@@ -47,12 +53,14 @@ void Drawing::fill(Point start, Point end, const Ink& ink) {
   }
 }
 
-void Drawing::outline(Point start, Point end, const Ink& ink) {
-  end = {std::max(end.x, start.x + 1), std::max(end.y, start.y + 1)};  // a tiny box still shows
-  fill(start, {end.x, start.y + 1}, ink);
-  fill(start, {start.x + 1, end.y}, ink);
-  fill({start.x, end.y - 1}, end, ink);
-  fill({end.x - 1, start.y}, end, ink);
+void Drawing::outline(Point start, Point end, const Ink& ink, int thickness) {
+  const int more = thickness - 1;
+  const Point from{start.x - more, start.y - more};
+  const Point to{end.x + more, end.y + more};
+  fill(from, {to.x, start.y + 1}, ink);
+  fill(from, {start.x + 1, to.y}, ink);
+  fill({from.x, end.y - 1}, to, ink);
+  fill({end.x - 1, from.y}, to, ink);
 }
 
 void Drawing::dot(Point center, const Ink& ink) {
@@ -60,16 +68,25 @@ void Drawing::dot(Point center, const Ink& ink) {
   fill({center.x - 1, center.y - 2}, {center.x + 2, center.y + 3}, ink);
 }
 
-void Drawing::write(std::string_view text, Point corner, const Ink& paper) {
+Point size_of_text(std::string_view text, int zoom) {
+  const auto letters = static_cast<int>(std::ranges::count_if(text, starts_a_letter));
+  return {zoom * (letters * (kGlyphWidth + 1) + 1), zoom * (kGlyphHeight + 2)};
+}
+
+void Drawing::write(std::string_view text, Point corner, const Ink& paper, int zoom) {
+  const Point size = size_of_text(text, zoom);
+  fill(corner, {corner.x + size.x, corner.y + size.y}, paper);
+  const bool is_dark = 3 * paper[0] + 6 * paper[1] + paper[2] < 1200;
+  const Ink ink = is_dark ? kWhite : Ink{};
   for (const char letter : text) {
-    if ((letter & 0xC0) == 0x80) continue;  // the rest of a letter in UTF-8
-    fill(corner, {corner.x + kGlyphWidth + 2, corner.y + kGlyphHeight + 2}, paper);
+    if (!starts_a_letter(letter)) continue;
     for (int y = 0; y < kGlyphHeight; ++y) {
       for (int x = 0; x < kGlyphWidth; ++x) {
-        if (glyph_has_ink(letter, x, y)) blend({corner.x + 1 + x, corner.y + 1 + y}, {}, 1);
+        const Point dot{corner.x + zoom * (1 + x), corner.y + zoom * (1 + y)};
+        if (glyph_has_ink(letter, x, y)) fill(dot, {dot.x + zoom, dot.y + zoom}, ink);
       }
     }
-    corner.x += kGlyphWidth + 1;
+    corner.x += zoom * (kGlyphWidth + 1);
   }
 }
 

@@ -29,16 +29,20 @@ class Drawing {
 
   /// `share`, from 0 to 1, is how much of the pixel the ink takes.
   void blend(Point at, const Ink& ink, double share);
-  /// In these two, `end` lies just outside the rectangle.
+  /// In these two, `end` lies just outside the rectangle. A thick line grows outwards.
   void fill(Point start, Point end, const Ink& ink);
-  void outline(Point start, Point end, const Ink& ink);
+  void outline(Point start, Point end, const Ink& ink, int thickness);
   void dot(Point center, const Ink& ink);
-  /// Writes in black on a strip of `paper`. A letter outside ASCII shows as "?".
-  void write(std::string_view text, Point corner, const Ink& paper);
+  /// Writes on a strip of `paper`. A letter outside ASCII shows as "?". Each
+  /// dot of a letter is `zoom` pixels wide.
+  void write(std::string_view text, Point corner, const Ink& paper, int zoom);
   void paste(const Drawing& other, Point corner);
 
  private:
   Array pixels_;
 };
+
+/// Returns the width and the height of the strip that Drawing::write() fills.
+Point size_of_text(std::string_view text, int zoom);
 
 }  // namespace stoker::drawing

@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/hash.h"
+#include "io/pending_file.h"
 #include "sources/file_counts.h"
 #include "sources/image_files.h"
 #include "store/lmdb_tree.h"
@@ -13,9 +14,7 @@
 namespace stoker {
 namespace {
 
-std::uint64_t hash_of_path(const fs::path& working_folder, const fs::path& file) {
-  return hash(bytes_of((working_folder / file).lexically_normal().native()));
-}
+std::uint64_t hash_of_path(const fs::path& whole) { return hash(bytes_of(whole.native())); }
 
 }  // namespace
 
@@ -28,7 +27,8 @@ FileAccount::FileAccount(const PackRequest& request)
 }
 
 void FileAccount::add(const fs::path& file) {
-  if (is_kept_ && !file.empty()) read_.push_back(hash_of_path(working_folder_, file));
+  if (!is_kept_ || file.empty()) return;
+  read_.push_back(hash_of_path((working_folder_ / file).lexically_normal()));
 }
 
 void FileAccount::add(const SourceItem& item) {
@@ -53,16 +53,18 @@ void FileAccount::finish(const Source& source, PackSummary& summary) {
   } catch (const DataError& error) {
     return request_.warn(cat("the files that were not read cannot be counted: ", error.what()));
   }
-  const std::string output = (working_folder_ / request_.output).lexically_normal().string();
+  const auto output = (working_folder_ / request_.output).lexically_normal();
+  const std::string work_files = PendingFile::temporary_path_of(output).string();
   FileCounts read;
   FileCounts unread;
   std::set<std::string_view> own_splits{split_named_in(split)};
   std::vector<std::string> others;
   for (std::string& name : names) {
-    if (std::ranges::binary_search(read_, hash_of_path(working_folder_, root / name))) {
+    const fs::path whole = (working_folder_ / root / name).lexically_normal();
+    if (std::ranges::binary_search(read_, hash_of_path(whole))) {
       read.add(name);
       own_splits.insert(split_named_in(name));
-    } else if (!(working_folder_ / root / name).lexically_normal().string().starts_with(output)) {
+    } else if (whole != output && !whole.native().starts_with(work_files)) {
       others.push_back(std::move(name));
     }
   }

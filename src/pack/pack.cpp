@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/ordered_pool.h"
 #include "base/wording.h"
 #include "codec/slowdown.h"
 #include "io/cpus.h"
 #include "io/text.h"
 #include "pack/file_account.h"
-#include "pack/ordered_pool.h"
 #include "pack/outputs.h"
 #include "pack/record_warnings.h"
 #include "pack/shard_selection.h"

@@ -6,8 +6,8 @@
 
 #include "base/errors.h"
 #include "base/hash.h"
-#include "pack/annotation_checks.h"
 #include "pack/declared_size.h"
+#include "record/doubts.h"
 #include "record/layers.h"
 #include "record/schema_rules.h"
 #include "sources/layer_files.h"
@@ -16,6 +16,11 @@
 
 namespace stoker {
 namespace {
+
+void note_doubts(const Record& record, const Schema& schema, std::vector<std::string>& warnings) {
+  for (Doubt& doubt : strong_doubts_about(record, schema))
+    warnings.push_back(std::move(doubt.text));
+}
 
 std::uint64_t file_stamp(const fs::path& path) {
   struct stat status{};
@@ -81,7 +86,7 @@ bool take_over(PackTask& task, const Schema& schema, const Journal& journal, std
     task.changed = source_stamp(item.record, schema, image) != old->source;
     auto value = task.changed ? std::nullopt : journal.old_record(*old);
     if (!value) return false;
-    note_doubtful_annotations(item.record, schema, warnings);
+    note_doubts(item.record, schema, warnings);
     task.encoded = std::move(*value);
     task.entry = *old;
     task.boxes = box_count(item.record);
@@ -109,7 +114,7 @@ void PackTask::run(const Schema& schema, RecordEncoder& encoder, const Journal& 
     take_layers(*this, schema, encoder);
     finish_annotations(item, encoder.orientation(), warnings);
     entry.source = source_stamp(record, schema, image);
-    note_doubtful_annotations(record, schema, warnings);
+    note_doubts(record, schema, warnings);
     encoded = encoder.encode(record);
     entry.content = content_hash(encoded);
     boxes = box_count(record);

@@ -187,6 +187,11 @@ bool could_be_per_box(const Field& field) {
          (field.type == FieldType::Array && !field.shape.empty() && field.shape[0] == -1);
 }
 
+std::string name_of_class(const Schema& schema, std::int64_t label) {
+  const bool has_a_name = label >= 0 && label < std::ssize(schema.classes);
+  return has_a_name ? schema.classes[label] : std::to_string(label);
+}
+
 std::size_t box_count(const Record& record) {
   const auto found = record.fields.find(fields::kBoxes);
   const Array* boxes = found == record.fields.end() ? nullptr : std::get_if<Array>(&found->second);

@@ -22,6 +22,9 @@ void check_field_of(const Record& record, const Field& field, const Schema& sche
 /// Whether the field is a list of any length that is not marked as per box.
 bool could_be_per_box(const Field& field);
 
+/// The class's name, or the label's digits if it has none.
+std::string name_of_class(const Schema& schema, std::int64_t label);
+
 /// The number of boxes in a record; 0 if it has no such field.
 std::size_t box_count(const Record& record);
 

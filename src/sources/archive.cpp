@@ -122,7 +122,7 @@ class ArchiveSource final : public Source {
     schema_.fields.push_back(Field::label());
     classes_.finish(schema_);
     if (const auto doubt = doubt_about_classes({own.begin(), own.end()}))
-      request_.warn(cat(place, ": ", *doubt));
+      request_.warn(cat(place, ": ", *doubt, " (for labels or masks, unpack the archive first)"));
   }
 
   void fill(const std::string& key, ArchiveReader& from, SourceItem& item) const {

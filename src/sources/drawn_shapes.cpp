@@ -90,6 +90,7 @@ bool DrawnShapesSource::next(SourceItem& item) {
     }
     item.record.fields = {{fields::kBoxes, to_array(boxes)},
                           {fields::kBoxLabels, Array::of(labels)}};
+    if (image.read_image) item.record.fields[fields::kImage] = image.read_image();
   });
   if (schema_.find(fields::kMasks) == nullptr) return true;
   item.finish = [shapes = std::move(image.shapes)](Record& record, int width, int height) {

@@ -28,6 +28,8 @@ struct DrawnImage {
   /// It has the key, the image, the origin and the declared size, or else a problem.
   SourceItem item;
   std::vector<DrawnShape> shapes;
+  /// If it is set, it gives the image's bytes, and the item names no file.
+  std::function<Bytes()> read_image{};
 };
 
 /// Gives each shape a box, and also a mask if any shape of the source has an outline.

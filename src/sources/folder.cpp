@@ -45,8 +45,10 @@ class FolderSource final : public Source {
     if (!split.empty()) {
       root_ /= split;
       if (!fs::is_directory(root_)) {
-        throw DataError(cat(root_.string(), ": there is no such split; the folders are ",
-                            join(list_folder(request.path).folders)));
+        const std::string folders = join(list_folder(request.path).folders);
+        throw DataError(cat(
+            root_.string(), ": there is no such split; ",
+            folders.empty() ? "leave out " + option_name("split") : "the folders are " + folders));
       }
     }
     Listing top = list_folder(root_);
@@ -104,7 +106,8 @@ class FolderSource final : public Source {
     for (const std::string& name : others) {
       const bool is_the_class_list = !request.options.classes.empty() &&
                                      fs::equivalent(root_ / name, request.options.classes, absent);
-      if (!is_the_class_list) unread.add(name);
+      const bool may_be_a_layer = !request.options.layers.empty() && lower(name).ends_with(".npy");
+      if (!is_the_class_list && !may_be_a_layer) unread.add(name);
     }
     unread.warn_as_unread(
         request, root_,

@@ -1,5 +1,7 @@
 // LabelMe: a JSON file of shapes for each image. The source is one such file, or a folder of them.
 
+#include <yaml-cpp/binary.h>
+
 #include <cmath>
 #include <set>
 
@@ -22,6 +24,13 @@ bool is_labelme_file(const PackRequest& request) {
   const auto has = [&](const char* key) { return start.find(key) != start.npos; };
   return start.starts_with('{') && has("\"shapes\"") &&
          (has("\"imagePath\"") || has("\"shape_type\""));
+}
+
+/// The file is read again for it, so that the source never holds more than one image.
+Bytes embedded_image(const fs::path& file, const TextEncoding& encoding) {
+  Arena arena;
+  const std::string text = read_text(file, encoding);
+  return YAML::DecodeBase64(std::string(parse_json(text, arena)["imageData"].text));
 }
 
 class LabelMeSource final : public DrawnShapesSource {
@@ -64,8 +73,15 @@ class LabelMeSource final : public DrawnShapesSource {
       places = {images / file.parent_path() / file.stem(), images / named.filename()};
     const auto found = std::ranges::find_if(
         places, [](const fs::path& path) { return has_image("", path.string()); });
-    item.image = locate_image("", (found == places.end() ? places[1] : *found).string());
-    item.record.key = (file.parent_path() / item.image.filename()).string();
+    if (found == places.end() && !json["imageData"].text.empty()) {
+      image.read_image = [path = root / file, encoding = request.encoding] {
+        return embedded_image(path, encoding);
+      };
+      item.record.key = (file.parent_path() / (named.empty() ? file : named).filename()).string();
+    } else {
+      item.image = locate_image("", (found == places.end() ? places[1] : *found).string());
+      item.record.key = (file.parent_path() / item.image.filename()).string();
+    }
     const auto side = [&](const char* name) {
       return static_cast<int>(std::clamp(json[name].number, 0.0, 1e9));
     };

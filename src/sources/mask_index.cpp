@@ -32,18 +32,31 @@ MaskIndex::MaskIndex(fs::path masks, fs::path images, const std::deque<std::stri
     : masks_(std::move(masks)), images_(std::move(images)) {
   find_images(masks_, "", files_);
   for (const std::string& file : files_) by_stem_.emplace(without_extension(file), file);
+  // In a folder of both, the masks are among the keys, and each image among the masks.
+  std::error_code absent;
+  const bool share_a_folder = fs::equivalent(masks_, images_, absent);
+  const auto is_named_as_a_mask = [&](const std::string& key) {
+    return std::ranges::any_of(endings_,
+                               [stem = without_extension(key)](const std::string& ending) {
+                                 return !ending.empty() && stem.ends_with(ending);
+                               });
+  };
+  std::deque<std::string> of_images = keys;
+  if (share_a_folder) std::erase_if(of_images, is_named_as_a_mask);
   const auto has_own_mask = [&](const std::string& key) {
     const std::string stem = without_extension(key);
-    const auto mask = by_stem_.lower_bound(stem);
+    auto mask = by_stem_.lower_bound(stem);
+    if (share_a_folder && mask != by_stem_.end() && mask->second == key) ++mask;
     return mask != by_stem_.end() && mask->first.starts_with(stem);
   };
-  if (std::ranges::none_of(keys, has_own_mask)) image_ending_ = common_ending(keys);
-  learn_ending(keys);
+  if (std::ranges::none_of(of_images, has_own_mask)) image_ending_ = common_ending(of_images);
+  if (image_ending_.empty() || of_images.size() == keys.size()) learn_ending(keys);
 }
 
 std::string MaskIndex::shared_stem(const std::string& key) const {
-  const std::string stem = without_extension(key);
-  return stem.substr(0, stem.size() - image_ending_.size());
+  std::string stem = without_extension(key);
+  if (stem.ends_with(image_ending_)) stem.resize(stem.size() - image_ending_.size());
+  return stem;
 }
 
 void MaskIndex::learn_ending(const std::deque<std::string>& keys) {

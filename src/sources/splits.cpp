@@ -52,9 +52,14 @@ bool names_split(std::string_view file_name, std::string_view split) {
 }
 
 std::string_view split_named_in(std::string_view file_name) {
-  for (const std::string_view group : kSplits) {
-    const std::string_view split = group.substr(0, group.find(' '));
-    if (names_split(file_name, split)) return split;
+  static const auto spellings_by_split = [] {
+    std::vector<std::vector<std::string_view>> all;
+    for (const std::string_view group : kSplits) all.push_back(words(group));
+    return all;
+  }();
+  const auto is_in_the_name = [&](std::string_view word) { return holds_word(file_name, word); };
+  for (const auto& spellings : spellings_by_split) {
+    if (std::ranges::any_of(spellings, is_in_the_name)) return spellings.front();
   }
   return {};
 }

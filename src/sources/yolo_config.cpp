@@ -198,6 +198,22 @@ YoloConfig parse_config(const fs::path& path, const YAML::Node& root, const Pack
   return config;
 }
 
+/// For a folder of images that no YAML file says more about.
+fs::path split_within_images(const PackRequest& request) {
+  const fs::path& images = request.options.images;
+  const std::string& split = request.options.split;
+  if (split.empty()) return images;
+  for (const std::string_view name : spellings_of(split)) {
+    if (fs::path found = part_within(images, cat("images/", name)); !found.empty()) return found;
+  }
+  if (!names_split(images.string(), split)) {
+    request.warn(cat(images.string(), ": it has no folder for the split '", split,
+                     "', so all its images are packed; check ", option_name("images"), " and ",
+                     option_name("split")));
+  }
+  return images;
+}
+
 }  // namespace
 
 bool is_yolo(const PackRequest& request) {
@@ -229,10 +245,7 @@ YoloConfig read_yolo_config(const PackRequest& request) {
     }
   }
   if (config.parts.empty() && !request.options.images.empty()) {
-    const fs::path of_split =
-        part_within(request.options.images, "images/" + request.options.split);
-    config.parts = {request.options.split.empty() || of_split.empty() ? request.options.images
-                                                                      : of_split};
+    config.parts = {split_within_images(request)};
   }
   return config;
 }

@@ -22,7 +22,8 @@ BUILDS_ON = {
     "load": ["batch"],
     "doctor": ["load"],
     "drawing": ["load"],
-    "torch": ["doctor", "pack"],
+    "stats": ["drawing"],
+    "torch": ["doctor", "pack", "stats"],
 }
 # The folder that each public header belongs to.
 OWNERS = {
@@ -41,6 +42,7 @@ OWNERS = {
     "load": "loader detail/loop detail/sample_fetcher",
     "doctor": "doctor detail/doctor_report detail/phase_times",
     "drawing": "detail/contact_sheet",
+    "stats": "stats detail/stats_report",
     "torch": "torch stoker detail/options",
 }
 HEADERS = {f"stoker/{name}.h": folder for folder, names in OWNERS.items() for name in names.split()}

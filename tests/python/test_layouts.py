@@ -1,5 +1,6 @@
 """Sources as people really lay them out: all of each is read, or what is left is named."""
 
+import base64
 import io
 import json
 import struct
@@ -138,10 +139,13 @@ def test_masks_of_several_kinds_are_not_chosen_between(packed):
     assert "end in _lung, _rib" in packed(files, status=1)[1]
 
 
-@pytest.mark.parametrize("mask", ["1_mask.png", "1.png"])
-def test_masks_may_lie_among_their_images(packed, mask):
-    records, _ = packed({"1.jpg": JPEG, mask: MASK}, "", "--masks", "{}")
-    assert column(records, "key") == ["1.jpg"]
+@pytest.mark.parametrize(
+    ("image", "mask"), [(".jpg", "_mask.png"), (".jpg", ".png"), ("_sat.jpg", "_mask.png")]
+)
+def test_masks_may_lie_among_their_images(packed, image, mask):
+    files = {"1" + image: JPEG, "1" + mask: MASK, "12" + image: JPEG, "12" + mask: MASK}
+    records, _ = packed(files, "", "--masks", "{}")
+    assert column(records, "key") == sorted(["1" + image, "12" + image])
 
 
 def test_white_keeps_its_value_among_masks_in_colour(packed, out):
@@ -180,6 +184,13 @@ def test_doubtful_boxes_are_named_and_kept(packed, box, words):
     assert "a.jpg: a" in said and words in said and len(records[0]["boxes"]) == 1
 
 
+def test_a_point_beside_its_images_size_is_not_silently_a_box(packed):
+    files = {"a.jpg": JPEG, "a.csv": "image,width,height,x,y\na.jpg,64,48,20,30\n"}
+    assert "give those two columns other names" in packed(files, "a.csv")[1]
+    records, said = packed(files, "a.csv", "--map", "point_x=x,point_y=y")
+    assert (records[0]["point_x"], "boxes" in records[0], said) == (20, False, "")
+
+
 def test_boxes_that_only_cross_an_edge_or_are_empty_are_no_doubt(packed):
     boxes = [{"bbox": [60, -5, 10, 10]}, {"bbox": [0, 0, 0, 0]}]
     assert packed({"a.jpg": JPEG, "a.json": coco(boxes)}, "a.json")[1] == ""
@@ -216,6 +227,11 @@ def test_the_summary_accounts_for_a_folders_files(packed, tmp_path, out):
     assert "unread   1 .cache (labels/train.cache), 1 .jpg (more/4.JPG)\n" in said
     summary = stoker.pack(tmp_path / "in", tmp_path / "in/a.lmdb", overwrite=True)
     assert [(kind.extension, kind.count) for kind in summary.unread] == [(".cache", 1), (".jpg", 1)]
+
+
+def test_a_file_whose_name_starts_as_the_outputs_does_is_counted(source):
+    (source / "outline.svg").write_text("")
+    assert "1 .svg (outline.svg)" in run("folder2lmdb", source, source / "out").stdout
 
 
 def test_lines_of_one_image_are_gathered(packed):
@@ -348,6 +364,21 @@ def test_yolo_names_labels_without_an_image_and_with_a_confidence(packed):
     files = {"images/A.jpg": JPEG, "images/b.jpg": JPEG, "labels/a.txt": LABEL, "labels/b.txt": ""}
     assert "a.txt is not read" in packed(files)[1]
     assert "confidence" in packed({"labels/b.txt": LABEL.strip() + " 0.9"}, status=1)[1]
+
+
+def test_yolo_warns_if_the_images_that_were_given_lack_the_split(packed):
+    files = {"images/train/a.jpg": JPEG, "labels/train/a.txt": LABEL}
+    files["a.yaml"] = "train: images/train\nval: images/val\nnames: [a, b]\n"
+    _, said = packed(files, "a.yaml", "--images", "{}/images/train", "--split", "val")
+    assert "no folder for the split 'val', so all its images are packed" in said
+
+
+def test_labelme_holds_an_image_whose_file_is_missing(packed, out):
+    shapes = [{"label": "mug", "shape_type": "rectangle", "points": [[30, 20], [5, 10]]}]
+    file = {"shapes": shapes, "imagePath": "x.jpg", "imageData": base64.b64encode(JPEG).decode()}
+    records, _ = packed({"1.json": file})
+    assert column(records, "key") == ["x.jpg"] and stoker.Dataset(out).record(0)["image"] == JPEG
+    assert "1.json" in packed({"1.json": file | {"imageData": "!"}}, status=1)[1]
 
 
 def test_labelme(packed, out):

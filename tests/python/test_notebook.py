@@ -95,7 +95,8 @@ def test_the_annotations_are_drawn_where_they_are(annotated):
     bare = first_picture(shown(dataclasses.replace(batch, fields={})))
     changed = (first_picture(shown(batch)) != bare).any(axis=2)
     assert changed[60:180, 40:120].mean() > 0.99 and changed[60:180, 200:280].mean() > 0.99
-    assert not changed[:60].any() and not changed[180:].any() and not changed[:, 120:195].any()
+    assert changed[49:60, 40].all()  # the name stands above its box
+    assert not changed[:49].any() and not changed[180:].any() and not changed[:, 120:195].any()
 
 
 def test_views_mixed_labels_and_grey_are_shown(source, out):

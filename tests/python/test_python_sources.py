@@ -160,8 +160,8 @@ def test_a_detection_target_follows_its_boxes(torch, out):
     assert column(records, "box_labels") == [[], [0], [0, 1]] and said == ""
     assert column(records, "keypoints")[1] == [[[3, 4, 2]]]
     assert [mask.sum() for mask in records[2]["masks"]] == [20, 20]
-    fields = stoker.Dataset(out).fields
-    assert fields["area"].per_box and fields["area"].dtype == "float32"
+    [area] = [one for one in stoker.Dataset(out).schema["fields"] if one["name"] == "area"]
+    assert area["per_box"] and area["dtype"] == "float32"
 
 
 def test_a_second_part_is_a_mask_or_what_columns_says(out):

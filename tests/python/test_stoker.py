@@ -21,7 +21,7 @@ def test_every_command_names_a_damaged_record(source, out, tmp_path):
     content = bytearray(out.read_bytes())
     content[content.index(b"dog/1.jpg") + 500] ^= 1
     out.write_bytes(content)
-    for command, *rest in (["verify"], ["dump"], ["bench"], ["export", tmp_path / "x"]):
+    for command, *rest in (["verify"], ["dump"], ["stats"], ["bench"], ["export", tmp_path / "x"]):
         assert "dog/1.jpg" in run("stoker", command, out, *rest, status=1).stderr
 
 
@@ -75,16 +75,6 @@ def test_order_prints_each_ranks_batches(source, out):
     (source / "indices.txt").write_text("8\r\n2 2\n")
     assert order(f"5 --order sequential --indices {source / 'indices.txt'}") == "8 2 2\n"
     assert "rank" in run("stoker", "order", out, "--rank", 1, status=2).stderr
-
-
-def test_show_draws_boxes_on_a_sheet(tmp_path, out):
-    Image.new("L", (160, 160), 90).save(tmp_path / "a.png")
-    (tmp_path / "list.txt").write_text("a.png 40 60 120 140 cat\n" * 2)
-    run("folder2lmdb", tmp_path / "list.txt", out, "--columns", "x1,y1,x2,y2,label")
-    run("stoker", "show", out, tmp_path / "sheet.png")
-    sheet = Image.open(tmp_path / "sheet.png")
-    colored = sheet.convert("HSV").getchannel("S").crop((0, 0, sheet.width // 2, sheet.height))
-    assert colored.getbbox() == (4 + 80, 20 + 120, 4 + 240, 20 + 280)
 
 
 def test_the_trace_is_a_list_of_chrome_events(source, out, tmp_path):

@@ -15,9 +15,9 @@ std::string pipeline_name(const Arguments& arguments, const Dataset& dataset) {
 }
 
 void check_output(const std::string& path, const Arguments& arguments) {
-  detail::check_output(path,
-                       {arguments.dataset, arguments.pipeline, arguments.indices, arguments.weights,
-                        std::filesystem::path(arguments.dataset) / "meta_info.txt"});
+  detail::check_output(
+      path, {arguments.dataset, arguments.against, arguments.pipeline, arguments.indices,
+             arguments.weights, std::filesystem::path(arguments.dataset) / "meta_info.txt"});
 }
 
 void write_file(const std::string& path, std::string_view content) {

@@ -17,6 +17,10 @@ struct Arguments {
   LoaderOptions loader{.batch_size = 64};
   int epochs = 1;
   int count = 16;
+  std::vector<std::string> records;
+  std::vector<std::string> keys;
+  std::optional<int> size;
+  std::string against;
   std::string html;
   std::optional<double> step_ms;
   double seconds = 20;
@@ -38,6 +42,7 @@ struct Arguments {
 int info(const Arguments& arguments);
 int verify(const Arguments& arguments);
 int dump(const Arguments& arguments);
+int print_stats(const Arguments& arguments);
 int export_files(const Arguments& arguments);
 int show(const Arguments& arguments);
 int order(const Arguments& arguments);

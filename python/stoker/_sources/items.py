@@ -35,7 +35,7 @@ def _by_position(column: Any) -> Any:
 def _side_by_side(source: Any) -> tuple[Callable[[int], Any], int]:
     named = dict(source) if isinstance(source, Mapping) else dict(enumerate(source))
     for name, column in named.items():
-        is_a_column = isinstance(column, list | tuple) or getattr(column, "shape", ())
+        is_a_column = isinstance(column, list | tuple) or bool(getattr(column, "shape", None))
         if not is_a_column:
             raise _core.UsageError(
                 f"{name_of(source)}: {name!r} is a {type(column).__name__}; give an array or a "

@@ -1,0 +1,33 @@
+// stoker stats
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "commands.h"
+#include "progress_bar.h"
+#include "stoker/detail/stats_report.h"
+
+namespace stoker::cli {
+
+int print_stats(const Arguments& arguments) {
+  check_output(arguments.html, arguments);
+  const Dataset dataset = Dataset::open(arguments.dataset);
+  StatsOptions options{.workers = arguments.loader.workers};
+  if (!arguments.against.empty()) options.against = Dataset::open(arguments.against);
+  ProgressBar bar(isatty(STDERR_FILENO) != 0, [](const std::string& text) { std::cerr << text; });
+  options.on_progress = [&](std::size_t done, std::size_t total) { bar.update({done, total}); };
+  const DatasetStats found = stats(dataset, options);
+  bar.clear();
+
+  std::cout << (arguments.json ? detail::stats_as_json(found, dataset) + "\n"
+                               : detail::stats_as_text(found, dataset));
+  if (!arguments.html.empty())
+    write_file(arguments.html, detail::stats_as_html(found, dataset, options.against));
+  const auto damaged = std::ranges::find(found.problems, "damaged", &Finding::kind);
+  if (damaged != found.problems.end()) throw DataError(damaged->examples.front().detail);
+  return 0;
+}
+
+}  // namespace stoker::cli
