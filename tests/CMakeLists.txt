@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(test_support STATIC support/files.cpp support/images.cpp)
+add_library(test_support STATIC support/arrow.cpp support/files.cpp support/images.cpp)
 stoker_configure(test_support)
 stoker_group_sources(test_support)
 target_include_directories(test_support PUBLIC .)
@@ -62,8 +62,8 @@ add_library(fake_nvml MODULE support/fake_nvml.c)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
 
 # Only the asan preset can link these; the rest have the target so that they can be linted.
-add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/data.cpp fuzz/jpeg.cpp fuzz/main.cpp fuzz/raster.cpp
-  fuzz/text.cpp fuzz/tiles.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/arrow.cpp fuzz/data.cpp fuzz/jpeg.cpp fuzz/main.cpp
+  fuzz/raster.cpp fuzz/text.cpp fuzz/tiles.cpp)
 stoker_configure(fuzz_targets)
 stoker_group_sources(fuzz_targets)
 target_link_libraries(fuzz_targets PUBLIC test_support stoker_dep::deflate)

@@ -23,6 +23,7 @@ inline std::vector<Bytes> as_seeds(const std::vector<std::string>& texts) {
 
 Target jpeg_target();
 Target raster_target();
+std::vector<Target> arrow_targets();
 std::vector<Target> data_targets();
 std::vector<Target> text_targets();
 std::vector<Target> tiles_targets();

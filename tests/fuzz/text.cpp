@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "pack/declared_size.h"
 #include "record/schema_rules.h"
+#include "sources.h"
 #include "sources/source.h"
 #include "support/files.h"
 #include "targets.h"
@@ -35,16 +36,20 @@ bool could_name_a_path(std::string_view text) {
   return text.find("&#") != std::string_view::npos;
 }
 
-void read_source(ByteSpan input, PackOptions options, const std::string& name = "rows.txt") {
+void read_source(ByteSpan input, const PackOptions& options, const std::string& name = "rows.txt") {
   static const test::TempFolder folder;
   // The names in a source are looked up, and must not lead out of the folder.
   if (could_name_a_path(text_of(input))) return;
-  options.on_warning = [](const std::string& /*warning*/) {};
-  const PackRequest request{folder.write("source/" + name, input), options};
   folder.write("source/a.jpg", "");
-  const auto source = choose_format(request).open(request);
-  for (SourceItem item; source->next(item); item = {})
-    item.guard([&] { finish(item, source->schema()); });
+  read_all_items(folder.write("source/" + name, input), options);
+}
+
+/// For the formats that have a file for each image.
+void read_labels(ByteSpan input, const std::string& format, const std::string& name) {
+  static const test::TempFolder folder;
+  if (could_name_a_path(text_of(input))) return;
+  folder.write(format + "/a.jpg", "");
+  read_all_items(folder.write(fs::path(format) / name, input).parent_path(), {.format = format});
 }
 
 void run_list(ByteSpan input) {
@@ -143,6 +148,14 @@ std::vector<Bytes> pipeline_seeds() {
 
 }  // namespace
 
+void read_all_items(const fs::path& source, PackOptions options) {
+  options.on_warning = [](const std::string& /*warning*/) {};
+  const PackRequest request{source, options};
+  const auto items = choose_format(request).open(request);
+  for (SourceItem item; items->next(item); item = {})
+    item.guard([&] { finish(item, items->schema()); });
+}
+
 std::vector<Target> text_targets() {
   return {
       {"list", run_list,
@@ -185,6 +198,14 @@ std::vector<Target> text_targets() {
        }},
       {"darknet", [](ByteSpan input) { read_source(input, {.format = "yolo"}, "a.data"); },
        [] { return as_seeds({"classes = 1\ntrain = a.data\nnames = a.data\n"}); }},
+      {"yolo", [](ByteSpan input) { read_labels(input, "yolo", "a.txt"); },
+       [] { return as_seeds({"0 0.5 0.5 0.2 0.2\n", "1 0.1 0.1 0.9 0.2 0.5 0.8\n"}); }},
+      {"voc", [](ByteSpan input) { read_labels(input, "voc", "a.xml"); },
+       [] {
+         return as_seeds({R"(<annotation><size><width>40</width><height>30</height></size><object>
+           <name>b</name><difficult>1</difficult><bndbox><xmin>1</xmin><ymin>2</ymin>
+           <xmax>9.5</xmax><ymax>8</ymax></bndbox></object></annotation>)"});
+       }},
       {"faces", run_faces,
        [] {
          return as_seeds({"a.jpg\n1\n1 2 3 4 0 0 0 0 0 0\na.jpg\n0\n0 0 0 0 0 0 0 0 0 0\n",
