@@ -42,8 +42,8 @@ def peak_of_pack(source: Path, output: Path, *options: object) -> int:
     return peak_of("folder2lmdb", source, output, "--force", *options)
 
 
-def peak_of(program: str, *arguments: object) -> int:
-    """The largest resident size of one of Stoker's programs."""
+def peak_of(program: str | Path, *arguments: object) -> int:
+    """The largest resident size of one of Stoker's programs, or of that with this whole path."""
     command = [str(BIN / program), *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         peak = 0

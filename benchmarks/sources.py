@@ -1,14 +1,20 @@
-"""Time and memory of packing 100,000 and 1,000,000 annotations, ten to a tiny image."""
+"""Time and memory to pack 100,000 and 1,000,000 annotations, ten to a tiny image; and stats."""
 
 import json
 import os
 import random
+import sys
+import tarfile
 import tempfile
 import time
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from common import MIB, peak_of_pack, print_table
+import pyarrow
+import pyarrow.feather
+import pyarrow.parquet
+from common import MIB, peak_of, peak_of_pack, print_table
 from PIL import Image
 
 PER_IMAGE = 10
@@ -73,23 +79,98 @@ def yolo(folder: Path, count: int) -> Path:
     return folder
 
 
+def labelme(folder: Path, count: int) -> Path:
+    shapes = [{"label": "a", "shape_type": "rectangle", "points": [[1, 2], [20, 30]]}] * PER_IMAGE
+    text = json.dumps({"shapes": shapes, "imagePath": "../any.jpg"})
+    return file_per_image(folder / "labelme", count, "json", text)
+
+
+def cvat(folder: Path, count: int) -> Path:
+    boxes = '<box label="a" xtl="1" ytl="2" xbr="20" ybr="30"/>' * PER_IMAGE
+    images = (f'<image name="{i}.jpg">{boxes}</image>\n' for i in range(count // PER_IMAGE))
+    (folder / "cvat.xml").write_text(f"<annotations>\n{''.join(images)}</annotations>")
+    return folder / "cvat.xml"
+
+
+def arrow_table(folder: Path, count: int) -> pyarrow.Table:
+    """Each image has its number after its end, so that it is stored and is no duplicate."""
+    file, rows = (folder / "any.jpg").read_bytes(), range(count // PER_IMAGE)
+    objects = {"boxes": [[i, 2, 20, 30] for i in range(PER_IMAGE)], "category": [0] * PER_IMAGE}
+    images = [{"bytes": file + b"%d" % i, "path": f"{i}.jpg"} for i in rows]
+    return pyarrow.table({"image": images, "objects": [objects for _ in rows]})
+
+
+def parquet(folder: Path, count: int) -> Path:
+    path = folder / "table.parquet"
+    pyarrow.parquet.write_table(arrow_table(folder, count), path, row_group_size=1000)
+    return path
+
+
+def arrow(folder: Path, count: int) -> Path:
+    path = folder / "table.arrow"
+    pyarrow.feather.write_feather(arrow_table(folder, count), path, "uncompressed", chunksize=1000)
+    return path
+
+
+def zip_file(folder: Path, count: int) -> Path:
+    with zipfile.ZipFile(folder / "classes.zip", "w") as archive:
+        for i in range(count // PER_IMAGE):
+            archive.write(folder / "any.jpg", f"c{i % 80}/{i}.jpg")
+    return folder / "classes.zip"
+
+
+def tar_file(folder: Path, count: int) -> Path:
+    with tarfile.open(folder / "classes.tar", "w") as archive:
+        for i in range(count // PER_IMAGE):
+            archive.add(folder / "any.jpg", f"c{i % 80}/{i}.jpg")
+    return folder / "classes.tar"
+
+
+PACK_A_DATASET = f"""
+import pathlib, stoker, sys
+class Boxes:
+    image = pathlib.Path(sys.argv[1]).read_bytes()
+    def __len__(self):
+        return int(sys.argv[2])
+    def __getitem__(self, index):
+        boxes = [[i, 2, 20, 30] for i in range({PER_IMAGE})]
+        return self.image + b"%d" % index, dict(boxes=boxes, labels=[0] * len(boxes))
+stoker.pack(Boxes(), sys.argv[3], overwrite=True)
+"""
+
+
+def cost_of(peak: Callable[..., int], *arguments: object) -> str:
+    start = time.perf_counter()
+    peak_bytes = peak(*arguments)
+    return f"{time.perf_counter() - start:.2f} s, {peak_bytes / MIB:.0f} MiB"
+
+
+def costs_at(count: int, folder: Path) -> dict[str, str]:
+    (folder / "images").mkdir()
+    Image.new("RGB", (32, 32)).save(folder / "any.jpg")
+    for i in range(count // PER_IMAGE):
+        os.symlink(folder / "any.jpg", folder / "images" / f"{i}.jpg")
+    out = folder / "out.lmdb"
+    costs = {}
+    for writer in (coco, csv, jsonl, voc, yolo, labelme, cvat, parquet, arrow, zip_file, tar_file):
+        source = writer(folder, count)
+        size = f" ({source.stat().st_size / 1e6:.0f} MB file)" * source.is_file()
+        costs[writer.__name__.removesuffix("_file")] = cost_of(peak_of_pack, source, out) + size
+    costs["A Python dataset"] = cost_of(
+        peak_of, sys.executable, "-c", PACK_A_DATASET, folder / "any.jpg", count // PER_IMAGE, out
+    )
+    costs["`stoker stats` of that"] = cost_of(peak_of, "stoker", "stats", out)
+    return costs
+
+
 def main() -> None:
-    writers: list[Callable[[Path, int], Path]] = [coco, csv, jsonl, voc, yolo]
-    rows = [[writer.__name__] for writer in writers]
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"  # for pyarrow
+    columns = []
     for count in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            (folder / "images").mkdir()
-            Image.new("RGB", (32, 32)).save(folder / "any.jpg")
-            for i in range(count // PER_IMAGE):
-                os.symlink(folder / "any.jpg", folder / "images" / f"{i}.jpg")
-            for writer, row in zip(writers, rows, strict=True):
-                source = writer(folder, count)
-                start = time.perf_counter()
-                peak = peak_of_pack(source, folder / "out.lmdb")
-                size = f" ({source.stat().st_size / 1e6:.0f} MB file)" * source.is_file()
-                row.append(f"{time.perf_counter() - start:.1f} s, {peak / MIB:.0f} MiB{size}")
-    print_table(["Format", "100,000 annotations", "1,000,000"], rows)
+            columns.append(costs_at(count, Path(name)))
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    print_table(["Source", "100,000 annotations", "1,000,000"], rows)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ case $name in
   against_release | whole_node) install_package tools ;;
   detection) install_venv tools opencv-python-headless ;;
   dense) install_peers opencv-python-headless && install_package peers ;;
+  parquet | sources) install_venv tools pyarrow datasets && install_package tools ;;
   formats | lossless) install_venv tools opencv-python-headless && install_package tools ;;
   from_python | own_recipes) install_peers timm && install_package peers ;;
 esac
