@@ -1,8 +1,10 @@
 #include "codec/mask_file.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "base/errors.h"
 #include "codec/image_format.h"
 #include "codec/raster/raster.h"
 
@@ -20,6 +22,12 @@ const std::uint8_t* upright_pixel(const Raster& raster, int x, int y) {
 
 bool is_gray(const std::vector<Rgb>& palette) {
   return std::ranges::all_of(palette, [](const Rgb& c) { return c[0] == c[1] && c[0] == c[2]; });
+}
+
+std::int32_t class_number(float sample) {
+  if (sample >= 0 && sample < 2e9F && sample == std::floor(sample))
+    return static_cast<std::int32_t>(sample);
+  throw DataError(cat("a mask holds ", sample, "; give whole numbers from 0, and 255 to ignore"));
 }
 
 bool alpha_varies(ByteSpan file) {
@@ -42,8 +50,8 @@ bool alpha_varies(ByteSpan file) {
 MaskPicture decode_mask(ByteSpan file, bool among_colors) {
   Raster raster;
   read_raster(file, {}, raster);
-  if (raster.has_floats())
-    throw DataError("a mask's samples are signed or floats; save it with unsigned integers");
+  if (raster.has_floats() && raster.colors != 1)
+    throw DataError("a mask's colours are signed or floats; save it with unsigned integers");
   if (!raster.holds(raster.whole())) read_raster(file, raster.whole(), raster);
   // As in Pillow, a TIFF's orientation is part of its format, and other masks are taken as stored.
   if (identify(file) != ImageFormat::Tiff) raster.orientation = 1;
@@ -57,6 +65,10 @@ MaskPicture decode_mask(ByteSpan file, bool among_colors) {
       for (int x = 0; x < width; ++x) *out++ = number_of(upright_pixel(raster, x, y));
     }
   };
+  if (raster.has_floats()) {
+    fill([](const std::uint8_t* pixel) { return class_number(load<float>(pixel)); });
+    return {std::move(numbers)};
+  }
   if (identify(file) == ImageFormat::Gif && is_gray(raster.palette)) {
     // A GIF can hold grey levels only as a palette, which writers renumber from file to file.
     fill([&](const std::uint8_t* pixel) { return raster.palette[*pixel][0]; });

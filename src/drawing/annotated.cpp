@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "drawing/name_places.h"
+#include "record/doubts.h"
 #include "record/mask.h"
 #include "record/schema_rules.h"
 
@@ -53,11 +54,12 @@ void tint(Drawing& image, const Mask& mask, std::int64_t label) {
 
 void draw_masks(Annotated& out, const Record& record, const Schema& schema) {
   if (record.has(fields::kSegmentation)) {
+    const bool has_names = classes_name_mask_values(schema) && !record.has(fields::kBoxes);
+    const std::size_t named_values = has_names ? schema.classes.size() : 0;
     for (const Mask& mask : record.get<std::vector<Mask>>(fields::kSegmentation)) {
       tint(out.drawing, mask, 0);
       for (const std::uint32_t value : mask.values) {
-        const bool has_a_name = value < schema.classes.size() && !record.has(fields::kBoxes);
-        if (has_a_name && value != 0 && value != 255) out.unnamed.insert(value);
+        if (value < named_values && value != 0 && value != 255) out.unnamed.insert(value);
       }
     }
   }

@@ -7,8 +7,8 @@
 #include "base/scratch.h"
 #include "codec/decoder.h"
 #include "codec/sample_format.h"
+#include "dataset/dataset_impl.h"
 #include "drawing/annotated.h"
-#include "stoker/detail/records.h"
 
 namespace stoker::drawing {
 namespace {
@@ -17,16 +17,24 @@ constexpr int kGap = 4;
 constexpr int kLineHeight = 16;
 constexpr std::int64_t kMostPixelsOfASheet = std::int64_t{1} << 29;
 
-bool starts_with_floats(const Dataset& dataset) {
-  if (dataset.size() == 0) return false;
-  try {
-    const Record first = detail::stored_record(dataset, 0, true);
-    Decoder decoder;
-    decoder.open_all_bands(first.image());
-    return decoder.bands().sample_bytes == 4;
-  } catch (const DataError&) {
-    return false;  // the loader names the record, if it comes to it
+/// The widest type of samples among the records that were picked, or else among the first few.
+DType widest_samples(const Dataset& dataset, std::vector<std::size_t> records) {
+  constexpr std::size_t kProbed = 8;
+  if (records.empty()) {
+    for (std::size_t i = 0; i < std::min(dataset.size(), kProbed); ++i) records.push_back(i);
   }
+  int bytes = 1;
+  RecordBuffer buffer;
+  Decoder decoder;
+  for (const std::size_t index : records) {
+    try {
+      decoder.open_all_bands(impl_of(dataset).read(index, buffer).image);
+      bytes = std::max(bytes, decoder.bands().sample_bytes);
+    } catch (const DataError&) {
+      continue;  // the loader names the record, if it comes to it
+    }
+  }
+  return sample_type_of(bytes);
 }
 
 std::string caption_of(const Record& record, const Schema& schema) {
@@ -114,9 +122,9 @@ Array ContactSheet::pixels() const {
 
 Array draw_samples(const Dataset& dataset, const Pipeline& given, const SheetOptions& wanted) {
   const bool is_as_stored = given.to_json() == Pipeline().to_json();
-  const Pipeline pipeline = is_as_stored && drawing::starts_with_floats(dataset)
-                                ? Pipeline({}, {.samples = DType::Float32})
-                                : given;
+  const Pipeline pipeline =
+      is_as_stored ? Pipeline({}, {.samples = drawing::widest_samples(dataset, wanted.records)})
+                   : given;
   const bool are_picked = !wanted.records.empty();
   const auto count =
       static_cast<int>(are_picked ? wanted.records.size() : std::min(wanted.count, dataset.size()));

@@ -98,7 +98,12 @@ bool has_unknown_mask_values(const Record& record, const Schema& schema) {
 
 bool is_known_mask_value(std::uint32_t value, const Schema& schema) {
   constexpr std::uint32_t kIgnored = 255;
-  return schema.classes.empty() || value == kIgnored || value < count_mask_values(schema);
+  if (value == kIgnored || value < count_mask_values(schema)) return true;
+  return schema.classes.empty() || schema.find(fields::kLabel) != nullptr;
+}
+
+bool classes_name_mask_values(const Schema& schema) {
+  return schema.find(fields::kLabel) == nullptr && schema.find(fields::kBoxes) == nullptr;
 }
 
 std::vector<Doubt> strong_doubts_about(const Record& record, const Schema& schema) {

@@ -25,6 +25,9 @@ std::vector<Doubt> strong_doubts_about(const Record& record, const Schema& schem
 std::vector<Doubt> weak_doubts_about(const Record& record);
 
 /// Whether this value of a segmentation mask is a class of the schema, or stands for "ignore".
+/// Where the classes are those of a label, any value may be right.
 bool is_known_mask_value(std::uint32_t value, const Schema& schema);
+/// Whether the classes can only be those of a segmentation, so that each names one of its values.
+bool classes_name_mask_values(const Schema& schema);
 
 }  // namespace stoker

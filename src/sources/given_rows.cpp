@@ -4,9 +4,12 @@
 
 #include "base/errors.h"
 #include "base/wording.h"
+#include "codec/image_format.h"
 #include "sources/arrow/arrow_rows.h"
 #include "sources/arrow/features.h"
+#include "sources/column_names.h"
 #include "sources/formats.h"
+#include "sources/table/row_preparer.h"
 #include "untyped/serializers.h"
 
 namespace stoker {
@@ -43,6 +46,27 @@ RowOpener opener_for(const PackRequest& request, const detail::GivenTable& table
   };
 }
 
+/// Whether the row is one box of an image that it names, as the rows of a CSV file often are.
+bool is_box_of_a_named_image(const PackRequest& request, const StreamRow& row) {
+  using Kind = Object::Kind;
+  Arena arena;
+  Row cells;
+  SourceItem().guard([&] {  // packing reports a bad row
+    cells = RowPreparer(request).prepare(row.cells(arena), arena);
+  });
+  bool names_an_image = !request.options.images.empty();
+  bool has_a_box = false;
+  std::vector<std::string> scalars;
+  for (const Cell& cell : cells) {
+    const Object& value = *cell.value;
+    if (value.is(Kind::Array) || value.is(Kind::Bytes) || value.is(Kind::Dict)) return false;
+    names_an_image = names_an_image || has_image_extension(value.text);
+    has_a_box = has_a_box || is_single_box(cell.name, value);
+    if (!value.is(Kind::List)) scalars.push_back(cell.name);
+  }
+  return names_an_image && (has_a_box || find_box_columns(scalars));
+}
+
 std::unique_ptr<Source> open_given_rows(const PackRequest& request) {
   const detail::GivenRows& given = *request.rows;
   if (given.rereading == detail::Rereading::Impossible && request.options.shard.world_size > 1) {
@@ -55,6 +79,9 @@ std::unique_ptr<Source> open_given_rows(const PackRequest& request) {
     set.other_splits.push_back(opener_for(request, table));
   if (!given.features.empty()) set.class_names = class_names_in_json(given.features);
   if (!given.classes.empty()) set.class_names[""] = given.classes;
+  const std::optional<StreamRow> first = peek_at_first_row(set.parts[0]);
+  if (first && is_box_of_a_named_image(request, *first))
+    return open_table(request, hold_rows(set.parts, set.class_names), {});
   return open_row_set(request, std::move(set));
 }
 

@@ -23,7 +23,8 @@ Array in_a_sample_type(Array samples) {
     const double number = samples.number(i);
     values[i] = static_cast<float>(number);
     if (dtype != DType::Float64 && std::isfinite(number) && values[i] != number)
-      throw DataError(cat("it holds ", number, ", which float32 cannot; save it as float32"));
+      throw DataError(cat("it holds ", number,
+                          ", which float32 would round; if that is fine, save it as float32"));
   }
   return floats;
 }

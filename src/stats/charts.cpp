@@ -59,7 +59,7 @@ BarChart chart_of_bins(std::string title, const std::vector<HistogramBin>& bins)
 
 std::string name_of_mask_value(std::uint32_t value, const Schema& schema) {
   if (!is_known_mask_value(value, schema)) return cat(value, " (no class)");
-  const bool is_a_class = value < schema.classes.size() && schema.find(fields::kBoxes) == nullptr;
+  const bool is_a_class = value < schema.classes.size() && classes_name_mask_values(schema);
   return is_a_class ? cat(value, " (", schema.classes[value], ")") : cat(value);
 }
 

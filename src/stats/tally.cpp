@@ -83,8 +83,7 @@ void Tally::add_boxes(const Record& record) {
 
 Tally::CountsByLabel Tally::counts_of_classes() const {
   if (boxes_ > 0) return boxes_by_label_;
-  if (!records_by_label_.empty() || schema_.find(fields::kBoxes) != nullptr)
-    return records_by_label_;
+  if (!classes_name_mask_values(schema_)) return records_by_label_;
   CountsByLabel records;
   for (const auto& [value, count] : mask_values_) {
     if (value < schema_.classes.size()) records[value] = count.records;

@@ -300,3 +300,67 @@ def test_ctrl_c_within_the_reader_is_a_keyboard_interrupt(tmp_path):
         except KeyboardInterrupt:
             print("stopped")"""
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) == b"stopped\n"
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "./a.parquet"])
+def test_a_file_in_the_working_folder(tmp_path, out, monkeypatch, name):
+    write(tmp_path / "a.parquet", {"image": images(2), "label": [0, 1]})
+    (tmp_path / "README.md").write_text("---\nlicense: mit\n---\n")
+    monkeypatch.chdir(tmp_path)
+    assert column(packed(name, out)[0], "label") == [0, 1]
+
+
+def test_masks_of_wide_integers_and_the_classes_beside_them(hf, out):
+    mask = np.arange(48 * 64, dtype=np.int32).reshape(48, 64) % 150
+    features = hf.Features(
+        image=hf.Image(), annotation=hf.Image(), scene=hf.ClassLabel(names=NAMES)
+    )
+    columns = {"image": images(1), "annotation": [Image.fromarray(mask)], "scene": [2]}
+    dataset = hf.Dataset.from_dict(columns, features)
+    [record], classes, said = packed(dataset, out)
+    assert np.array_equal(record["segmentation"], mask)
+    assert (record["scene"], classes) == (2, []) and 'map={"label": "scene"}' in said
+    assert packed(dataset, out, map={"label": "scene"})[1:] == (NAMES, "")
+    assert stoker.stats(out).problems == []
+
+
+@pytest.mark.parametrize(("value", "said"), [(-1, "a mask holds -1"), (2**24 + 1, "would round")])
+def test_a_mask_that_would_change_is_refused(out, value, said):
+    mask = saved(Image.fromarray(np.full((48, 64), value, np.int32)), "TIFF")
+    with pytest.raises(stoker.DataError, match=said):
+        packed(pa.table({"image": images(1), "mask": [mask]}), out)
+
+
+def test_a_column_that_is_the_label_only_by_its_classes_is_named(hf, out):
+    features = hf.Features(image=hf.Image(), blur=hf.ClassLabel(names=NAMES))
+    dataset = hf.Dataset.from_dict({"image": images(1), "blur": [2]}, features)
+    assert 'map={"blur": "blur"}' in packed(dataset, out)[2]
+    [record], classes, _ = packed(dataset, out, map={"blur": "blur"})
+    assert (record["blur"], classes) == (2, [])
+
+
+def test_four_columns_beside_an_embedded_image_are_its_box(out):
+    columns = {"image": images(2), "xmin": [1, None], "ymin": [2, None], "xmax": [9, None]}
+    records, _, said = packed(pa.table({**columns, "ymax": [8, None]}), out)
+    assert (column(records, "boxes"), said) == ([[[1, 2, 9, 8]], []], "")
+
+
+def test_a_column_in_the_names_of_folders_is_not_lost(tmp_path, out):
+    pq.write_to_dataset(
+        pa.table({"image": images(2), "label": ["a", "b"]}), tmp_path / "hive", ["label"]
+    )
+    with pytest.raises(stoker.DataError, match="column 'label'.*read_table"):
+        packed(tmp_path / "hive", out, split="label=a")
+    assert packed(pq.read_table(tmp_path / "hive"), out)[1] == ["a", "b"]
+
+
+def test_rows_of_boxes_in_memory_are_joined_as_in_a_file(tmp_path, out, monkeypatch):
+    monkeypatch.chdir(save_pictures(tmp_path, "a.jpg", "b.jpg"))
+    rows = [
+        {"path": path, "class": name, "xmin": x, "ymin": 1, "xmax": 9, "ymax": 8}
+        for x, (path, name) in enumerate([("a.jpg", "y"), ("b.jpg", "x"), ("a.jpg", "x")])
+    ]
+    for source in (pa.Table.from_pylist(rows), rows, iter(rows)):
+        records, _, said = packed(source, out)
+        assert (column(records, "box_labels"), said) == ([[1, 0], [0]], "")
+        assert column(records, "boxes")[0] == [[0, 1, 9, 8], [2, 1, 9, 8]]

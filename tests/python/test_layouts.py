@@ -274,6 +274,11 @@ def test_a_tables_boxes_in_other_spellings(packed, header, row):
     assert records[0]["boxes"] == [[30, 20, 40, 28]]
 
 
+def test_a_height_without_a_width_is_kept(packed):
+    records, said = packed({"a.jpg": JPEG, "a.csv": "image,height\na.jpg,170\n"}, "a.csv")
+    assert records[0]["height_"] == 170 and "height_" in said
+
+
 def test_the_corners_of_a_quadrilateral_are_no_box(packed):
     table = "image,x1,y1,x2,y2,x3,y3,x4,y4\n1.jpg,1,2,9,3,9,9,1,9\n"
     records, said = packed({"1.jpg": JPEG, "a.csv": table}, "a.csv")

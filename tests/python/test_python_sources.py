@@ -5,7 +5,7 @@ import pathlib
 
 import numpy as np
 import pytest
-from conftest import picture
+from conftest import picture, save_pictures
 from packing import column, packed
 from PIL import Image, ImageDraw
 
@@ -201,3 +201,34 @@ def test_the_progress_bar_is_for_objects_unless_it_is_asked_for(source, out, cap
     assert capsys.readouterr().err == ""
     stoker.pack(source, out, overwrite=True, progress=True)
     assert "#] 3/3" in capsys.readouterr().err
+
+
+def test_joined_folders_and_packed_datasets_keep_their_files(torch, source, tmp_path, out):
+    folder = pytest.importorskip("torchvision.datasets").ImageFolder
+    records, classes, said = packed(folder(source) + folder(source), out)
+    assert records[5]["image"] == (source / "dog/1.jpg").read_bytes()
+    assert (classes, said) == (["cat", "dog"], "")
+    again, classes, said = packed(stoker.Dataset(out).subset([5, 1]), tmp_path / "again")
+    assert (again, classes, said) == ([records[5], records[1]], ["cat", "dog"], "")
+    other = folder(save_pictures(tmp_path / "other", "ant/1.jpg"))
+    _, classes, said = packed(folder(source) + other, out)
+    assert classes == [] and "different classes" in said
+
+
+def test_a_target_of_voc_detection_gives_its_boxes(out):
+    edges = {"xmin": "1", "ymin": "3", "xmax": "9", "ymax": "8"}
+    objects = [{"name": "cat", "difficult": "1", "bndbox": edges}]
+    items = [(PIXELS[0], {"annotation": {"filename": "a", "object": one}}) for one in (objects, [])]
+    records, classes, said = packed(items, out)
+    assert column(records, "boxes") == [[[0, 2, 9, 8]], []]
+    assert (column(records, "difficult"), classes, said) == ([[1], []], ["cat"], "")
+
+
+def test_outlines_that_do_not_become_masks_are_named(out):
+    objects = [{"bbox": [9, 2, 3, 4], "category_id": 1, "segmentation": [[9, 2, 12, 2, 9, 6]]}]
+    assert "does not follow the image" in packed([(PIXELS[0], objects)], out)[2]
+
+
+def test_a_target_that_is_no_class_is_kept_as_target(out):
+    records, _, said = packed((PIXELS[:2], np.array([0.5, 2])), out)
+    assert (column(records, "target"), said) == ([0.5, 2], "")

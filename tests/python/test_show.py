@@ -67,3 +67,14 @@ def test_records_are_picked_by_number_and_by_key_and_drawn_large(greys, tmp_path
 def test_a_choice_that_cannot_be_drawn_is_refused(greys, tmp_path, options, said):
     done = run("stoker", "show", greys, tmp_path / "a.png", *options.split(), status=2)
     assert said in done.stderr and not (tmp_path / "a.png").exists()
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+def test_a_deep_image_among_others_is_stretched_over_its_range(tmp_path, out, dtype):
+    with stoker.Writer(out) as writer:
+        for _ in range(10):
+            writer.add(image=np.zeros((8, 8), np.uint8))
+        writer.add(image=np.eye(8, dtype=dtype) * 4000)
+    run("stoker", "show", out, tmp_path / "sheet.png", "--records", 10, "--size", 80)
+    sheet = np.asarray(Image.open(tmp_path / "sheet.png"))
+    assert (sheet[25, 9, 0], sheet[25, 29, 0]) == (255, 0)

@@ -98,7 +98,34 @@ def _name_for_target(target: Any) -> str:
     if len(dimensions) >= 2:
         is_a_mask = len(dimensions) == 2 and "float" not in str(target.dtype)
         return "segmentation" if is_a_mask else "target"
-    return "label"
+    is_a_number_or_name = isinstance(target, int | str | None) or (
+        hasattr(target, "dtype") and not dimensions and "float" not in str(target.dtype)
+    )
+    return "label" if is_a_number_or_name else "target"
+
+
+def _from_voc(annotation: Mapping[str, Any]) -> dict[str, Any]:
+    """VOCDetection's target gives what its XML file would, where pixels count from 1."""
+    objects = annotation["object"]
+    edges = [
+        [float(one["bndbox"][name]) for name in ("xmin", "ymin", "xmax", "ymax")] for one in objects
+    ]
+    row: dict[str, Any] = {
+        "boxes": [[max(x1 - 1, 0), max(y1 - 1, 0), x2, y2] for x1, y1, x2, y2 in edges],
+        "box_labels": [one["name"] for one in objects],
+        "pose": [one.get("pose", "Unspecified") for one in objects],
+    }
+    for flag in ("difficult", "truncated", "occluded"):
+        row[flag] = [int(one.get(flag, 0)) for one in objects]
+    if "filename" in annotation:
+        row["key"] = annotation["filename"]
+    size = annotation.get("size", {})
+    return row | {name: int(float(size[name])) for name in ("width", "height") if name in size}
+
+
+def _is_from_voc(target: Mapping[str, Any]) -> bool:
+    annotation = target.get("annotation")
+    return len(target) == 1 and isinstance(annotation, Mapping) and "object" in annotation
 
 
 def _named(item: Any, columns: Sequence[str]) -> Mapping[str, Any]:
@@ -120,6 +147,8 @@ def _named(item: Any, columns: Sequence[str]) -> Mapping[str, Any]:
             part = part[0]
         if not isinstance(part, Mapping):
             part = {_name_for_target(part) if position == 1 else f"field_{position}": part}
+        elif _is_from_voc(part):
+            part = _from_voc(part["annotation"])
         if twice := row.keys() & part.keys():
             raise ValueError(f"it has {twice.pop()!r} twice; name its parts with columns=")
         row.update(part)

@@ -1,5 +1,6 @@
 """Sources whose items are Python objects: datasets, iterables and arrays."""
 
+import bisect
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -8,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from stoker import _core
+from stoker._dataset import Dataset
 from stoker._sources.cells import pickled_row
 from stoker._sources.processes import results_of
 from stoker._sources.rows import Rereading, Rows, name_of
@@ -51,9 +53,24 @@ def _side_by_side(source: Any) -> tuple[Callable[[int], Any], int]:
     return lambda i: tuple(column[i] for column in columns.values()), lengths.pop()
 
 
-def _innermost(dataset: Any) -> Any:
+def _is_torchs(dataset: Any, kind: str) -> bool:
     data = sys.modules.get("torch.utils.data")
-    return _innermost(dataset.dataset) if data and type(dataset) is data.Subset else dataset
+    return data is not None and type(dataset) is getattr(data, kind)
+
+
+def _innermost(dataset: Any) -> list[Any]:
+    """The datasets that its items come from, through any Subset and ConcatDataset."""
+    if _is_torchs(dataset, "Subset"):
+        return _innermost(dataset.dataset)
+    if _is_torchs(dataset, "ConcatDataset"):
+        return [inner for part in dataset.datasets for inner in _innermost(part)]
+    return [dataset]
+
+
+def _is_plain_packed_dataset(dataset: Any) -> bool:
+    if type(dataset) is not Dataset or dataset._has_new_targets():
+        return False
+    return not (dataset.transform or dataset.target_transform or dataset.pipeline is not None)
 
 
 def _is_plain_image_folder(dataset: Any) -> bool:
@@ -68,9 +85,16 @@ def _is_plain_image_folder(dataset: Any) -> bool:
 
 
 def _item_of(dataset: Any, index: int) -> Any:
-    """An ImageFolder gives its files, so that their bytes are kept."""
-    if dataset is not _innermost(dataset):
+    """An ImageFolder gives its files and a packed dataset its records, so their bytes are kept."""
+    if _is_torchs(dataset, "Subset"):
         return _item_of(dataset.dataset, int(dataset.indices[index]))
+    if _is_torchs(dataset, "ConcatDataset"):
+        part = bisect.bisect_right(dataset.cumulative_sizes, index)
+        start = dataset.cumulative_sizes[part - 1] if part > 0 else 0
+        return _item_of(dataset.datasets[part], index - start)
+    if _is_plain_packed_dataset(dataset):
+        record = dataset.record(index)
+        return {name: record[name] for name in record if name not in ("width", "height")}
     if not _is_plain_image_folder(dataset):
         return dataset[index]
     path, label = dataset.samples[index]
@@ -93,6 +117,17 @@ def _classes_of(dataset: Any) -> list[str]:
         names = getattr(dataset, "classes", [])
     is_a_list = isinstance(names, list | tuple) or _is_array(names)
     return list(map(str, names)) if is_a_list and all(isinstance(n, str) for n in names) else []
+
+
+def _shared_classes(datasets: list[Any], name: str) -> list[str]:
+    first, *others = map(_classes_of, datasets)
+    if all(classes == first for classes in others):
+        return first
+    warn(
+        f"{name}: its parts have different classes, so the labels are kept as bare numbers; to "
+        "merge the classes by name, pack each part, and open them together"
+    )
+    return []
 
 
 def _can_be_indexed(source: Any) -> bool:
@@ -119,8 +154,9 @@ def iterable_rows(source: Iterable[Any], columns: Sequence[str]) -> Rows:
 
 @contextmanager
 def item_rows(source: Any, columns: Sequence[str], workers: int) -> Iterator[Rows]:
-    name, dataset = name_of(source), _innermost(source)
-    if any(getattr(dataset, kind, None) is not None for kind in ("transform", "transforms")):
+    name, datasets = name_of(source), _innermost(source)
+    kinds = ("transform", "transforms")
+    if any(getattr(dataset, kind, None) is not None for dataset in datasets for kind in kinds):
         warn(
             f"{name}: its transform is applied once, and the result is stored; to augment in every "
             "epoch, pack it without, and give the transform to the Loader"
@@ -139,6 +175,10 @@ def item_rows(source: Any, columns: Sequence[str], workers: int) -> Iterator[Row
         return pickled_row(partial(get, index), columns)
 
     # Where an item is at hand, sending it to another process costs more than it saves.
-    is_at_hand = holds_columns(source) or _is_array(source) or _is_plain_image_folder(dataset)
+    has_files = all(
+        _is_plain_image_folder(one) or _is_plain_packed_dataset(one) for one in datasets
+    )
+    is_at_hand = holds_columns(source) or _is_array(source) or has_files
+    classes = _shared_classes(datasets, name)
     with results_of(work, size, 0 if is_at_hand else min(workers, size), name) as start:
-        yield Rows(name, start, Rereading.COSTLY, size=size, classes=_classes_of(dataset))
+        yield Rows(name, start, Rereading.COSTLY, size=size, classes=classes)

@@ -139,7 +139,7 @@ class TiffReader {
       raster.colors = 3;
       return;
     }
-    raster.max_value = is_unsigned ? (1 << bits_) - 1 : 0;
+    raster.max_value = is_unsigned && bits_ <= 16 ? (1 << bits_) - 1 : 0;
     raster.block_rows = static_cast<int>(std::min<std::int64_t>(block_height(), raster.height));
     raster.colors = photometric_ == PHOTOMETRIC_RGB && bands_ >= 3 ? 3 : 1;
     if (photometric_ == PHOTOMETRIC_PALETTE) read_palette();
@@ -173,6 +173,7 @@ class TiffReader {
 
  private:
   int short_field(ttag_t tag, std::uint16_t otherwise) const { return tiff_.field(tag, otherwise); }
+  bool has_wide_integers() const { return bits_ == 32 && format_ != SAMPLEFORMAT_IEEEFP; }
   bool needs_conversion() const { return photometric_ > PHOTOMETRIC_PALETTE; }
 
   std::int64_t block_height() const {
@@ -180,11 +181,13 @@ class TiffReader {
     return std::min<std::int64_t>(tiff_.field(TIFFTAG_ROWSPERSTRIP, ~0U), raster_.height);
   }
 
-  /// Signed integers become floats, which hold them exactly.
+  /// Signed and 32-bit integers become floats.
   void check_sample_type(bool is_unsigned) const {
     if (is_unsigned && bits_ >= 1 && bits_ <= 16) return;
-    const bool fits_float = (format_ == SAMPLEFORMAT_IEEEFP && bits_ == 32) ||
-                            (format_ == SAMPLEFORMAT_INT && (bits_ == 8 || bits_ == 16));
+    const bool is_signed = format_ == SAMPLEFORMAT_INT;
+    const bool fits_float =
+        (bits_ == 32 && (format_ == SAMPLEFORMAT_IEEEFP || is_signed || is_unsigned)) ||
+        (is_signed && (bits_ == 8 || bits_ == 16));
     if (fits_float && (photometric_ == PHOTOMETRIC_MINISBLACK || photometric_ == PHOTOMETRIC_RGB))
       return;
     throw DataError(cat("the TIFF has samples of ", bits_, " bits in format ", format_,
@@ -286,7 +289,7 @@ class TiffReader {
     for (int y = std::max(block.top, area.top); y < std::min(block.bottom, area.bottom); ++y) {
       const std::uint8_t* in = samples + (y - block.top) * stride;
       std::uint8_t* out = raster_.at(left, y);
-      if (bits_ == 8 * raster_.sample_bytes() && step == raster_.channels) {
+      if (bits_ == 8 * raster_.sample_bytes() && !has_wide_integers() && step == raster_.channels) {
         std::copy_n(in + first * raster_.sample_bytes(), count * raster_.pixel_bytes(), out);
         continue;
       }
@@ -309,7 +312,14 @@ class TiffReader {
   float float_in(const std::uint8_t* row, std::ptrdiff_t number) const {
     if (bits_ == 8) return load<std::int8_t>(row + number);
     if (bits_ == 16) return load<std::int16_t>(row + 2 * number);
-    return load<float>(row + 4 * number);
+    if (!has_wide_integers()) return load<float>(row + 4 * number);
+    const std::int64_t whole = format_ == SAMPLEFORMAT_INT
+                                   ? std::int64_t{load<std::int32_t>(row + 4 * number)}
+                                   : std::int64_t{load<std::uint32_t>(row + 4 * number)};
+    const auto sample = static_cast<float>(whole);
+    if (static_cast<std::int64_t>(sample) == whole) return sample;
+    throw DataError(cat("the TIFF has the sample ", whole,
+                        ", which float32 would round; if that is fine, save it as float32"));
   }
 
   /// Takes alpha out of a pixel's colours, and makes 0 black.

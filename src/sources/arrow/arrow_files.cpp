@@ -117,6 +117,20 @@ void check_that_none_is_missing(const PackRequest& request, const std::vector<fs
   }
 }
 
+/// Hive's layout keeps a column only in the names of its folders, as in "label=cat".
+void refuse_partitions(const std::string& place, const std::deque<std::string>& files) {
+  for (const std::string& file : files) {
+    for (const fs::path& part : fs::path(file).parent_path()) {
+      const std::string& folder = part.native();
+      const std::size_t equals = folder.find('=');
+      if (equals == folder.npos || is_split_name(folder.substr(equals + 1))) continue;
+      throw DataError(cat(place, ": its column '", folder.substr(0, equals),
+                          "' stands only in the names of its folders; read it with "
+                          "pyarrow.parquet.read_table(), and give that to stoker.pack()"));
+    }
+  }
+}
+
 using Tables = std::map<std::string, std::vector<fs::path>>;
 
 /// The names of the tables that belong to the split. A whole name counts before a word in one.
@@ -164,6 +178,7 @@ ArrowFiles choose_arrow_files(const PackRequest& request) {
   }
   std::deque<std::string> names;
   find_files(request.path, has_table_extension, names);
+  refuse_partitions(place, names);
   Tables tables;
   for (const std::string& name : names) tables[table_of(name)].push_back(request.path / name);
   std::vector<std::string> all;

@@ -1,7 +1,6 @@
 #include "sources/arrow/arrow_rows.h"
 
 #include <cerrno>
-#include <deque>
 
 #include "base/errors.h"
 #include "sources/arrow/arrow_values.h"
@@ -70,37 +69,6 @@ class ArrowRows final : public RowStream {
   bool has_ended_ = false;
 };
 
-/// A RawRow's line is its place among those held.
-class HeldRows final : public RowFile {
- public:
-  HeldRows(const PackRequest& request, const std::vector<fs::path>& files,
-           const ClassNames& others) {
-    std::vector<RowOpener> parts;
-    for (const fs::path& file : files) parts.push_back(arrow_file_opener(request, file));
-    RowChain chain(parts, {});
-    for (StreamRow row; chain.next(row);) rows_.push_back(std::move(row));
-    class_names_ = chain.class_names();
-    class_names_.insert(others.begin(), others.end());
-  }
-
-  void rewind() override { next_ = 0; }
-  bool next(RawRow& raw) override {
-    if (next_ == rows_.size()) return false;
-    raw.line = next_++;
-    return true;
-  }
-  Row parse(const RawRow& raw, Arena& arena) const override { return rows_[raw.line].cells(arena); }
-  ClassNames class_names() const override { return class_names_; }
-  std::string place_of(const RawRow& raw, const fs::path& /*table*/) const override {
-    return rows_[raw.line].origin;
-  }
-
- private:
-  std::deque<StreamRow> rows_;
-  std::size_t next_ = 0;
-  ClassNames class_names_;
-};
-
 }  // namespace
 
 std::unique_ptr<RowStream> read_arrow_rows(const std::string& name, const PackOptions& options,
@@ -118,12 +86,6 @@ RowOpener arrow_file_opener(const PackRequest& request, const fs::path& file) {
     return read_arrow_rows(file.string(), options,
                            [&](auto* out) { options.open_arrow_file(file, unneeded, out); });
   };
-}
-
-std::unique_ptr<RowFile> hold_arrow_rows(const PackRequest& request,
-                                         const std::vector<fs::path>& files,
-                                         const ClassNames& class_names) {
-  return std::make_unique<HeldRows>(request, files, class_names);
 }
 
 }  // namespace stoker

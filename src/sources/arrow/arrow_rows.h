@@ -13,10 +13,4 @@ std::unique_ptr<RowStream> read_arrow_rows(const std::string& name, const PackOp
 /// Reads a Parquet or an Arrow file through PackOptions::open_arrow_file.
 RowOpener arrow_file_opener(const PackRequest& request, const fs::path& file);
 
-/// Reads the files whole, for a table that names its images and does not hold them. `class_names`
-/// stand in where the files have none.
-std::unique_ptr<RowFile> hold_arrow_rows(const PackRequest& request,
-                                         const std::vector<fs::path>& files,
-                                         const ClassNames& class_names = {});
-
 }  // namespace stoker

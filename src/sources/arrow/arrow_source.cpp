@@ -24,7 +24,8 @@ ClassNames described_classes(const PackRequest& request, const fs::path& table,
     if (!fs::is_regular_file(file)) continue;
     read.push_back(file);
     try {
-      if (file.extension() == ".md") return class_names_in_card(file, fs::absolute(folder));
+      if (file.extension() == ".md")
+        return class_names_in_card(file, fs::absolute(table).parent_path());
       return at_place([&] { return file.string(); },
                       [&] { return class_names_in_json(read_text(file)); });
     } catch (const DataError& error) {
@@ -62,7 +63,7 @@ std::unique_ptr<Source> open_arrow_files(const PackRequest& request) {
   set.files.insert(set.files.end(), files.lists.begin(), files.lists.end());
   set.class_names = described_classes(request, files.chosen[0], set.files);
   if (only_names_images(request, set.parts))
-    return open_table(request, hold_arrow_rows(request, files.chosen, set.class_names), set.files);
+    return open_table(request, hold_rows(set.parts, set.class_names), set.files);
   return open_row_set(request, std::move(set));
 }
 

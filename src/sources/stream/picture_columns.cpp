@@ -218,13 +218,6 @@ bool PictureColumns::is_taken(const std::string& column) const {
          (column == image_ || column == segmentation_ || column == instance_masks_);
 }
 
-std::vector<Field> PictureColumns::mask_fields() const {
-  std::vector<Field> fields;
-  if (!instance_masks_.empty()) fields.push_back(Field::masks());
-  if (!segmentation_.empty()) fields.push_back(Field::segmentation());
-  return fields;
-}
-
 fs::path PictureColumns::locate(const std::string& name) {
   if (name.empty() || !finder_) throw DataError("it is empty; supply it");
   fs::path file = finder_->locate(name);

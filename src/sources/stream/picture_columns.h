@@ -25,9 +25,9 @@ class PictureColumns {
                  std::span<const Row> first_rows, bool confines_paths);
 
   bool has_image() const { return !image_.empty(); }
+  bool has_segmentation() const { return !segmentation_.empty(); }
+  bool has_instance_masks() const { return !instance_masks_.empty(); }
   bool is_taken(const std::string& column) const;
-  /// The fields that the masks go into.
-  std::vector<Field> mask_fields() const;
 
   /// The row's other cells, with each further picture as its file's bytes or as an array.
   Row rest_of(const Row& row, Arena& arena);

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/limits.h"
+#include "base/wording.h"
 #include "sources/layer_files.h"
 #include "untyped/field_guess.h"
 
@@ -79,8 +80,10 @@ PixelScale scale_of(std::span<const Array> images) {
 
 Array image_samples(Array pixels, PixelScale scale) {
   if (pixels.shape().size() != 2 && pixels.shape().size() != 3) {
-    throw DataError(cat("its pixels have the shape [", join(pixels.shape()),
-                        "]; give them as [height, width] or [height, width, channels]"));
+    throw DataError(
+        cat("its pixels have the shape [", join(pixels.shape()),
+            "]; give them as [height, width] or [height, width, channels]",
+            worded("", ", or if they are no image, name an item's parts with columns=")));
   }
   pixels = with_channels_last(std::move(pixels));
   if (scale == PixelScale::AsGiven || holds_samples(pixels))

@@ -70,6 +70,12 @@ const Object& without_arrays(const Object& value, Arena& arena) {
   return copy;
 }
 
+const Object& list_of_one(const Object& value, Arena& arena) {
+  Object& list = arena.add(Kind::List);
+  list.items = {&value};
+  return list;
+}
+
 /// A cell as the RowMapper reads it best: its boxes and labels as lists, and other arrays whole.
 const Object& for_mapper(const Cell& cell, Arena& arena) {
   const std::string_view name = without_objects_prefix(cell.name);
@@ -80,13 +86,16 @@ const Object& for_mapper(const Cell& cell, Arena& arena) {
     return array;
   }
   const Object& value = without_arrays(*cell.value, arena);
-  const bool is_one_box = value.is(Kind::List) && value.items.size() == 4 &&
-                          value.items[0]->is_number() &&
-                          (usual_name(name) == "bbox" || usual_name(name) == "boxes");
-  if (!is_one_box) return value;
-  Object& boxes = arena.add(Kind::List);
-  boxes.items = {&value};
-  return boxes;
+  return is_single_box(name, value) ? list_of_one(value, arena) : value;
+}
+
+/// Where four columns of numbers make the image's one box, each becomes a list.
+void make_lists_of_coordinates(Row& row, Arena& arena) {
+  std::vector<std::string> names;
+  for (const Cell& cell : row) names.push_back(cell.value->is_number() ? cell.name : "");
+  if (const auto box = find_box_columns(names)) {
+    for (const std::size_t i : box->columns) row[i].value = &list_of_one(*row[i].value, arena);
+  }
 }
 
 class RowSetSource final : public Source {
@@ -95,6 +104,7 @@ class RowSetSource final : public Source {
       : request_(request), set_(std::move(set)), mapper_(request), pictures_(probe()) {
     files_ = set_.files;
     size_ = set_.size;
+    has_coordinates_ = pictures_.has_image() && has_columns_of_one_box();
     name_classes();
     if (set_.rereading != Rereading::Cheap) survey_first_rows();
     const bool needs_all_rows = !has_seen_all_ && mapper_.takes_classes_from_rows();
@@ -109,8 +119,9 @@ class RowSetSource final : public Source {
     if (mapper_.takes_classes_from_rows()) survey_other_splits();
 
     if (pictures_.has_image()) schema_.fields = {Field::image()};
+    if (pictures_.has_segmentation()) schema_.fields.push_back(Field::segmentation());
     if (!held_.empty()) mapper_.finish(schema_, true);
-    std::ranges::copy(pictures_.mask_fields(), std::back_inserter(schema_.fields));
+    if (pictures_.has_instance_masks()) schema_.fields.push_back(Field::masks());
     pictures_.warn_of_loose_pictures();
   }
 
@@ -178,6 +189,12 @@ class RowSetSource final : public Source {
     return {request_, mapper_.preparer(), rows, !set_.files.empty()};
   }
 
+  bool has_columns_of_one_box() const {
+    std::vector<std::string> names;
+    for (const std::string& column : columns_) names.push_back(mapper_.preparer().name_for(column));
+    return objects_.empty() && !columns_.contains("objects") && find_box_columns(names);
+  }
+
   void name_classes() {
     ClassNames names = rows_.class_names();
     names.insert(set_.class_names.begin(), set_.class_names.end());
@@ -207,6 +224,7 @@ class RowSetSource final : public Source {
         throw DataError(cat("'", name, "': ", error.what(), " with ", option_mapping("_", name)));
       }
     }
+    if (has_coordinates_) make_lists_of_coordinates(rest, arena);
     return rest;
   }
 
@@ -263,6 +281,7 @@ class RowSetSource final : public Source {
   /// A column with boxes that stands for "objects", such as "faces".
   std::string objects_;
   PictureColumns pictures_;
+  bool has_coordinates_ = false;
   std::size_t seen_ = 0;
   bool has_seen_all_ = false;
   std::size_t delivered_ = 0;

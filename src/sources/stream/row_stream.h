@@ -50,6 +50,14 @@ class RowChain {
   ClassNames class_names_;
 };
 
+/// Reads the tables whole, for rows that name their images and do not hold them. `class_names`
+/// stand in where the tables have none.
+std::unique_ptr<RowFile> hold_rows(const std::vector<RowOpener>& parts,
+                                   const ClassNames& class_names = {});
+
+/// Starts a pass to see its first row. The next call of `open` gives that same pass, whole.
+std::optional<StreamRow> peek_at_first_row(RowOpener& open);
+
 /// The tables that make one source.
 struct RowSet {
   std::vector<RowOpener> parts{};

@@ -143,14 +143,14 @@ void RowMapper::choose_box_format() {
   if (first.role == Role::Boxes && (first.usual == "bbox" || first.descends)) {
     if (!first.descends || fractional_) {
       throw DataError(
-          cat(place, ": '", first.name,
+          cat(place, ": '", without_objects_prefix(first.name),
               "' could be x1, y1, x2, y2 or x, y, width, height or a centre and a size; "
               "say which with ",
               option_with("box-format", "xyxy"), ", xywh or cxcywh",
               fractional_ ? ", and an n after it for fractions" : ""));
     }
     form_ = BoxForm::CornerAndSize;
-    request_.warn(cat(place, ": '", first.name,
+    request_.warn(cat(place, ": '", without_objects_prefix(first.name),
                       "' cannot be two corners, so it is read as x, y, width, height; ",
                       option_name("box-format"), " overrides this"));
   }
@@ -162,15 +162,26 @@ void RowMapper::choose_box_format() {
 
 RowMapper::Column* RowMapper::claim_by_class_names(Role role, const Fits& fits) {
   const auto qualifies = [&](const Column& column) {
-    return column.class_names != nullptr && column.role == Role::Other && fits(column);
+    return column.class_names != nullptr && column.role == Role::Other && fits(column) &&
+           !preparer_.maps_to(column.usual);
   };
   if (std::ranges::count_if(columns_, qualifies) != 1) return nullptr;
   Column& column = *std::ranges::find_if(columns_, qualifies);
   column.role = role;
+  const auto is_in_its_name = [&](std::string_view word) {
+    return column.usual.find(word) != std::string::npos;
+  };
+  if (std::ranges::none_of(words("label class categor"), is_in_its_name)) {
+    const std::string name(without_objects_prefix(column.name));
+    request_.warn(cat(request_.path.string(), ": '", name,
+                      "' is taken as the label, since no other column has classes; to keep it as "
+                      "a plain field, give ",
+                      option_mapping(name, name)));
+  }
   return &column;
 }
 
-std::vector<RowMapper::Column*> RowMapper::claim_labels() {
+std::vector<RowMapper::Column*> RowMapper::claim_labels(const Schema& schema) {
   const auto is_single = [](const Column& column) {
     if (column.fractions || column.lengths != 0) return false;
     if (column.class_names != nullptr && column.guess.count() == 0) return true;
@@ -180,7 +191,9 @@ std::vector<RowMapper::Column*> RowMapper::claim_labels() {
     return !column.fractions && follows_boxes(column) && column.field.shape.size() <= 1;
   };
   Column* single = claim("label", Role::Label, is_single);
-  if (single == nullptr) single = claim_by_class_names(Role::Label, is_single);
+  // Beside a segmentation, the classes are more likely wanted for its values.
+  if (single == nullptr && schema.find(fields::kSegmentation) == nullptr)
+    single = claim_by_class_names(Role::Label, is_single);
   Column* per_box = claim("boxlabels", Role::BoxLabels, is_per_box);
   if (per_box == nullptr) per_box = claim("label", Role::BoxLabels, is_per_box);
   if (per_box == nullptr) per_box = claim_by_class_names(Role::BoxLabels, is_per_box);
@@ -202,7 +215,7 @@ void RowMapper::find_labels(Schema& schema) {
     return found == class_names_.end() ? nullptr : &found->second;
   };
   for (Column& column : columns_) column.class_names = names_for(column.name);
-  for (Column* column : claim_labels()) {
+  for (Column* column : claim_labels(schema)) {
     if (column->class_names == nullptr) column->class_names = names_for("");
     if (column->class_names != nullptr) classes_.keep_order(*column->class_names);
     for (const std::string& label : column->labels) {
@@ -311,6 +324,19 @@ Array RowMapper::read_keypoints(const Object& value, const Column& column) {
   return Array::of(points, {std::ssize(points) / count / 3, count, 3});
 }
 
+void RowMapper::claim_size() {
+  const auto is_size = [](const Column& column) {
+    return column.lengths == 0 && !column.fractions && column.field.type == FieldType::Array;
+  };
+  Column* width = claim("imagewidth", Role::Width, is_size);
+  if (width == nullptr) width = claim("w", Role::Width, is_size);
+  Column* height = claim("imageheight", Role::Height, is_size);
+  if (height == nullptr) height = claim("h", Role::Height, is_size);
+  // One without the other cannot be checked against the image, and may be a person's height.
+  if (width != nullptr && height == nullptr) width->role = Role::Other;
+  if (height != nullptr && width == nullptr) height->role = Role::Other;
+}
+
 void RowMapper::finish(Schema& schema, bool finds_keypoints) {
   preparer_.check_map();
   for (Column& column : columns_) column.field = column.guess.field(column.name, rows_);
@@ -321,11 +347,7 @@ void RowMapper::finish(Schema& schema, bool finds_keypoints) {
   const auto is_scalar = [](const Column& column) { return column.lengths == 0; };
   claim("key", Role::Key, is_scalar);
   if (schema.find(fields::kImage) != nullptr) {
-    const auto is_size = [&](const Column& column) {
-      return is_scalar(column) && !column.fractions && column.field.type == FieldType::Array;
-    };
-    if (claim("imagewidth", Role::Width, is_size) == nullptr) claim("w", Role::Width, is_size);
-    if (claim("imageheight", Role::Height, is_size) == nullptr) claim("h", Role::Height, is_size);
+    claim_size();
   } else {
     fractional_ = false;  // there is no size to multiply by
   }
@@ -337,6 +359,11 @@ void RowMapper::finish(Schema& schema, bool finds_keypoints) {
                                   request_.options.on_warning);
     column.field.per_box = follows_boxes(column);
     column.field.optional = column.field.optional && !column.field.per_box;
+    if (column.usual == fields::kSegmentation && !box_columns_.empty()) {
+      request_.warn(request_.path.string() +
+                    ": its outlines are kept as plain data, which does not follow the image "
+                    "through a crop or a flip; for masks, pack them from a COCO file");
+    }
     schema.fields.push_back(column.field);
   }
 }

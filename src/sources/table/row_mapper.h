@@ -36,7 +36,7 @@ class RowMapper {
   bool takes_classes_from_rows() const;
   /// Adds to that list from a row that is not to be packed.
   void see_classes(const Row& row);
-  /// The schema must already have the image field, if there is one.
+  /// The schema must already have the image and the segmentation, if there are any.
   void finish(Schema& schema, bool finds_keypoints = false);
   /// For a row that it has not seen. Throws DataError if fill() would misread it, or if the row
   /// would have changed the list of classes.
@@ -88,7 +88,8 @@ class RowMapper {
   Column* claim(std::string_view usual, Role role, const Fits& fits);
   /// Claims the column that fits and has the names of classes, if there is just one.
   Column* claim_by_class_names(Role role, const Fits& fits);
-  std::vector<Column*> claim_labels();
+  std::vector<Column*> claim_labels(const Schema& schema);
+  void claim_size();
   void claim_keypoints(Schema& schema);
   bool follows_boxes(const Column& column) const;
   static const Object& value_in(const Row& row, const Column& column);

@@ -62,6 +62,11 @@ std::string_view without_objects_prefix(std::string_view name) {
   return name.substr(name.starts_with(kObjectsPrefix) ? kObjectsPrefix.size() : 0);
 }
 
+bool is_single_box(std::string_view column, const Object& value) {
+  return value.is(Kind::List) && value.items.size() == 4 && value.items[0]->is_number() &&
+         (usual_name(column) == "bbox" || usual_name(column) == "boxes");
+}
+
 bool is_dropped(const PackOptions& options, std::string_view column) {
   return std::ranges::any_of(options.map, [&](std::string_view pair) {
     const std::size_t equals = pair.find('=');

@@ -11,6 +11,9 @@ constexpr std::string_view kObjectsPrefix = "objects.";
 
 std::string_view without_objects_prefix(std::string_view name);
 
+/// Whether a column of this name holds boxes, and the value is the four numbers of just one.
+bool is_single_box(std::string_view column, const Object& value);
+
 /// Whether --map leaves this column out.
 bool is_dropped(const PackOptions& options, std::string_view column);
 

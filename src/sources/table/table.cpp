@@ -154,10 +154,7 @@ class TableSource final : public Source {
       for (const Cell& cell : row) {
         const Object& value = *cell.value;
         names.push_back(value.is(Kind::List) || others.contains(cell.name) ? "" : cell.name);
-        const std::string usual = usual_name(cell.name);
-        const bool one_box =
-            value.is(Kind::List) && value.items.size() == 4 && value.items[0]->is_number();
-        if (one_box && (usual == "bbox" || usual == "boxes")) coordinates_ = {cell.name};
+        if (is_single_box(cell.name, value)) coordinates_ = {cell.name};
       }
       if (const auto box = coordinates_.empty() ? find_box_columns(names) : std::nullopt) {
         for (const std::size_t i : box->columns) coordinates_.push_back(names[i]);
@@ -332,7 +329,7 @@ std::unique_ptr<Source> open_table_file(const PackRequest& given) {
       !split.empty() && !fs::exists(given.path / split / request.path.filename());
   std::unique_ptr<RowFile> rows;
   if (request.path.extension() == ".parquet") {
-    rows = hold_arrow_rows(request, {request.path});
+    rows = hold_rows({arrow_file_opener(request, request.path)});
   } else {
     rows = is_json(request) ? open_json_rows(request) : open_csv_rows(request);
   }
