@@ -62,7 +62,8 @@ def packed(tmp_path, out):
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(as_bytes(content))
         options = [option.replace("{}", str(root)) for option in options]
-        done = run("folder2lmdb", root / source, out, "--force", *options, status=status)
+        # From within the folder, a source's path has no folder of its own.
+        done = run("folder2lmdb", source or ".", out, "--force", *options, status=status, cwd=root)
         return (dump(out) if status == 0 else None), done.stderr
 
     return pack

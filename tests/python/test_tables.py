@@ -12,7 +12,15 @@ from stoker import _core
 
 TABLES = _core.option_tables()
 # Members that Python cannot give, and those whose own members the table lists in their place.
-NOT_IN_TABLES = {"device", "on_warning", "on_progress", "order", "ranks", "writer"}
+NOT_IN_TABLES = {
+    "device",
+    "on_warning",
+    "on_progress",
+    "open_arrow_file",
+    "order",
+    "ranks",
+    "writer",
+}
 
 
 @pytest.mark.parametrize("struct", [*TABLES, "OrderOptions"])
@@ -33,7 +41,8 @@ def test_a_table_has_each_member_of_its_struct(struct):
     ],
 )
 def test_python_takes_each_option(struct, function):
-    assert set(TABLES[struct]) <= set(inspect.signature(function).parameters)
+    through_classes = {"class_names"}
+    assert set(TABLES[struct]) - through_classes <= set(inspect.signature(function).parameters)
 
 
 def test_the_manual_has_each_option():
@@ -43,7 +52,7 @@ def test_the_manual_has_each_option():
     loading, packing = pages("loading", "scaling", "python"), pages("packing", "sources")
     names = [*TABLES["LoaderOptions"], *TABLES["BlockOrder"]]
     assert [name for name in names if not re.search(rf"`\.?{name}`", loading)] == []
-    flags = [re.search(r"--[\w-]+", flag)[0] for flag in TABLES["PackOptions"].values()]
+    flags = [re.search(r"--[\w-]+", flag)[0] for flag in TABLES["PackOptions"].values() if flag]
     assert [flag for flag in flags if not re.search(rf"{flag}[ `]", packing)] == []
 
 
@@ -52,7 +61,7 @@ def test_the_bindings_refuse_an_unknown_option(val, out):
     for call in (
         lambda: _core.Loader(dataset, pipeline, {"bacth": 1}, None),
         lambda: _core.Loader(dataset, pipeline, {"blocks": {"bacth": 1}}, None),
-        lambda: _core.pack(val, out, {"bacth": 1}),
+        lambda: _core.pack(val, out, {"bacth": 1}, None),
         lambda: _core.Writer(out, '{"fields": []}', {"bacth": 1}),
         lambda: _core.decode_image(b"", {"bacth": 1}),
     ):

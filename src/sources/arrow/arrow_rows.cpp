@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "sources/arrow/arrow_values.h"
 #include "sources/arrow/features.h"
 #include "sources/table/row_preparer.h"
@@ -78,9 +79,10 @@ std::unique_ptr<RowStream> read_arrow_rows(const std::string& name, const PackOp
 
 RowOpener arrow_file_opener(const PackRequest& request, const fs::path& file) {
   if (!request.options.open_arrow_file) {
-    throw DataError(file.string() +
-                    ": Parquet and Arrow files need a reader; set PackOptions::open_arrow_file, or "
-                    "pack it with the Python package, after pip install 'stoker[parquet]'");
+    throw DataError(cat(file.string(), ": Parquet and Arrow files need a reader; ",
+                        worded("set PackOptions::open_arrow_file, or pack it with the Python "
+                               "package, after pip install 'stoker[parquet]'",
+                               "run pip install 'stoker[parquet]'")));
   }
   return [&options = request.options, file](const std::vector<std::string>& unneeded) {
     return read_arrow_rows(file.string(), options,
