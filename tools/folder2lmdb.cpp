@@ -134,12 +134,11 @@ int run(Arguments& arguments) {
 }
 
 /// This ends a pack that has come to a file which only the Python package can read.
-struct NeedsPython : std::exception {
+struct NeedsPython : std::runtime_error {
   explicit NeedsPython(const fs::path& file)
-      : error(file.string() +
-              ": Parquet and Arrow files are read through Python; run pip install "
-              "'stoker[parquet]', and then this command again") {}
-  Error error;
+      : std::runtime_error(file.string() +
+                           ": Parquet and Arrow files are read through Python; run pip install "
+                           "'stoker[parquet]', and then this command again") {}
 };
 
 /// Becomes the Python package's own folder2lmdb, with the same arguments.
@@ -180,7 +179,7 @@ int folder2lmdb_main(int argc, char** argv, const ArrowFileOpener& open_arrow_fi
     try {
       return run(arguments);
     } catch (const NeedsPython& need) {
-      hand_over_to_python({argv, argv + argc}, need.error);
+      hand_over_to_python({argv, argv + argc}, Error(need.what()));
     }
   });
 }

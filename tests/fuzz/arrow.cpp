@@ -97,7 +97,7 @@ std::vector<Bytes> features_seeds() {
 }  // namespace
 
 std::vector<Target> arrow_targets() {
-  return {{"arrow_table", run_arrow, arrow_seeds}, {"features", run_features, features_seeds}};
+  return {{"arrow-table", run_arrow, arrow_seeds}, {"features", run_features, features_seeds}};
 }
 
 }  // namespace stoker::fuzz

@@ -54,20 +54,20 @@ const Object& nested_lists(const Array& array, std::size_t depth, std::size_t& n
 }
 
 /// The value with each Array in it as nested lists.
-const Object& without_arrays(const Object& value, Arena& arena) {
-  if (value.is(Kind::Array)) {
-    if (value.text.empty()) return arena.add(Kind::List);
+const Object* without_arrays(const Object* value, Arena& arena) {
+  if (value->is(Kind::Array)) {
+    if (value->text.empty()) return &arena.add(Kind::List);
     std::size_t next = 0;
-    return nested_lists(value.to_array(), 0, next, arena);
+    return &nested_lists(value->to_array(), 0, next, arena);
   }
-  if (!holds_binary(value)) return value;
-  if (value.is(Kind::Bytes)) {
+  if (!holds_binary(*value)) return value;
+  if (value->is(Kind::Bytes)) {
     throw DataError(
         "it holds bytes within a list or a dictionary, which no field can; leave it out");
   }
-  Object& copy = arena.add(value.kind);
-  for (const Object* item : value.items) copy.items.push_back(&without_arrays(*item, arena));
-  return copy;
+  Object& copy = arena.add(value->kind);
+  for (const Object* item : value->items) copy.items.push_back(without_arrays(item, arena));
+  return &copy;
 }
 
 const Object& list_of_one(const Object& value, Arena& arena) {
@@ -85,7 +85,7 @@ const Object& for_mapper(const Cell& cell, Arena& arena) {
     array.is_typed = true;
     return array;
   }
-  const Object& value = without_arrays(*cell.value, arena);
+  const Object& value = *without_arrays(cell.value, arena);
   return is_single_box(name, value) ? list_of_one(value, arena) : value;
 }
 
