@@ -96,8 +96,8 @@ class PythonLoop {
 
   std::optional<std::uint64_t> epoch_to_begin() const { return loop_.epoch_to_begin(); }
   /// Takes its epoch, and waits for no batch.
-  void begin() {
-    without_gil([&] { loop_.wait({}); });
+  bool begin(std::uint64_t epoch) {
+    return without_gil([&] { return loop_.begin(epoch); });
   }
 
   nb::object next() {
@@ -129,13 +129,15 @@ class PythonLoop {
   std::shared_ptr<const Batch> wait_for_batch() {
     for (;;) {
       if (!begin_.is_none() && loop_.epoch_to_begin()) call_python(begin_, nb::find(*this));
-      if (without_gil([&] { return loop_.wait(std::chrono::milliseconds(50)); })) break;
+      if (without_gil([&] { return loop_.wait(std::chrono::milliseconds(50)); })) {
+        // PyTorch reuses a block once the copies that were queued when it was freed are done, so it
+        // is freed before any more are.
+        source_.free_used_blocks();
+        std::shared_ptr<const Batch> batch = without_gil([&] { return loop_.due(); });
+        if (batch || loop_.ended()) return batch;
+      }
       check_signals();
     }
-    // PyTorch reuses a block once the copies that were queued when it was freed are done, so it is
-    // freed before any more are.
-    source_.free_used_blocks();
-    return without_gil([&] { return loop_.due(); });
   }
 
   Prepared prepare(const std::shared_ptr<const Batch>& batch) const {

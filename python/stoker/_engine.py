@@ -264,19 +264,19 @@ class Engine:
         self, source: BatchSource, core: _core.Loader, loop: _core.Loop
     ) -> None:
         with DRAWING:
-            epoch = loop.epoch_to_begin()
-            if epoch is None:
-                return  # another thread has begun it
-            core.set_batches(source.batches(_seed_of(core), epoch), self._tail_of_batches())
-            try:
-                loop.begin()
-            except _core.UsageError:
-                raise _core.UsageError(
-                    f"{self._dataset._path()}: the checkpoint is in the middle of epoch {epoch}, "
-                    "for which the batch_sampler now gives other batches; make the sampler as it "
-                    "was, with the same seed if it has its own, and not sharded, or go on with "
-                    f"set_epoch({epoch + 1})"
-                ) from None
+            # If another loop ends while the sampler runs, another epoch may be the one to begin.
+            while (epoch := loop.epoch_to_begin()) is not None:
+                core.set_batches(source.batches(_seed_of(core), epoch), self._tail_of_batches())
+                try:
+                    if loop.begin(epoch):
+                        return
+                except _core.UsageError:
+                    raise _core.UsageError(
+                        f"{self._dataset._path()}: the checkpoint is in the middle of epoch "
+                        f"{epoch}, for which the batch_sampler now gives other batches; make the "
+                        "sampler as it was, with the same seed if it has its own, and not sharded, "
+                        f"or go on with set_epoch({epoch + 1})"
+                    ) from None
 
     @staticmethod
     def _check_sharded_once(source: BatchSource, ranks: Ranks) -> None:

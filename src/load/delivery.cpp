@@ -18,6 +18,25 @@ void Loader::Impl::start_epoch() {
   line_of(loops_.start_by_hand(), true);
 }
 
+bool Loader::Impl::begin(const Iterator& iterator, std::uint64_t epoch) {
+  const std::lock_guard lock(mutex_);
+  if (!iterator || !loops_.would_begin(iterator)) return false;
+  // An iterator goes without taking the lock, and the main pass's would change the next epoch.
+  const Iterator kept_alive = loops_.main().iterator.lock();
+  if (loops_.next_epoch() != epoch) return false;
+  require_selection();
+  iterator->begins_when_told = true;
+  Pass& pass = loops_.ask(iterator);
+  if (!pass.ended) line_of(pass, true);
+  return true;
+}
+
+bool Loader::Impl::ended(const Iterator& iterator) {
+  const std::lock_guard lock(mutex_);
+  const Pass* pass = loops_.pass_of(iterator);
+  return pass != nullptr && pass->ended;
+}
+
 bool Loader::Impl::ready(Clock::time_point deadline, bool demands) {
   std::unique_lock lock(mutex_);
   catch_up();
@@ -32,6 +51,7 @@ bool Loader::Impl::ready(Clock::time_point deadline, bool demands) {
 
 bool Loader::Impl::wait(const Iterator& iterator, std::optional<Clock::time_point> deadline) {
   std::unique_lock lock(mutex_);
+  if (loops_.needs_begin(iterator)) return true;
   require_selection();
   Pass& pass = loops_.ask(iterator);
   if (pass.ended) return true;
@@ -46,7 +66,7 @@ std::shared_ptr<Batch> Loader::Impl::due(const Iterator& iterator) {
     wait(iterator, std::nullopt);
     std::unique_lock lock(mutex_);
     Pass& pass = *loops_.pass_of(iterator);
-    if (pass.ended) return nullptr;
+    if (pass.ended || loops_.needs_begin(iterator)) return nullptr;
     const auto result = look(pass, 0);
     if (!result) continue;  // another thread has taken it, or has moved the loader
     if (const auto warning = next_warning(*result, pass)) {

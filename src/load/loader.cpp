@@ -121,6 +121,8 @@ std::shared_ptr<const Pipeline> Loop::pipeline() const { return loader_->pipelin
 std::optional<std::uint64_t> Loop::epoch_to_begin() const {
   return loader_->checked().epoch_to_begin(impl_);
 }
+bool Loop::begin(std::uint64_t epoch) { return loader_->checked().begin(impl_, epoch); }
+bool Loop::ended() const { return loader_->checked().ended(impl_); }
 std::uint64_t Loop::epoch_at_hand(Loader& loader) { return loader.impl_->epoch_at_hand(); }
 
 std::optional<Batch> Loop::next() {

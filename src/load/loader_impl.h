@@ -38,6 +38,8 @@ class Loader::Impl {
   std::shared_ptr<const Pipeline> pipeline();
 
   void start_epoch();
+  bool begin(const Iterator& iterator, std::uint64_t epoch);
+  bool ended(const Iterator& iterator);
   bool ready(Clock::time_point deadline, bool demands);
   bool wait(const Iterator& iterator, std::optional<Clock::time_point> deadline);
   std::shared_ptr<Batch> due(const Iterator& iterator);

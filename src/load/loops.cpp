@@ -76,6 +76,10 @@ bool Loops::would_begin(const Iterator& iterator) const {
   return !pass || (!pass->ended && main_->number == 0 && pass == interrupted_.lock());
 }
 
+bool Loops::needs_begin(const Iterator& iterator) const {
+  return iterator && iterator->begins_when_told && would_begin(iterator);
+}
+
 std::shared_ptr<Pass> Loops::begin() {
   std::shared_ptr<Pass> pass = main_;
   if (main_is_running()) {

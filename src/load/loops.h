@@ -55,6 +55,8 @@ struct Pass {
 struct detail::Loop::Impl {
   /// Null until the first batch is asked for.
   std::shared_ptr<Pass> pass;
+  /// Whether only Loop::begin() may give it a pass, since its caller makes each epoch's batches.
+  bool begins_when_told = false;
 };
 
 /// The passes of one loader. Not thread-safe.
@@ -92,6 +94,8 @@ class Loops {
   bool main_is_unused() const;
   /// Whether ask() would begin a pass for this iterator, which is not null.
   bool would_begin(const Iterator& iterator) const;
+  /// Whether the iterator cannot go on until Loop::begin() is called.
+  bool needs_begin(const Iterator& iterator) const;
   /// The epoch of the pass that would begin now.
   std::uint64_t next_epoch() const;
 

@@ -223,6 +223,21 @@ def test_each_loop_gets_the_batches_of_its_own_epoch(make):
             assert [batch.indices for batch in loop] == [[loop[0].epoch, n] for n in range(4)]
 
 
+def test_a_loop_that_goes_while_the_sampler_runs_does_not_mix_up_the_epochs(make):
+    left_open = []
+
+    class Forgetful(ByEpoch):
+        def __iter__(self):
+            if self.epoch == 2:
+                left_open.clear()
+            return super().__iter__()
+
+    loader = make(batch_sampler=Forgetful())
+    left_open.append(iter(loader))
+    assert [next(left_open[0]).epoch, next(iter(loader)).epoch] == [0, 1]
+    assert [(batch.epoch, batch.indices) for batch in loader] == [(1, [1, n]) for n in range(4)]
+
+
 def test_a_changed_sampler_holds_from_the_next_loop(make):
     batches = [[1, 2]]
     loader = make(batch_sampler=batches)

@@ -111,6 +111,22 @@ def test_a_warning_that_is_an_error_loses_no_batch(damaged):
     assert [batch.indices for batch in batches] == [[0, 2]]
 
 
+def test_set_epoch_while_a_batch_is_handed_over_runs_the_sampler_again(damaged):
+    class ByEpoch:
+        def set_epoch(self, epoch):
+            self.batches = [[0], [1, 2]] if epoch == 0 else [[2], [0]]
+
+        def __iter__(self):
+            return iter(self.batches)
+
+    loader = stoker.Loader(damaged, batch_sampler=ByEpoch(), on_error="skip", tensors="numpy")
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.showwarning = lambda *_: loader.set_epoch(8)
+        seen = [(batch.epoch, batch.indices) for batch in loader]
+    assert seen == [(0, [0]), (8, [2]), (8, [0])]
+
+
 def run_python(code, *arguments, **options):
     command = [sys.executable, "-c", code, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)

@@ -23,8 +23,8 @@ class Loop {
   /// Asks for the next batch, and returns whether due() has become free of waiting within this
   /// time.
   bool wait(std::chrono::milliseconds patience);
-  /// Waits for the next batch, and gives the same one until it is accepted. Null at the end. Throws
-  /// as Loader::next() does.
+  /// Waits for the next batch, and gives the same one until it is accepted. Null at the end, and
+  /// while the loop needs begin(). Throws as Loader::next() does.
   std::shared_ptr<const Batch> due();
   /// The batch after the one that is due, if it is ready, sound and part of this loop. Never waits.
   std::shared_ptr<const Batch> following();
@@ -40,6 +40,11 @@ class Loop {
   /// The epoch that this loop would begin if it asked for a batch now, or nothing if it would go on
   /// in its own. Until it asks, set_batches() still reaches that epoch.
   std::optional<std::uint64_t> epoch_to_begin() const;
+  /// Begins this epoch, or returns false if it is no longer the one to begin, as when another loop
+  /// has ended since. From then on the loop takes no epoch but through this call.
+  bool begin(std::uint64_t epoch);
+  /// Whether it has been asked for a batch past its last.
+  bool ended() const;
   /// The epoch of the loader's running loop or, if none is running, that of its next one.
   static std::uint64_t epoch_at_hand(Loader& loader);
 
