@@ -9,6 +9,7 @@
 #include "io/text.h"
 #include "sources/formats.h"
 #include "sources/other_formats.h"
+#include "stoker/detail/given_rows.h"
 
 namespace stoker {
 namespace {

@@ -16,6 +16,14 @@ constexpr int kSceneWidth = 192;
 constexpr int kSceneHeight = 144;
 constexpr float kNoScene = -1000;
 
+/// The pixels from one compared place to the next. The sanitizers' builds are not optimised, and
+/// would spend minutes on comparing.
+#ifdef __OPTIMIZE__
+constexpr int kPlaceSpacing = 3;
+#else
+constexpr int kPlaceSpacing = 11;
+#endif
+
 /// The channels are x, y and a mark of the record, each times `unit`. Further ones are 7.
 template <class T>
 Array places(double scale, int channels, double unit, int mark) {
@@ -81,8 +89,9 @@ class Alignment {
     EXPECT_EQ(own_.shape[2], images_.shape[2] * layer.scale);
     EXPECT_EQ(own_.shape[3], images_.shape[3] * layer.scale);
     for (std::size_t sample = 0; sample < batch.size(); ++sample) {
-      for (int y = 0; y < own_.shape[2]; y += 3) {
-        for (int x = 0; x < own_.shape[3]; x += 3) compare(static_cast<std::int64_t>(sample), x, y);
+      for (int y = 0; y < own_.shape[2]; y += kPlaceSpacing) {
+        for (int x = 0; x < own_.shape[3]; x += kPlaceSpacing)
+          compare(static_cast<std::int64_t>(sample), x, y);
       }
     }
   }
