@@ -3,6 +3,7 @@ project(stoker VERSION 0.1.0 LANGUAGES C CXX)
 
 set(STOKER_WITH_TORCH AUTO CACHE STRING "Build stoker::torch: ON, OFF, or AUTO if LibTorch is found")
 option(STOKER_WITH_CUDA "Build the CUDA kernel where there is nvcc and a CUDA LibTorch" ON)
+option(STOKER_WITH_CURL "Read s3:// and https:// URLs, if libcurl and OpenSSL are found" ON)
 option(STOKER_WITH_OPENCV "Build the tests and benchmarks that use OpenCV, if it is found" ON)
 option(STOKER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(STOKER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -28,6 +28,8 @@ dependencies:
   - zlib
   - libiconv
   - libarchive
+  - libcurl
+  - openssl
   - simdjson
   - pugixml
   - yaml-cpp

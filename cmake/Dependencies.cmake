@@ -59,6 +59,12 @@ endif()
 stoker_find(msgpack msgpack.hpp PACKAGE libmsgpack-cxx-dev
             VERSION 3.0 IN msgpack/version_master.hpp msgpack/version_master.h FROM MSGPACK_VERSION_MAJOR MSGPACK_VERSION_MINOR)
 
+if(STOKER_WITH_CURL)
+  stoker_find(curl curl/curl.h OPTIONAL LIBRARIES curl PACKAGE libcurl4-openssl-dev
+              VERSION 7.68 IN curl/curlver.h FROM LIBCURL_VERSION_MAJOR LIBCURL_VERSION_MINOR CALLED libcurl)
+  stoker_find(crypto openssl/hmac.h OPTIONAL LIBRARIES crypto PACKAGE libssl-dev)
+endif()
+
 stoker_find(hwy hwy/highway.h LIBRARIES hwy PACKAGE libhwy-dev
             VERSION 1.0.3 IN hwy/highway.h hwy/base.h FROM HWY_MAJOR HWY_MINOR HWY_PATCH CALLED Highway)
 # The kernels need vectors of a fixed size, of 128 bits or more. They use AVX-512 only from Ice Lake

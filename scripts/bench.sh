@@ -35,6 +35,13 @@ case $name in
     install_peers nvidia-dali-cuda130 "ffcv numba opencv-python-headless" spdl turboloader
     ;;
   recipes) install_peers nvidia-dali-cuda130 ;;
+  object_storage)
+    # Mosaic holds NumPy back, so these have an environment of their own.
+    install_packages curl openssl && install_minio
+    venv=streaming
+    install_venv streaming "${torch[@]}" litdata==0.2.78 mosaicml-streaming==0.13.0
+    ;;
+  mounts) install_packages libfuse3-dev pkgconf && configure >&2 && build slow_mount >&2 ;;
   waiting | matrix) install_peers ;;
   against_release | whole_node) install_package tools ;;
   detection) install_venv tools opencv-python-headless ;;

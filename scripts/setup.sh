@@ -12,7 +12,7 @@ torchvision_version=0.26.0
 packages=(g++ ccache cmake ninja-build python3 python3-venv libjpeg-dev libpng-dev libdeflate-dev libgif-dev
   libwebp-dev libtiff-dev libopenjp2-7-dev libzstd-dev liblmdb-dev libhwy-dev libxxhash-dev libcli11-dev
   nlohmann-json3-dev libarchive-dev libsimdjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev
-  libmsgpack-cxx-dev libutf8proc-dev libgtest-dev libgmock-dev libgloo-dev)
+  libmsgpack-cxx-dev libutf8proc-dev libgtest-dev libgmock-dev libgloo-dev libcurl4-openssl-dev libssl-dev)
 # A file that includes LibTorch takes up to 3 GiB to compile.
 jobs=$(awk -v cpus="$(nproc)" '/^MemAvailable/ { fit = int($2 / 3145728)
   print (fit < 1 ? 1 : fit < cpus ? fit : cpus) }' /proc/meminfo)
@@ -67,6 +67,12 @@ install_conda() {
   rm -rf "$prefix"
   micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
   echo "$*" >"$prefix/installed"
+}
+
+# Puts a real S3 server on the PATH, if there is micromamba to install it with.
+install_minio() {
+  if command -v micromamba >/dev/null; then install_conda "$cache/minio" minio-server; fi
+  PATH=$PATH:$cache/minio/bin
 }
 
 # configure [CMAKE_OPTION...]: uses the user's LibTorch if CMake finds one, and else the wheel.

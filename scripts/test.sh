@@ -7,7 +7,8 @@
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-install_packages lmdb-utils libopencv-core-dev
+install_packages lmdb-utils libopencv-core-dev libfuse3-dev pkgconf openssl curl
+install_minio
 configure "$@"
 build
 

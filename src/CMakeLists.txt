@@ -3,6 +3,9 @@ list(FILTER sources EXCLUDE REGEX "/src/torch/[^/]*$")
 if(NOT TARGET stoker_dep::protozero)
   list(FILTER sources EXCLUDE REGEX "/caffe.cpp$")
 endif()
+if(NOT TARGET stoker_dep::curl OR NOT TARGET stoker_dep::crypto)
+  list(FILTER sources EXCLUDE REGEX "/src/io/remote/[^/]*$")
+endif()
 add_library(stoker_core STATIC ${sources})
 add_library(stoker::core ALIAS stoker_core)
 stoker_configure(stoker_core)
@@ -16,11 +19,16 @@ target_link_libraries(stoker_core
           pugixml::pugixml nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::utf8proc stoker_dep::yaml
           stoker_dep::msgpack stoker_dep::hwy stoker_dep::xxhash Iconv::Iconv
           $<TARGET_NAME_IF_EXISTS:stoker_dep::protozero>)
+if(TARGET stoker_dep::curl AND TARGET stoker_dep::crypto)
+  target_link_libraries(stoker_core PRIVATE stoker_dep::curl stoker_dep::crypto)
+  target_compile_definitions(stoker_core PRIVATE STOKER_WITH_CURL)
+endif()
 
 # For the tests and benchmarks that reach behind the public API.
 add_library(stoker_internals INTERFACE)
 target_include_directories(stoker_internals INTERFACE .)
 target_link_libraries(stoker_internals INTERFACE stoker::core)
+target_compile_definitions(stoker_internals INTERFACE $<TARGET_PROPERTY:stoker_core,COMPILE_DEFINITIONS>)
 
 if(TARGET stoker_dep::torch)
   add_subdirectory(torch)

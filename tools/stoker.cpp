@@ -38,8 +38,11 @@ int stoker_main(int argc, char** argv) {
   int (*chosen)(const Arguments&) = nullptr;
   const auto command = [&](const char* name, const char* help, int (*run)(const Arguments&)) {
     CLI::App* sub = app.add_subcommand(name, help)->callback([&chosen, run] { chosen = run; });
-    sub->add_option("DB", arguments.dataset, "A dataset, or a folder, pattern or list of parts")
+    sub->add_option("DB", arguments.dataset,
+                    "A dataset's path or URL, or a folder, pattern or list of parts")
         ->required();
+    sub->add_option("--read-timeout", arguments.read_timeout,
+                    "Fail if a read takes more seconds than this");
     return sub;
   };
   const auto step_time = [&](CLI::App* sub, const char* help) {

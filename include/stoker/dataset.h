@@ -46,7 +46,11 @@ class Dataset {
   /// they have no checksums.
   ///
   /// Several parts open as one, as concat() joins them: a directory of *.lmdb files, a pattern such
-  /// as "train-*.lmdb", paths with commas between them, or a .txt file with a path per line.
+  /// as "train-*.lmdb" or "train-{000..127}.lmdb", paths with commas between them, or a .txt file
+  /// with a path per line.
+  ///
+  /// A path may be an s3://, https:// or http:// URL, whose bytes are fetched as they are needed
+  /// and cached on the local disk (see docs/storage.md).
   static Dataset open(const std::filesystem::path& path, const OpenOptions& options = {});
   /// Joins datasets one after another; the shards of one pack are put in their own order. Class
   /// lists are merged by name, and the labels of earlier datasets keep their values. Throws
@@ -78,6 +82,7 @@ class Dataset {
   std::size_t size() const;
   const Schema& schema() const;
   const DatasetInfo& info() const;
+  /// A URL is returned without its password and its query, so that it is safe to show.
   const std::filesystem::path& path() const;
 
   /// Reads and checks a record. An image or a layer that is stored as tiles comes as a PNG or a
@@ -102,13 +107,14 @@ class Dataset {
   /// since one checksum covers it. Throws UsageError for an unknown name, and for "image".
   std::vector<std::optional<Value>> column(std::string_view name) const;
 
-  /// Asks the kernel to start reading these records, and returns without waiting for them.
+  /// Starts reading these records, and returns without waiting for them.
   void prefetch(std::span<const std::size_t> indices) const;
-  /// Drops this dataset's pages, and no others, from the page cache.
+  /// Drops this dataset's pages, and no others, from the page cache. The copy of a remote dataset
+  /// in the disk's cache stays.
   void evict() const;
 
   /// Reads everything, decodes every image and checks the look-up tables. Returns the number of
-  /// faults, each of which goes to `report`.
+  /// faults, each of which goes to `report`. A failed read is no such fault, and throws ReadError.
   std::size_t verify(const WarningHandler& report = {}) const;
 
   class Impl;  ///< This is not part of the API.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "stoker/error.h"
@@ -13,8 +14,15 @@ struct OpenOptions {
   /// Chooses the image size to read from a stylegan2 database, such as "256". If it is empty, the
   /// largest is read.
   std::string split{};
-  /// Receives the warnings that opening gives.
+  /// Receives the warnings that opening gives. The dataset keeps a copy, which any thread that
+  /// reads from it outside a loader may call to say that the storage stalls.
   WarningHandler on_warning{};
+  /// A read that has not succeeded after this many seconds throws ReadError. If it is unset, a
+  /// read that fails is tried for 30 seconds, and one that hangs is waited for.
+  std::optional<double> read_timeout{};
+  /// This token is sent to the hosts of https:// URLs that the path names, and to no host that they
+  /// redirect to. If it is empty, the environment's is used (see docs/storage.md).
+  std::string bearer_token{};
 };
 
 /// Describes how a dataset is stored.

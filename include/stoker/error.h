@@ -30,6 +30,13 @@ class DataError : public Error {
   using Error::Error;
 };
 
+/// The storage did not give a dataset's bytes, although it was asked several times. That says
+/// nothing of the bytes themselves, so no record is ever skipped for it.
+class ReadError : public DataError {
+ public:
+  using DataError::DataError;
+};
+
 /// The caller asked for something impossible: a batch size of zero, an unknown preset.
 class UsageError : public Error {
  public:

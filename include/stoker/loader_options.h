@@ -56,7 +56,8 @@ struct LoaderOptions {
   /// This many batches, at least 1, may be in the making or waiting for the caller. If it is unset,
   /// it is 3, or more where batches are too small to keep the workers busy.
   std::optional<std::size_t> prefetch{};
-  /// The disk is read this many bytes ahead of the workers. 0 turns read-ahead off.
+  /// A disk or a mount is read this many bytes ahead of the workers, and a URL four times as many.
+  /// 0 turns read-ahead off.
   std::size_t read_ahead_bytes = std::size_t{64} << 20;
   /// If set, no epoch from this one on is prepared until a loop asks for it.
   std::optional<std::uint64_t> epochs{};
@@ -82,6 +83,9 @@ struct LoaderOptions {
   /// The handler is called on the caller's thread, and is free to use the loader. If it throws, the
   /// exception leaves next(), and the batch is delivered by the call after that.
   WarningHandler on_warning{};
+  /// If set, this replaces OpenOptions::read_timeout for the loader's reads. After a ReadError, the
+  /// next call of next() tries the same batch again.
+  std::optional<double> read_timeout{};
 };
 
 }  // namespace stoker

@@ -44,10 +44,11 @@ void bind_dataset(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset")
       .def_static(
           "open",
-          [](const std::filesystem::path& path, const std::string& split) {
-            return Dataset::open(path, {split, warn_in_python});
+          [](const std::filesystem::path& path, const std::string& split,
+             std::optional<double> read_timeout, const std::string& bearer_token) {
+            return Dataset::open(path, {split, warn_in_python, read_timeout, bearer_token});
           },
-          released)
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), released)
       .def_static("concat", &Dataset::concat)
       .def("subset", &Dataset::subset)
       .def("split", &Dataset::split)
@@ -55,7 +56,9 @@ void bind_dataset(nb::module_& module) {
       .def("schema", [](const Dataset& dataset) { return dataset.schema().to_json(); })
       .def("fingerprint", [](const Dataset& dataset) { return dataset.info().fingerprint; })
       .def("find",
-           [](const Dataset& dataset, const nb::str& key) { return dataset.find(from_text(key)); })
+           [](const Dataset& dataset, const nb::str& key) {
+             return without_gil([&, text = from_text(key)] { return dataset.find(text); });
+           })
       .def("get",
            [](const Dataset& dataset, std::size_t index) {
              return to_python(without_gil([&] { return dataset.get(index); }));
@@ -77,7 +80,7 @@ void bind_dataset(nb::module_& module) {
       .def("column", column_of)
       .def("field", field_of)
       .def("with_classes", &Dataset::with_classes, released)
-      .def("with_labels", &Dataset::with_labels, nb::arg(), nb::arg().none());
+      .def("with_labels", &Dataset::with_labels, nb::arg(), nb::arg().none(), released);
   module.def("class_balanced_weights", class_balanced_weights, released);
   module.def("repeat_factor_weights", repeat_factor_weights, released);
   module.def("mixing_weights", mixing_weights);

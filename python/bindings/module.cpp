@@ -1,9 +1,12 @@
 // stoker._core, which the package's Python modules wrap. It knows nothing of PyTorch.
 
+#include <sys/syscall.h>
+
 #include <cstring>
 
 #include "options.h"
 #include "programs.h"
+#include "stoker/detail/storage.h"
 #include "stoker/detail/wording.h"
 #include "tables.h"
 
@@ -43,6 +46,13 @@ void bind_images(nb::module_& module) {
   });
 }
 
+/// Lets Ctrl-C end a wait for storage. Python runs its handlers only on the main thread.
+void run_signal_handlers() {
+  if (::syscall(SYS_gettid) != ::getpid()) return;
+  const WithGil gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 int run_program(const std::string& name, const std::vector<nb::bytes>& arguments) {
   std::vector<char*> words;
   for (const nb::bytes& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
@@ -67,13 +77,19 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);  // a script's loader may well outlive this module
   stoker::detail::set_wording(stoker::detail::Wording::Python);
   const nb::handle error = bind_error<Error>(module, "Error", PyExc_RuntimeError);
-  bind_error<DataError>(module, "DataError", error);
+  const nb::handle data_error = bind_error<DataError>(module, "DataError", error);
+  bind_error<ReadError>(module, "ReadError", data_error);
   bind_error<UsageError>(module, "UsageError", nb::make_tuple(error, nb::handle(PyExc_ValueError)));
   module.def("version", version);
   module.def("run_program", run_program);
   module.def("printable", [](const nb::str& text) {
     return to_text(stoker::detail::printable(from_text(text)));
   });
+  module.def("is_url", [](const nb::str& path) { return stoker::detail::is_url(from_text(path)); });
+  module.def("without_secrets", [](const nb::str& path) {
+    return to_text(stoker::detail::without_secrets(from_text(path)));
+  });
+  stoker::detail::set_interruption_check(run_signal_handlers);
   module.def("option_tables", [] {
     return std::map<std::string, std::map<std::string, std::string>>{
         {"LoaderOptions", flags_by_name<LoaderOptions>()},

@@ -2,7 +2,7 @@
 
 from stoker import _core, steps
 from stoker._batch import Batch
-from stoker._core import DataError, Error, LoaderStats, Placement, UsageError
+from stoker._core import DataError, Error, LoaderStats, Placement, ReadError, UsageError
 from stoker._custom import custom
 from stoker._dataset import Dataset
 from stoker._doctor import Diagnosis, doctor
@@ -33,6 +33,7 @@ __all__ = [
     "PackSummary",
     "Pipeline",
     "Placement",
+    "ReadError",
     "StepTimer",
     "UsageError",
     "Writer",

@@ -14,7 +14,7 @@ from PIL import Image
 from stoker import _core
 from stoker._columns import Columns, LazyRecord, read_column
 from stoker._numbers import chosen_indices, class_names, kept_classes, label_numbers, plain
-from stoker._origin import Origin, Path, absolute, open_origin, paths_in
+from stoker._origin import Origin, Path, absolute, open_origin, open_path, paths_in
 from stoker._picture import PICTURES
 from stoker._pipeline import Pipeline, Recipe, decode_image
 from stoker._samples import Samples, check_pipeline, same_pipeline, warn_of_normalize
@@ -39,7 +39,9 @@ class Dataset:
     several. A layer is a NumPy array [height, width, channels] there. A record without an image is
     a dict of its fields, through `transform`.
 
-    `path` may also be a folder or pattern of parts, or a list of paths and datasets to join.
+    `path` may also be a folder or pattern of parts, or a list of paths and datasets to join. A path
+    may be an s3://, https:// or http:// URL, and `bearer_token` is then sent to its web server.
+    A read that takes more than `read_timeout` seconds raises ReadError.
 
     The steps of `pipeline` run before `transform`, without the GIL, and the target's boxes, masks
     and keypoints move with them. Their random choices come from torch's global generator. With a
@@ -57,19 +59,24 @@ class Dataset:
         *,
         split: str = "",
         pipeline: Recipe | None = None,
+        read_timeout: float | None = None,
+        bearer_token: str | None = None,
     ) -> None:
         self.transform = transform
         self.target_transform = target_transform
         if isinstance(path, str | os.PathLike):
-            self._origin: Origin = ("open", absolute(path), split)
-            self._core = _core.Dataset.open(path, split)
+            self._origin: Origin = ("open", absolute(path), split, read_timeout, bearer_token)
+            self._core = open_path(path, split, read_timeout, bearer_token)
             self._set_pipeline(pipeline)
             return
         if not isinstance(path, Sequence) and hasattr(path, "dataset"):
             raise _core.UsageError(
                 f"a {type(path).__name__} is no stoker.Dataset; use its subset() or split() instead"
             )
-        parts = [part if isinstance(part, Dataset) else Dataset(part, split=split) for part in path]
+        open_part = functools.partial(
+            Dataset, split=split, read_timeout=read_timeout, bearer_token=bearer_token
+        )
+        parts = [part if isinstance(part, Dataset) else open_part(part) for part in path]
         self._origin = ("concat", *(part._origin for part in parts))
         self._core = _core.Dataset.concat([part._core for part in parts])
         self._set_pipeline(pipeline)

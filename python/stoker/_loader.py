@@ -30,6 +30,7 @@ _COUNTERPARTS = {
     "prefetch_factor": "prefetch",
     "sampler": "indices, weights, batch_sampler or distributed",
     "collate_fn": "pipeline",
+    "timeout": "read_timeout",
 }
 # What can change while a loader lives, and the method that changes it.
 _SETTERS = {"pipeline": "set_pipeline", "transform": "set_pipeline", "indices": "set_indices"}
@@ -183,10 +184,13 @@ class Loader:
         device: Any = "cpu",
         tensors: Literal["torch", "numpy"] | None = None,
         trace: Path | None = None,
+        read_timeout: float | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
         self._given: dict[str, Any] = {}
-        self.dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
+        if not isinstance(dataset, Dataset):
+            dataset = Dataset(dataset, read_timeout=read_timeout)
+        self.dataset = dataset
         if self.dataset.transform or self.dataset.target_transform:
             raise _core.UsageError(
                 "a Loader runs no transform of its dataset's; "

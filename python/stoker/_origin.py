@@ -1,5 +1,6 @@
 """How to open a dataset again in another process: a verb and its arguments."""
 
+import itertools
 import operator
 import os
 from typing import Any
@@ -10,10 +11,16 @@ Path = str | os.PathLike[str]
 Origin = tuple[Any, ...]
 
 
+def open_path(
+    path: Path, split: str, read_timeout: float | None = None, bearer_token: str | None = None
+) -> _core.Dataset:
+    return _core.Dataset.open(path, split, read_timeout, bearer_token or "")
+
+
 def open_origin(origin: Origin) -> _core.Dataset:
     verb, *arguments = origin
     if verb == "open":
-        return _core.Dataset.open(*arguments)
+        return open_path(*arguments)
     if verb == "concat":
         return _core.Dataset.concat([open_origin(part) for part in arguments])
     whole = open_origin(arguments[0])
@@ -28,10 +35,10 @@ def open_origin(origin: Origin) -> _core.Dataset:
 
 
 def paths_in(origin: Origin) -> list[str]:
-    """The paths that were opened for it."""
+    """The paths that were opened for it, without the secrets of any URL."""
     verb, *arguments = origin
     if verb == "open":
-        return arguments[:1]
+        return [_core.without_secrets(arguments[0])]
     return [
         path
         for part in (arguments if verb == "concat" else arguments[:1])
@@ -41,4 +48,6 @@ def paths_in(origin: Origin) -> list[str]:
 
 def absolute(path: Path) -> str:
     names = [os.fspath(path)] if os.path.exists(path) else os.fspath(path).split(",")
-    return ",".join(os.path.join(os.getcwd(), name) for name in names)
+    # Once a URL has begun, a comma is part of it, unless another URL follows.
+    local = len(list(itertools.takewhile(lambda name: not _core.is_url(name), names)))
+    return ",".join([*(os.path.join(os.getcwd(), name) for name in names[:local]), *names[local:]])

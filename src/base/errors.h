@@ -32,12 +32,6 @@ inline void require(bool holds, const char* rule) {
   if (!holds) throw UsageError(rule);
 }
 
-/// The storage failed to give bytes. Unlike damage, that says nothing of the bytes themselves.
-class ReadError final : public DataError {
- public:
-  using DataError::DataError;
-};
-
 /// Throws an error of the same kind with the prefix "PLACE: ".
 [[noreturn]] inline void throw_at(const std::string& place, const DataError& error) {
   const std::string message = place + ": " + error.what();

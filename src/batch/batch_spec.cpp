@@ -67,6 +67,8 @@ void warn_of_ignored_foreground(const BatchSpec& spec, const WarningHandler& on_
       Record record = detail::stored_record(spec.dataset, i * spec.dataset.size() / count, false);
       if (const Mask* mask = segmentation_of(record))
         values.insert(mask->values.begin(), mask->values.end());
+    } catch (const ReadError&) {
+      throw;
     } catch (const DataError&) {
       continue;  // it is reported in its turn
     }
@@ -97,6 +99,8 @@ void warn_of_pictures_in_arrays(const BatchSpec& spec, const WarningHandler& on_
   Record first;
   try {
     first = detail::stored_record(spec.dataset, 0, false);
+  } catch (const ReadError&) {
+    throw;
   } catch (const DataError&) {
     return;  // it is reported in its turn
   }

@@ -22,7 +22,13 @@ std::size_t Rehearsal::read_ahead_of_record(const BatchSpec& spec, SampleSeed se
   try {
     open_sample(dataset.read(index, record_), spec, sample_);
     if (spec.pipeline.plan(sample_, seed)) sample_.announce();
-  } catch (const std::exception&) {
+  } catch (const ReadError&) {
+    dataset.rethrow_for_record(index, record_);
+  } catch (const DataError&) {
+    return 0;
+  } catch (const UsageError&) {
+    return 0;
+  } catch (const std::bad_alloc&) {
     return 0;
   }
   return record_.pieces.work.bytes_announced;

@@ -16,7 +16,7 @@ class Rehearsal {
   Rehearsal() { sample_.only_announces = true; }
 
   /// Asks for what this sample and its partners need beyond their records' heads, and returns those
-  /// bytes. It passes over faults, which the sample itself reports in its turn.
+  /// bytes. It passes over damage, which the sample itself reports in its turn.
   std::size_t read_ahead(const BatchSpec& spec, const SampleSeed& seed);
 
  private:

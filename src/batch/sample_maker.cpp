@@ -30,6 +30,8 @@ void SampleMaker::make(BatchAssembler& batch, std::size_t slot, std::size_t inde
     try {
       make_from_record(made);
       break;
+    } catch (const ReadError&) {
+      throw;
     } catch (const DataError& error) {
       if (!spec().skips || attempt == kMaxReplacements) throw;
       made.skipped.push_back({spec().table.record_of(made.index), error.what()});
@@ -49,6 +51,8 @@ void SampleMaker::make_from_record(MadeSample& made) {
   decodes_partners_ = false;
   try {
     return run_and_draw(made);
+  } catch (const ReadError&) {
+    throw;
   } catch (const DataError&) {
     if (partners_used_ == 0) throw;
   }
@@ -152,6 +156,8 @@ WorkingSample& SampleMaker::partner_of(const WorkingSample& sample, int number,
     const std::size_t index = spec().order.index(seed.epoch, seed.position);
     try {
       return make_partner(index, seed, sample.step, prepare);
+    } catch (const ReadError&) {
+      throw;
     } catch (const DataError& error) {
       if (!spec().skips || !decodes_partners_ || attempt + 1 == kMaxReplacements) throw;
       batch_->sample(slot_).skipped.push_back({spec().table.record_of(index), error.what()});

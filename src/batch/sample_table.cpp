@@ -37,6 +37,8 @@ std::vector<std::size_t> count_from_records(const Dataset& records, const BoundP
   for (std::size_t index = 0; index < counts.size(); ++index) {
     try {
       counts[index] = impl_of(records).with_record(scan.visit(index), buffer, count);
+    } catch (const ReadError&) {
+      throw;
     } catch (const DataError&) {
       if (on_error == OnError::Fail) throw;
     }

@@ -7,6 +7,7 @@
 #include "dataset/dataset_impl.h"
 #include "dataset/scan.h"
 #include "record/layers.h"
+#include "store/native_layout.h"
 
 namespace stoker {
 namespace {
@@ -16,6 +17,13 @@ using Column = std::vector<std::optional<Value>>;
 /// The entries of a part's catalogue from `first` on; none if it has none.
 std::vector<RecordInfo> entries_from(const Part& part, std::size_t first) {
   return in_file(part.path, [&] { return part.reader->catalogue(first); });
+}
+
+/// Asks for the catalogues of all parts at once, unless only a few records are wanted of them.
+void prefetch_catalogues(const Dataset& dataset) {
+  if (dataset.size() < impl_of(dataset).stored_records() / native::kChunk) return;
+  for (const Part& part : impl_of(dataset).parts())
+    in_file(part.path, [&] { part.reader->prefetch_catalogue(); });
 }
 
 void check_column_name(const Dataset& dataset, std::string_view name) {
@@ -79,6 +87,7 @@ RecordInfo Dataset::record_info(std::size_t index) const {
 }
 
 std::vector<RecordInfo> Dataset::catalogue() const {
+  prefetch_catalogues(*this);
   // In stored order, so that each piece of a catalogue is read once.
   std::vector<std::size_t> indices(size());
   std::iota(indices.begin(), indices.end(), 0);
@@ -108,6 +117,7 @@ std::vector<RecordInfo> Dataset::catalogue() const {
 std::vector<std::int64_t> Dataset::labels() const {
   std::vector<std::int64_t> labels(size(), -1);
   if (schema().find(fields::kLabel) == nullptr) return labels;
+  prefetch_catalogues(*this);
   for (const auto& entry : impl_->shares()) {
     const Part& part = *entry.first;
     const Impl::Share& share = entry.second;

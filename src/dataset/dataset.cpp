@@ -10,6 +10,8 @@
 #include "codec/decoder.h"
 #include "codec/sample_files.h"
 #include "dataset/dataset_impl.h"
+#include "dataset/part_paths.h"
+#include "io/fetched_file.h"
 #include "record/layers.h"
 #include "stoker/detail/records.h"
 
@@ -56,7 +58,10 @@ Dataset Dataset::Impl::open(std::unique_ptr<RandomAccessFile> file, const fs::pa
 
 const RecordView& Dataset::Impl::read(std::size_t index, RecordBuffer& buffer) const {
   const auto [part, number] = locate(index);
-  part->reader->read(number, buffer);
+  const Reader& reader = *part->reader;
+  const ReadingRecord reading(number);
+  with_second_fetch(reader.file().distance(),
+                    [&, number = number] { reader.read(number, buffer); });
   buffer.view.new_labels = part->labels();
   buffer.view.label = label_of(index, *part, buffer.view.label);
   buffer.view.label_is_given = part->has_given_labels;
@@ -94,51 +99,15 @@ std::int64_t Dataset::Impl::label_of(std::size_t index, const Part& part,
   return relabelled(given_labels_[index], entries_of(part.given_to_joined));
 }
 
-void Dataset::Impl::prefetch_leaf(std::size_t index) const {
-  try {
-    const auto [part, number] = locate(index);
-    part->reader->prefetch_leaf(number);
-  } catch (const DataError&) {
-    return;
-  }
-}
-
-std::size_t Dataset::Impl::prefetch_record(std::size_t index, Portion portion) const {
-  try {
-    const auto [part, number] = locate(index);
-    return part->reader->prefetch_record(number, portion);
-  } catch (const DataError&) {
-    return 0;
-  }
-}
-
-void Dataset::Impl::prefetch(std::span<const std::size_t> indices, Portion portion) const {
-  for (const std::size_t index : indices) prefetch_leaf(index);
-  for (const std::size_t index : indices) prefetch_record(index, portion);
-}
-
-bool Dataset::Impl::has_pieces() const {
-  return std::ranges::any_of(parts_, [](const Part& part) { return part.reader->has_pieces(); });
-}
-
-std::optional<std::size_t> Dataset::Impl::prefetch_unless_in_pieces(std::size_t index) const {
-  try {
-    const auto [part, number] = locate(index);
-    return part->reader->prefetch_unless_in_pieces(number);
-  } catch (const DataError&) {
-    return 0;
-  }
-}
-
 Dataset Dataset::open(const fs::path& path, const OpenOptions& options) {
-  const auto one = [&](const fs::path& file) {
-    return Dataset(std::make_shared<const Impl>(file, std::vector{open_part(file, options)}));
-  };
+  check_read_timeout(options.read_timeout);
+  const std::vector<fs::path> files =
+      in_file(shown(path), [&] { return list_parts(path, storage_options(path, options)); });
   std::vector<Dataset> all;
-  for (const fs::path& file : in_file(path, [&] { return list_parts(path); }))
-    all.push_back(one(file));
-  if (all.empty()) return one(path);
-  return Dataset(std::make_shared<const Impl>(path, concat(all).impl_->parts_));
+  for (const Part& part : open_parts(files.empty() ? std::vector{path} : files, options))
+    all.push_back(Dataset(std::make_shared<const Impl>(part.path, std::vector{part})));
+  if (files.empty()) return all[0];
+  return Dataset(std::make_shared<const Impl>(shown(path), concat(all).impl_->parts_));
 }
 
 Dataset Dataset::concat(const std::vector<Dataset>& datasets) {
@@ -236,10 +205,6 @@ Record detail::stored_record(const Dataset& dataset, std::size_t index, bool wit
       index, buffer, [&](const RecordView& view) { return sized_record(view, with_image); });
 }
 
-void detail::prefetch_heads(const Dataset& dataset, std::span<const std::size_t> indices) {
-  impl_of(dataset).prefetch(indices, Portion::Head);
-}
-
 Record Dataset::get(std::string_view key) const {
   const auto index = find(key);
   if (!index) throw UsageError(cat(path().string(), ": no record has the key '", key, "'"));
@@ -260,10 +225,6 @@ std::optional<std::size_t> Dataset::find(std::string_view key) const {
   if (!picks) return std::nullopt;
   const auto first = std::ranges::find_first_of(*picks, stored);
   return first == picks->end() ? std::nullopt : std::optional<std::size_t>(first - picks->begin());
-}
-
-void Dataset::prefetch(std::span<const std::size_t> indices) const {
-  impl_->prefetch(indices, Portion::Whole);
 }
 
 }  // namespace stoker

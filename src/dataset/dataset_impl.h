@@ -38,11 +38,18 @@ class Dataset::Impl {
     }
   }
 
-  /// The two steps of read-ahead. They pass over damage, which the real read reports in its turn.
+  /// The two steps of read-ahead, of which the second returns the bytes asked for. They pass over
+  /// damage, which the real read reports in its turn, but they throw ReadError.
   void prefetch_leaf(std::size_t index) const;
   std::size_t prefetch_record(std::size_t index, Portion portion = Portion::Whole) const;
+  /// The second step for the heads of these records, in as few ranges as they allow.
+  std::size_t prefetch_neighbours(std::span<const std::size_t> indices) const;
   /// Both steps for these records.
   void prefetch(std::span<const std::size_t> indices, Portion portion) const;
+  /// That of the farthest part.
+  Distance distance() const;
+  /// The bytes of the remote parts, and how many of them the cache may hold.
+  std::pair<std::uint64_t, std::uint64_t> remote_size() const;
   /// These two are as a Reader has them.
   bool has_pieces() const;
   std::optional<std::size_t> prefetch_unless_in_pieces(std::size_t index) const;
@@ -61,6 +68,10 @@ class Dataset::Impl {
   std::pair<const Part*, std::size_t> locate(std::size_t index) const;
   /// The label in this dataset of the record at `index`, which `part` stores with that label.
   std::int64_t label_of(std::size_t index, const Part& part, std::int64_t stored) const;
+
+  /// Runs `ask(reader, number)` for a record, as a step of read-ahead.
+  template <class Ask>
+  void ask_ahead(std::size_t index, const Ask& ask) const;
 
   /// The records that lie in one part: their indices here, and their numbers there.
   struct Share {

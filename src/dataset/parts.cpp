@@ -1,48 +1,18 @@
 #include "dataset/parts.h"
 
-#include <glob.h>
-
 #include <algorithm>
 #include <map>
 #include <unordered_map>
 
 #include "base/errors.h"
 #include "base/wording.h"
-#include "io/line_reader.h"
-#include "io/text.h"
+#include "io/fetched_file.h"
+#include "io/side_by_side.h"
 #include "store/foreign/foreign_reader.h"
 #include "store/native_reader.h"
 
 namespace stoker {
 namespace {
-
-std::vector<fs::path> matches_of(const std::string& pattern) {
-  glob_t found{};
-  ::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
-  std::vector<fs::path> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  ::globfree(&found);
-  std::erase_if(paths, [](const fs::path& path) {
-    return path.filename().string().find(".partial") != std::string::npos;
-  });
-  if (paths.empty()) throw DataError("no file matches it; check the pattern");
-  std::ranges::sort(paths);
-  return paths;
-}
-
-std::vector<fs::path> parts_in(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    if (entry.path().extension() == ".lmdb" && !entry.path().filename().string().starts_with('.'))
-      paths.push_back(entry.path());
-  }
-  if (error) throw DataError(cat("cannot list it (", error.message(), "); check the permissions"));
-  if (paths.empty())
-    throw DataError("it is a folder with no .lmdb file, not a dataset; pack it with " +
-                    packer_name() + " first");
-  std::ranges::sort(paths);
-  return paths;
-}
 
 [[noreturn]] void fail_clash(const Part& part, const Part& first, const std::string& why) {
   throw DataError(cat(part.path.string(), ": its schema clashes with that of ", first.path.string(),
@@ -90,6 +60,18 @@ LabelMap join_classes(const Schema& other, Schema& joined,
   return moved ? std::make_shared<const std::vector<std::int64_t>>(std::move(labels)) : nullptr;
 }
 
+Part open_part(const fs::path& path, const OpenOptions& options) {
+  const auto open = [&] {
+    auto file = open_in_storage(path, storage_options(path, options));
+    std::error_code unreadable;
+    const bool is_folder = !is_url(path) && fs::is_directory(path, unreadable);
+    return open_reader(std::move(file), is_folder ? path / "data.mdb" : path, options);
+  };
+  const Distance distance = is_url(path) ? Distance::Remote : Distance::Near;
+  return {shown(path),
+          at_place([&] { return shown(path); }, [&] { return with_second_fetch(distance, open); })};
+}
+
 }  // namespace
 
 LabelMap chained(const LabelMap& first, const LabelMap& second) {
@@ -99,49 +81,37 @@ LabelMap chained(const LabelMap& first, const LabelMap& second) {
   return std::make_shared<const std::vector<std::int64_t>>(std::move(labels));
 }
 
-std::vector<fs::path> list_parts(const fs::path& path) {
-  std::error_code unreadable;  // opening the file reports it
-  if (fs::is_directory(path, unreadable))
-    return fs::exists(path / "data.mdb", unreadable) ? std::vector<fs::path>() : parts_in(path);
-  std::vector<fs::path> paths;
-  if (fs::exists(path, unreadable)) {
-    if (path.extension() != ".txt") return paths;
-    const std::string text = read_text(path);
-    for (const std::string_view line : words(text, "\r\n")) {
-      if (trim(line).empty() || line.starts_with('#')) continue;
-      paths.push_back(path.parent_path() / trim(line));
-      if (!fs::exists(paths.back(), unreadable)) {
-        throw DataError(cat("it names the part '", trim(line),
-                            "', which does not exist; if it is a list of images, pack it with ",
-                            packer_name(), " first"));
-      }
-    }
-    if (paths.empty()) throw DataError("it names no part; write a path per line");
-  } else if (path.native().find(',') != std::string::npos) {
-    for (const std::string_view one : words(path.native(), ",")) {
-      const std::vector<fs::path> inner = list_parts(one);
-      if (inner.empty()) paths.emplace_back(one);
-      paths.insert(paths.end(), inner.begin(), inner.end());
-    }
-  } else if (path.native().find_first_of("*?[") != std::string::npos) {
-    paths = matches_of(path);
-  }
-  return paths;
-}
-
 std::shared_ptr<const Reader> open_reader(std::unique_ptr<RandomAccessFile> file,
                                           const fs::path& path, const OpenOptions& options) {
   auto tree = std::make_unique<LmdbTree>(std::move(file));
   if (!NativeReader::recognizes(*tree)) return open_foreign(std::move(tree), path, options);
-  if (!options.split.empty()) throw UsageError(path.string() + ": a Stoker dataset has no splits");
+  if (!options.split.empty()) throw UsageError(shown(path) + ": a Stoker dataset has no splits");
   return std::make_shared<NativeReader>(std::move(tree));
 }
 
-Part open_part(const fs::path& path, const OpenOptions& options) {
-  std::error_code unreadable;
-  const fs::path file = fs::is_directory(path, unreadable) ? path / "data.mdb" : path;
-  return {path, at_place([&] { return path.string(); },
-                         [&] { return open_reader(open_in_storage(file), file, options); })};
+std::vector<Part> open_parts(const std::vector<fs::path>& paths, const OpenOptions& options) {
+  if (paths.size() == 1) return {open_part(paths[0], options)};
+  // The parts' warnings are given afterwards, so that they come on this thread and in order.
+  struct Warnings {
+    std::atomic<bool> are_collected = true;
+    std::vector<std::vector<std::string>> by_part;
+  };
+  const auto warnings = std::make_shared<Warnings>();
+  warnings->by_part.resize(paths.size());
+  std::vector<Part> parts(paths.size());
+  side_by_side(paths.size(), options.on_warning, [&](std::size_t i) {
+    OpenOptions own = options;
+    own.on_warning = [warnings, i, handler = options.on_warning](const std::string& message) {
+      if (!warnings->are_collected) return warn(handler, message);
+      warnings->by_part[i].push_back(message);
+    };
+    parts[i] = open_part(paths[i], own);
+  });
+  warnings->are_collected = false;
+  for (const auto& of_part : std::exchange(warnings->by_part, {})) {
+    for (const std::string& message : of_part) warn(options.on_warning, message);
+  }
+  return parts;
 }
 
 std::vector<std::size_t> shard_order(const std::vector<const Part*>& parts) {

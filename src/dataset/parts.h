@@ -19,6 +19,7 @@ inline std::span<const std::int64_t> entries_of(const LabelMap& map) {
 /// A stored label passes through up to two class lists: the one that Dataset::with_labels() or
 /// with_classes() gave the part, and then that of all parts joined.
 struct Part {
+  /// It names the part in messages, and holds no secret.
   fs::path path;
   std::shared_ptr<const Reader> reader;
   /// The number of its first record among those of all parts.
@@ -42,12 +43,11 @@ struct Part {
 /// The map that does what `first` and then `second` do.
 LabelMap chained(const LabelMap& first, const LabelMap& second);
 
-/// The files that a path stands for, as Dataset::open() describes. Empty if it is one database.
-std::vector<fs::path> list_parts(const fs::path& path);
 /// The reader for Stoker's own layout or for another tool's. Errors leave out the file's name.
 std::shared_ptr<const Reader> open_reader(std::unique_ptr<RandomAccessFile> file,
                                           const fs::path& path, const OpenOptions& options);
-Part open_part(const fs::path& path, const OpenOptions& options);
+/// Opens them side by side. Errors name the part.
+std::vector<Part> open_parts(const std::vector<fs::path>& paths, const OpenOptions& options);
 
 /// The order in which shards go. A null stands for a dataset that keeps its place. Throws DataError
 /// if a shard is missing.

@@ -35,6 +35,8 @@ std::size_t Dataset::verify(const WarningHandler& report) const {
   const auto check = [&](const auto& work) {
     try {
       work();
+    } catch (const ReadError&) {
+      throw;
     } catch (const DataError& error) {
       ++faults;
       warn(report, error.what());

@@ -11,6 +11,7 @@
 #include "doctor/machine.h"
 #include "doctor/trials.h"
 #include "load/batch_queue.h"
+#include "stoker/detail/figures.h"
 
 namespace stoker {
 namespace {
@@ -115,6 +116,21 @@ void advise_on_storage(Diagnosis& found, bool slow_when_cached) {
           : "The dataset does not fit in memory: a faster disk, or more memory, would help.");
 }
 
+void advise_on_remote_data(const Dataset& dataset, Diagnosis& found) {
+  const auto [bytes, cache_limit] = impl_of(dataset).remote_size();
+  if (bytes == 0) return;
+  const std::string sizes = cat("The data is remote, and has ", detail::byte_size(bytes),
+                                ", for a cache of ", detail::byte_size(cache_limit), ". ");
+  found.block_order = bytes > cache_limit || found.bottleneck == Bottleneck::Storage;
+  found.advice.push_back(
+      sizes +
+      (bytes > cache_limit
+           ? "A full shuffle would make a request for most records in every epoch: "
+           : "Only the first epoch fetches it, and is slow in a full shuffle; to stream "
+             "that one too, ") +
+      advice_of_block_order() + ".");
+}
+
 void advise_on_decoding(Diagnosis& found, const Images& images, double model_rate) {
   if (images.unindexed > 0.25) {
     found.advice.emplace_back("Many JPEGs have no seek index: pack again with " +
@@ -188,11 +204,13 @@ Diagnosis diagnose(const Dataset& dataset, const Pipeline& pipeline, const Docto
                       : std::min(found.workers, found.machine.cpus);
   found.prefetch = queue_depth({.batch_size = options.batch_size, .workers = found.workers}) *
                    (found.fits_in_memory ? 1 : 2);
+  advise_on_remote_data(dataset, found);
   if (found.bottleneck == Bottleneck::Model) {
     found.advice.emplace_back("The loader keeps up, so only a faster model makes training faster.");
     return found;
   }
-  if (found.bottleneck == Bottleneck::Storage) advise_on_storage(found, slow_when_cached);
+  if (found.bottleneck == Bottleneck::Storage && impl_of(dataset).distance() != Distance::Remote)
+    advise_on_storage(found, slow_when_cached);
   if (found.bottleneck == Bottleneck::Decode) advise_on_decoding(found, images, model_rate);
   // A part of an image, such as a tile, needs the image's detail.
   if (images.source_side > 4 * images.output_side && checked.table.made_for().empty() &&

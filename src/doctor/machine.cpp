@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "io/cpus.h"
+#include "io/url.h"
 
 namespace stoker {
 namespace {
@@ -24,6 +25,7 @@ std::uint64_t available_memory() {
 
 /// That of the mount with the longest path above the file.
 std::string file_system_of(const std::filesystem::path& file) {
+  if (is_url(file)) return Url(file.native()).scheme;
   std::error_code unreadable;
   const std::string path = std::filesystem::weakly_canonical(file, unreadable).string() + "/";
   const std::unique_ptr<FILE, int (*)(FILE*)> mounts(setmntent("/proc/self/mounts", "r"),

@@ -30,6 +30,8 @@ DType widest_samples(const Dataset& dataset, std::vector<std::size_t> records) {
     try {
       decoder.open_all_bands(impl_of(dataset).read(index, buffer).image);
       bytes = std::max(bytes, decoder.bands().sample_bytes);
+    } catch (const ReadError&) {
+      throw;
     } catch (const DataError&) {
       continue;  // the loader names the record, if it comes to it
     }

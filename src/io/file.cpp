@@ -1,8 +1,10 @@
 #include "io/file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +13,8 @@
 #include <cerrno>
 
 #include "base/errors.h"
+#include "io/read_watch.h"
+#include "io/retry.h"
 #include "stoker/random.h"
 
 namespace stoker {
@@ -26,6 +30,10 @@ Descriptor open_regular(const fs::path& path, struct stat& status) {
   Descriptor fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (fd.get() < 0 || ::fstat(fd.get(), &status) != 0) {
     const int code = errno;
+    if (code == EIO || code == ESTALE || code == ENOTCONN || code == ETIMEDOUT) {
+      throw PassingFailure(
+          cat("cannot open it (", system_message(code), "); check the disk or the mount"));
+    }
     throw DataError(cat("cannot open it (", system_message(code), "); check the ",
                         code == EACCES   ? "permissions"
                         : code == EMFILE ? "limit on open files"
@@ -35,25 +43,29 @@ Descriptor open_regular(const fs::path& path, struct stat& status) {
   return fd;
 }
 
-std::unique_ptr<RandomAccessFile> open_local(const fs::path& path) {
-  auto file = std::make_unique<File>(path);
-  file->ration_descriptor();
-  return file;
-}
-
 }  // namespace
-
-constexpr StorageBackEnd kLocalStorage{[](const fs::path& /*any*/) { return true; }, open_local};
 
 Descriptor::~Descriptor() {
   if (fd_ >= 0) ::close(fd_);
 }
 
-File::File(const fs::path& path) : path_(path) {
+void advise_reading(int fd, std::uint64_t begin, std::uint64_t end) {
+  // The kernel silently caps one request at the device's window, which can be this small.
+  constexpr std::uint64_t kPiece = 128 << 10;
+  for (std::uint64_t at = begin - begin % 4096; at < end; at += kPiece) {
+    ::posix_fadvise(fd, static_cast<off_t>(at), static_cast<off_t>(std::min(kPiece, end - at)),
+                    POSIX_FADV_WILLNEED);
+  }
+}
+
+File::File(const fs::path& path, StorageOptions options)
+    : path_(path), options_(std::move(options)) {
   struct stat status{};
   fd_ = open_regular(path, status);
   size_ = static_cast<std::uint64_t>(status.st_size);
+  device_ = status.st_dev;
   inode_ = status.st_ino;
+  modified_ = nanoseconds(status.st_mtim);
 }
 
 File::~File() {
@@ -65,35 +77,87 @@ void File::ration_descriptor() {
   ::posix_fadvise(fd_.get(), 0, 0, POSIX_FADV_RANDOM);
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
+  path_ = fs::absolute(path_);
   rationed_ = ++rationed_descriptors <= limit.rlim_cur / 4;
   if (rationed_) return;
   --rationed_descriptors;
-  path_ = fs::absolute(path_);
   fd_ = Descriptor();
+}
+
+bool File::is_on_local_disk() const {
+  constexpr std::array<std::uint32_t, 9> kLocalTypes{
+      EXT4_SUPER_MAGIC,     0x58465342 /* XFS */,  BTRFS_SUPER_MAGIC,
+      0x2FC12FC1 /* ZFS */, F2FS_SUPER_MAGIC,      TMPFS_MAGIC,
+      RAMFS_MAGIC,          OVERLAYFS_SUPER_MAGIC, SQUASHFS_MAGIC};
+  struct statfs system{};
+  return ::statfs(path_.c_str(), &system) == 0 &&
+         std::ranges::count(kLocalTypes, static_cast<std::uint32_t>(system.f_type)) > 0;
+}
+
+Descriptor File::open_again() const {
+  struct stat status{};
+  Descriptor fd;
+  try {
+    fd = open_regular(path_, status);
+  } catch (const DataError& error) {
+    throw PassingFailure(error.what());  // it was there, so the mount may be on its way back
+  }
+  // Some network file systems number their files anew when they are mounted again.
+  const bool is_same =
+      status.st_ino == inode_ ||
+      (status.st_dev != device_ && static_cast<std::uint64_t>(status.st_size) == size_ &&
+       nanoseconds(status.st_mtim) == modified_);
+  if (!is_same) throw ReadError("the file was replaced while in use; open it again");
+  ::posix_fadvise(fd.get(), 0, 0, POSIX_FADV_RANDOM);
+  return fd;
 }
 
 int File::descriptor(Descriptor& temporary) const {
   if (fd_.get() >= 0) return fd_.get();
-  struct stat status{};
-  temporary = open_regular(path_, status);
-  if (status.st_ino != inode_) throw DataError("the file was replaced while in use; open it again");
-  ::posix_fadvise(temporary.get(), 0, 0, POSIX_FADV_RANDOM);
+  temporary = open_again();
   return temporary.get();
 }
 
-File::Stamp File::stamp() const {
-  struct stat status{};
-  if ((fd_.get() >= 0 ? ::fstat(fd_.get(), &status) : ::stat(path_.c_str(), &status)) != 0) {
-    throw ReadError(
-        cat("cannot reach it (", system_message(errno), "); check the disk or the mount"));
+void File::fail(const std::string& what, int code) const {
+  const std::string message =
+      cat(what, " (", system_message(code), "); check the disk or the mount");
+  if (code == EINVAL || code == EBADF || code == EISDIR) throw ReadError(message);
+  // A descriptor does not outlive its mount. This swaps it under any threads that use it.
+  if ((code == ESTALE || code == ENOTCONN) && fd_.get() >= 0)
+    ::dup3(open_again().get(), fd_.get(), O_CLOEXEC);
+  throw PassingFailure(message);
+}
+
+template <class Work>
+void File::keep_trying(const Work& work) const {
+  StorageWait wait(options_, StorageWait::Kind::InSystemCall);
+  try {
+    return work();
+  } catch (const PassingFailure& failure) {
+    wait.note_failure(failure.what());
   }
+  with_retries({Duration(wait.timeout().value_or(kRetryTime.count())), [&] { wait.check(); },
+                [&](const std::string& cause) { wait.note_failure(cause); }},
+               [&](const Attempt& /*any*/) { work(); });
+}
+
+File::Stamp File::stamp_once() const {
+  struct stat status{};
+  if ((fd_.get() >= 0 ? ::fstat(fd_.get(), &status) : ::stat(path_.c_str(), &status)) != 0)
+    fail("cannot reach it", errno);
   return {
       Random{static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim), status.st_ino}
           .bits(),
       nanoseconds(status.st_ctim)};
 }
 
-void File::read(std::uint64_t offset, std::span<std::uint8_t> out) const {
+File::Stamp File::stamp() const {
+  Stamp stamp{};
+  keep_trying([&] { stamp = stamp_once(); });
+  return stamp;
+}
+
+void File::read_once(std::uint64_t offset, std::span<std::uint8_t> out) const {
   Descriptor temporary;
   const int fd = descriptor(temporary);
   while (!out.empty()) {
@@ -101,8 +165,7 @@ void File::read(std::uint64_t offset, std::span<std::uint8_t> out) const {
     if (got < 0) {
       const int code = errno;
       if (code == EINTR) continue;
-      throw ReadError(cat("cannot read at byte ", offset, " (", system_message(code),
-                          "); check the disk or the mount"));
+      fail(cat("cannot read at byte ", offset), code);
     }
     if (got == 0) throw DataError(cat("the file is truncated at byte ", offset, "; copy it again"));
     offset += static_cast<std::uint64_t>(got);
@@ -110,16 +173,14 @@ void File::read(std::uint64_t offset, std::span<std::uint8_t> out) const {
   }
 }
 
+void File::read(std::uint64_t offset, std::span<std::uint8_t> out) const {
+  keep_trying([&] { read_once(offset, out); });
+}
+
 void File::prefetch(std::uint64_t offset, std::uint64_t length) const {
-  // The kernel silently caps one request at the device's window, which can be this small.
-  constexpr std::uint64_t kPiece = 128 << 10;
+  const StorageWait wait(options_, StorageWait::Kind::InSystemCall);
   Descriptor temporary;
-  const int fd = descriptor(temporary);
-  const std::uint64_t end = std::min(offset + length, size_);
-  for (offset -= offset % 4096; offset < end; offset += kPiece) {
-    ::posix_fadvise(fd, static_cast<off_t>(offset),
-                    static_cast<off_t>(std::min(kPiece, end - offset)), POSIX_FADV_WILLNEED);
-  }
+  advise_reading(descriptor(temporary), offset, std::min(offset + length, size_));
 }
 
 bool File::is_cached(std::uint64_t offset, std::uint64_t length) const {

@@ -31,10 +31,15 @@ class Descriptor {
   int fd_;
 };
 
-/// A regular file in a mounted file system, open for reading.
+/// Has the kernel read from `begin` to `end` into the page cache, and does not wait for it.
+void advise_reading(int fd, std::uint64_t begin, std::uint64_t end);
+
+/// A regular file in a mounted file system, open for reading. It reads on the calling thread, and
+/// tries again when that fails.
 class File final : public RandomAccessFile {
  public:
-  explicit File(const fs::path& path);
+  explicit File(const fs::path& path) : File(path, {path.string()}) {}
+  File(const fs::path& path, StorageOptions options);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File() override;
@@ -51,14 +56,32 @@ class File final : public RandomAccessFile {
   Stamp stamp() const override;
   void evict() const override;
 
+  /// These make a single attempt, which throws PassingFailure if another may succeed.
+  void read_once(std::uint64_t offset, std::span<std::uint8_t> out) const;
+  Stamp stamp_once() const;
+
+  std::uint64_t device() const { return device_; }
+  /// Whether its file system is one of those for this machine's own disks or memory.
+  bool is_on_local_disk() const;
+
  private:
   /// The descriptor to use, which `temporary` may own.
   int descriptor(Descriptor& temporary) const;
+  /// Throws unless the path still leads to this file.
+  Descriptor open_again() const;
+  /// Throws what an errno value calls for.
+  [[noreturn]] void fail(const std::string& what, int code) const;
+  /// Runs an attempt until it succeeds, as a wait for storage.
+  template <class Work>
+  void keep_trying(const Work& work) const;
 
   Descriptor fd_;
   std::uint64_t size_ = 0;
+  std::uint64_t device_ = 0;
   std::uint64_t inode_ = 0;
+  std::uint64_t modified_ = 0;
   fs::path path_;
+  StorageOptions options_;
   bool rationed_ = false;
 };
 

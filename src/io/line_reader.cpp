@@ -36,11 +36,15 @@ const char* unmarked_utf16(std::string_view head) {
 }  // namespace
 
 LineReader::LineReader(const fs::path& path, TextEncoding encoding)
-    : path_(path),
-      file_(at_place([&] { return path.string(); }, [&] { return File(path); })),
-      encoding_(std::move(encoding)) {
-  Bytes head(std::min<std::uint64_t>(file_.size(), 1024));
-  at_place([&] { return path.string(); }, [&] { file_.read(0, head); });
+    : LineReader(
+          path,
+          at_place([&] { return path.string(); }, [&] { return std::make_unique<File>(path); }),
+          std::move(encoding)) {}
+
+LineReader::LineReader(fs::path name, std::unique_ptr<RandomAccessFile> file, TextEncoding encoding)
+    : path_(std::move(name)), file_(std::move(file)), encoding_(std::move(encoding)) {
+  Bytes head(std::min<std::uint64_t>(file_->size(), 1024));
+  at_place([&] { return path_.string(); }, [&] { file_->read(0, head); });
   const auto* marked = std::ranges::find_if(
       kMarks, [&](const auto& mark) { return text_of(head).starts_with(mark.first); });
   if (marked != kMarks.end()) {
@@ -53,11 +57,11 @@ LineReader::LineReader(const fs::path& path, TextEncoding encoding)
 }
 
 bool LineReader::fill() {
-  if (offset_ == file_.size()) return false;
+  if (offset_ == file_->size()) return false;
   dropped_lines_ += std::ranges::count(std::string_view(text_).substr(0, start_), '\n');
   text_.erase(0, std::exchange(start_, 0));
-  Bytes chunk(std::min<std::uint64_t>(file_.size() - offset_, 1 << 16));
-  at_place([&] { return place_of_end(); }, [&] { file_.read(offset_, chunk); });
+  Bytes chunk(std::min<std::uint64_t>(file_->size() - offset_, 1 << 16));
+  at_place([&] { return place_of_end(); }, [&] { file_->read(offset_, chunk); });
   std::string_view raw = text_of(chunk);
   if (converter_) {
     append_converted(*converter_, raw);
@@ -72,7 +76,7 @@ void LineReader::append_converted(Converter& converter, std::string_view& raw) {
   const std::size_t size = raw.size();
   converter.convert(raw, text_);
   if (raw.size() == size) throw DataError(cat(place_of_end(), ": ", not_valid_in(encoding_.name)));
-  if (raw.empty() && offset_ + size == file_.size()) converter.finish(text_);
+  if (raw.empty() && offset_ + size == file_->size()) converter.finish(text_);
 }
 
 void LineReader::append_unchanged(std::string_view& raw) {

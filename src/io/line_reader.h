@@ -18,6 +18,8 @@ class LineReader {
   static constexpr std::size_t kMaxLineBytes = std::size_t{64} << 20;
 
   explicit LineReader(const fs::path& path, TextEncoding encoding = {});
+  /// Reads a file that is already open. `name` is for messages.
+  LineReader(fs::path name, std::unique_ptr<RandomAccessFile> file, TextEncoding encoding = {});
 
   /// False at the end. The line lasts until the next call.
   bool next(std::string_view& line);
@@ -38,7 +40,7 @@ class LineReader {
   std::string place_of_end() const;
 
   fs::path path_;
-  File file_;
+  std::unique_ptr<RandomAccessFile> file_;
   TextEncoding encoding_;
   std::optional<Converter> converter_;
   /// The line feeds in the text that was given out and dropped.

@@ -10,6 +10,7 @@
 
 #include "base/errors.h"
 #include "base/wording.h"
+#include "stoker/detail/storage.h"
 
 namespace stoker {
 namespace {
@@ -29,6 +30,7 @@ fs::path folder_of(const fs::path& path) {
 
 PendingFile::PendingFile(fs::path path, bool overwrite, const std::function<void()>& rescue)
     : path_(std::move(path)), temporary_(temporary_path_of(path_)), overwrite_(overwrite) {
+  detail::require_local(path_.native());
   std::error_code error;
   if (!path_.has_filename() || fs::is_directory(path_, error)) {
     throw Error(cat(path_.string(),

@@ -1,18 +1,30 @@
 #pragma once
 
-// Where a dataset's bytes come from. A back end is one file that implements RandomAccessFile, a
-// declaration here, and a line in the table in storage.cpp.
+// Where a dataset's bytes come from. A back end is one file that implements RandomAccessFile, or
+// the RangeSource of a FetchedFile, a declaration here, and a line in the table in storage.cpp.
 
 #include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "base/errors.h"
+#include "io/storage_options.h"
 
 namespace stoker {
 
 namespace fs = std::filesystem;
+
+/// Who reads ahead, from the nearest storage to the farthest.
+enum class Distance : std::uint8_t {
+  /// The kernel does.
+  Near,
+  /// Stoker's own threads do, and any read that was not asked for in time is slow.
+  SlowMount,
+  /// The same, and what is read may be a copy from the cache.
+  Remote,
+};
 
 /// A file that never changes, read at random places. Thread-safe. A read that fails throws
 /// ReadError, and one past the end a plain DataError. The caller adds the file's name to both.
@@ -40,17 +52,37 @@ class RandomAccessFile {
   virtual Stamp stamp() const = 0;
   /// Drops what is cached of it, for a back end that has a cache.
   virtual void evict() const {}
+  /// A mount's distance can change while it is in use.
+  virtual Distance distance() const { return Distance::Near; }
+  /// The most of it that the local disk's cache can hold.
+  virtual std::uint64_t cache_limit() const { return 0; }
+};
+
+/// There is no file of that name.
+class MissingFile final : public DataError {
+ public:
+  using DataError::DataError;
 };
 
 struct StorageBackEnd {
   /// Whether this kind of path is its own.
   bool (*serves)(const fs::path& path);
-  std::unique_ptr<RandomAccessFile> (*open)(const fs::path& path);
+  std::unique_ptr<RandomAccessFile> (*open)(const fs::path& path, const StorageOptions& options);
+  /// Returns the names of the files in a folder that start with `start`. It is null for storage
+  /// that has no folders, and for local files, which have std::filesystem.
+  std::vector<std::string> (*list)(const fs::path& folder, const std::string& start,
+                                   const StorageOptions& options) = nullptr;
 };
 
+extern const StorageBackEnd kS3Storage;
+extern const StorageBackEnd kWebStorage;
 extern const StorageBackEnd kLocalStorage;
 
-/// Opens a file that will stay open long, through the first back end that serves its path.
-std::unique_ptr<RandomAccessFile> open_in_storage(const fs::path& path);
+/// The first back end that serves a path. Throws DataError for a URL that none does.
+const StorageBackEnd& back_end_of(const fs::path& path);
+
+/// Opens a file that will stay open long. A local folder stands for the data.mdb in it.
+std::unique_ptr<RandomAccessFile> open_in_storage(const fs::path& path,
+                                                  const StorageOptions& options);
 
 }  // namespace stoker

@@ -1,7 +1,5 @@
 #include "load/batch_queue.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 
 namespace stoker {
@@ -41,12 +39,13 @@ struct BatchQueue::Worker {
   std::size_t chunk = 1;
   SampleMaker maker{};
   Rehearsal rehearsal{};
+  /// Only the caller has one here, since the crew has the workers'.
+  std::unique_ptr<ReadWatch> watch{};
 };
 
 /// One batch on its way. The mutex guards all but the batch and the read-ahead.
 struct BatchQueue::Job {
-  Job(std::shared_ptr<const BatchSpec> spec, std::shared_ptr<ReadAhead> read_ahead)
-      : spec(std::move(spec)), read_ahead(std::move(read_ahead)), batch(*this->spec) {}
+  explicit Job(std::shared_ptr<const BatchSpec> spec) : spec(std::move(spec)), batch(*this->spec) {}
 
   bool open() const { return claimed < size || !started; }
 
@@ -79,15 +78,20 @@ struct BatchQueue::Line {
   Cursor end{};
 };
 
-BatchQueue::BatchQueue(const LoaderOptions& options)
+BatchQueue::BatchQueue(const LoaderOptions& options, WarningHandler on_stall)
     : workers_(worker_count(options)),
       adapts_(!options.workers),
       prefetch_(prefetch_of(options)),
       read_ahead_bytes_(options.read_ahead_bytes),
+      read_timeout_(options.read_timeout),
+      on_stall_(std::move(on_stall)),
       meter_(options),
-      allowed_(workers_) {
+      allowed_(workers_),
+      crew_(read_timeout_) {
+  check_read_timeout(read_timeout_);
   try {
-    for (std::size_t i = 1; i <= workers_; ++i) threads_.emplace_back([this, i] { work(i); });
+    for (std::size_t i = 1; i <= workers_; ++i)
+      crew_.start("stoker-worker", [this, i] { work(i); });
   } catch (...) {
     stop();
     throw;
@@ -95,7 +99,7 @@ BatchQueue::BatchQueue(const LoaderOptions& options)
 }
 
 std::shared_ptr<BatchQueue::Line> BatchQueue::add_line(std::shared_ptr<const BatchSpec> spec) {
-  auto read_ahead = std::make_shared<ReadAhead>(*spec, read_ahead_bytes_);
+  auto read_ahead = std::make_shared<ReadAhead>(spec, read_ahead_bytes_);
   const std::size_t depth = depth_for(workers_, prefetch_, spec->order.usual_batch_size());
   auto line = std::make_shared<Line>(Line{std::move(spec), std::move(read_ahead), depth});
   const std::lock_guard lock(mutex_);
@@ -112,7 +116,7 @@ void BatchQueue::seek(Line& line, const Cursor& cursor, const Cursor& end) {
   }
   if (line.jobs.empty() && line.next != cursor) {
     line.next = cursor;
-    line.read_ahead->reset();
+    line.read_ahead = std::make_shared<ReadAhead>(line.spec, read_ahead_bytes_);
   }
   line.end = end;
   schedule(line);
@@ -122,7 +126,8 @@ void BatchQueue::schedule(Line& line) {
   const Order::Impl& order = line.spec->order;
   while (line.jobs.size() < line.depth && line.next < line.end && order.batches(0) > 0) {
     std::shared_ptr<Job> job = std::exchange(line.spare, nullptr);
-    if (!job) job = std::make_shared<Job>(line.spec, line.read_ahead);
+    if (!job) job = std::make_shared<Job>(line.spec);
+    job->read_ahead = line.read_ahead;
     job->cursor = line.next;
     job->end = line.end;
     job->size = order.batch_size(line.next);
@@ -170,7 +175,11 @@ bool BatchQueue::wait(const Line& line, std::optional<Clock::time_point> deadlin
 
 void BatchQueue::run_on_caller(Job& job, std::unique_lock<std::mutex>& lock) {
   std::shared_ptr<Worker> worker = std::exchange(callers_worker_, nullptr);
-  if (!worker) worker = std::make_shared<Worker>();  // another calling thread may have it
+  if (!worker) {  // another calling thread may have it
+    worker = std::make_shared<Worker>();
+    worker->watch = std::make_unique<ReadWatch>(ReadWatch::Role::Caller, read_timeout_, on_stall_);
+  }
+  const ReadWatch::Attached attached(*worker->watch);
   run_chunk(job, *worker, lock);
   callers_worker_ = std::move(worker);
 }
@@ -214,7 +223,6 @@ std::shared_ptr<BatchQueue::Job> BatchQueue::open_job() const {
 }
 
 void BatchQueue::work(std::size_t number) {
-  pthread_setname_np(pthread_self(), "stoker-worker");
   Worker worker{number};
   std::unique_lock lock(mutex_);
   while (!stopping_) {
@@ -228,6 +236,32 @@ void BatchQueue::work(std::size_t number) {
       lock.lock();
     } else {
       work_waiting_.wait(lock);
+    }
+  }
+}
+
+void BatchQueue::call_reader(const std::shared_ptr<ReadAhead>& read_ahead) {
+  const std::lock_guard lock(mutex_);
+  if (!has_reader_) crew_.start("stoker-reader", [this] { this->read_ahead(); });
+  has_reader_ = true;
+  const auto is_it = [&](const auto& other) { return other.lock() == read_ahead; };
+  if (std::ranges::none_of(to_read_ahead_, is_it)) to_read_ahead_.push_back(read_ahead);
+  reader_called_.notify_one();
+}
+
+void BatchQueue::read_ahead() {
+  Rehearsal rehearsal;
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    reader_called_.wait(lock, [&] { return stopping_ || !to_read_ahead_.empty(); });
+    if (stopping_) return;
+    const std::shared_ptr<ReadAhead> next = to_read_ahead_.front().lock();
+    to_read_ahead_.pop_front();
+    lock.unlock();
+    try {
+      if (next && next->catch_up(rehearsal)) call_reader(next);
+    } catch (const std::exception&) {
+      continue;  // the worker that needs the record meets the same failure, and reports it
     }
   }
 }
@@ -246,15 +280,18 @@ void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex
   lock.unlock();
   const auto start = Clock::now();
   const std::optional<Failure> failure =
-      (in_rows ? fill_rows : make_samples)(job, begin, end, worker);
+      in_rows ? fill_rows(job, begin, end, worker) : make_samples(job, begin, end, worker);
   lock.lock();
   meter_.worked(worker.number, in_rows ? "rows" : "samples", start,
                 std::exchange(worker.maker.cost, {}));
   if (failure && (!job.result->error || failure->slot < job.error_slot)) {
     job.result->error = failure->error;
+    job.result->may_pass = failure->may_pass;
     job.error_slot = failure->slot;
   }
   job.done += end - begin;
+  // Each of the samples that are left might fail as slowly, and none can come before this one.
+  if (failure) job.done += job.size - std::exchange(job.claimed, job.size);
   if (job.done == job.size) end_round(job, worker, lock);
 }
 
@@ -265,14 +302,18 @@ std::optional<BatchQueue::Failure> BatchQueue::make_samples(Job& job, std::size_
   const auto start = Clock::now();
   std::size_t slot = begin;
   try {
-    job.read_ahead->advance({job.cursor, begin}, end - begin, job.end, worker.rehearsal);
+    if (job.read_ahead->advance({job.cursor, begin}, end - begin, job.end, worker.rehearsal))
+      call_reader(job.read_ahead);
     worker.maker.cost.read += Clock::now() - start;
     for (; slot < end; ++slot) {
       const std::uint64_t position = order.position(job.cursor, slot);
       worker.maker.make(job.batch, slot, order.index(job.cursor.epoch, position), position);
     }
+  } catch (const ReadError&) {
+    return Failure{slot, std::current_exception(), true};
   } catch (...) {
-    return Failure{slot, std::current_exception()};
+    return Failure{slot, std::current_exception(),
+                   worker.watch && worker.watch->take_interruption()};
   }
   const double fits =
       kChunkTime / Duration(Clock::now() - start) * static_cast<double>(end - begin);
@@ -329,7 +370,8 @@ void BatchQueue::stop() {
     stopping_ = true;
   }
   work_waiting_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+  reader_called_.notify_all();
+  crew_.dismiss();
 }
 
 }  // namespace stoker

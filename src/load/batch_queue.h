@@ -8,8 +8,8 @@
 #include <condition_variable>
 #include <deque>
 #include <exception>
-#include <thread>
 
+#include "load/crew.h"
 #include "load/meter.h"
 #include "load/read_ahead.h"
 
@@ -22,12 +22,15 @@ class BatchQueue {
     Batch batch;
     /// That of the first sample to fail, so that it too is the same for any number of workers.
     std::exception_ptr error;
+    /// Whether the error is the storage's or an interruption, and so no fault of the batch.
+    bool may_pass = false;
     std::vector<Skipped> skipped;
   };
   struct Line;
 
-  /// Starts the workers. Throws UsageError for impossible options.
-  explicit BatchQueue(const LoaderOptions& options);
+  /// Starts the workers. Throws UsageError for impossible options. `on_stall` is called by a
+  /// caller that waits for storage itself, as it does without workers.
+  BatchQueue(const LoaderOptions& options, WarningHandler on_stall);
   BatchQueue(const BatchQueue&) = delete;
   BatchQueue& operator=(const BatchQueue&) = delete;
   ~BatchQueue() { stop(); }
@@ -50,6 +53,7 @@ class BatchQueue {
   LoaderStats stats() const;
   /// As Meter::newly_starved_by_reads().
   bool newly_starved_by_reads();
+  std::optional<ReadWatch::Stall> worst_stall() const { return crew_.worst_stall(); }
 
  private:
   struct Worker;
@@ -57,10 +61,10 @@ class BatchQueue {
   struct Failure {
     std::size_t slot;
     std::exception_ptr error;
+    bool may_pass = false;
   };
 
-  static std::optional<Failure> make_samples(Job& job, std::size_t begin, std::size_t end,
-                                             Worker& worker);
+  std::optional<Failure> make_samples(Job& job, std::size_t begin, std::size_t end, Worker& worker);
   static std::optional<Failure> fill_rows(Job& job, std::size_t begin, std::size_t end,
                                           Worker& worker);
 
@@ -72,13 +76,17 @@ class BatchQueue {
   void run_on_caller(Job& job, std::unique_lock<std::mutex>& lock);
 
   void work(std::size_t number);
+  /// Has the thread that walks ahead on slow storage do so, and starts it the first time.
+  void call_reader(const std::shared_ptr<ReadAhead>& read_ahead);
+  void read_ahead();
   void stop();
 
   const std::size_t workers_;
   const bool adapts_;
   const std::optional<std::size_t> prefetch_;
   const std::size_t read_ahead_bytes_;
-  std::vector<std::thread> threads_;
+  const std::optional<double> read_timeout_;
+  const WarningHandler on_stall_;
 
   mutable std::mutex mutex_;
   Meter meter_;
@@ -91,6 +99,10 @@ class BatchQueue {
   std::size_t running_ = 0;
   std::size_t allowed_;
   bool stopping_ = false;
+  bool has_reader_ = false;
+  std::condition_variable reader_called_;
+  std::deque<std::weak_ptr<ReadAhead>> to_read_ahead_;
+  Crew crew_;
 };
 
 /// The batches that a loader with these options keeps in the making.

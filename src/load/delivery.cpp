@@ -58,7 +58,23 @@ bool Loader::Impl::wait(const Iterator& iterator, std::optional<Clock::time_poin
   const auto line = line_of(pass, true);
   lock.unlock();
   queue_.demand(*line);
-  return queue_.wait(*line, deadline);
+  for (;;) {
+    const auto next_look = Clock::now() + std::chrono::milliseconds(100);
+    if (queue_.wait(*line, std::min(next_look, deadline.value_or(next_look)))) return true;
+    look_after_storage();
+    if (deadline && Clock::now() >= *deadline) return false;
+  }
+}
+
+void Loader::Impl::look_after_storage() {
+  const auto stall = queue_.worst_stall();
+  if (!stall) return;
+  if (stall->is_overdue) throw ReadError(stall->message + ", or raise read_timeout");
+  std::unique_lock lock(mutex_);
+  has_stalled_ = true;
+  if (!stall_warnings_.is_due(*stall)) return;
+  lock.unlock();
+  give_warning(stall->message);
 }
 
 std::shared_ptr<Batch> Loader::Impl::due(const Iterator& iterator) {
@@ -75,7 +91,11 @@ std::shared_ptr<Batch> Loader::Impl::due(const Iterator& iterator) {
       continue;
     }
     if (!result->error) return {result, &result->batch};
-    take(pass, false);
+    if (result->may_pass) {
+      pass.line.reset();  // the next call makes the batch again
+    } else {
+      take(pass, false);
+    }
     std::rethrow_exception(result->error);
   }
 }
@@ -141,13 +161,14 @@ std::optional<std::string> Loader::Impl::next_warning(BatchQueue::Result& result
                       " records were already skipped, which is max_skipped; run stoker verify)")));
     return std::nullopt;
   }
+  if (auto warning = take_cache_warning()) return warning;
   const Order::Impl& order = pass.spec->order;
-  if (!order.shuffled() || order.by_blocks() || !queue_.newly_starved_by_reads())
+  if (!order.shuffled() || order.by_blocks() || has_stalled_ || !queue_.newly_starved_by_reads())
     return std::nullopt;
-  return path_ +
-         ": the loader is starved by random reads; if the data does not fit in memory, pack it "
-         "with " +
-         worded("--shuffle and use block order", "shuffle=True and use blocks=");
+  const bool is_remote = impl_of(pass.spec->dataset).distance() == Distance::Remote;
+  return cat(path_, ": the loader is starved by random reads; ",
+             is_remote ? "to stream it in large requests" : "if the data does not fit in memory",
+             ", ", advice_of_block_order());
 }
 
 }  // namespace stoker

@@ -5,6 +5,7 @@
 #include "batch/buffer_pool.h"
 #include "io/cpus.h"
 #include "load/loader_impl.h"
+#include "stoker/detail/figures.h"
 #include "stoker/detail/outputs.h"
 
 namespace stoker {
@@ -17,6 +18,17 @@ std::size_t large_tensors_in(const BatchSpec& spec) {
   return spec.pipeline.views() + settings.layers.size() + std::ranges::count(masks, true);
 }
 
+void warn_of_remote_shuffle(const BatchSpec& spec, const LoaderOptions& options) {
+  if (!spec.order.shuffled() || spec.order.by_blocks() || options.ranks.rank != 0) return;
+  const auto [bytes, cache_limit] = impl_of(spec.dataset).remote_size();
+  if (bytes <= cache_limit) return;
+  warn(options.on_warning, cat(spec.dataset.path().string(), ": its ", detail::byte_size(bytes),
+                               " do not fit in the cache of ", detail::byte_size(cache_limit),
+                               ", so a full shuffle makes a request for most records in "
+                               "every epoch; raise STOKER_DATA_CACHE_BYTES, or ",
+                               advice_of_block_order()));
+}
+
 std::shared_ptr<const BatchSpec> make_spec(const Dataset& dataset, const Pipeline& pipeline,
                                            const LoaderOptions& options, Allocator allocator) {
   require(options.device.type == Device::Type::Cpu,
@@ -26,6 +38,7 @@ std::shared_ptr<const BatchSpec> make_spec(const Dataset& dataset, const Pipelin
   auto spec = std::make_shared<BatchSpec>(dataset, pipeline, options, std::move(allocator));
   if (!spec->allocator) spec->allocator = recycling_allocator(batches * large_tensors_in(*spec));
   warn_of_order(spec->order, spec->dataset, options);
+  warn_of_remote_shuffle(*spec, options);
   if (const auto& run = options.iterations) {
     require(run->start <= run->max, "the start of the iterations is past their maximum");
     require(run->start < kMaxBatches, "the start of the iterations must be below 2^62");

@@ -50,6 +50,8 @@ class Loader::Impl {
 
  private:
   void give_warning(const std::string& message);
+  /// Warns of a stall, and throws ReadError for a read that is overdue.
+  void look_after_storage();
 
   // The rest need the lock.
 
@@ -79,6 +81,9 @@ class Loader::Impl {
   std::mutex mutex_;
   Loops loops_;
   std::set<std::size_t> skipped_;
+  StallWarnings stall_warnings_;
+  /// A stall looks like starving, which another order would not cure.
+  bool has_stalled_ = false;
   bool warned_of_two_loops_ = false;
 };
 

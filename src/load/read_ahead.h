@@ -1,10 +1,13 @@
 #pragma once
 
-// Workers must never wait for the disk, yet no thread is spent on reading. So between samples a
-// worker walks on through the order, and tells the kernel which records come next, until a window
-// of bytes is asked for but not yet used. A record's place is in its leaf page, so leaves are asked
-// for a little earlier still. In block order, a whole piece of a block is asked for at once. The
-// partners that a step such as Mosaic will want are asked for along with their sample.
+// Workers must never wait for storage. So a walk goes on through the order and asks for the records
+// that come next, until a window of bytes is asked for but not yet used. A record's place is in its
+// leaf page, so leaves are asked for earlier still. In block order, a whole piece of a block is
+// asked for at once. The partners that a step such as Mosaic will want come with their sample.
+//
+// Where the kernel reads ahead, the workers take turns to walk between samples, which costs no
+// thread. On slow storage the walk itself waits for leaves, and so it is left to a thread of its
+// own. What was fetched there stays in memory because the window holds it.
 //
 // Of a record in pieces, that walk asks only for the head. A second one follows it more slowly, and
 // rehearses each sample to ask for the pieces that it needs. It has a window of its own.
@@ -16,21 +19,15 @@
 
 #include "batch/rehearsal.h"
 #include "dataset/dataset_impl.h"
+#include "io/fetched_file.h"
 
 namespace stoker {
 
-/// Has the kernel read the records that come next, across epochs, up to a number of bytes.
-/// The workers drive it between samples, so it needs no thread of its own.
+/// Has the records that come next read, across epochs, up to a number of bytes. It only moves
+/// forward, so a jump in the order needs a new one. Thread-safe.
 class ReadAhead {
  public:
-  /// `spec` must outlive it.
-  ReadAhead(const BatchSpec& spec, std::size_t limit_bytes)
-      : spec_(spec),
-        dataset_(spec.dataset),
-        order_(spec.order),
-        pipeline_(spec.pipeline),
-        limit_bytes_(limit_bytes),
-        has_pieces_(impl_of(spec.dataset).has_pieces()) {}
+  ReadAhead(std::shared_ptr<const BatchSpec> spec, std::size_t limit_bytes);
 
   /// One of this rank's samples.
   struct SamplePlace {
@@ -40,52 +37,97 @@ class ReadAhead {
   };
 
   /// Says that `count` samples from `now` on are about to be read, and that nothing is wanted from
-  /// `end` on. Thread-safe; in a full shuffle it returns at once if another thread is in it.
-  void advance(const SamplePlace& now, std::size_t count, const Cursor& end, Rehearsal& rehearsal);
-  /// Forgets where it was, after a jump in the order.
-  void reset() { stale_ = true; }
+  /// `end` on. It never waits for another thread. Returns true if catch_up() should be called.
+  bool advance(const SamplePlace& now, std::size_t count, const Cursor& end, Rehearsal& rehearsal);
+  /// Walks on for a while. Returns false once there is nothing left to ask for.
+  bool catch_up(Rehearsal& rehearsal);
 
  private:
-  /// What was asked for and is not yet in use.
-  struct Window {
-    std::deque<std::pair<SamplePlace, std::size_t>> asked;
-    std::size_t bytes = 0;
-
-    void add(const SamplePlace& place, std::size_t more);
-    void drop_up_to(const SamplePlace& now);
+  /// What the workers have said.
+  struct Progress {
+    SamplePlace now;
+    /// The last sample that one of them is about to read.
+    SamplePlace due;
+    Cursor end;
+    Distance distance = Distance::Near;
   };
 
-  bool is_full(const Window& window) const;
-  void advance_records(const SamplePlace& now, std::size_t count, const Cursor& end);
-  /// The next sample to rehearse, if the window has room and its head has been asked for.
-  std::optional<SamplePlace> claim_rehearsal(const SamplePlace& now);
+  /// What was asked for and is not yet in use.
+  class Window {
+   public:
+    void add(const SamplePlace& place, std::size_t bytes, Holds holds);
+    void drop_up_to(const SamplePlace& now, std::size_t limit_bytes);
+    bool is_full(std::size_t limit_bytes) const;
+
+   private:
+    struct Entry {
+      SamplePlace place;
+      std::size_t bytes;
+      Holds holds;
+    };
+    std::deque<Entry> ahead_;
+    std::size_t bytes_ahead_ = 0;
+    /// These are held a little longer, since other workers are still at earlier samples.
+    std::deque<Entry> passed_;
+    std::size_t bytes_passed_ = 0;
+  };
+
+  /// The epoch and the first record of the piece that a lane is in.
+  struct Lane {
+    std::optional<Cursor> piece;
+    Holds holds;
+  };
+  using Lanes = std::unordered_map<std::uint64_t, Lane>;
+
+  std::size_t limit_at(Distance distance) const;
   SamplePlace following(SamplePlace place) const;
+  std::uint64_t position_of(const SamplePlace& place) const {
+    return order_.position(place.batch, place.slot);
+  }
   std::size_t index_at(const SamplePlace& place) const {
-    return order_.index(place.batch.epoch, order_.position(place.batch, place.slot));
+    return order_.index(place.batch.epoch, position_of(place));
   }
   std::vector<std::size_t> partners_at(const SamplePlace& place) const;
-  /// These return the bytes asked for.
-  std::size_t fetch_record(const Cursor& end);
-  std::size_t fetch_partners();
-  std::size_t fetch_piece(const Blocks& blocks);
+  /// Returns the sample's lane if that enters a piece here, and else null.
+  Lane* enter_piece(const SamplePlace& place, Lanes& lanes) const;
+  std::vector<std::size_t> rest_of_piece(const SamplePlace& place) const;
 
-  const BatchSpec& spec_;
-  Dataset dataset_;
+  /// These two return whether they stopped only for want of steps.
+  bool walk(std::size_t steps);
+  bool rehearse(std::size_t steps, Rehearsal& rehearsal);
+  /// The next sample to rehearse, if the window has room and its head has been asked for.
+  std::optional<SamplePlace> claim_rehearsal();
+
+  // These are parts of the walk.
+  void ask_for_first_batch(const SamplePlace& now);
+  void ask_for_leaves(Distance distance, const Cursor& stop);
+  void ask_for_next_sample();
+
+  const std::shared_ptr<const BatchSpec> spec_;
+  const Dataset::Impl& dataset_;
   const Order::Impl& order_;
-  const BoundPipeline& pipeline_;
-  std::size_t limit_bytes_;
-  bool has_pieces_;
-  std::atomic<bool> stale_ = true;
+  const Blocks* const blocks_;
+  const std::size_t limit_bytes_;
+  const bool has_pieces_;
 
+  /// It is never held while storage is asked for anything.
   std::mutex mutex_;
+  Progress progress_;
+  Clock::time_point next_look_at_distance_;
+  Clock::time_point next_call_to_catch_up_;
+  SamplePlace asked_up_to_;
+  SamplePlace next_rehearsal_;
+  Window rehearsed_;
+
+  /// The rest belongs to the thread that has set this. Others do not wait for it, but go on.
+  std::atomic<bool> is_walking_ = false;
+  std::size_t steps_walked_ = 0;
   SamplePlace next_record_;
   SamplePlace next_leaf_;
   std::size_t leaf_lead_ = 0;
   Window records_;
-  SamplePlace next_rehearsal_;
-  Window rehearsed_;
-  /// By lane: the epoch and the first record of the piece last asked for.
-  std::unordered_map<std::uint64_t, Cursor> pieces_;
+  Lanes lanes_of_records_;
+  Lanes lanes_of_leaves_;
 };
 
 }  // namespace stoker

@@ -18,7 +18,7 @@ LoaderOptions without_lists(LoaderOptions options) {
 Loader::Impl::Impl(std::shared_ptr<const BatchSpec> spec, const LoaderOptions& options)
     : options_(without_lists(options)),
       path_(spec->dataset.path().string()),
-      queue_(options),
+      queue_(options, [this](const std::string& message) { give_warning(message); }),
       loops_(std::move(spec), options) {
   const std::uint64_t start = options.iterations ? options.iterations->start : 0;
   jump({loops_.spec()->order.after({}, start), start});

@@ -30,4 +30,16 @@ std::uint64_t Blocks::index(std::uint64_t epoch, std::uint64_t position) const {
   return first + Permutation(size, {seed_, epoch, first, stream::kPiece})(visited);
 }
 
+std::vector<std::size_t> Blocks::rest_of_piece(std::uint64_t epoch, std::uint64_t position) const {
+  const auto [first, size, visited] = piece(epoch, position);
+  std::vector<bool> is_visited(size);
+  const Permutation permutation(size, {seed_, epoch, first, stream::kPiece});
+  for (std::uint64_t turn = 0; turn < visited; ++turn) is_visited[permutation(turn)] = true;
+  std::vector<std::size_t> records;
+  for (std::uint64_t i = 0; i < size; ++i) {
+    if (!is_visited[i]) records.push_back(first + i);
+  }
+  return records;
+}
+
 }  // namespace stoker

@@ -7,6 +7,7 @@
 // alone.
 
 #include <cstdint>
+#include <vector>
 
 namespace stoker {
 
@@ -33,6 +34,8 @@ class Blocks {
   std::uint64_t block_records() const { return block_; }
   Piece piece(std::uint64_t epoch, std::uint64_t position) const;
   std::uint64_t index(std::uint64_t epoch, std::uint64_t position) const;
+  /// The records of the position's piece that its lane has yet to visit, in rising order.
+  std::vector<std::size_t> rest_of_piece(std::uint64_t epoch, std::uint64_t position) const;
 
  private:
   std::uint64_t records_;

@@ -1,6 +1,7 @@
 #include "order/order.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
@@ -10,21 +11,28 @@
 #include "base/streams.h"
 #include "base/wording.h"
 #include "dataset/dataset_impl.h"
+#include "io/side_by_side.h"
 
 namespace stoker {
 namespace {
 
 /// Compares the labels of neighbours with those of distant records, at a few places.
-bool is_sorted_by_class(const Dataset& dataset) {
+bool is_sorted_by_class(const Dataset& dataset, const WarningHandler& on_warning) {
   const std::size_t places = std::min<std::size_t>(dataset.size() / 2, 64);
   if (dataset.schema().find(fields::kLabel) == nullptr || places < 8) return false;
-  std::vector<std::int64_t> labels;
-  double near = 0;
-  for (std::size_t i = 0; i < places; ++i) {
-    const std::size_t index = i * dataset.size() / places;
-    labels.push_back(dataset.record_info(index).label);
-    near += labels.back() == dataset.record_info(index + 1).label ? 1 : 0;
+  std::vector<std::int64_t> labels(places);
+  std::atomic<int> like_their_neighbours = 0;
+  const auto look = [&](std::size_t place) {
+    const std::size_t index = place * dataset.size() / places;
+    labels[place] = dataset.record_info(index).label;
+    if (labels[place] == dataset.record_info(index + 1).label) ++like_their_neighbours;
+  };
+  if (impl_of(dataset).distance() == Distance::Near) {
+    for (std::size_t place = 0; place < places; ++place) look(place);
+  } else {
+    side_by_side(places, on_warning, look);
   }
+  const double near = like_their_neighbours;
   double far = 0;
   for (const std::int64_t label : labels)
     far += static_cast<double>(std::ranges::count(labels, label) - 1);
@@ -212,6 +220,10 @@ Cursor Order::Impl::after(const Cursor& cursor, std::uint64_t count) const {
   return {cursor.epoch + epochs, advanced(0, (count - left) % batches(0))};
 }
 
+std::string advice_of_block_order() {
+  return "pack it with " + worded("--shuffle and use block order", "shuffle=True and use blocks=");
+}
+
 void warn_of_order(const Order::Impl& order, const Dataset& dataset, const LoaderOptions& options) {
   if (const auto warning = order.selection_warning())
     warn(options.on_warning, dataset.path().string() + ": " + *warning);
@@ -223,7 +235,7 @@ void warn_of_order(const Order::Impl& order, const Dataset& dataset, const Loade
              " ranks do not divide block order's ", lanes,
              " lanes, so reads are scattered; set lanes to a multiple of the world size"));
   }
-  if (is_sorted_by_class(dataset)) {
+  if (is_sorted_by_class(dataset, options.on_warning)) {
     warn(options.on_warning, dataset.path().string() +
                                  ": its records are sorted by class, so block order mixes few "
                                  "classes in a batch; pack it again with " +

@@ -154,6 +154,9 @@ class Order::Impl {
   std::shared_ptr<RecentEpochs> recent_;
 };
 
+/// "pack it with --shuffle and use block order"
+std::string advice_of_block_order();
+
 /// Warns of records that never come, and of what would make a block order slow or poorly mixed.
 void warn_of_order(const Order::Impl& order, const Dataset& dataset, const LoaderOptions& options);
 

@@ -19,6 +19,7 @@
 #include "sources/keypoint_sides.h"
 #include "sources/splits.h"
 #include "stoker/detail/given_rows.h"
+#include "stoker/detail/storage.h"
 #include "stoker/version.h"
 #include "store/foreign/pickle_writer.h"
 #include "store/native_writer.h"
@@ -280,6 +281,8 @@ TextEncoding encoding_of(const PackOptions& options) {
 
 PackSummary pack_source(const fs::path& source, fs::path output, PackOptions options,
                         const detail::GivenRows* rows) {
+  if (rows == nullptr) detail::require_local(source.native());
+  detail::require_local(output.native());
   options.split = split_as_spelt_in(source, options.split);
   check_options(options.writer);
   const int workers = options.workers ? *options.workers : cpus_of_this_rank();

@@ -40,11 +40,14 @@ struct SourceItem {
   /// Work that needs the size that the annotations refer to. It runs on a worker thread.
   std::function<void(Record&, int width, int height)> finish;
 
-  /// Runs `fill`; a DataError from it becomes this item's problem.
+  /// Runs `fill`; a DataError from it becomes this item's problem. A failed read is no fault of the
+  /// item's, and ends the pack.
   template <class Fill>
   void guard(const Fill& fill) {
     try {
       fill();
+    } catch (const ReadError&) {
+      throw;
     } catch (const DataError& error) {
       problem = error.what();
     }

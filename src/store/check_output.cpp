@@ -1,10 +1,12 @@
 #include "base/errors.h"
 #include "stoker/detail/outputs.h"
+#include "stoker/detail/storage.h"
 #include "store/lmdb_tree.h"
 
 namespace stoker {
 
 void detail::check_output(const fs::path& output, const std::vector<fs::path>& inputs) {
+  require_local(output.native());
   std::error_code absent;
   if (!fs::is_regular_file(output, absent)) return;
   const auto refuse = [&](const char* what) {

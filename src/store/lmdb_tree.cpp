@@ -132,6 +132,7 @@ struct LmdbTree::Branch {
   Page page;
   /// Owned. Atomic rather than locked, so that a fork cannot catch a lock held.
   mutable std::vector<std::atomic<Branch*>> children;
+  mutable std::atomic<bool> are_children_asked_for = false;
 };
 
 LmdbTree::LmdbTree(std::unique_ptr<RandomAccessFile> file) : file_(std::move(file)) {
@@ -167,7 +168,7 @@ std::unique_ptr<LmdbTree::Branch> LmdbTree::read_branch(std::uint64_t number) co
   return std::make_unique<Branch>(std::move(memory), page);
 }
 
-std::uint64_t LmdbTree::leaf_for(std::string_view key) const {
+std::uint64_t LmdbTree::leaf_for(std::string_view key, bool reads_ahead) const {
   if (depth_ == 1) return root_page_;
   const Branch* branch = root_.get();
   for (int level = 2;; ++level) {
@@ -175,6 +176,11 @@ std::uint64_t LmdbTree::leaf_for(std::string_view key) const {
     if (level == depth_) return branch->page.child(i);
     Branch* child = branch->children[i].load();
     if (child == nullptr) {
+      if (reads_ahead && file_->distance() != Distance::Near &&
+          !branch->are_children_asked_for.exchange(true)) {
+        for (std::size_t sibling = 0; sibling < branch->page.count(); ++sibling)
+          file_->prefetch(branch->page.child(sibling) * page_size_, page_size_);
+      }
       auto loaded = read_branch(branch->page.child(i));
       if (branch->children[i].compare_exchange_strong(child, loaded.get())) {
         child = loaded.release();
@@ -239,18 +245,21 @@ std::optional<Bytes> LmdbTree::get(std::string_view key) const {
   return Bytes(value->begin(), value->end());
 }
 
-std::size_t LmdbTree::prefetch_value(std::string_view key) const {
-  if (values_in_leaves_ && depth_ > 0) {
-    file_->prefetch(leaf_for(key) * page_size_, page_size_);
-    return file_->size() / entries_;
-  }
-  const auto extent = find(key);
-  if (extent && !extent->in_leaf) file_->prefetch(extent->offset, extent->size);
-  return extent ? extent->size : 0;
+RangeAhead LmdbTree::range_ahead(std::string_view key) const {
+  if (values_in_leaves_ && depth_ > 0)
+    return {leaf_for(key, true) * page_size_, page_size_, file_->size() / entries_};
+  const Extent value = find(key).value_or(Extent{});
+  return {value.offset, value.in_leaf ? 0 : value.size, value.size};
+}
+
+void LmdbTree::prefetch_value(std::string_view key) const {
+  const RangeAhead wanted = range_ahead(key);
+  if (wanted.length > 0) file_->prefetch(wanted.offset, wanted.length);
 }
 
 void LmdbTree::prefetch_leaf(std::string_view key) const {
-  if (!values_in_leaves_ && depth_ > 0) file_->prefetch(leaf_for(key) * page_size_, page_size_);
+  if (!values_in_leaves_ && depth_ > 0)
+    file_->prefetch(leaf_for(key, true) * page_size_, page_size_);
 }
 
 bool is_lmdb_file(const fs::path& path) {

@@ -19,6 +19,15 @@ struct Extent {
   bool in_leaf = false;
 };
 
+/// What to read ahead for one value.
+struct RangeAhead {
+  std::uint64_t offset = 0;
+  /// It is 0 if the value has come with its leaf.
+  std::uint64_t length = 0;
+  /// What the value counts for in a window of bytes.
+  std::size_t weight = 0;
+};
+
 /// Finds values in the main database of an LMDB 0.9 file that no one is writing. Thread-safe.
 ///
 /// liblmdb reads through a memory map and trusts its pages, so a damaged file or a failing mount
@@ -27,7 +36,7 @@ struct Extent {
 class LmdbTree {
  public:
   explicit LmdbTree(std::unique_ptr<RandomAccessFile> file);
-  explicit LmdbTree(const fs::path& path) : LmdbTree(open_in_storage(path)) {}
+  explicit LmdbTree(const fs::path& path) : LmdbTree(open_in_storage(path, {path.string()})) {}
   ~LmdbTree();
 
   const RandomAccessFile& file() const { return *file_; }
@@ -51,10 +60,12 @@ class LmdbTree {
   void verify() const;
 
   /// Read-ahead takes two steps, since the key's leaf page says where its value lies. In a file
-  /// whose values nearly all lie in their leaves, the second asks for the leaf and is the only one.
+  /// whose values nearly all lie in their leaves, the second gives the leaf and is the only one.
   void prefetch_leaf(std::string_view key) const;
-  /// Returns the value's size; in such a file, the mean.
-  std::size_t prefetch_value(std::string_view key) const;
+  /// The weight is the value's size; in such a file, the mean.
+  RangeAhead range_ahead(std::string_view key) const;
+  /// Asks for that.
+  void prefetch_value(std::string_view key) const;
 
  private:
   class Page;
@@ -62,7 +73,8 @@ class LmdbTree {
 
   Page read_page(std::uint64_t number, bool leaf, std::uint8_t* memory) const;
   std::unique_ptr<Branch> read_branch(std::uint64_t number) const;
-  std::uint64_t leaf_for(std::string_view key) const;
+  /// If it `reads_ahead` on slow storage, a branch that it lacks is fetched with its siblings.
+  std::uint64_t leaf_for(std::string_view key, bool reads_ahead = false) const;
   /// Leaves the key's leaf page in `memory`.
   std::optional<Extent> find(std::string_view key, std::uint8_t* memory) const;
   Extent value_extent(const Page& leaf, std::size_t node) const;

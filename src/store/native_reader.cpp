@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "base/wording.h"
+#include "io/fetched_file.h"
 #include "record/schema_rules.h"
 
 namespace stoker {
@@ -82,7 +83,18 @@ Bytes NativeReader::table(std::string_view key) const {
     check_seal(*value, native::table_seed(key, info_.fingerprint));
     return Bytes(value->begin() + kChecksumBytes, value->end());
   };
-  return at_place([&] { return cat("table '", key.substr(0, key.find('/')), "'"); }, read);
+  return at_place([&] { return cat("table '", key.substr(0, key.find('/')), "'"); },
+                  [&] { return with_second_fetch(file().distance(), read); });
+}
+
+void NativeReader::prefetch_tables(std::string_view prefix) const {
+  if (file().distance() == Distance::Near) return;
+  const auto count = divide_up<std::uint64_t>(size_, native::kChunk);
+  for (std::uint64_t i = 0; i < count; ++i) tree_->prefetch_leaf(native::table_key(prefix, i));
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const Extent value = tree_->find(native::table_key(prefix, i)).value_or(Extent{});
+    if (!value.in_leaf) file().prefetch(value.offset, value.size);
+  }
 }
 
 ByteSpan NativeReader::fetch(std::size_t index, RecordBuffer& buffer, Extent& value) const {
@@ -120,6 +132,8 @@ void NativeReader::confirm(std::size_t index, ByteSpan value, RecordBuffer& buff
     if (buffer.catalogue_name != name)
       buffer.catalogue = table(native::table_key(native::kCataloguePrefix, name.second));
     buffer.catalogue_name = name;
+  } catch (const ReadError&) {
+    throw;
   } catch (const DataError&) {
     if (file().stamp() != stamp_) throw DataError(kOverwritten);
     return;  // a damaged catalogue, which verify_tables() reports, must not cost sound records
@@ -226,6 +240,7 @@ std::vector<std::string> NativeReader::keys(std::span<const std::size_t> numbers
 
   // The disk gets the reads of a whole group at once: first the leaves, then the records' starts.
   constexpr std::size_t kGroup = 256;
+  if (numbers.size() > kGroup) prefetch_tables(native::kKeysPrefix);
   std::vector<std::string> keys;
   keys.reserve(numbers.size());
   while (keys.size() < numbers.size()) {
@@ -249,13 +264,12 @@ void NativeReader::prefetch_leaf(std::size_t index) const {
   tree_->prefetch_leaf(native::NumberKey(index));
 }
 
-std::size_t NativeReader::prefetch_record(std::size_t index, Portion portion) const {
+RangeAhead NativeReader::range_ahead(std::size_t index, Portion portion) const {
   if (portion == Portion::Whole || !has_pieces_)
-    return tree_->prefetch_value(native::NumberKey(index));
-  const Extent value = tree_->find(native::NumberKey(index)).value_or(Extent{.in_leaf = true});
+    return tree_->range_ahead(native::NumberKey(index));
+  const Extent value = tree_->find(native::NumberKey(index)).value_or(Extent{});
   const std::size_t bytes = value.size < kSmallestInPieces ? value.size : kUsualHeadBytes;
-  if (!value.in_leaf) file().prefetch(value.offset, bytes);
-  return bytes;
+  return {value.offset, value.in_leaf ? 0 : bytes, bytes};
 }
 
 std::optional<std::size_t> NativeReader::prefetch_unless_in_pieces(std::size_t index) const {
@@ -274,6 +288,8 @@ std::optional<std::size_t> NativeReader::prefetch_unless_in_pieces(std::size_t i
 
 void NativeReader::verify_tables() const {
   tree_->verify();
+  prefetch_tables(native::kCataloguePrefix);
+  prefetch_tables(native::kKeysPrefix);
   for (std::uint64_t i = 0; i < divide_up<std::uint64_t>(size_, native::kChunk); ++i) {
     table(native::table_key(native::kCataloguePrefix, i));
     table(native::table_key(native::kKeysPrefix, i));

@@ -22,13 +22,16 @@ class NativeReader final : public Reader {
   std::vector<std::int64_t> labels(std::span<const std::size_t> numbers) const override;
   std::vector<std::string> keys(std::span<const std::size_t> numbers) const override;
   void prefetch_leaf(std::size_t index) const override;
-  std::size_t prefetch_record(std::size_t index, Portion portion) const override;
+  RangeAhead range_ahead(std::size_t index, Portion portion) const override;
+  void prefetch_catalogue() const override { prefetch_tables(native::kCataloguePrefix); }
   std::optional<std::size_t> prefetch_unless_in_pieces(std::size_t index) const override;
   void verify_tables() const override;
 
  private:
   /// A table's checked value, without its checksum.
   Bytes table(std::string_view key) const;
+  /// On slow storage, asks for all tables with this prefix.
+  void prefetch_tables(std::string_view prefix) const;
   /// Reads a record whole, or else its head. Nothing is checked yet.
   ByteSpan fetch(std::size_t index, RecordBuffer& buffer, Extent& value) const;
   /// One bucket of the table of keys, which is sorted.

@@ -8,6 +8,7 @@
 #include "codec/image_format.h"
 #include "codec/jpeg/seek_index.h"
 #include "codec/tiles/header.h"
+#include "io/fetched_file.h"
 #include "record/layers.h"
 #include "record/mask_tiles.h"
 
@@ -162,6 +163,7 @@ void PieceReader::open(const RandomAccessFile& file, std::uint64_t offset, std::
   const std::size_t head_size = head_bytes(head);
   if (head_size > size) throw DataError(kWrongChecksum);
   file_ = &file;
+  number_ = ReadingRecord::present();
   offset_ = offset + head_size;
   stored_size_ = size - head_size;
   const std::size_t checksums = divide_up(stored_size_, kStoredPieceBytes) * kChecksumBytes;
@@ -178,6 +180,11 @@ ByteSpan PieceReader::read(ByteRange range) {
   if (range.size() == 0) return {};
   const Timed timed(work.time);
   const Charged charged(Charged::kReading);
+  const ReadingRecord reading(number_);
+  return with_second_fetch(file_->distance(), [&] { return read_checked(range); });
+}
+
+ByteSpan PieceReader::read_checked(ByteRange range) {
   const ByteRange stored = stored_range(range);
   std::uint8_t* const start = memory_.get(stored.size());
   file_->read(offset_ + stored.begin, {start, stored.size()});

@@ -54,8 +54,11 @@ class PieceReader final : public RecordBody {
  private:
   /// The stored bytes of the pieces that hold a range, counted from the body's start.
   ByteRange stored_range(ByteRange range) const;
+  ByteSpan read_checked(ByteRange range);
 
   const RandomAccessFile* file_ = nullptr;
+  /// The record's number, for the warning of a stall.
+  std::optional<std::size_t> number_;
   std::uint64_t offset_ = 0;
   std::size_t stored_size_ = 0;
   std::size_t size_ = 0;

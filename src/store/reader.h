@@ -5,7 +5,9 @@
 
 #include "base/scratch.h"
 #include "io/storage.h"
+#include "io/url.h"
 #include "stoker/dataset_info.h"
+#include "store/lmdb_tree.h"
 #include "store/pieces.h"
 #include "store/record_format.h"
 
@@ -26,6 +28,10 @@ struct RecordBuffer {
   Bytes catalogue;
   std::optional<std::pair<std::uint64_t, std::size_t>> catalogue_name;
 };
+
+inline StorageOptions storage_options(const fs::path& path, const OpenOptions& options) {
+  return {shown(path), options.on_warning, options.read_timeout, options.bearer_token};
+}
 
 /// What to read ahead of a record that may lie in pieces.
 enum class Portion : std::uint8_t { Whole, Head };
@@ -58,8 +64,9 @@ class Reader {
 
   /// The two steps of read-ahead, as in LmdbTree.
   virtual void prefetch_leaf(std::size_t index) const = 0;
-  /// Returns the bytes asked for.
-  virtual std::size_t prefetch_record(std::size_t index, Portion portion) const = 0;
+  virtual RangeAhead range_ahead(std::size_t index, Portion portion) const = 0;
+  /// Asks for the whole catalogue, if there is one.
+  virtual void prefetch_catalogue() const {}
   /// Whether any record lies in pieces. Portion::Head then needs a third step, which follows.
   bool has_pieces() const { return has_pieces_; }
   /// Looks at the head that was asked for. Returns nothing if the record lies in pieces, of which

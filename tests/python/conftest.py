@@ -104,3 +104,36 @@ def torch():
 @pytest.fixture
 def val(shapes):
     return shapes / "val.lmdb"
+
+
+@pytest.fixture(scope="session")
+def noise(tmp_path_factory):
+    """A folder with 400 JPEGs of about 70 KB as all.lmdb, and as four parts in parts/."""
+    folder = tmp_path_factory.mktemp("noise")
+    for number in range(20):
+        pixels = np.random.default_rng(number).integers(0, 256, (220 + number, 260, 3), np.uint8)
+        Image.fromarray(pixels).save(folder / f"{number}.jpg", quality=95)
+    (folder / "list.txt").write_text("".join(f"{i % 20}.jpg {i % 7}\n" for i in range(400)))
+    run("folder2lmdb", folder / "list.txt", folder / "all.lmdb")
+    for part in range(4):
+        run("folder2lmdb", folder / "list.txt", f"{folder}/parts/", "--shard", f"{part}/4")
+    return folder
+
+
+@pytest.fixture
+def store(noise, tmp_path, monkeypatch):
+    """A mock that serves the noise below /bucket/ and /web/, and that all requests to S3 go to."""
+    from mock_store import MockStore
+    from servers import client_environment
+
+    with MockStore() as server:
+        for name in list(os.environ):
+            if name.startswith(("AWS_", "HF_TOKEN", "STOKER_DATA_CACHE", "STOKER_BEARER")):
+                monkeypatch.delenv(name)
+        for name, value in client_environment(server.url, tmp_path).items():
+            monkeypatch.setenv(name, value)
+        for file in noise.rglob("*.lmdb"):
+            name = file.relative_to(noise)
+            server.put(f"/bucket/{name}", file)
+            server.files[f"/web/{name}"] = server.files[f"/bucket/{name}"]
+        yield server

@@ -28,7 +28,7 @@ BUILDS_ON = {
 # The folder that each public header belongs to.
 OWNERS = {
     "base": "array error random size version detail/figures detail/unpacking detail/wording",
-    "io": "ranks detail/text",
+    "io": "ranks detail/storage detail/text",
     "record": "record schema detail/box_columns detail/record_json",
     "codec": "image",
     "image": "placement",

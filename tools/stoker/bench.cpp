@@ -27,10 +27,10 @@ double cpu_seconds(const rusage& usage) {
 
 int bench(const Arguments& arguments) {
   check_output(arguments.loader.trace, arguments);
-  if (arguments.cold) Dataset::open(arguments.dataset).evict();
+  if (arguments.cold) open_dataset(arguments.dataset, arguments).evict();
   const rusage before = usage_now();
   const Stopwatch clock;
-  const Dataset dataset = Dataset::open(arguments.dataset);
+  const Dataset dataset = open_dataset(arguments.dataset, arguments);
   LoaderOptions options = order_options(arguments, dataset);
   options.epochs = arguments.epochs;
   options.memory_format =

@@ -10,6 +10,10 @@
 
 namespace stoker::cli {
 
+Dataset open_dataset(const std::string& path, const Arguments& arguments) {
+  return Dataset::open(path, {.read_timeout = arguments.read_timeout});
+}
+
 std::string pipeline_name(const Arguments& arguments, const Dataset& dataset) {
   return arguments.pipeline.empty() ? detail::usual_preset(dataset) : arguments.pipeline;
 }

@@ -12,6 +12,7 @@ namespace stoker::cli {
 /// The options of all commands; each declares those that it takes.
 struct Arguments {
   std::string dataset;
+  std::optional<double> read_timeout;
   std::string output;
   std::string pipeline;
   LoaderOptions loader{.batch_size = 64};
@@ -49,6 +50,8 @@ int order(const Arguments& arguments);
 int bench(const Arguments& arguments);
 int doctor(const Arguments& arguments);
 
+/// Opens a dataset with --read-timeout.
+Dataset open_dataset(const std::string& path, const Arguments& arguments);
 /// The options that the flags of `order` give.
 LoaderOptions order_options(const Arguments& arguments, const Dataset& dataset);
 /// --pipeline, or else imagenet-train, or the preset for boxes, for pairs or for no images.

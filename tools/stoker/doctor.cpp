@@ -9,7 +9,7 @@ namespace stoker::cli {
 
 int doctor(const Arguments& arguments) {
   check_output(arguments.html, arguments);
-  const Dataset dataset = Dataset::open(arguments.dataset);
+  const Dataset dataset = open_dataset(arguments.dataset, arguments);
   const std::string name = pipeline_name(arguments, dataset);
   const Pipeline pipeline = Pipeline::open(name);
   DoctorOptions options{arguments.loader.batch_size, arguments.step_ms, arguments.seconds};
@@ -17,7 +17,8 @@ int doctor(const Arguments& arguments) {
     options.memory_bytes = static_cast<std::uint64_t>(*arguments.memory_gib * (1 << 30));
   std::cerr << "Measuring for up to about " << arguments.seconds
             << " s. To time cold reads, this evicts the pages of "
-            << detail::printable(arguments.dataset) << ", and no others, from the page cache.\n";
+            << detail::printable(dataset.path().native())
+            << ", and no others, from the page cache.\n";
   const detail::DoctorReport report =
       detail::report_on(diagnose(dataset, pipeline, options), dataset, name, options);
   std::cout << (arguments.json ? report.json + "\n" : report.text);

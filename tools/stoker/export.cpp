@@ -76,7 +76,7 @@ void export_pixels(const Dataset& dataset, Loader& loader, const Pipeline& pipel
 }  // namespace
 
 int export_files(const Arguments& arguments) {
-  const Dataset dataset = Dataset::open(arguments.dataset);
+  const Dataset dataset = open_dataset(arguments.dataset, arguments);
   const Pipeline pipeline =
       Pipeline::open(arguments.pipeline.empty() ? "decode" : arguments.pipeline);
   ExportFolder folder(arguments.output, dataset.schema());

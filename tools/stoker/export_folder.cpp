@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "stoker/detail/storage.h"
 #include "stoker/error.h"
 
 namespace stoker::cli {
@@ -57,6 +58,7 @@ void correct_extension(fs::path& name, std::string_view extension) {
 }  // namespace
 
 ExportFolder::ExportFolder(fs::path root, const Schema& schema) : root_(std::move(root)) {
+  detail::require_local(root_.native());
   std::error_code error;
   fs::create_directories(root_, error);
   if (error) fail_writing(root_);

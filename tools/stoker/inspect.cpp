@@ -11,13 +11,13 @@
 namespace stoker::cli {
 
 int info(const Arguments& arguments) {
-  const Dataset dataset = Dataset::open(arguments.dataset);
+  const Dataset dataset = open_dataset(arguments.dataset, arguments);
   const DatasetInfo& facts = dataset.info();
   const Schema& schema = dataset.schema();
   std::ostringstream fingerprint;
   fingerprint << std::hex << std::setw(16) << std::setfill('0') << facts.fingerprint;
   if (arguments.json) {
-    Json json{{"path", arguments.dataset},
+    Json json{{"path", dataset.path().native()},
               {"layout", facts.layout},
               {"format_version", facts.format_version},
               {"records", dataset.size()},
@@ -36,7 +36,7 @@ int info(const Arguments& arguments) {
   for (std::size_t i = 0; i < std::min(schema.classes.size(), kClassesShown); ++i) {
     classes += (i == 0 ? ": " : ", ") + schema.classes[i];
   }
-  std::cout << detail::printable(arguments.dataset) << '\n'
+  std::cout << detail::printable(dataset.path().native()) << '\n'
             << "  layout       " << facts.layout
             << (facts.format_version > 0 ? ", version " + std::to_string(facts.format_version) : "")
             << '\n'
@@ -54,16 +54,16 @@ int info(const Arguments& arguments) {
 }
 
 int verify(const Arguments& arguments) {
-  const Dataset dataset = Dataset::open(arguments.dataset);
+  const Dataset dataset = open_dataset(arguments.dataset, arguments);
   const std::size_t faults =
       dataset.verify([](const std::string& fault) { std::cerr << fault << '\n'; });
-  std::cout << detail::printable(arguments.dataset) << ": " << dataset.size() << " records, "
+  std::cout << detail::printable(dataset.path().native()) << ": " << dataset.size() << " records, "
             << (faults == 0 ? "all sound" : std::to_string(faults) + " damaged") << '\n';
   return faults == 0 ? 0 : 1;
 }
 
 int dump(const Arguments& arguments) {
-  const Dataset dataset = Dataset::open(arguments.dataset);
+  const Dataset dataset = open_dataset(arguments.dataset, arguments);
   detail::for_each_record(dataset, false, [&](std::size_t index, const Record& record) {
     std::cout << detail::printable(detail::numbered_json(index, record, dataset.schema())) << '\n';
   });

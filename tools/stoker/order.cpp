@@ -44,7 +44,7 @@ LoaderOptions order_options(const Arguments& arguments, const Dataset& dataset) 
 }
 
 int order(const Arguments& arguments) {
-  const Dataset dataset = Dataset::open(arguments.dataset);
+  const Dataset dataset = open_dataset(arguments.dataset, arguments);
   const Order order(dataset, order_options(arguments, dataset));
   for (std::uint64_t number = 0; number < order.batches(arguments.start); ++number) {
     if (!std::cout) break;  // its reader has gone

@@ -42,7 +42,7 @@ std::vector<std::size_t> picked_records(const Arguments& arguments, const Datase
   for (const std::string& key : arguments.keys) {
     const auto index = dataset.find(key);
     if (!index) {
-      throw UsageError(arguments.dataset + ": no record has the key '" + key +
+      throw UsageError(dataset.path().native() + ": no record has the key '" + key +
                        "'; stoker dump lists the keys");
     }
     pick(*index);
@@ -54,9 +54,9 @@ std::vector<std::size_t> picked_records(const Arguments& arguments, const Datase
 
 int show(const Arguments& arguments) {
   check_output(arguments.output, arguments);
-  const Dataset dataset = Dataset::open(arguments.dataset);
+  const Dataset dataset = open_dataset(arguments.dataset, arguments);
   if (dataset.schema().find(fields::kImage) == nullptr || dataset.size() == 0) {
-    throw DataError(arguments.dataset + ": it has no images to show; use stoker dump");
+    throw DataError(dataset.path().native() + ": it has no images to show; use stoker dump");
   }
   const Pipeline pipeline =
       Pipeline::open(arguments.pipeline.empty() ? "decode" : arguments.pipeline);

@@ -13,9 +13,9 @@ namespace stoker::cli {
 
 int print_stats(const Arguments& arguments) {
   check_output(arguments.html, arguments);
-  const Dataset dataset = Dataset::open(arguments.dataset);
+  const Dataset dataset = open_dataset(arguments.dataset, arguments);
   StatsOptions options{.workers = arguments.loader.workers};
-  if (!arguments.against.empty()) options.against = Dataset::open(arguments.against);
+  if (!arguments.against.empty()) options.against = open_dataset(arguments.against, arguments);
   ProgressBar bar(isatty(STDERR_FILENO) != 0, [](const std::string& text) { std::cerr << text; });
   options.on_progress = [&](std::size_t done, std::size_t total) { bar.update({done, total}); };
   const DatasetStats found = stats(dataset, options);

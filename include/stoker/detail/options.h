@@ -92,6 +92,7 @@ void for_each_option(LoaderOptions& all, const auto& option) {
   option({"memory_format"}, all.memory_format);
   option({"keep_records"}, all.keep_records);
   option({"trace", "Write a trace that Perfetto opens"}, all.trace);
+  option({"read_timeout"}, all.read_timeout);
 }
 
 void for_each_option(WriterOptions& all, const auto& option) {

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "io/encoding.h"
 #include "io/text.h"
+#include "io/url.h"
 #include "record/schema_rules.h"
 #include "store/foreign/layout.h"
 
@@ -94,8 +95,8 @@ class ForeignReader final : public Reader {
     if (const std::string key = layout_->companion_key(index); !key.empty())
       tree_->prefetch_leaf(key);
   }
-  std::size_t prefetch_record(std::size_t index, Portion /*portion*/) const override {
-    return tree_->prefetch_value(keys_[index]);
+  RangeAhead range_ahead(std::size_t index, Portion /*portion*/) const override {
+    return tree_->range_ahead(keys_[index]);
   }
 
   void verify_tables() const override { tree_->verify(); }
@@ -131,6 +132,8 @@ class ForeignReader final : public Reader {
       file().read(value.offset, std::span(partial).first(bytes));
       file().read(value.offset + value.size - bytes, std::span(partial).last(bytes));
       layout_->decode(number, partial, record);
+    } catch (const ReadError&) {
+      throw;
     } catch (const DataError&) {
       return std::nullopt;  // the whole value may well be sound
     }
@@ -167,7 +170,7 @@ std::unique_ptr<Reader> open_foreign(std::unique_ptr<LmdbTree> tree, const fs::p
     if (!layout) continue;
     if (!options.split.empty() && layout->name != "stylegan2") {
       throw UsageError(
-          cat(path.string(), ": a database of layout '", layout->name, "' has no splits"));
+          cat(shown(path), ": a database of layout '", layout->name, "' has no splits"));
     }
     return std::make_unique<ForeignReader>(std::move(tree), std::move(layout));
   }

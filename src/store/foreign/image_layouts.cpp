@@ -113,16 +113,13 @@ std::unique_ptr<ForeignLayout> open_stylegan2(const Database& database) {
 
 std::unique_ptr<ForeignLayout> open_bare_images(const Database& database) {
   if (identify(database.first_value) == ImageFormat::Unknown) return nullptr;
-  const fs::path listing = database.path.parent_path() / "meta_info.txt";
-  std::error_code unreadable;
-  const bool listed = database.path.filename() == "data.mdb" && fs::exists(listing, unreadable);
-  auto layout = std::make_unique<Images>(listed ? "basicsr" : "images");
-  if (!listed) {
+  std::optional<LineReader> listing = database.text_beside("meta_info.txt");
+  auto layout = std::make_unique<Images>(listing ? "basicsr" : "images");
+  if (!listing) {
     layout->keys = database.all_keys();
     return layout;
   }
-  LineReader lines(listing);
-  for (std::string_view line; lines.next(line);) {  // "baboon.png (480,492,3) 1"
+  for (std::string_view line; listing->next(line);) {  // "baboon.png (480,492,3) 1"
     const std::string_view file = trim(line.substr(0, line.rfind(" (")));
     if (!file.empty()) layout->keys.add(file.substr(0, file.rfind('.')));
   }

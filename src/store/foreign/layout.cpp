@@ -5,12 +5,32 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "io/line_reader.h"
 #include "io/text.h"
+#include "io/url.h"
+#include "store/reader.h"
 
 namespace stoker {
 
 void Database::warn(const std::string& message) const {
-  stoker::warn(options.on_warning, cat(path.string(), ": ", message));
+  stoker::warn(options.on_warning, cat(shown(path), ": ", message));
+}
+
+std::optional<LineReader> Database::text_beside(const std::string& name) const {
+  if (fs::path(shown(path)).filename() != "data.mdb") return std::nullopt;
+  if (!is_url(path)) {
+    std::error_code unreadable;
+    if (!fs::exists(path.parent_path() / name, unreadable)) return std::nullopt;
+    return LineReader(path.parent_path() / name);
+  }
+  const std::string url = Url(path.native()).sibling(name).text();
+  try {
+    return LineReader(shown(url), open_in_storage(url, storage_options(url, options)));
+  } catch (const MissingFile&) {
+    return std::nullopt;
+  } catch (const DataError& error) {
+    throw_at(name, error);
+  }
 }
 
 KeyList Database::all_keys() const {

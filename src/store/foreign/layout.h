@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "io/line_reader.h"
 #include "stoker/dataset_info.h"
 #include "stoker/record.h"
 #include "store/lmdb_tree.h"
@@ -30,13 +31,15 @@ class KeyList {
 /// What a layout is shown of a database.
 struct Database {
   const LmdbTree& tree;
-  /// The data file.
+  /// The data file. As a URL it may hold secrets.
   fs::path path;
   const OpenOptions& options;
   /// The value of the lowest key.
   Bytes first_value;
 
   void warn(const std::string& message) const;
+  /// Opens a text file that lies beside a data.mdb, if there is one.
+  std::optional<LineReader> text_beside(const std::string& name) const;
   /// Every key but those like "__len__": in numerical order if all are numbers, else in LMDB's.
   KeyList all_keys() const;
   /// The whole number that a key holds as text, if the key exists.

@@ -161,6 +161,8 @@ class Serialized final : public ForeignLayout {
         for (const auto& part : parts_of(parse(value, arena))) see(part.first, *part.second, parts);
         name = identify(value) == ImageFormat::Unknown ? find_serializer(value)->name : "images";
         ++records;
+      } catch (const ReadError&) {
+        throw;
       } catch (const DataError& error) {  // one bad record is reported when it is read
         if (first_error.empty()) first_error = cat("record '", to_utf8(key), "': ", error.what());
       }

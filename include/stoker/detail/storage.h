@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#pragma GCC visibility push(default)
+namespace stoker::detail {
+
+/// Whether a path starts with a scheme such as s3://.
+bool is_url(std::string_view path);
+/// Returns a path, or several with commas, without the password and the query of any URL in it.
+std::string without_secrets(std::string_view path);
+/// Throws UsageError for a URL, where something is to be packed or written.
+void require_local(std::string_view path);
+
+/// Sets a function that a caller's thread calls now and then while it waits for storage. If it
+/// throws, the wait ends with that exception, and nothing is lost.
+void set_interruption_check(void (*check)());
+
+}  // namespace stoker::detail
+#pragma GCC visibility pop

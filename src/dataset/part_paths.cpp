@@ -1,0 +1,213 @@
+#include "dataset/part_paths.h"
+
+#include <fnmatch.h>
+#include <glob.h>
+
+#include <algorithm>
+
+#include "base/wording.h"
+#include "io/line_reader.h"
+#include "io/side_by_side.h"
+#include "io/text.h"
+#include "io/url.h"
+
+namespace stoker {
+namespace {
+
+using Paths = std::vector<fs::path>;
+
+constexpr std::int64_t kMostNumberedParts = 1000000;
+constexpr const char* kWildcards = "*?[";
+constexpr const char* kNoMatch = "no file matches it; check the pattern";
+
+bool is_name_of_part(const std::string& name) {
+  return name.ends_with(".lmdb") && !name.starts_with('.');
+}
+bool is_unfinished(const std::string& name) { return name.find(".partial") != std::string::npos; }
+
+[[noreturn]] void fail_without_parts() {
+  throw DataError("it is a folder with no .lmdb file, not a dataset; pack it with " +
+                  packer_name() + " first");
+}
+
+/// Counts through the first range such as {000..127}. Empty if the text has none.
+std::vector<std::string> numbered(const std::string& text) {
+  const std::size_t dots = text.find("..", text.find('{'));
+  const std::size_t open = text.rfind('{', dots);
+  const std::size_t close = text.find('}', dots);
+  if (close == std::string::npos) return {};
+  const std::string first_text = text.substr(open + 1, dots - open - 1);
+  const std::int64_t first = parse_integer(first_text).value_or(-1);
+  const std::int64_t last = parse_integer(text.substr(dots + 2, close - dots - 2)).value_or(-1);
+  if (first < 0 || last < 0) return {};
+  if (last < first || last - first >= kMostNumberedParts)
+    throw DataError("its range must rise, and have at most 1,000,000 numbers; check the pattern");
+  std::vector<std::string> texts;
+  for (std::int64_t i = 0; i <= last - first; ++i)
+    texts.push_back(text.substr(0, open) + padded(first + i, first_text.size()) +
+                    text.substr(close + 1));
+  return texts;
+}
+
+std::vector<std::string> names_in_list(LineReader lines) {
+  std::vector<std::string> names;
+  for (std::string_view line; lines.next(line);) {
+    if (!trim(line).empty() && !line.starts_with('#')) names.emplace_back(trim(line));
+  }
+  if (names.empty()) throw DataError("it names no part; write a path per line");
+  return names;
+}
+
+Paths local_matches(const std::string& pattern) {
+  glob_t found{};
+  ::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
+  Paths paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  std::erase_if(paths, [](const fs::path& path) { return is_unfinished(path.filename()); });
+  if (paths.empty()) throw DataError(kNoMatch);
+  std::ranges::sort(paths);
+  return paths;
+}
+
+Paths parts_in_local_folder(const fs::path& folder) {
+  Paths paths;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (is_name_of_part(entry.path().filename())) paths.push_back(entry.path());
+  }
+  if (error) throw DataError(cat("cannot list it (", error.message(), "); check the permissions"));
+  if (paths.empty()) fail_without_parts();
+  std::ranges::sort(paths);
+  return paths;
+}
+
+Paths parts_in_local_list(const fs::path& list) {
+  Paths paths;
+  for (const std::string& name : names_in_list(LineReader(list))) {
+    paths.push_back(is_url(name) ? fs::path(name) : list.parent_path() / name);
+    if (std::error_code unreadable; !is_url(name) && !fs::exists(paths.back(), unreadable)) {
+      throw DataError(cat("it names the part '", name,
+                          "', which does not exist; if it is a list of images, pack it with ",
+                          packer_name(), " first"));
+    }
+  }
+  return paths;
+}
+
+/// The parts of each entry in turn.
+template <class List>
+Paths parts_of_each(const std::vector<std::string_view>& entries, const List& list) {
+  Paths paths;
+  for (const std::string_view entry : entries) {
+    if (entry.empty()) continue;
+    const Paths inner = list(entry);
+    if (inner.empty()) paths.emplace_back(entry);
+    paths.insert(paths.end(), inner.begin(), inner.end());
+  }
+  return paths;
+}
+
+Paths local_parts(const fs::path& path) {
+  std::error_code unreadable;  // opening the file reports it
+  if (fs::is_directory(path, unreadable))
+    return fs::exists(path / "data.mdb", unreadable) ? Paths() : parts_in_local_folder(path);
+  if (fs::exists(path, unreadable))
+    return path.extension() == ".txt" ? parts_in_local_list(path) : Paths();
+  if (path.native().find(',') != std::string::npos)
+    return parts_of_each(split(path.native(), ','), local_parts);
+  if (path.native().find_first_of(kWildcards) != std::string::npos) return local_matches(path);
+  const std::vector<std::string> names = numbered(path);
+  return {names.begin(), names.end()};
+}
+
+/// A list on a server may not name another, which would be sent the first one's token.
+Paths parts_in_remote_list(const Url& url, const StorageOptions& options) {
+  Paths paths;
+  for (const std::string& name :
+       names_in_list(LineReader(options.name, open_in_storage(url.text(), options)))) {
+    if (is_url(name) ? Url(name).origin() != url.origin() : name.starts_with('/')) {
+      throw DataError(
+          cat("it names the part '", shown(name),
+              "', which lies elsewhere; if you trust it, open a local copy of the list"));
+    }
+    paths.emplace_back(is_url(name) ? name : url.sibling(name).text());
+  }
+  return paths;
+}
+
+/// Those of the files in `folder` whose names match the pattern.
+std::vector<std::string> remote_matches(const Url& folder, const std::string& pattern,
+                                        const StorageOptions& options) {
+  const auto list = back_end_of(folder.text()).list;
+  if (list == nullptr) {
+    throw DataError(
+        "a web server's folders cannot be listed; name a file, a .txt list of files, or a numbered "
+        "pattern such as part-{000..127}.lmdb");
+  }
+  auto names = list(folder.text(), pattern.substr(0, pattern.find_first_of(kWildcards)), options);
+  std::erase_if(names, [&](const std::string& name) {
+    return ::fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) != 0;
+  });
+  std::ranges::sort(names);
+  return names;
+}
+
+Paths siblings_of(const Url& url, const std::vector<std::string>& names) {
+  Paths paths;
+  for (const std::string& name : names) paths.emplace_back(url.sibling(name).text());
+  return paths;
+}
+
+Paths parts_in_remote_folder(const Url& folder, const StorageOptions& options) {
+  std::vector<std::string> names = remote_matches(folder, "*", options);
+  if (names.empty()) throw MissingFile("there is no such folder; check the URL");
+  if (std::ranges::binary_search(names, "data.mdb")) return siblings_of(folder, {"data.mdb"});
+  std::erase_if(names, std::not_fn(is_name_of_part));
+  if (names.empty()) fail_without_parts();
+  return siblings_of(folder, names);
+}
+
+Paths remote_parts(Url url, const StorageOptions& options) {
+  const bool has_folders = back_end_of(url.text()).list != nullptr;
+  if (Paths paths; !numbered(url.path).empty()) {
+    for (std::string& path : numbered(url.path)) {
+      url.path = std::move(path);
+      paths.emplace_back(url.text());
+    }
+    return paths;
+  }
+  const std::string name = url.path.substr(url.path.rfind('/') + 1);
+  if (name.empty()) return parts_in_remote_folder(url.sibling(""), options);
+  if (name.find_first_of(kWildcards) != std::string::npos) {
+    std::vector<std::string> names = remote_matches(url.sibling(""), name, options);
+    std::erase_if(names, is_unfinished);
+    if (names.empty()) throw DataError(kNoMatch);
+    return siblings_of(url, names);
+  }
+  if (name.ends_with(".txt")) return parts_in_remote_list(url, options);
+  if (!has_folders || name.ends_with(".lmdb") || name.ends_with(".mdb")) return {};
+  try {
+    open_in_storage(url.text(), options);
+    return {};
+  } catch (const MissingFile&) {
+    url.path += '/';
+    return parts_in_remote_folder(url, options);
+  }
+}
+
+Paths parts_of_entry(const fs::path& path, const StorageOptions& options) {
+  if (is_url(path)) return remote_parts(Url(path.native()), options);
+  // Even a look at a folder can hang on a failing mount.
+  return get_apart(options, [path](const Attempt& /*any*/) { return local_parts(path); });
+}
+
+}  // namespace
+
+std::vector<fs::path> list_parts(const fs::path& path, const StorageOptions& options) {
+  const std::vector<std::string_view> entries = entries_of_list(path.native());
+  if (entries.size() == 1 || std::ranges::none_of(entries, is_url))
+    return parts_of_entry(path, options);
+  return parts_of_each(entries, [&](const fs::path& one) { return parts_of_entry(one, options); });
+}
+
+}  // namespace stoker

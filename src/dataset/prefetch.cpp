@@ -1,0 +1,120 @@
+// How a dataset asks its storage for records ahead of time.
+
+#include <algorithm>
+
+#include "dataset/dataset_impl.h"
+#include "io/read_watch.h"
+#include "stoker/detail/records.h"
+
+namespace stoker {
+namespace {
+
+/// Reading a gap of this size costs less than a seek or a request.
+constexpr std::uint64_t kLongestGapToRead = 64 << 10;
+
+}  // namespace
+
+template <class Ask>
+void Dataset::Impl::ask_ahead(std::size_t index, const Ask& ask) const {
+  const auto [part, number] = locate(index);
+  const ReadingRecord reading(number);
+  try {
+    ask(*part->reader, number);
+  } catch (const ReadError& error) {
+    throw_at(place_of(index, {}), error);
+  } catch (const DataError&) {
+    return;
+  }
+}
+
+void Dataset::Impl::prefetch_leaf(std::size_t index) const {
+  ask_ahead(index, [](const Reader& reader, std::size_t number) { reader.prefetch_leaf(number); });
+}
+
+std::size_t Dataset::Impl::prefetch_record(std::size_t index, Portion portion) const {
+  RangeAhead wanted;
+  ask_ahead(index, [&](const Reader& reader, std::size_t number) {
+    wanted = reader.range_ahead(number, portion);
+    if (wanted.length > 0) reader.file().prefetch(wanted.offset, wanted.length);
+  });
+  return wanted.weight;
+}
+
+std::size_t Dataset::Impl::prefetch_neighbours(std::span<const std::size_t> indices) const {
+  struct Stretch {
+    std::size_t part;
+    std::uint64_t begin;
+    std::uint64_t end;
+    /// That of one of its records.
+    std::size_t index;
+    auto operator<=>(const Stretch&) const = default;
+  };
+  std::vector<Stretch> stretches;
+  std::size_t weight = 0;
+  for (const std::size_t index : indices) {
+    const auto part = static_cast<std::size_t>(locate(index).first - parts_.data());
+    ask_ahead(index, [&](const Reader& reader, std::size_t number) {
+      const RangeAhead wanted = reader.range_ahead(number, Portion::Head);
+      weight += wanted.weight;
+      if (wanted.length > 0)
+        stretches.push_back({part, wanted.offset, wanted.offset + wanted.length, index});
+    });
+  }
+  std::sort(stretches.begin(), stretches.end());
+  for (auto next = stretches.begin(); next != stretches.end();) {
+    Stretch joined = *next++;
+    while (next != stretches.end() && next->part == joined.part &&
+           next->begin <= joined.end + kLongestGapToRead) {
+      joined.end = std::max(joined.end, next->end);
+      ++next;
+    }
+    ask_ahead(joined.index, [&](const Reader& reader, std::size_t /*number*/) {
+      reader.file().prefetch(joined.begin, joined.end - joined.begin);
+    });
+  }
+  return weight;
+}
+
+void Dataset::Impl::prefetch(std::span<const std::size_t> indices, Portion portion) const {
+  for (const std::size_t index : indices) prefetch_leaf(index);
+  for (const std::size_t index : indices) prefetch_record(index, portion);
+}
+
+Distance Dataset::Impl::distance() const {
+  Distance farthest = Distance::Near;
+  for (const Part& part : parts_) farthest = std::max(farthest, part.reader->file().distance());
+  return farthest;
+}
+
+std::pair<std::uint64_t, std::uint64_t> Dataset::Impl::remote_size() const {
+  std::uint64_t bytes = 0;
+  std::uint64_t cache_limit = 0;
+  for (const Part& part : parts_) {
+    const RandomAccessFile& file = part.reader->file();
+    if (file.distance() == Distance::Remote) bytes += file.size();
+    cache_limit = std::max(cache_limit, file.cache_limit());
+  }
+  return {bytes, cache_limit};
+}
+
+bool Dataset::Impl::has_pieces() const {
+  return std::ranges::any_of(parts_, [](const Part& part) { return part.reader->has_pieces(); });
+}
+
+std::optional<std::size_t> Dataset::Impl::prefetch_unless_in_pieces(std::size_t index) const {
+  std::optional<std::size_t> bytes = 0;
+  ask_ahead(index, [&](const Reader& reader, std::size_t number) {
+    bytes = reader.prefetch_unless_in_pieces(number);
+  });
+  return bytes;
+}
+
+void detail::prefetch_heads(const Dataset& dataset, std::span<const std::size_t> indices) {
+  impl_of(dataset).prefetch(indices, Portion::Head);
+}
+
+void Dataset::prefetch(std::span<const std::size_t> indices) const {
+  impl_->prefetch(indices, Portion::Whole);
+}
+
+}  // namespace stoker
