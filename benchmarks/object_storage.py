@@ -44,8 +44,7 @@ def prepare(options: argparse.Namespace, scratch: Path, minio: servers.Minio) ->
 
 def stoker_epoch(dataset: Any, order: str = "blocks") -> Figures:
     figures = bench(dataset, "--order", order, workers=WORKERS)
-    reading = figures["stage_microseconds"]["read"] * 1e-6 * figures["samples"]
-    return figures | {"reading": reading / (WORKERS * figures["seconds"])}
+    return figures | {"waiting": figures["fetch_wait_seconds"] / (WORKERS * figures["seconds"])}
 
 
 def contenders(options: argparse.Namespace, scratch: Path) -> list[tuple[str, bool, Any]]:
@@ -112,7 +111,7 @@ def main() -> None:
         "First batch, s": ("first_batch_seconds", "{:.2f}"),
         "CPU a sample, us": ("cpu_microseconds_per_sample", "{:,.0f}"),
         "Fetched / size": ("fetched", "{:.3f}"),
-        "Workers' time in reads": ("reading", "{:.1%}"),
+        "Workers wait": ("waiting", "{:.1%}"),
     }
 
     def cell(rounds: list[Figures], key: str, form: str) -> str:

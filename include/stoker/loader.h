@@ -42,6 +42,8 @@ struct LoaderStats {
   int active_workers = 0;
   /// Lists the indices of the damaged records that were skipped, in rising order.
   std::vector<std::size_t> skipped{};
+  /// For this part of `read_seconds`, the workers waited for bytes from a URL or a slow mount.
+  double fetch_wait_seconds = 0;
 };
 
 /// Returns the number of CPUs that this process may use, going by its affinity and cgroup quota.

@@ -205,6 +205,7 @@ void bind_loader(nb::module_& module) {
       .def_ro("step_seconds", &LoaderStats::step_seconds)
       .def_ro("queue_depth", &LoaderStats::queue_depth)
       .def_ro("read_seconds", &LoaderStats::read_seconds)
+      .def_ro("fetch_wait_seconds", &LoaderStats::fetch_wait_seconds)
       .def_ro("decode_seconds", &LoaderStats::decode_seconds)
       .def_ro("augment_seconds", &LoaderStats::augment_seconds)
       .def_ro("copy_seconds", &LoaderStats::copy_seconds)

@@ -33,6 +33,7 @@ class LoaderStats:
     step_seconds: float
     queue_depth: float
     read_seconds: float
+    fetch_wait_seconds: float
     decode_seconds: float
     augment_seconds: float
     copy_seconds: float

@@ -16,6 +16,8 @@ struct WorkCost {
   Duration decode{};
   Duration copy{};
   std::uint64_t bytes = 0;
+  /// A part of `read`.
+  Duration fetch_wait{};
 };
 
 /// Makes samples for any batch. One per thread; it keeps its memory from sample to sample.

@@ -12,6 +12,7 @@ constexpr std::uint64_t kRangeAlignment = 4096;
 
 thread_local Holding* holding_of_thread = nullptr;
 thread_local Refetching* refetching_of_thread = nullptr;
+thread_local Duration waited_on_thread{};
 
 void hold(const std::shared_ptr<FetchedRange>& range) {
   if (holding_of_thread == nullptr) return;
@@ -21,20 +22,28 @@ void hold(const std::shared_ptr<FetchedRange>& range) {
 
 }  // namespace
 
+Duration time_waited_for_fetches() { return waited_on_thread; }
+
 Holding::Holding() : outer_(std::exchange(holding_of_thread, this)) {}
 Holding::~Holding() { holding_of_thread = outer_; }
 Refetching::Refetching() : outer_(std::exchange(refetching_of_thread, this)) {}
 Refetching::~Refetching() { refetching_of_thread = outer_; }
 
 FetchedFile::Range FetchedFile::Index::find(std::uint64_t offset) {
+  Range on_its_way;
   for (auto it = entries.upper_bound(offset); it != entries.begin();) {
     const auto& [start, entry] = *--it;
     if (start + kLargeChunk <= offset) break;  // no range is longer
     if (entry.end <= offset) continue;
     Range range = entry.range.lock();
-    if (range && (!range->is_done || range->bytes)) return range;
+    if (!range) continue;
+    if (!range->is_done) {
+      if (!on_its_way || range->size < on_its_way->size) on_its_way = std::move(range);
+    } else if (range->bytes) {
+      return range;
+    }
   }
-  return nullptr;
+  return on_its_way;
 }
 
 void FetchedFile::Index::add(const Range& range) {
@@ -130,6 +139,7 @@ void FetchedFile::prefetch(std::uint64_t offset, std::uint64_t length) const {
 
 void FetchedFile::wait_for(FetchedRange& range, StorageWait& wait) const {
   while (!range.is_done) {
+    const Timed timed(waited_on_thread);
     std::unique_lock lock(range.mutex);
     if (const auto task = range.task.lock()) pool_().hurry(task);
     if (!range.is_done) wait_briefly(range.changed, lock);
@@ -158,8 +168,11 @@ void FetchedFile::read(std::uint64_t offset, std::span<std::uint8_t> out) const 
   // A cache that loses a chunk as soon as it has it is passed by.
   for (int misses = 0; !out.empty();) {
     Range range = find(offset);
-    std::size_t got = !range && cache_ ? cache_->read(offset, out) : 0;
-    if (!range && got == 0) {
+    // A small chunk in the cache may have what a large one is about to bring.
+    std::size_t got = cache_ && !(range && range->is_done) ? cache_->read(offset, out) : 0;
+    if (got > 0) {
+      range = nullptr;
+    } else if (!range) {
       asked = ask_for(offset, offset + out.size(), ++misses <= 2);
       if (!asked.empty() && asked.front()->offset <= offset) range = asked.front();
     }

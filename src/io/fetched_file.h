@@ -64,6 +64,9 @@ decltype(auto) with_second_fetch(Distance distance, const Work& work) {
   }
 }
 
+/// How long this thread has waited for ranges in all.
+Duration time_waited_for_fetches();
+
 /// The threads of one storage.
 template <std::size_t MostThreads>
 struct PoolOf {
@@ -97,7 +100,7 @@ class FetchedFile final : public RandomAccessFile {
       std::uint64_t end;
       std::weak_ptr<FetchedRange> range;
     };
-    /// Needs the mutex. Returns null if no range holds the byte.
+    /// Needs the mutex. Returns the range that will have the byte soonest, or null.
     Range find(std::uint64_t offset);
     void add(const Range& range);
 

@@ -279,8 +279,10 @@ void BatchQueue::run_chunk(Job& job, Worker& worker, std::unique_lock<std::mutex
 
   lock.unlock();
   const auto start = Clock::now();
+  const Duration waited_before = time_waited_for_fetches();
   const std::optional<Failure> failure =
       in_rows ? fill_rows(job, begin, end, worker) : make_samples(job, begin, end, worker);
+  worker.maker.cost.fetch_wait = time_waited_for_fetches() - waited_before;
   lock.lock();
   meter_.worked(worker.number, in_rows ? "rows" : "samples", start,
                 std::exchange(worker.maker.cost, {}));

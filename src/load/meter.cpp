@@ -59,6 +59,7 @@ void Meter::trace(std::size_t thread, const char* name, Clock::time_point start,
              {"dur", micro(end - start)}};
   if (cost != nullptr) {
     event["args"] = {{"read_us", micro(cost->read)},
+                     {"fetch_wait_us", micro(cost->fetch_wait)},
                      {"decode_us", micro(cost->decode)},
                      {"copy_us", micro(cost->copy)},
                      {"bytes", cost->bytes}};
@@ -71,6 +72,7 @@ void Meter::worked(std::size_t worker, const char* name, Clock::time_point start
   const auto now = Clock::now();
   const Duration took = now - start;
   stats_.read_seconds += cost.read.count();
+  stats_.fetch_wait_seconds += cost.fetch_wait.count();
   stats_.decode_seconds += cost.decode.count();
   stats_.copy_seconds += cost.copy.count();
   stats_.augment_seconds += std::max((took - cost.read - cost.decode - cost.copy).count(), 0.0);

@@ -86,6 +86,7 @@ int bench(const Arguments& arguments) {
                       {"stage_microseconds", stages},
                       {"active_workers", stats.active_workers},
                       {"wait_seconds", stats.wait_seconds},
+                      {"fetch_wait_seconds", stats.fetch_wait_seconds},
                       {"waits_ms", waits_ms}}
               << '\n';
     return 0;
