@@ -4,8 +4,9 @@
 # usage: scripts/wheel.sh [3.10] [3.11]     also builds a wheel for each of these Pythons
 #
 # It needs Debian 12 or Ubuntu 24.04 or later, and micromamba. The compiler and most libraries come
-# from conda-forge. Its Highway and yaml-cpp need too new a C++ runtime, so those two are built from
-# this system's source packages. All of that is kept in the cache, a little over 1 GB.
+# from conda-forge. Its Highway and yaml-cpp need too new a C++ runtime, and its libcurl a library
+# under the LGPL, so those three are built from this system's source packages.
+# All of that is kept in the cache, a little over 1 GB.
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
@@ -20,11 +21,11 @@ done
 toolchain=$cache/wheel/toolchain
 static=$cache/wheel/static
 sources=$cache/wheel/sources
-install_packages ccache libprotozero-dev xz-utils
+install_packages ccache libprotozero-dev xz-utils dpkg-dev
 install_conda "$toolchain" gcc_linux-64=14 gxx_linux-64=14 sysroot_linux-64=2.28 cmake ninja patchelf \
   'libjpeg-turbo>=3' libpng libdeflate giflib libwebp-base libtiff lerc=4.0.0=h27087fc_0 openjpeg \
   'lmdb<1' xxhash simdjson pugixml libutf8proc nlohmann_json cli11 msgpack-cxx \
-  libarchive zlib bzip2 liblzma-devel zstd
+  libarchive zlib bzip2 liblzma-devel zstd openssl
 rm -f "$toolchain/include/iconv.h" # it is GNU libiconv's, and the C library's own is to be used
 
 export PATH=$toolchain/bin:$PATH CC=x86_64-conda-linux-gnu-gcc CXX=x86_64-conda-linux-gnu-g++
@@ -48,21 +49,24 @@ fetch_sources() {
 # build_static NAME CMAKE_OPTION...
 build_static() {
   local folder=$sources/$1
-  mkdir -p "$folder" "$static/licenses/$1"
-  tar xf "$sources/$1"_*.orig.tar.?z --strip-components 1 --directory "$folder"
+  mkdir -p "$static/licenses/$1"
+  dpkg-source -q --no-check --extract "$sources/$1"_*.dsc "$folder" >/dev/null # with its security patches
   cmake -S "$folder" -B "$folder/out" -DCMAKE_BUILD_TYPE=Release "-DCMAKE_INSTALL_PREFIX=$static" \
     -DCMAKE_INSTALL_LIBDIR=lib -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
     -DCMAKE_POLICY_VERSION_MINIMUM=3.5 -Wno-deprecated "${@:2}" >/dev/null
   cmake --build "$folder/out" --target install >/dev/null
-  cp "$folder"/LICENSE* "$static/licenses/$1"
+  find "$folder" -maxdepth 1 -type f '(' -name 'LICENSE*' -o -name COPYING ')' -exec cp {} "$static/licenses/$1" ';'
 }
 
-if [[ ! -f $static/finished ]]; then
-  say "Building Highway and yaml-cpp from apt's source packages into $static"
+if [[ ! -f $static/finished || ! -f $static/lib/libcurl.a ]]; then
+  say "Building Highway, yaml-cpp and libcurl from apt's source packages into $static"
   rm -rf "$sources" "$static"
-  fetch_sources highway yaml-cpp
+  fetch_sources highway yaml-cpp curl
   build_static highway -DHWY_ENABLE_TESTS=OFF -DHWY_ENABLE_EXAMPLES=OFF -DHWY_ENABLE_CONTRIB=OFF
   build_static yaml-cpp -DYAML_CPP_BUILD_TESTS=OFF -DYAML_CPP_BUILD_TOOLS=OFF
+  build_static curl "-DOPENSSL_ROOT_DIR=$toolchain" -DHTTP_ONLY=ON -DBUILD_CURL_EXE=OFF -DCURL_CA_{BUNDLE,PATH}=none \
+    -DCURL_USE_{LIBPSL,LIBSSH2}=OFF -DUSE_{LIBIDN2,NGHTTP2}=OFF -DCURL_{ZLIB,BROTLI,ZSTD}=OFF \
+    -DCURL_DISABLE_OPENSSL_AUTO_LOAD_CONFIG=ON -DBUILD_LIBCURL_DOCS=OFF --no-warn-unused-cli
   cp -r /usr/include/protozero "$static/include"
   # The paragraphs left out are those on its tests and on Debian's packaging.
   mkdir "$static/licenses/protozero"
@@ -77,6 +81,7 @@ definitions=(
   "CMAKE_IGNORE_PREFIX_PATH=/usr;/usr/local;/"
   "CMAKE_MODULE_LINKER_FLAGS=-static-libstdc++ -Wl,--gc-sections,--as-needed"
   "STOKER_archive_LIBRARY=$lib/libarchive.a;$lib/libz.so;$lib/libbz2.so;$lib/liblzma.so;$lib/libzstd.so"
+  "STOKER_curl_LIBRARY=$static/lib/libcurl.a;$lib/libssl.so;$lib/libcrypto.so"
 )
 
 work=$(mktemp -d)

@@ -71,7 +71,7 @@ set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LI
 
 # Only the asan preset can link these; the rest have the target so that they can be linted.
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/arrow.cpp fuzz/data.cpp fuzz/jpeg.cpp fuzz/main.cpp
-  fuzz/raster.cpp fuzz/text.cpp fuzz/tiles.cpp)
+  fuzz/raster.cpp fuzz/storage.cpp fuzz/text.cpp fuzz/tiles.cpp)
 stoker_configure(fuzz_targets)
 stoker_group_sources(fuzz_targets)
 target_link_libraries(fuzz_targets PUBLIC test_support stoker_dep::deflate)

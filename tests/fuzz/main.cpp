@@ -20,6 +20,7 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
   using namespace stoker::fuzz;
   std::vector<Target> all = data_targets();
   std::ranges::copy(arrow_targets(), std::back_inserter(all));
+  std::ranges::copy(storage_targets(), std::back_inserter(all));
   std::ranges::copy(text_targets(), std::back_inserter(all));
   std::ranges::copy(tiles_targets(), std::back_inserter(all));
   all.push_back(jpeg_target());

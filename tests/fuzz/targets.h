@@ -25,6 +25,7 @@ Target jpeg_target();
 Target raster_target();
 std::vector<Target> arrow_targets();
 std::vector<Target> data_targets();
+std::vector<Target> storage_targets();
 std::vector<Target> text_targets();
 std::vector<Target> tiles_targets();
 

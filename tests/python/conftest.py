@@ -121,8 +121,8 @@ def noise(tmp_path_factory):
 
 
 @pytest.fixture
-def store(noise, tmp_path, monkeypatch):
-    """A mock that serves the noise below /bucket/ and /web/, and that all requests to S3 go to."""
+def empty_store(tmp_path, monkeypatch):
+    """A mock that all requests to S3 go to."""
     from mock_store import MockStore
     from servers import client_environment
 
@@ -132,8 +132,14 @@ def store(noise, tmp_path, monkeypatch):
                 monkeypatch.delenv(name)
         for name, value in client_environment(server.url, tmp_path).items():
             monkeypatch.setenv(name, value)
-        for file in noise.rglob("*.lmdb"):
-            name = file.relative_to(noise)
-            server.put(f"/bucket/{name}", file)
-            server.files[f"/web/{name}"] = server.files[f"/bucket/{name}"]
         yield server
+
+
+@pytest.fixture
+def store(empty_store, noise):
+    """The same with the noise below /bucket/ and /web/."""
+    for file in noise.rglob("*.lmdb"):
+        name = file.relative_to(noise)
+        empty_store.put(f"/bucket/{name}", file)
+        empty_store.files[f"/web/{name}"] = empty_store.files[f"/bucket/{name}"]
+    return empty_store

@@ -91,13 +91,14 @@ def test_the_json_is_accepted(code, tmp_path):
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, empty_store):
     """The files that the samples name."""
     for split in ("train", "val"):
         save_pictures(
             tmp_path / "imagenet" / split, "cats/1.jpg", "cats/2.jpg", "dogs/1.jpg", "dogs/2.jpg"
         )
         run("folder2lmdb", tmp_path / "imagenet" / split, tmp_path / f"{split}.lmdb")
+    empty_store.put("/bucket/train/all.lmdb", tmp_path / "train.lmdb")
     (tmp_path / "boxes.txt").write_text("imagenet/train/cats/1.jpg 5 5 40 30 cat Left 9\n" * 4)
     run(
         "folder2lmdb",

@@ -154,14 +154,19 @@ def test_ctrl_c_stops_a_packer_that_is_still_reading_its_source(source, out):
     assert not out.exists()
 
 
-def test_a_failed_read_is_named_and_the_rest_can_be_saved(photos, out, tmp_path):
+def test_a_read_that_keeps_failing_is_named_and_is_no_damage(photos, out, tmp_path):
     run("folder2lmdb", photos, out)
     failing = shimmed(out, bad_byte=out.read_bytes().index(b"a/12.bmp") + 9000)
-    for command in ("verify", "dump", "bench"):
-        message = run("stoker", command, out, status=1, env=failing).stderr
-        assert f"{out}: record 2" in message and "Input/output error" in message
-    run("folder2lmdb", out, tmp_path / "rest.lmdb", "--on-error", "skip", env=failing)
-    assert len(dump(tmp_path / "rest.lmdb")) == 69
+    rescue = [BIN / "folder2lmdb", out, tmp_path / "rest.lmdb", "--on-error", "skip"]
+    with subprocess.Popen(rescue, env=failing, stderr=subprocess.PIPE, text=True) as packer:
+        messages = [
+            run("stoker", command, out, "--read-timeout", 0.3, status=1, env=failing).stderr
+            for command in ("verify", "dump", "bench")
+        ]
+        messages.append(packer.stderr.read())
+    for message in messages:
+        assert f"{out}: record 2" in message.splitlines()[-1] and "Input/output error" in message
+    assert packer.returncode == 1 and not (tmp_path / "rest.lmdb").exists()
 
 
 def test_verify_lists_every_damaged_record_and_skip_saves_the_rest(photos, out, tmp_path):

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, slow
+from mock_store import MockStore
+from servers import make_certificate
 
 pytestmark = slow
 OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
@@ -52,7 +54,18 @@ def test_it_holds_one_core_and_its_licences_and_needs_only_the_runtimes(wheel, t
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", output_of("readelf", "-d", *binaries)))
     assert all(RUNTIMES.fullmatch(name) for name in needed - {path.name for path in binaries})
     licences = " ".join(path.name for path in tmp_path.glob("*.dist-info/licenses/bundled/*"))
-    assert all(name in licences for name in ("libtiff", "libzlib", "highway", "protozero"))
+    assert all(name in licences for name in ("libtiff", "libzlib", "protozero", "curl", "openssl"))
+
+
+def test_it_reads_over_tls(wheel, noise, tmp_path):
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    certificate = make_certificate(tmp_path / "certs")
+    settings = {"SSL_CERT_FILE": str(certificate), "STOKER_DATA_CACHE": str(tmp_path)}
+    command = [PYTHON / "bin/python", "-c", "import _stoker_programs as p; p.stoker()", "verify"]
+    with MockStore(certificate) as server:
+        server.put("/all.lmdb", noise / "all.lmdb")
+        printed = output_of(*command, f"{server.url}/all.lmdb", cwd=tmp_path, env=settings)
+    assert "400 records, all sound" in printed
 
 
 def test_it_works_on_a_bare_debian_11_without_a_network(wheel, data, tmp_path):
