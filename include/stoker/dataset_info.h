@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "stoker/detail/unpacking.h"
 #include "stoker/error.h"
 
 #pragma GCC visibility push(default)

@@ -47,7 +47,9 @@ def paths_in(origin: Origin) -> list[str]:
 
 
 def absolute(path: Path) -> str:
-    names = [os.fspath(path)] if os.path.exists(path) else os.fspath(path).split(",")
+    names = os.fspath(path).split(",")
+    if len(names) > 1 and os.path.exists(path):
+        names = [os.fspath(path)]
     # Once a URL has begun, a comma is part of it, unless another URL follows.
     local = len(list(itertools.takewhile(lambda name: not _core.is_url(name), names)))
     return ",".join([*(os.path.join(os.getcwd(), name) for name in names[:local]), *names[local:]])

@@ -6,6 +6,7 @@
 // front, finished ones pile up behind it, so threads stop claiming once those hold too many bytes.
 // That cannot block the front task, which is always claimed before any of them.
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -46,6 +47,14 @@ class OrderedPool {
     const std::lock_guard lock(mutex_);
     slots_.push_back({std::move(task)});
     can_work_.notify_one();
+  }
+
+  /// Waits up to this long, and returns whether collect() would not have to wait for a thread.
+  bool is_ready(std::chrono::milliseconds patience) {
+    std::unique_lock lock(mutex_);
+    return threads_.empty() ||
+           oldest_done_.wait_until(lock, std::chrono::system_clock::now() + patience,
+                                   [&] { return slots_.front().done; });
   }
 
   /// Waits for the oldest task, and throws what its work threw.

@@ -20,8 +20,11 @@ constexpr std::int64_t kMostNumberedParts = 1000000;
 constexpr const char* kWildcards = "*?[";
 constexpr const char* kNoMatch = "no file matches it; check the pattern";
 
+/// In a store's listing, a folder's name ends with a slash.
+std::string without_slash(const std::string& name) { return name.substr(0, name.find('/')); }
+
 bool is_name_of_part(const std::string& name) {
-  return name.ends_with(".lmdb") && !name.starts_with('.');
+  return without_slash(name).ends_with(".lmdb") && !name.starts_with('.');
 }
 bool is_unfinished(const std::string& name) { return name.find(".partial") != std::string::npos; }
 
@@ -146,22 +149,23 @@ std::vector<std::string> remote_matches(const Url& folder, const std::string& pa
   }
   auto names = list(folder.text(), pattern.substr(0, pattern.find_first_of(kWildcards)), options);
   std::erase_if(names, [&](const std::string& name) {
-    return ::fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) != 0;
+    return ::fnmatch(pattern.c_str(), without_slash(name).c_str(), FNM_PERIOD) != 0;
   });
-  std::ranges::sort(names);
+  std::ranges::sort(names, {}, without_slash);
   return names;
 }
 
 Paths siblings_of(const Url& url, const std::vector<std::string>& names) {
   Paths paths;
-  for (const std::string& name : names) paths.emplace_back(url.sibling(name).text());
+  for (const std::string& name : names)
+    paths.emplace_back(url.sibling(name.ends_with('/') ? name + "data.mdb" : name).text());
   return paths;
 }
 
 Paths parts_in_remote_folder(const Url& folder, const StorageOptions& options) {
   std::vector<std::string> names = remote_matches(folder, "*", options);
   if (names.empty()) throw MissingFile("there is no such folder; check the URL");
-  if (std::ranges::binary_search(names, "data.mdb")) return siblings_of(folder, {"data.mdb"});
+  if (std::ranges::count(names, "data.mdb") > 0) return siblings_of(folder, {"data.mdb"});
   std::erase_if(names, std::not_fn(is_name_of_part));
   if (names.empty()) fail_without_parts();
   return siblings_of(folder, names);

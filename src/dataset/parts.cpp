@@ -62,14 +62,37 @@ LabelMap join_classes(const Schema& other, Schema& joined,
 
 Part open_part(const fs::path& path, const OpenOptions& options) {
   const auto open = [&] {
-    auto file = open_in_storage(path, storage_options(path, options));
-    std::error_code unreadable;
-    const bool is_folder = !is_url(path) && fs::is_directory(path, unreadable);
-    return open_reader(std::move(file), is_folder ? path / "data.mdb" : path, options);
+    return open_reader(open_in_storage(path, storage_options(path, options)), path, options);
   };
   const Distance distance = is_url(path) ? Distance::Remote : Distance::Near;
   return {shown(path),
           at_place([&] { return shown(path); }, [&] { return with_second_fetch(distance, open); })};
+}
+
+std::vector<Part> open_side_by_side(std::span<const fs::path> paths, const OpenOptions& options) {
+  if (paths.size() == 1) return {open_part(paths[0], options)};
+  // The parts' warnings are given afterwards, so that they come on this thread and in order.
+  struct Warnings {
+    std::atomic<bool> are_collected = true;
+    std::vector<std::vector<std::string>> by_part;
+  };
+  const auto warnings = std::make_shared<Warnings>();
+  warnings->by_part.resize(paths.size());
+  std::vector<Part> parts(paths.size());
+  const auto on_stall = [&](const std::string& message) { warn(options.on_warning, message); };
+  side_by_side(paths.size(), on_stall, [&](std::size_t i) {
+    OpenOptions own = options;
+    own.on_warning = [warnings, i, handler = options.on_warning](const std::string& message) {
+      if (!warnings->are_collected) return warn(handler, message);
+      warnings->by_part[i].push_back(message);
+    };
+    parts[i] = open_part(paths[i], own);
+  });
+  warnings->are_collected = false;
+  for (const auto& of_part : std::exchange(warnings->by_part, {})) {
+    for (const std::string& message : of_part) warn(options.on_warning, message);
+  }
+  return parts;
 }
 
 }  // namespace
@@ -90,27 +113,16 @@ std::shared_ptr<const Reader> open_reader(std::unique_ptr<RandomAccessFile> file
 }
 
 std::vector<Part> open_parts(const std::vector<fs::path>& paths, const OpenOptions& options) {
-  if (paths.size() == 1) return {open_part(paths[0], options)};
-  // The parts' warnings are given afterwards, so that they come on this thread and in order.
-  struct Warnings {
-    std::atomic<bool> are_collected = true;
-    std::vector<std::vector<std::string>> by_part;
-  };
-  const auto warnings = std::make_shared<Warnings>();
-  warnings->by_part.resize(paths.size());
-  std::vector<Part> parts(paths.size());
-  side_by_side(paths.size(), options.on_warning, [&](std::size_t i) {
-    OpenOptions own = options;
-    own.on_warning = [warnings, i, handler = options.on_warning](const std::string& message) {
-      if (!warnings->are_collected) return warn(handler, message);
-      warnings->by_part[i].push_back(message);
-    };
-    parts[i] = open_part(paths[i], own);
-  });
-  warnings->are_collected = false;
-  for (const auto& of_part : std::exchange(warnings->by_part, {})) {
-    for (const std::string& message : of_part) warn(options.on_warning, message);
+  // A local disk gains nothing from threads.
+  std::vector<Part> parts;
+  for (const fs::path& path : paths) {
+    if (is_url(path) ||
+        (!parts.empty() && parts.back().reader->file().distance() != Distance::Near))
+      break;
+    parts.push_back(open_part(path, options));
   }
+  std::ranges::move(open_side_by_side(std::span(paths).subspan(parts.size()), options),
+                    std::back_inserter(parts));
   return parts;
 }
 

@@ -30,7 +30,9 @@ Descriptor open_regular(const fs::path& path, struct stat& status) {
   Descriptor fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (fd.get() < 0 || ::fstat(fd.get(), &status) != 0) {
     const int code = errno;
-    if (code == EIO || code == ESTALE || code == ENOTCONN || code == ETIMEDOUT) {
+    constexpr std::array kLasting{ENOENT, ENOTDIR, EACCES, EPERM,  ELOOP,
+                                  EINVAL, ENXIO,   ENODEV, EMFILE, ENAMETOOLONG};
+    if (std::ranges::count(kLasting, code) == 0) {
       throw PassingFailure(
           cat("cannot open it (", system_message(code), "); check the disk or the mount"));
     }
@@ -58,10 +60,31 @@ void advise_reading(int fd, std::uint64_t begin, std::uint64_t end) {
   }
 }
 
-File::File(const fs::path& path, StorageOptions options)
-    : path_(path), options_(std::move(options)) {
+template <class Work>
+void File::keep_trying(const Work& work) const {
+  StorageWait wait(options_, StorageWait::Kind::InSystemCall);
+  try {
+    return work();
+  } catch (const PassingFailure& failure) {
+    wait.note_failure(failure.what());
+  }
+  with_retries({Duration(wait.timeout().value_or(kRetryTime.count())), [&] { wait.check(); },
+                [&](const std::string& cause) { wait.note_failure(cause); }},
+               [&](const Attempt& /*any*/) { work(); });
+}
+
+File::File(const fs::path& path) : path_(path), options_{path.string()} {
+  keep_trying([&] { open_once(); });
+}
+
+File::File(fs::path path, StorageOptions options)
+    : path_(std::move(path)), options_(std::move(options)) {
+  open_once();
+}
+
+void File::open_once() {
   struct stat status{};
-  fd_ = open_regular(path, status);
+  fd_ = open_regular(path_, status);
   size_ = static_cast<std::uint64_t>(status.st_size);
   device_ = status.st_dev;
   inode_ = status.st_ino;
@@ -126,19 +149,6 @@ void File::fail(const std::string& what, int code) const {
   if ((code == ESTALE || code == ENOTCONN) && fd_.get() >= 0)
     ::dup3(open_again().get(), fd_.get(), O_CLOEXEC);
   throw PassingFailure(message);
-}
-
-template <class Work>
-void File::keep_trying(const Work& work) const {
-  StorageWait wait(options_, StorageWait::Kind::InSystemCall);
-  try {
-    return work();
-  } catch (const PassingFailure& failure) {
-    wait.note_failure(failure.what());
-  }
-  with_retries({Duration(wait.timeout().value_or(kRetryTime.count())), [&] { wait.check(); },
-                [&](const std::string& cause) { wait.note_failure(cause); }},
-               [&](const Attempt& /*any*/) { work(); });
 }
 
 File::Stamp File::stamp_once() const {

@@ -38,8 +38,9 @@ void advise_reading(int fd, std::uint64_t begin, std::uint64_t end);
 /// tries again when that fails.
 class File final : public RandomAccessFile {
  public:
-  explicit File(const fs::path& path) : File(path, {path.string()}) {}
-  File(const fs::path& path, StorageOptions options);
+  explicit File(const fs::path& path);
+  /// This makes a single attempt to open it.
+  File(fs::path path, StorageOptions options);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File() override;
@@ -65,6 +66,7 @@ class File final : public RandomAccessFile {
   bool is_on_local_disk() const;
 
  private:
+  void open_once();
   /// The descriptor to use, which `temporary` may own.
   int descriptor(Descriptor& temporary) const;
   /// Throws unless the path still leads to this file.

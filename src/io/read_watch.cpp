@@ -13,7 +13,7 @@ namespace stoker {
 namespace {
 
 /// A system call that has lasted this long counts as stuck.
-constexpr Duration kStuckTime{0.25};
+constexpr Duration kStuckTime{1};
 
 std::atomic<void (*)()> interruption_check = nullptr;
 thread_local ReadWatch* watch_of_thread = nullptr;
@@ -24,13 +24,13 @@ struct OneWarningAtATime {
   std::recursive_mutex mutex;
 };
 
-}  // namespace
-
-void detail::set_interruption_check(void (*check)()) { interruption_check = check; }
-
 void check_interruption() {
   if (const auto check = interruption_check.load()) check();
 }
+
+}  // namespace
+
+void detail::set_interruption_check(void (*check)()) { interruption_check = check; }
 
 void check_read_timeout(std::optional<double> seconds) {
   require(seconds.value_or(1) > 0, "read_timeout must be above 0; leave it out to set no limit");
@@ -79,7 +79,7 @@ std::optional<ReadWatch::Stall> ReadWatch::stall() const {
   const bool is_overdue = wait_->kind_ == StorageWait::Kind::InSystemCall &&
                           wait_->elapsed().count() > wait_->timeout().value_or(HUGE_VAL);
   if (!is_overdue && wait_->elapsed() < kStallTime) return std::nullopt;
-  return Stall{wait_->start_, wait_->message(), is_overdue};
+  return Stall{wait_->start_, wait_->message(), is_overdue, wait_->file_.on_warning};
 }
 
 ReadingRecord::ReadingRecord(std::optional<std::size_t> number)
@@ -140,6 +140,25 @@ bool StallWarnings::is_due(const ReadWatch::Stall& stall) {
   if (now - last_ < std::max<Duration>(kStallTime, (now - stall.since) / 2)) return false;
   last_ = now;
   return true;
+}
+
+Helpers::Helpers(std::size_t count, WarningHandler on_warning)
+    : on_warning_(std::move(on_warning)) {
+  const auto timeout = watch_of_thread != nullptr ? watch_of_thread->timeout_ : std::nullopt;
+  for (std::size_t i = 0; i < count; ++i) watches_.emplace_back(ReadWatch::Role::Helper, timeout);
+}
+
+void Helpers::look_after() {
+  check_interruption();
+  for (const ReadWatch& watch : watches_) {
+    const auto stall = watch.stall();
+    if (stall && warnings_.is_due(*stall))
+      warn(on_warning_ ? on_warning_ : stall->on_warning, stall->message);
+  }
+}
+
+void Helpers::cancel() {
+  for (ReadWatch& watch : watches_) watch.cancel();
 }
 
 }  // namespace stoker

@@ -6,6 +6,7 @@
 // waits for its work sees the stall, cancels it, or gives the thread up.
 
 #include <atomic>
+#include <deque>
 #include <functional>
 #include <mutex>
 
@@ -47,6 +48,8 @@ class ReadWatch {
     std::string message;
     /// Whether it has passed its timeout, in a system call that cannot end by itself.
     bool is_overdue;
+    /// The handler that the file was opened with.
+    WarningHandler on_warning;
   };
 
   /// The timeout replaces that of any file.
@@ -81,6 +84,7 @@ class ReadWatch {
   bool take_interruption() { return interrupted_.exchange(false); }
 
  private:
+  friend class Helpers;
   friend class StorageWait;
 
   /// Notes an exception from it as an interruption.
@@ -155,7 +159,22 @@ class StallWarnings {
   Clock::time_point last_;
 };
 
-/// Calls the function that detail::set_interruption_check() was given.
-void check_interruption();
+/// The watches of threads that work for the calling thread, which take on its timeout.
+class Helpers {
+ public:
+  /// Without a handler, a stall is reported to that of its file.
+  Helpers(std::size_t count, WarningHandler on_warning);
+
+  ReadWatch& operator[](std::size_t number) { return watches_[number]; }
+  /// The calling thread calls this while it waits. It warns of stalls, and throws on an
+  /// interruption.
+  void look_after();
+  void cancel();
+
+ private:
+  const WarningHandler on_warning_;
+  std::deque<ReadWatch> watches_;
+  StallWarnings warnings_;
+};
 
 }  // namespace stoker

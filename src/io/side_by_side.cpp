@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <deque>
 #include <thread>
 #include <vector>
 
@@ -17,8 +16,8 @@ constexpr std::size_t kMostSideBySide = 32;
 /// The threads of side_by_side(). Destroying it cancels their waits and joins them.
 class Team {
  public:
-  Team(std::size_t count, const std::function<void(std::size_t)>& work)
-      : work_(work), end_(count) {}
+  Team(std::size_t count, const std::function<void(std::size_t)>& work, Helpers& helpers)
+      : work_(work), helpers_(helpers), end_(count) {}
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
   ~Team() {
@@ -26,12 +25,12 @@ class Team {
       const std::lock_guard lock(mutex_);
       end_ = 0;
     }
-    for (ReadWatch& watch : watches_) watch.cancel();
+    helpers_.cancel();
     for (std::thread& thread : threads_) thread.join();
   }
 
   void add_thread() {
-    ReadWatch& watch = watches_.emplace_back(ReadWatch::Role::Helper);
+    ReadWatch& watch = helpers_[threads_.size()];
     threads_.emplace_back([this, &watch] { serve(watch); });
   }
 
@@ -43,8 +42,6 @@ class Team {
     if (failure_) std::rethrow_exception(failure_);
     return true;
   }
-
-  const std::deque<ReadWatch>& watches() const { return watches_; }
 
  private:
   bool is_idle() const { return next_ >= end_ && running_ == 0; }
@@ -73,7 +70,7 @@ class Team {
   }
 
   const std::function<void(std::size_t)>& work_;
-  std::deque<ReadWatch> watches_;
+  Helpers& helpers_;
   std::vector<std::thread> threads_;
   std::mutex mutex_;
   std::condition_variable progress_;
@@ -130,16 +127,11 @@ struct Errand {
 void side_by_side(std::size_t count, const WarningHandler& on_warning,
                   const std::function<void(std::size_t)>& work) {
   if (count == 1) return work(0);
-  Team team(count, work);
-  for (std::size_t i = 0; i < std::min(count, kMostSideBySide); ++i) team.add_thread();
-  StallWarnings warnings;
-  while (!team.is_finished()) {
-    check_interruption();
-    for (const ReadWatch& watch : team.watches()) {
-      const auto stall = watch.stall();
-      if (stall && warnings.is_due(*stall)) warn(on_warning, stall->message);
-    }
-  }
+  const std::size_t threads = std::min(count, kMostSideBySide);
+  Helpers helpers(threads, on_warning);
+  Team team(count, work, helpers);
+  for (std::size_t i = 0; i < threads; ++i) team.add_thread();
+  while (!team.is_finished()) helpers.look_after();
 }
 
 void run_apart(const StorageOptions& file, std::function<void(const Attempt&)> work) {

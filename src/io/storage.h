@@ -68,8 +68,8 @@ struct StorageBackEnd {
   /// Whether this kind of path is its own.
   bool (*serves)(const fs::path& path);
   std::unique_ptr<RandomAccessFile> (*open)(const fs::path& path, const StorageOptions& options);
-  /// Returns the names of the files in a folder that start with `start`. It is null for storage
-  /// that has no folders, and for local files, which have std::filesystem.
+  /// Returns the names in a folder that start with `start`, a subfolder's with a slash at its end.
+  /// It is null for storage that has no folders, and for local files, which have std::filesystem.
   std::vector<std::string> (*list)(const fs::path& folder, const std::string& start,
                                    const StorageOptions& options) = nullptr;
 };

@@ -16,11 +16,20 @@ namespace {
 constexpr std::string_view kLettersAndDigits =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 
+std::string name_of_parameter(std::string_view parameter) {
+  return lower(parameter.substr(0, parameter.find('=')));
+}
+
+bool is_signature(std::string_view parameter) {
+  return std::ranges::count(words("sig signature x-amz-signature x-goog-signature"),
+                            name_of_parameter(parameter)) > 0;
+}
+
 /// Whether a query's parameter is one with which S3, GCS, CloudFront or Azure sign a URL.
 bool is_of_signature(std::string_view parameter) {
-  const std::string name = lower(parameter.substr(0, parameter.find('=')));
+  const std::string name = name_of_parameter(parameter);
   const auto names = words(
-      "signature expires policy key-pair-id awsaccesskeyid googleaccessid token access_token "
+      "signature expires policy key-pair-id awsaccesskeyid googleaccessid "
       "sig se st sp spr sr sv si sip skoid sktid skt ske sks skv");
   return name.starts_with("x-amz-") || name.starts_with("x-goog-") ||
          std::ranges::count(names, name) > 0;
@@ -104,7 +113,8 @@ Url::Url(std::string_view text) : scheme(lower(text.substr(0, text.find(':')))) 
 }
 
 std::string Url::text() const {
-  return scheme + "://" + (user.empty() ? "" : user + "@") + host + path +
+  // Unescaped, a slash in a password would make libcurl take another host than this one.
+  return scheme + "://" + (user.empty() ? "" : percent_encoded(user, ":%") + "@") + host + path +
          (query.empty() ? "" : "?" + query);
 }
 
@@ -127,8 +137,10 @@ Url Url::sibling(std::string_view name) const {
 
 std::string Url::identity() const {
   std::string text = origin() + path;
-  for (const std::string_view parameter : words(query, "&")) {
-    if (!is_of_signature(parameter)) text.append("&").append(parameter);
+  const std::vector<std::string_view> parameters = words(query, "&");
+  const bool is_signed = std::ranges::any_of(parameters, is_signature);
+  for (const std::string_view parameter : parameters) {
+    if (!is_signed || !is_of_signature(parameter)) text.append("&").append(parameter);
   }
   return text;
 }

@@ -32,6 +32,7 @@ struct Url {
   /// The same URL with another last part of its path. `name` is plain text.
   Url sibling(std::string_view name) const;
   /// What tells this file from others: the URL without a password and without a signature.
+  /// It may still hold a token, so only its hash is ever written.
   std::string identity() const;
 };
 

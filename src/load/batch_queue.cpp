@@ -88,7 +88,6 @@ BatchQueue::BatchQueue(const LoaderOptions& options, WarningHandler on_stall)
       meter_(options),
       allowed_(workers_),
       crew_(read_timeout_) {
-  check_read_timeout(read_timeout_);
   try {
     for (std::size_t i = 1; i <= workers_; ++i)
       crew_.start("stoker-worker", [this, i] { work(i); });

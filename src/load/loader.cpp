@@ -34,6 +34,10 @@ std::shared_ptr<const BatchSpec> make_spec(const Dataset& dataset, const Pipelin
   require(options.device.type == Device::Type::Cpu,
           "stoker::Loader delivers to the CPU; for a GPU use stoker::make_loader()");
   if (!options.trace.empty()) detail::check_output(options.trace, {dataset.path()});
+  check_read_timeout(options.read_timeout);
+  ReadWatch watch(ReadWatch::Role::Caller, options.read_timeout,
+                  [&](const std::string& message) { warn(options.on_warning, message); });
+  const ReadWatch::Attached attached(watch);
   const std::size_t batches = std::min<std::size_t>(queue_depth(options), 64) + 2;
   auto spec = std::make_shared<BatchSpec>(dataset, pipeline, options, std::move(allocator));
   if (!spec->allocator) spec->allocator = recycling_allocator(batches * large_tensors_in(*spec));

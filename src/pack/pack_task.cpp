@@ -92,6 +92,8 @@ bool take_over(PackTask& task, const Schema& schema, const Journal& journal, std
     task.boxes = box_count(item.record);
     task.warnings = std::move(warnings);
     return true;
+  } catch (const ReadError&) {
+    throw;
   } catch (const DataError&) {
     return false;  // packing it anew either works or reports the fault
   }

@@ -190,6 +190,8 @@ class LayeredSource final : public Source {
     while (seen.size() < kRecordsToSettleLayers && ahead_.size() < kMostBadRecords && read(item)) {
       try {
         seen.push_back(layers_of(item));
+      } catch (const ReadError&) {
+        throw;
       } catch (const DataError& error) {
         const std::string name = item.image.empty() ? item.record.key : item.image.string();
         if (ahead_.empty()) first_problem = cat(name, ": ", error.what());

@@ -56,6 +56,8 @@ std::optional<std::string> start_of(const fs::path& path, const std::string& enc
   try {
     std::string_view piece;
     while (text.size() < kEnough && reader.next_piece(piece)) text += piece;
+  } catch (const ReadError&) {
+    throw;
   } catch (const DataError&) {
     return std::nullopt;
   }

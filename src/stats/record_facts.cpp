@@ -10,6 +10,7 @@
 #include "codec/slowdown.h"
 #include "codec/tiles/tile_encoder.h"
 #include "dataset/scan.h"
+#include "io/read_watch.h"
 #include "record/layers.h"
 #include "record/mask.h"
 #include "record/schema_rules.h"
@@ -175,8 +176,11 @@ void for_facts_of_each_record(const Dataset& dataset, const FactOptions& options
   const std::size_t length = std::clamp<std::size_t>(dataset.size() / (16 * threads), 1, 64);
   std::deque<FactReader> readers;
   for (std::size_t i = 0; i < threads; ++i) readers.emplace_back(dataset, options.compare_decoded);
+  Helpers helpers(options.workers, {});
   // The number of stretches that are under way bounds their memory, so they report none.
   OrderedPool<Stretch> pool(options.workers, 1, [&](Stretch& stretch, std::size_t thread) {
+    std::optional<ReadWatch::Attached> attached;
+    if (options.workers > 0) attached.emplace(helpers[thread]);
     for (std::size_t index = stretch.begin; index < stretch.end; ++index)
       stretch.facts.push_back(readers[thread].read(index));
     return std::size_t{0};
@@ -188,8 +192,14 @@ void for_facts_of_each_record(const Dataset& dataset, const FactOptions& options
       next += length;
       continue;
     }
-    const Stretch stretch = pool.collect();
-    for (const RecordFacts& facts : stretch.facts) visit(facts);
+    try {
+      while (!pool.is_ready(kCheckInterval)) helpers.look_after();
+      const Stretch stretch = pool.collect();
+      for (const RecordFacts& facts : stretch.facts) visit(facts);
+    } catch (...) {
+      helpers.cancel();  // so that the pool's threads can be joined
+      throw;
+    }
   }
 }
 

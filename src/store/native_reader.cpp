@@ -23,14 +23,11 @@ std::shared_ptr<const Schema> parse_once(ByteSpan json) {
     std::mutex mutex;
     std::map<std::pair<std::size_t, std::uint64_t>, std::weak_ptr<const Schema>> schemas;
   };
-  static Known& known = *new Known;  // never destroyed, since other threads may outlast main()
+  auto& known = of_this_process<Known>();
   const std::pair name(json.size(), hash(json));
-  {
-    const std::lock_guard lock(known.mutex);
-    if (auto schema = known.schemas[name].lock()) return schema;
-  }
-  auto schema = std::make_shared<const Schema>(Schema::from_json(text_of(json)));
   const std::lock_guard lock(known.mutex);
+  if (auto schema = known.schemas[name].lock()) return schema;
+  auto schema = std::make_shared<const Schema>(Schema::from_json(text_of(json)));
   std::erase_if(known.schemas, [](const auto& entry) { return entry.second.expired(); });
   known.schemas[name] = schema;
   return schema;

@@ -21,6 +21,12 @@ TEST(Url, IsTheSameFileWhenSignedAgainButNotWithAnotherQuery) {
   const auto identity = [](const char* text) { return Url(text).identity(); };
   EXPECT_EQ(identity("https://h/a?id=1&X-Amz-Signature=x&se=1"), identity("https://u:p@H/a?id=1"));
   EXPECT_NE(identity("https://h/a?id=1"), identity("https://h/a?id=2"));
+  EXPECT_NE(identity("https://h/a?token=1"), identity("https://h/a?token=2"));
+  EXPECT_NE(identity("https://h/a?st=1"), identity("https://h/a?st=2"));
+}
+
+TEST(Url, LeavesNoDoubtOfItsHost) {
+  EXPECT_EQ(Url("https://other:/x@hub/a").text(), "https://other:%2Fx@hub/a");
 }
 
 TEST(Url, IsLoopbackOnlyByItsWholeHost) {

@@ -157,11 +157,16 @@ class MockStore(ThreadingHTTPServer):
     def listing(self, query):
         """In falling order, and with tokens that have to be encoded."""
         prefix = query["prefix"]
-        keys = sorted((path.removeprefix("/bucket/") for path in self.files), reverse=True)
-        keys = [key for key in keys if key.startswith(prefix) and "/" not in key[len(prefix) :]]
+        below = f"/bucket/{prefix}"
+        paths = (path.removeprefix(below) for path in self.files if path.startswith(below))
+        keys = sorted({prefix + "".join(path.partition("/")[:2]) for path in paths}, reverse=True)
         start = int(query.get("continuation-token", "+/=0")[3:])
         end = start + self.page_size
-        entries = (f"<Contents><Key>{quote_plus(k, '/')}</Key></Contents>" for k in keys[start:end])
+        file, folder = "<Contents><Key>{}</Key></Contents>", "<CommonPrefixes><Prefix>{}</Prefix>"
+        entries = (
+            (f"{folder}</CommonPrefixes>" if key.endswith("/") else file).format(quote_plus(key))
+            for key in keys[start:end]
+        )
         return (
             f"<ListBucketResult><EncodingType>url</EncodingType>{''.join(entries)}"
             f"<IsTruncated>{str(end < len(keys)).lower()}</IsTruncated>"

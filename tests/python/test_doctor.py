@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 
 import pytest
 from conftest import BIN, run, save_pictures, shimmed
+from storage import start_python
 
 
 def diagnose(dataset, *options, **settings):
@@ -29,8 +30,8 @@ def dataset(shapes):
 
 
 def test_slow_reads_are_named_and_only_that_dataset_is_evicted(dataset, tmp_path):
-    slow = shimmed("/", read_us=5000, log=tmp_path / "log")
-    found = diagnose(dataset, "--step-ms", 0.01, env=slow)
+    slow = shimmed("/", read_us=100_000, log=tmp_path / "log")
+    found = diagnose(dataset, "--step-ms", 0.01, "--memory-gib", 0, env=slow)
     assert found["bottleneck"] == "storage"
     calls = [line.split() for line in (tmp_path / "log").read_text().splitlines()]
     assert {call[1] for call in calls if call[0] == "evict"} == {str(dataset)}
@@ -62,10 +63,11 @@ def test_a_slow_model_is_named_with_its_gpu(dataset):
     ]
 
 
-def test_a_starved_loader_warns_once_with_the_remedy(dataset):
-    options = ["--batch-size", "4", "--workers", "1", "--samples", "300", "--pipeline", "decode"]
-    done = run("stoker", "bench", dataset, *options, env=shimmed(dataset, read_us=5000))
-    assert done.stderr.count("starved by random reads") == 1 and "block order" in done.stderr
+def test_a_starved_loader_warns_once_with_the_remedy(noise):
+    code = "batches(sys.argv[1], workers=1, read_ahead_bytes=0)"
+    slow = shimmed(noise / "all.lmdb", read_us=10_000)
+    errors = start_python(code, noise / "all.lmdb", env=slow).communicate()[1]
+    assert errors.count("starved by random reads") == 1 and "blocks=" in errors
 
 
 def test_the_page_shows_odd_names_as_text(tmp_path, out):

@@ -9,7 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
-from conftest import picture, shimmed
+from conftest import picture
 
 import stoker
 
@@ -176,19 +176,20 @@ time.sleep(0.3)
 def test_other_threads_run_while_a_loader_is_destroyed(val):
     code = """
 import stoker, sys, threading, time
-loader = stoker.Loader(sys.argv[1], workers=1, tensors="numpy")
+slow = stoker.custom(lambda image, record, rng: time.sleep(0.2))
+loader = stoker.Loader(sys.argv[1], [slow], workers=1, tensors="numpy")
 ticks = []
 def tick():
     while True:
         ticks.append(time.sleep(0.002))
 threading.Thread(target=tick, daemon=True).start()
 next(iter(loader))
-time.sleep(0.02)  # the worker is now in its next slow read
+time.sleep(0.02)  # the worker is now in its next slow step
 ticks.clear()
 del loader
 print(len(ticks))
 """
-    assert int(run_python(code, val, env=shimmed(val, read_us=100_000))) > 5
+    assert int(run_python(code, val)) > 5
 
 
 @pytest.mark.parametrize("epoch", [-1, 2**64 - 1, 2**64])

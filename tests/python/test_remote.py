@@ -147,6 +147,11 @@ def test_another_tools_database_is_read_in_place(store, noise, tmp_path):
     (tmp_path / "db/meta_info.txt").write_text("2.png (1,1,3) 1\n0.png (1,1,3) 1\n")
     store.put("/bucket/db/meta_info.txt", tmp_path / "db/meta_info.txt")
     assert [record["key"] for record in dump("s3://bucket/db/")] == ["2", "0"]
+    for name in ("a.lmdb", "b.lmdb/data.mdb"):
+        store.put(f"/bucket/both/{name}", tmp_path / "db/data.mdb")
+    assert (
+        len(stoker.Dataset("s3://bucket/both/")) == len(stoker.Dataset("s3://bucket/both/*")) == 6
+    )
 
 
 def test_a_crop_of_a_record_in_pieces_is_the_local_one(store):
@@ -196,6 +201,21 @@ def test_a_token_stays_on_its_host_and_an_expired_redirect_is_renewed(store, noi
         signature[0] = "second"
         assert dataset.record(200) == local.record(200) and len(hub.requests) in (2, 3)
     assert not any(request.headers["authorization"] for request in store.requests)
+
+
+def test_a_mirror_that_fails_is_left_for_another(store, noise, monkeypatch):
+    monkeypatch.setenv("STOKER_DATA_CACHE_BYTES", "0")
+    mirror = ["first"]
+
+    def redirect(request):
+        if request.path == "/latest":
+            return 302, {"Location": f"/web/all.lmdb?mirror={mirror[0]}"}, b""
+        return request.query["mirror"] != mirror[0] and (503, {}, b"")
+
+    store.intercept = redirect
+    dataset = stoker.Dataset(f"{store.url}/latest", read_timeout=20)
+    mirror[0] = "second"
+    assert dataset.record(200) == stoker.Dataset(noise / "all.lmdb").record(200)
 
 
 def test_a_redirect_never_leaves_tls(store, tmp_path, monkeypatch):

@@ -106,6 +106,7 @@ def test_a_server_that_is_not_there_is_named(store):
     [
         "stoker.Dataset(sys.argv[1])",
         "dataset[200]",
+        "stoker.stats(dataset)",
         "batches(dataset)",
         "batches(dataset, workers=0)",
     ],

@@ -16,6 +16,9 @@ struct DecodeOptions;
 struct Diagnosis;
 struct DoctorOptions;
 struct Field;
+struct LoaderOptions;
+struct LoaderStats;
+struct OpenOptions;
 struct OrderOptions;
 struct PackOptions;
 struct PackSummary;
@@ -62,6 +65,21 @@ inline constexpr auto kUnpack<DoctorOptions> =
 template <>
 inline constexpr auto kUnpack<Field> =
     [](auto& s) { return std::tie(s.name, s.type, s.dtype, s.shape, s.per_box, s.optional); };
+template <>
+inline constexpr auto kUnpack<LoaderOptions> = [](auto& s) {
+  return std::tie(s.batch_size, s.shuffle, s.seed, s.order, s.ranks, s.tail, s.workers, s.prefetch,
+                  s.read_ahead_bytes, s.epochs, s.iterations, s.on_error, s.max_skipped, s.dtype,
+                  s.memory_format, s.keep_records, s.device, s.trace, s.on_warning);
+};
+template <>
+inline constexpr auto kUnpack<LoaderStats> = [](auto& s) {
+  return std::tie(s.batches, s.samples, s.wait_seconds, s.step_seconds, s.queue_depth,
+                  s.read_seconds, s.decode_seconds, s.augment_seconds, s.copy_seconds, s.bytes_read,
+                  s.active_workers, s.skipped);
+};
+template <>
+inline constexpr auto kUnpack<OpenOptions> =
+    [](auto& s) { return std::tie(s.split, s.on_warning); };
 template <>
 inline constexpr auto kUnpack<OrderOptions> = [](auto& s) {
   return std::tie(s.blocks, s.indices, s.weights, s.samples, s.repeats, s.aspect_buckets);

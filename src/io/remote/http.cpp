@@ -47,13 +47,14 @@ struct Connection {
 
 class IdleConnections {
  public:
-  std::unique_ptr<Connection> take() {
+  /// A new one takes the place of an idle one, so that their number does not grow.
+  std::unique_ptr<Connection> take(bool must_be_new) {
     const InLibraries inside;
     const std::lock_guard lock(mutex_);
     if (idle_.empty()) return std::make_unique<Connection>();
     std::unique_ptr<Connection> connection = std::move(idle_.back());
     idle_.pop_back();
-    return connection;
+    return must_be_new ? std::make_unique<Connection>() : std::move(connection);
   }
   void put_back(std::unique_ptr<Connection> connection) {
     const std::lock_guard lock(mutex_);
@@ -242,9 +243,9 @@ std::string HttpReply::header(const std::string& name) const {
 }
 
 HttpReply send(const HttpRequest& request, const Attempt& attempt) {
-  // A connection that fails is not put back, so the next attempt looks the host up again.
+  // After one failure, all idle connections may be dead, and the host may have a new address.
   auto& idle = of_this_process<IdleConnections>();
-  std::unique_ptr<Connection> connection = idle.take();
+  std::unique_ptr<Connection> connection = idle.take(attempt.number > 0);
   HttpReply reply = Transfer(*connection, request).run(attempt);
   idle.put_back(std::move(connection));
   return reply;

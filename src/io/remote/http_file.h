@@ -16,7 +16,7 @@ class HttpPlace {
   /// others.
   virtual HttpReply get(HttpRequest request, const std::string& tag,
                         const Attempt& attempt) const = 0;
-  /// Tells it from every other place, and holds no secret.
+  /// Tells it from every other place. It is not to be shown.
   virtual std::string identity() const = 0;
 };
 

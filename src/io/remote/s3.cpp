@@ -33,9 +33,11 @@ std::unique_ptr<RandomAccessFile> open_in_s3(const fs::path& path, const Storage
 std::vector<std::string> list_in_s3(const fs::path& folder, const std::string& start,
                                     const StorageOptions& options) {
   const Url url(folder.native());
-  return get_apart(options,
-                   [bucket = std::make_shared<const S3Bucket>(url), key = key_of(url),
-                    start](const Attempt& attempt) { return bucket->list(key, start, attempt); });
+  const Duration retry_time(options.read_timeout.value_or(kRetryTimeOfOpening.count()));
+  return get_apart(options, [bucket = std::make_shared<const S3Bucket>(url), key = key_of(url),
+                             start, retry_time](const Attempt& attempt) {
+    return bucket->list(key, start, retry_time, attempt);
+  });
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ std::string decoded_key(std::string key) {
 
 /// Each page has its own attempts, since a long listing would seldom have no failure at all.
 pugi::xml_document listing_page(const S3Bucket& bucket, const std::string& query,
-                                const Attempt& of_listing) {
+                                Duration retry_time, const Attempt& of_listing) {
   pugi::xml_document page;
   const auto fetch = [&](const Attempt& attempt) {
     if (!page.load_string(bucket.get("", query, {}, attempt).body.c_str()) ||
@@ -67,7 +67,7 @@ pugi::xml_document listing_page(const S3Bucket& bucket, const std::string& query
     }
   };
   try {
-    with_retries({kRetryTimeOfOpening, of_listing.check, [](const std::string& /*any*/) {}}, fetch);
+    with_retries({retry_time, of_listing.check, [](const std::string& /*any*/) {}}, fetch);
   } catch (const PassingFailure& failure) {
     throw ReadError(failure.what());
   }
@@ -157,19 +157,21 @@ HttpReply S3Bucket::get(const std::string& key, const std::string& query,
 }
 
 std::vector<std::string> S3Bucket::list(const std::string& folder, const std::string& start,
-                                        const Attempt& attempt) const {
+                                        Duration retry_time, const Attempt& attempt) const {
   std::vector<std::string> names;
   for (std::string token;;) {
     const std::string query =
         cat(token.empty() ? "" : "continuation-token=" + percent_encoded(token) + "&",
             "delimiter=%2F&encoding-type=url&list-type=2&prefix=", percent_encoded(folder + start));
-    const pugi::xml_document page = listing_page(*this, query, attempt);
+    const pugi::xml_document page = listing_page(*this, query, retry_time, attempt);
     const pugi::xml_node result = page.child("ListBucketResult");
     const bool is_encoded = std::string_view(result.child_value("EncodingType")) == "url";
-    for (const pugi::xml_node object : result.children("Contents")) {
-      const std::string key =
-          is_encoded ? decoded_key(object.child_value("Key")) : object.child_value("Key");
-      if (key.starts_with(folder)) names.push_back(key.substr(folder.size()));
+    for (const auto& [list, field] : {std::pair("Contents", "Key"), {"CommonPrefixes", "Prefix"}}) {
+      for (const pugi::xml_node entry : result.children(list)) {
+        const std::string key = entry.child_value(field);
+        const std::string plain = is_encoded ? decoded_key(key) : key;
+        if (plain.starts_with(folder)) names.push_back(plain.substr(folder.size()));
+      }
     }
     if (!result.child("IsTruncated").text().as_bool()) return names;
     const std::string next = result.child_value("NextContinuationToken");

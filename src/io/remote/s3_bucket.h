@@ -20,9 +20,9 @@ class S3Bucket {
   /// 404, 412 or 416, and throws for others.
   HttpReply get(const std::string& key, const std::string& query, const HttpRequest& request,
                 const Attempt& attempt) const;
-  /// The names of the objects that lie directly in `folder`, and start with `start`.
+  /// As StorageBackEnd::list. Each page is tried for `retry_time`.
   std::vector<std::string> list(const std::string& folder, const std::string& start,
-                                const Attempt& attempt) const;
+                                Duration retry_time, const Attempt& attempt) const;
   /// Tells the bucket from every other.
   std::string identity() const { return endpoint_.value_or("aws") + "/" + name_; }
 

@@ -14,6 +14,8 @@ namespace stoker {
 namespace {
 
 constexpr int kMostRedirects = 10;
+/// After these, the first server is asked again, since it may know a better mirror.
+constexpr int kAttemptsAtTarget = 2;
 
 bool is_web_url(const fs::path& path) {
   if (!is_url(path)) return false;
@@ -47,7 +49,7 @@ class WebPlace final : public HttpPlace {
   HttpReply get(HttpRequest request, const std::string& tag,
                 const Attempt& attempt) const override {
     request.trust = trust_;
-    if (const auto known = known_target()) {
+    if (const auto known = attempt.number < kAttemptsAtTarget ? known_target() : std::nullopt) {
       HttpReply reply = send_to(*known, request, attempt);
       throw_if_passing(reply);
       if (reply.is_success()) return reply;

@@ -28,6 +28,8 @@ ClassNames described_classes(const PackRequest& request, const fs::path& table,
         return class_names_in_card(file, fs::absolute(table).parent_path());
       return at_place([&] { return file.string(); },
                       [&] { return class_names_in_json(read_text(file)); });
+    } catch (const ReadError&) {
+      throw;
     } catch (const DataError& error) {
       request.warn(cat("no names of classes are taken from ", error.what()));
       break;

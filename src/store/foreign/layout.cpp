@@ -6,23 +6,41 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "io/line_reader.h"
+#include "io/side_by_side.h"
 #include "io/text.h"
 #include "io/url.h"
 #include "store/reader.h"
 
 namespace stoker {
+namespace {
+
+/// Returns an empty path if there is no such file.
+fs::path local_file_beside(const fs::path& database, const std::string& name) {
+  const fs::path file =
+      (database.filename() == "data.mdb" ? database.parent_path() : database) / name;
+  std::error_code error;
+  const bool exists = fs::exists(file, error);
+  if (error)
+    throw PassingFailure(
+        cat("cannot look for ", name, " (", error.message(), "); check the mount"));
+  return exists ? file : fs::path();
+}
+
+}  // namespace
 
 void Database::warn(const std::string& message) const {
   stoker::warn(options.on_warning, cat(shown(path), ": ", message));
 }
 
 std::optional<LineReader> Database::text_beside(const std::string& name) const {
-  if (fs::path(shown(path)).filename() != "data.mdb") return std::nullopt;
   if (!is_url(path)) {
-    std::error_code unreadable;
-    if (!fs::exists(path.parent_path() / name, unreadable)) return std::nullopt;
-    return LineReader(path.parent_path() / name);
+    const fs::path file =
+        get_apart(storage_options(path, options), [database = path, name](const Attempt& /*any*/) {
+          return local_file_beside(database, name);
+        });
+    return file.empty() ? std::nullopt : std::optional(LineReader(file));
   }
+  if (fs::path(shown(path)).filename() != "data.mdb") return std::nullopt;
   const std::string url = Url(path.native()).sibling(name).text();
   try {
     return LineReader(shown(url), open_in_storage(url, storage_options(url, options)));

@@ -31,7 +31,7 @@ class KeyList {
 /// What a layout is shown of a database.
 struct Database {
   const LmdbTree& tree;
-  /// The data file. As a URL it may hold secrets.
+  /// The data file, or a local folder that holds it as data.mdb. As a URL it may hold secrets.
   fs::path path;
   const OpenOptions& options;
   /// The value of the lowest key.
