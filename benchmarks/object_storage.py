@@ -92,6 +92,7 @@ def main() -> None:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             del os.environ[name]
         os.environ.update(servers.client_environment(endpoint, scratch), S3_ENDPOINT_URL=endpoint)
+        os.environ["AWS_DEFAULT_REGION"] = servers.REGION  # boto3 reads only this one
         os.environ.update(dict.fromkeys(["AWS_CA_BUNDLE", "SSL_CERT_FILE"], str(minio.certificate)))
         prepare(options, scratch, minio)
         size = (scratch / "stoker/train.lmdb").stat().st_size

@@ -39,7 +39,8 @@ def make_certificate(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     command = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
-        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout private.key -out public.crt"
+        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE "
+        "-keyout private.key -out public.crt"
     )
     subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     return folder / "public.crt"

@@ -50,7 +50,8 @@ class Run final : public Receiver {
     try {
       // An attempt goes on from the byte at which the one before it failed.
       with_retries({kRetryTime, [this] { check_wanted(); },
-                    [this](const std::string& cause) { note_failure(cause); }},
+                    [this](const std::string& cause) { note_failure(cause); },
+                    [this] { return is_newly_awaited(); }},
                    [this](const Attempt& attempt) {
                      if (left().empty()) return;
                      const std::uint64_t offset = left().front()->offset + filled_;
@@ -95,6 +96,10 @@ class Run final : public Receiver {
     const auto has_other_holder = [](const auto& range) { return range.use_count() > 1; };
     if (std::ranges::none_of(left(), has_other_holder) && !left().empty())
       throw Interrupted("nobody holds the ranges any more");
+  }
+  bool is_newly_awaited() const {
+    return std::ranges::any_of(
+        left(), [](const auto& range) { return range->is_newly_awaited.exchange(false); });
   }
   void note_failure(const std::string& cause) const {
     for (const auto& range : left()) {

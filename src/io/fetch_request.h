@@ -31,6 +31,8 @@ struct FetchedRange {
   std::mutex mutex;
   std::condition_variable changed;
   std::atomic<bool> is_done = false;
+  /// Set by a thread that begins to wait for it, whose timeout a long pause would use up.
+  std::atomic<bool> is_newly_awaited = false;
   std::weak_ptr<FetchPool::Task> task;
   /// The cause of the latest attempt's failure.
   std::string failure;

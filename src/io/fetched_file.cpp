@@ -138,6 +138,7 @@ void FetchedFile::prefetch(std::uint64_t offset, std::uint64_t length) const {
 }
 
 void FetchedFile::wait_for(FetchedRange& range, StorageWait& wait) const {
+  if (!range.is_done) range.is_newly_awaited = true;
   while (!range.is_done) {
     const Timed timed(waited_on_thread);
     std::unique_lock lock(range.mutex);

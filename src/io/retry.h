@@ -37,6 +37,8 @@ struct Retries {
   Duration time;
   std::function<void()> check;
   std::function<void(const std::string& cause)> on_failure;
+  /// If this is set and returns true, a pause ends as soon as the storage allows.
+  std::function<bool()> is_urged{};
 };
 
 /// Runs `work` until it no longer throws PassingFailure, with pauses that double and are partly
