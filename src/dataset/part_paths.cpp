@@ -115,7 +115,7 @@ Paths local_parts(const fs::path& path) {
   if (fs::is_directory(path, unreadable))
     return fs::exists(path / "data.mdb", unreadable) ? Paths() : parts_in_local_folder(path);
   if (fs::exists(path, unreadable))
-    return path.extension() == ".txt" ? parts_in_local_list(path) : Paths();
+    return lower(path.extension().native()) == ".txt" ? parts_in_local_list(path) : Paths();
   if (path.native().find(',') != std::string::npos)
     return parts_of_each(split(path.native(), ','), local_parts);
   if (path.native().find_first_of(kWildcards) != std::string::npos) return local_matches(path);
@@ -188,7 +188,7 @@ Paths remote_parts(Url url, const StorageOptions& options) {
     if (names.empty()) throw DataError(kNoMatch);
     return siblings_of(url, names);
   }
-  if (name.ends_with(".txt")) return parts_in_remote_list(url, options);
+  if (lower(name).ends_with(".txt")) return parts_in_remote_list(url, options);
   if (!has_folders || name.ends_with(".lmdb") || name.ends_with(".mdb")) return {};
   try {
     open_in_storage(url.text(), options);

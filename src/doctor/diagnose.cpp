@@ -119,8 +119,9 @@ void advise_on_storage(Diagnosis& found, bool slow_when_cached) {
 void advise_on_remote_data(const Dataset& dataset, Diagnosis& found) {
   const auto [bytes, cache_limit] = impl_of(dataset).remote_size();
   if (bytes == 0) return;
-  const std::string sizes = cat("The data is remote, and has ", detail::byte_size(bytes),
-                                ", for a cache of ", detail::byte_size(cache_limit), ". ");
+  const std::string sizes =
+      cat("The data is remote, and has ", detail::byte_size(bytes), ", for a cache of ",
+          detail::byte_size(cache_limit), ", which also served the cold trials where it could. ");
   found.block_order = bytes > cache_limit || found.bottleneck == Bottleneck::Storage;
   found.advice.push_back(
       sizes +

@@ -151,7 +151,17 @@ void CacheFolder::set_used(std::uint64_t bytes) const {
   [[maybe_unused]] const ssize_t written = ::pwrite(ledger_, &bytes, sizeof bytes, 0);
 }
 
+void CacheFolder::make_again_if_deleted() {
+  const std::lock_guard lock(mutex_);
+  struct stat status{};
+  if (::fstat(ledger_, &status) != 0 || status.st_nlink > 0) return;
+  ::dup3(Descriptor(open_ledger(folder_)).get(), ledger_, O_CLOEXEC);
+  for (const auto& entry : users_) set_lock(F_RDLCK, byte_of_file(entry.first));
+  full_until_ = Clock::time_point();
+}
+
 void CacheFolder::begin_using(std::uint64_t file) {
+  make_again_if_deleted();
   const Counting counting(*this);
   if (++users_[file] == 1) set_lock(F_RDLCK, byte_of_file(file));
   ::utimensat(AT_FDCWD, subfolder(file).c_str(), nullptr, 0);
@@ -216,6 +226,7 @@ void CacheFolder::make_room(std::uint64_t bytes) {
 }
 
 Descriptor CacheFolder::create(const fs::path& chunk, std::uint64_t stored_bytes) {
+  make_again_if_deleted();
   const Counting counting(*this);
   // What a killed process has left half written is counted already.
   Descriptor fd(::open(chunk.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC));

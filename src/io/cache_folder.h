@@ -52,7 +52,8 @@ class CacheFolder {
   /// False for some time after a chunk has found no room.
   bool may_have_room() const { return Clock::now() >= full_until_.load(); }
   void note_that_it_is_full();
-  /// Counts a chunk and opens it for writing. There is no descriptor if there is no room.
+  /// Counts a chunk and opens it for writing. There is no descriptor if there is no room. Throws
+  /// Error if the disk refuses it.
   Descriptor create(const fs::path& chunk, std::uint64_t stored_bytes);
   void remove(const fs::path& chunk);
 
@@ -62,6 +63,7 @@ class CacheFolder {
   class Counting;
 
   bool set_lock(short type, std::uint64_t byte) const;
+  void make_again_if_deleted();
   // These need a Counting.
   std::uint64_t used() const;
   void set_used(std::uint64_t bytes) const;

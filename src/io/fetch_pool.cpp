@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include <csignal>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -56,11 +55,6 @@ void FetchPool::find_thread() {
 
 void FetchPool::serve() {
   pthread_setname_np(pthread_self(), "stoker-fetch");
-  // Signals are for the user's threads, and a closed connection must not raise one.
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, nullptr);
-
   std::unique_lock lock(mutex_);
   const auto has_work = [&] { return next_queue() != nullptr; };
   while (work_waiting_.wait_until(lock, std::chrono::system_clock::now() + kIdleTime, has_work)) {

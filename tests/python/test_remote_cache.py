@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 
 import pytest
@@ -89,7 +90,7 @@ def test_a_damaged_chunk_is_fetched_again(store, noise, tmp_path, damage):
     contents = [bytearray(chunk.read_bytes()) for chunk in chunks]
     for number, (chunk, content) in enumerate(zip(chunks, contents, strict=True)):
         if damage == "delete":
-            chunk.unlink()
+            shutil.rmtree(tmp_path / "cache", ignore_errors=True)
         elif damage == "flip":
             content[len(content) // 2] ^= 1
             chunk.write_bytes(content)

@@ -13,7 +13,7 @@ from storage import wait_until
 import stoker
 
 URL = "s3://bucket/all.lmdb"
-PROFILE = f"aws_access_key_id = {KEY_ID}\naws_secret_access_key={SECRET}\n"
+PROFILE = f"aws_access_key_id = {KEY_ID}  # mine\naws_secret_access_key='{SECRET}'\n"
 
 
 @pytest.fixture(autouse=True)

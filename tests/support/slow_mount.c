@@ -2,7 +2,7 @@
  *
  * usage: slow_mount FOLDER MOUNT_POINT CONTROLS
  *
- * CONTROLS is a file that holds a struct controls, which its owner may change at any time.
+ * CONTROLS is a file that holds a struct Controls, which its owner may change at any time.
  */
 #define _GNU_SOURCE
 #define FUSE_USE_VERSION 312
@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct controls {
+static struct Controls {
   atomic_long read_microseconds;
   /* Unless this is 0, reads fail with it as their errno. */
   atomic_long error;

@@ -20,16 +20,18 @@ AwsCredentials& AwsCredentials::of(const AwsEnvironment& environment) {
 }
 
 bool AwsCredentials::are_usable() const {
-  return is_known_ && (!keys_ || !keys_->expiry || std::time(nullptr) < *keys_->expiry);
+  const std::optional<std::time_t> expiry = keys_ ? keys_->expiry : std::nullopt;
+  return is_known_ && (!expiry || std::time(nullptr) < *expiry);
 }
 
 // The time is partly random, so that the ranks do not all ask at once. It is at most halfway to
 // the expiry, since a service may give the same keys until shortly before that.
 void AwsCredentials::plan_renewal() {
   renewal_.reset();
-  if (!keys_ || !keys_->expiry) return;
+  const std::optional<std::time_t> expiry = keys_ ? keys_->expiry : std::nullopt;
+  if (!expiry) return;
   const std::time_t now = std::time(nullptr);
-  const std::time_t left = *keys_->expiry - now;
+  const std::time_t left = *expiry - now;
   Random random{static_cast<std::uint64_t>(Clock::now().time_since_epoch().count())};
   renewal_ = now + std::max<std::time_t>({left - random.between(600, 900), left / 2, 1});
 }

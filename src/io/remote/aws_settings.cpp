@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "io/line_reader.h"
 #include "io/text.h"
 #include "io/url.h"
@@ -15,6 +17,14 @@ std::string plain_section_name(std::string_view line) {
   for (const std::string_view word : words(line.substr(1, line.find(']') - 1), " \t\"'"))
     name.append(name.empty() ? "" : " ").append(word);
   return name;
+}
+
+/// A value without a comment after it, and without quotation marks around it.
+std::string_view plain_value(std::string_view value) {
+  value = trim(value.substr(0, std::min(value.find(" #"), value.find(" ;"))));
+  const bool is_quoted = value.size() >= 2 && value.front() == value.back() &&
+                         (value.front() == '"' || value.front() == '\'');
+  return is_quoted ? value.substr(1, value.size() - 2) : value;
 }
 
 }  // namespace
@@ -36,7 +46,8 @@ std::optional<AwsProfile> parse_aws_section(std::string_view text, std::string_v
     const std::size_t mark = line.find_first_of("=:");
     if (!is_inside || !found || mark == std::string_view::npos) continue;
     const std::string name = lower(trim(line.substr(0, mark)));
-    const std::string_view value = trim(line.substr(mark + 1));
+    const std::string_view rest = line.substr(mark + 1);
+    const std::string_view value = name == "credential_process" ? trim(rest) : plain_value(rest);
     const auto indent = static_cast<std::size_t>(line.data() - whole.data());
     if (indent <= parents_indent) parent.clear();
     if (!value.empty()) {

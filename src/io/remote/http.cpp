@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <mutex>
 
@@ -243,6 +244,12 @@ std::string HttpReply::header(const std::string& name) const {
 }
 
 HttpReply send(const HttpRequest& request, const Attempt& attempt) {
+  // Writing to a closed connection must not end the process. Only Stoker's own threads come here.
+  sigset_t broken_pipe;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
+
   // After one failure, all idle connections may be dead, and the host may have a new address.
   auto& idle = of_this_process<IdleConnections>();
   std::unique_ptr<Connection> connection = idle.take(attempt.number > 0);

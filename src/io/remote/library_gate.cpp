@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "base/clock.h"
-#include "base/errors.h"
 
 namespace stoker {
 namespace {
@@ -29,8 +28,7 @@ void shut_gate() {
 }
 
 bool set_up_libraries() {
-  if (const CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT); code != CURLE_OK)
-    throw Error(cat("libcurl does not start (", curl_easy_strerror(code), "); install it again"));
+  curl_global_init(CURL_GLOBAL_DEFAULT);  // if this fails, so does making a connection
   ::pthread_atfork(shut_gate, [] { --times_shut; }, [] { threads_inside = times_shut = 0; });
   return std::atexit(shut_gate) == 0;  // so it runs before OpenSSL's handler
 }
