@@ -19,19 +19,19 @@ AwsCredentials& AwsCredentials::of(const AwsEnvironment& environment) {
   return known.by_environment.try_emplace(environment, environment).first->second;
 }
 
+std::time_t AwsCredentials::expiry() const { return keys_ ? keys_->expiry.value_or(0) : 0; }
+
 bool AwsCredentials::are_usable() const {
-  const std::optional<std::time_t> expiry = keys_ ? keys_->expiry : std::nullopt;
-  return is_known_ && (!expiry || std::time(nullptr) < *expiry);
+  return is_known_ && (expiry() == 0 || std::time(nullptr) < expiry());
 }
 
 // The time is partly random, so that the ranks do not all ask at once. It is at most halfway to
 // the expiry, since a service may give the same keys until shortly before that.
 void AwsCredentials::plan_renewal() {
   renewal_.reset();
-  const std::optional<std::time_t> expiry = keys_ ? keys_->expiry : std::nullopt;
-  if (!expiry) return;
+  if (expiry() == 0) return;
   const std::time_t now = std::time(nullptr);
-  const std::time_t left = *expiry - now;
+  const std::time_t left = expiry() - now;
   Random random{static_cast<std::uint64_t>(Clock::now().time_since_epoch().count())};
   renewal_ = now + std::max<std::time_t>({left - random.between(600, 900), left / 2, 1});
 }
@@ -62,7 +62,7 @@ AwsCredentials::Keys AwsCredentials::get(const Attempt& attempt) {
     keys_ = std::make_shared<const AwsKeys>(std::move(*found));
   } else if (!are_usable()) {
     if (failure) std::rethrow_exception(failure);
-    if (keys_ && keys_->expiry)
+    if (expiry() != 0)
       throw PassingFailure("the keys have expired, and no new ones were found; check their source");
     keys_ = nullptr;
   }

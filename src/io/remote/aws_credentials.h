@@ -25,7 +25,9 @@ class AwsCredentials {
   void reject(const Keys& keys);
 
  private:
-  /// These need the mutex.
+  // These need the mutex.
+  /// Returns 0 if there are no keys, or they last.
+  std::time_t expiry() const;
   bool are_usable() const;
   void plan_renewal();
 
