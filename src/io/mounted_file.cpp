@@ -21,6 +21,9 @@ namespace {
 
 /// A stat costs a round trip on a network mount, so one serves for this long.
 constexpr std::chrono::seconds kLifeOfStamp{1};
+constexpr std::size_t kLongReadsToSuspectDisk = 4;
+
+thread_local std::size_t long_reads_in_a_row = 0;
 
 /// What is known of one mounted file system.
 class Mount {
@@ -128,9 +131,14 @@ class MountedFile final : public RandomAccessFile {
   void read(std::uint64_t offset, std::span<std::uint8_t> out) const override {
     if (!reads_for_itself()) return fetched_->read(offset, out);
     const bool was_long = is_long_to_read(offset, out);
+    if (!mount_.is_local || !was_long) {
+      long_reads_in_a_row = 0;
+      return mount_.note_read(was_long);
+    }
+    // A thread that has lost its CPU for a moment makes one read long, but not several.
+    if (++long_reads_in_a_row < kLongReadsToSuspectDisk || out.empty()) return;
     std::array<std::uint8_t, 1> again{};
-    mount_.note_read(was_long && !out.empty() &&
-                     (!mount_.is_local || is_long_to_read(offset, again)));
+    mount_.note_read(is_long_to_read(offset, again));
   }
 
   void prefetch(std::uint64_t offset, std::uint64_t length) const override {

@@ -1,6 +1,7 @@
 // One program for all targets. STOKER_FUZZ_TARGET names one, and its seeds are written into the
 // folder that is the last argument. Without that variable, it lists the targets.
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
