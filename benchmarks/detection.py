@@ -29,7 +29,8 @@ class OpenCvRecipe:
         self.hsv = np.empty_like(self.warped)
 
     def tile(self) -> Any:
-        image = cv2.imdecode(self.files[self.random.integers(len(self.files))], cv2.IMREAD_COLOR)
+        file = self.files[self.random.integers(len(self.files))]
+        image: Any = cv2.imdecode(file, cv2.IMREAD_COLOR)
         factor = SIZE / max(image.shape[:2])
         return image if factor == 1 else cv2.resize(image, None, fx=factor, fy=factor)
 
@@ -53,7 +54,7 @@ class OpenCvRecipe:
         self.draw_mosaic()
         uniform = self.random.uniform
         angle = uniform(-self.degrees, self.degrees)
-        matrix = cv2.getRotationMatrix2D((SIZE, SIZE), angle, uniform(0.5, 1.5))
+        matrix: Any = cv2.getRotationMatrix2D((SIZE, SIZE), angle, uniform(0.5, 1.5))
         matrix[:, 2] += SIZE * uniform(-0.6, -0.4, 2)
         cv2.warpAffine(self.canvas, matrix, (SIZE, SIZE), self.warped, borderValue=(GREY,) * 3)
         levels = np.arange(256)

@@ -12,7 +12,7 @@ stoker_configure(stoker_shared)
 # So this number rises with each release that changes one.
 set(binary_version 0.2)
 set_target_properties(stoker_shared PROPERTIES OUTPUT_NAME stoker EXPORT_NAME core
-  VERSION ${binary_version}.0 SOVERSION ${binary_version})
+  VERSION ${PROJECT_VERSION} SOVERSION ${binary_version})
 target_include_directories(stoker_shared INTERFACE "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_link_libraries(stoker_shared PRIVATE
   -Wl,--whole-archive "$<TARGET_FILE:stoker_core>" -Wl,--no-whole-archive stoker_core)

@@ -22,6 +22,19 @@ inline Ranks parse_shard(const std::string& text) {
   return shard;
 }
 
+inline std::vector<Size> parse_sizes(const std::string& text) {
+  std::vector<Size> sizes;
+  std::istringstream list(text + ',');
+  for (std::string one; std::getline(list, one, ',');) {
+    Size& size = sizes.emplace_back();
+    char cross = 0;
+    std::istringstream in(one);
+    if (!(in >> size.width >> cross >> size.height) || cross != 'x' || !in.eof())
+      throw UsageError("--bucket-sizes takes WIDTHxHEIGHT for each, such as 1024x1024,1216x832");
+  }
+  return sizes;
+}
+
 template <class Member>
 void add_flag(CLI::App& app, const detail::Option& option, Member& member) {
   using T = typename detail::WithoutOptional<Member>::Type;
@@ -46,6 +59,8 @@ void add_flag(CLI::App& app, const detail::Option& option, Member& member) {
     })->check(CLI::IsMember(names));
   } else if constexpr (std::is_same_v<T, Ranks>) {
     from_text(&parse_shard);
+  } else if constexpr (std::is_same_v<T, std::vector<Size>>) {
+    from_text(&parse_sizes);
   } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
     CLI::Option* flag = app.add_option(option.flag(), member, help)->allow_extra_args(false);
     if (option.has_commas) flag->delimiter(',');

@@ -15,7 +15,7 @@ void declare_loader(CLI::App& command, Arguments& arguments) {
 }
 
 void declare_order(CLI::App& command, Arguments& arguments) {
-  command.add_option("--order", arguments.order)
+  command.add_option("--order", arguments.order, "The kind of shuffle, or none")
       ->capture_default_str()
       ->check(CLI::IsMember({"full", "blocks", "sequential"}));
   command.add_option("--window-mib", arguments.window_mib, "Block order's window")
@@ -80,15 +80,15 @@ int stoker_main(int argc, char** argv) {
   sub->add_option("--key", arguments.keys, "Draw the record with this key; may be repeated")
       ->allow_extra_args(false)
       ->excludes(count);
-  sub->add_option("--size", arguments.size, "Each picture's longer side, in pixels")
+  sub->add_option("--side", arguments.side, "Each picture's longer side, in pixels")
       ->check(CLI::Range(32, 8192));
 
   sub = command("order", "Print a line of indices per batch", order);
   declare_order(*sub, arguments);
-  add_flags(
-      *sub, arguments.loader,
-      {"seed", "batch_size", "tail", "rank", "world_size", "samples", "repeats", "aspect_buckets"});
-  sub->add_option("--epoch", arguments.epoch)->check(CLI::NonNegativeNumber);
+  add_flags(*sub, arguments.loader,
+            {"seed", "batch_size", "tail", "rank", "world_size", "samples", "repeats",
+             "aspect_buckets", "bucket_sizes"});
+  sub->add_option("--epoch", arguments.epoch, "The epoch, from 0")->check(CLI::NonNegativeNumber);
   sub->add_option("--start", arguments.start, "The samples that all ranks have had in this epoch")
       ->check(CLI::NonNegativeNumber);
 

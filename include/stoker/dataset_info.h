@@ -11,6 +11,7 @@
 #pragma GCC visibility push(default)
 namespace stoker {
 
+/// The options of Dataset::open().
 struct OpenOptions {
   /// Chooses the image size to read from a stylegan2 database, such as "256". If it is empty, the
   /// largest is read.

@@ -12,7 +12,9 @@ namespace stoker {
 /// The channels of a decoded image, and their order.
 enum class Color : std::uint8_t { Rgb, Bgr, Gray };
 
+/// Says how an image's file becomes pixels.
 struct DecodeOptions {
+  /// The image has these channels, in this order.
   Color color = Color::Rgb;
   /// If true, the image is turned upright as its EXIF orientation says.
   bool apply_exif = true;

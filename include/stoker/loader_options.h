@@ -38,6 +38,7 @@ struct Iterations {
   std::uint64_t max = UINT64_MAX;
 };
 
+/// The options of a Loader. Designated initialisers must name them in this order.
 struct LoaderOptions {
   /// Each rank's batch holds this many samples.
   std::size_t batch_size = 1;
@@ -45,7 +46,9 @@ struct LoaderOptions {
   bool shuffle = false;
   /// The seed fixes the order and every random step.
   std::uint64_t seed = 0;
+  /// Chooses the samples that make up an epoch.
   OrderOptions order{};
+  /// Says which share of the samples this process takes. By default it takes all.
   Ranks ranks{};
   /// Says how an epoch ends. If it is unset, it is Pad for a shuffled run on several ranks, and
   /// Exact otherwise.
@@ -59,9 +62,11 @@ struct LoaderOptions {
   /// A disk or a mount is read this many bytes ahead of the workers, and a URL four times as many.
   /// 0 turns read-ahead off.
   std::size_t read_ahead_bytes = std::size_t{64} << 20;
-  /// If set, no epoch from this one on is prepared until a loop asks for it.
+  /// If you will run only this many epochs, the loader does not prepare the one after them. A
+  /// further loop still works.
   std::optional<std::uint64_t> epochs{};
-  /// If set, a loop runs on across epochs, and a later loop goes on where that one stopped.
+  /// If set, a loop runs on across epochs, and a later loop goes on where that one stopped. It is
+  /// written as `.iterations = stoker::Iterations{0, 100}`.
   std::optional<Iterations> iterations{};
   /// With Skip, a damaged record gives a warning. In a shuffled run another takes its place, the
   /// same one in every run; otherwise its batch is shorter.
@@ -72,6 +77,7 @@ struct LoaderOptions {
   /// the pipeline normalises, and UInt8 otherwise. Floats lie in [0, 1] unless they are normalised;
   /// UInt8 is never normalised. If the pipeline has other samples, their type stands for UInt8.
   std::optional<DType> dtype{};
+  /// Says how the images lie in memory. Their shape is [N, C, H, W] either way.
   MemoryFormat memory_format = MemoryFormat::ChannelsFirst;
   /// If true, the loader fills Batch::records.
   bool keep_records = false;

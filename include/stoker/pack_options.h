@@ -72,6 +72,7 @@ using ArrowFileOpener =
     std::function<void(const std::filesystem::path& file, const std::vector<std::string>& unneeded,
                        ArrowArrayStream* out)>;
 
+/// The options of pack(), which folder2lmdb has as flags.
 struct PackOptions {
   /// This is one of source_formats(). If it is empty, the format is detected.
   std::string format{};
@@ -97,6 +98,7 @@ struct PackOptions {
   /// This many threads read and check images. With 0 the caller's does, and by default there is one
   /// for each usable CPU.
   std::optional<int> workers{};
+  /// Says how the records lie in the file.
   OutputLayout layout = OutputLayout::Stoker;
   /// Whether the records are stored in a mixed order, always the same one, as block order needs.
   /// While it runs, this takes twice the space.
@@ -107,10 +109,12 @@ struct PackOptions {
   /// Whether the records of an interrupted pack are reused where their source files have not
   /// changed. What this pack has done is then kept if it fails too.
   bool resume = false;
+  /// Says how the images are stored.
   WriterOptions writer{};
   /// This is called on the caller's thread after each record. An exception from it abandons the
   /// pack; Interrupted leaves the work so far for `resume`.
   std::function<void(const PackProgress&)> on_progress{};
+  /// Receives each warning. If it is empty, they go to standard error.
   WarningHandler on_warning{};
   /// The source's text has this encoding, by a name that iconv knows, unless a file says otherwise.
   /// If it is empty, text is UTF-8, and what is not is read as Windows-1252 with a warning.

@@ -40,7 +40,7 @@ struct Placement {
   Array keypoints_to_source(const Array& keypoints) const;
   /// Maps a mask of the sample's size back, by nearest neighbour. What the sample does not show is
   /// `fill`, or 0 in a binary mask. Throws UsageError for a mask of another size.
-  Mask mask_to_source(const Mask& mask, std::uint32_t fill = 255) const;
+  Mask mask_to_source(const Mask& mask, std::uint32_t fill = 0) const;
 
   bool operator==(const Placement&) const = default;
 };

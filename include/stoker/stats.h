@@ -14,6 +14,7 @@
 #pragma GCC visibility push(default)
 namespace stoker {
 
+/// The options of stats().
 struct StatsOptions {
   /// If it is set, records whose image is also in this dataset are a problem.
   std::optional<Dataset> against{};

@@ -183,35 +183,54 @@ nb::object to_source(nb::handle placement, nb::handle box, nb::handle keypoints,
 
 void bind_loader(nb::module_& module) {
   nb::class_<Placement>(module, "Placement", "Where a sample's pixels came from.")
-      .def_ro("source_width", &Placement::source_width)
-      .def_ro("source_height", &Placement::source_height)
-      .def_ro("width", &Placement::width)
-      .def_ro("height", &Placement::height)
-      .def_ro("transform", &Placement::transform)
-      .def_ro("region", &Placement::region)
-      .def_ro("flipped", &Placement::flipped)
-      .def_ro("perspective", &Placement::perspective)
-      .def_ro("keypoint_order", &Placement::keypoint_order)
-      .def("to_source", to_source, nb::arg("box") = nb::none(), nb::arg("keypoints") = nb::none(),
-           nb::arg("masks") = nb::none(), nb::arg("fill") = 0,
+      .def_ro("source_width", &Placement::source_width,
+              "The source image has this width, from before any max_side shrank it.")
+      .def_ro("source_height", &Placement::source_height, "The source image has this height.")
+      .def_ro("width", &Placement::width,
+              "The sample has this width. In a batch with larger ones, it lies at the top left.")
+      .def_ro("height", &Placement::height, "The sample has this height.")
+      .def_ro("transform", &Placement::transform,
+              "With the values a to f, the source's point (x, y) lands on (a x + b y + c, d x + e "
+              "y + f).")
+      .def_ro(
+          "region", &Placement::region,
+          "If the sample is one upright crop of the source, this is its x, y, width and height.")
+      .def_ro("flipped", &Placement::flipped, "This is True if the sample is a mirror image.")
+      .def_ro("perspective", &Placement::perspective,
+              "With the values g, h and i, the point that `transform` gives is divided by g x + h "
+              "y + i.")
+      .def_ro("keypoint_order", &Placement::keypoint_order,
+              "After a flip, the sample's keypoint k is the source's `keypoint_order[k]`.")
+      .def("to_source", to_source, nb::arg("box") = nb::none(), nb::kw_only(),
+           nb::arg("keypoints") = nb::none(), nb::arg("masks") = nb::none(), nb::arg("fill") = 0,
            "Maps boxes [..., 4], keypoints [..., count, 2 or 3] or masks [..., H, W] back onto the "
            "source image. What a mask does not show there is `fill`.")
       .def("__getstate__", [](Placement& self) { return PlacementState(members_of(self)); })
       .def("__setstate__", set_state);
   nb::class_<LoaderStats>(module, "LoaderStats", "What a loader has done so far.")
-      .def_ro("batches", &LoaderStats::batches)
-      .def_ro("samples", &LoaderStats::samples)
-      .def_ro("wait_seconds", &LoaderStats::wait_seconds)
-      .def_ro("step_seconds", &LoaderStats::step_seconds)
-      .def_ro("queue_depth", &LoaderStats::queue_depth)
-      .def_ro("read_seconds", &LoaderStats::read_seconds)
-      .def_ro("fetch_wait_seconds", &LoaderStats::fetch_wait_seconds)
-      .def_ro("decode_seconds", &LoaderStats::decode_seconds)
-      .def_ro("augment_seconds", &LoaderStats::augment_seconds)
-      .def_ro("copy_seconds", &LoaderStats::copy_seconds)
-      .def_ro("bytes_read", &LoaderStats::bytes_read)
-      .def_ro("active_workers", &LoaderStats::active_workers)
-      .def_ro("skipped", &LoaderStats::skipped);
+      .def_ro("batches", &LoaderStats::batches, "The loop has received this many batches.")
+      .def_ro("samples", &LoaderStats::samples, "The loop has received this many samples.")
+      .def_ro("wait_seconds", &LoaderStats::wait_seconds,
+              "The loop has waited this long for batches.")
+      .def_ro("step_seconds", &LoaderStats::step_seconds,
+              "The loop has spent this long between batches.")
+      .def_ro("queue_depth", &LoaderStats::queue_depth,
+              "On average, this many batches were ready when the loop asked for one.")
+      .def_ro("read_seconds", &LoaderStats::read_seconds,
+              "All workers together have spent this long on reading.")
+      .def_ro("fetch_wait_seconds", &LoaderStats::fetch_wait_seconds,
+              "For this part of `read_seconds`, they waited for a URL or a slow mount.")
+      .def_ro("decode_seconds", &LoaderStats::decode_seconds,
+              "They have spent this long on decoding.")
+      .def_ro("augment_seconds", &LoaderStats::augment_seconds,
+              "They have spent this long on the steps, resampling included.")
+      .def_ro("copy_seconds", &LoaderStats::copy_seconds,
+              "They have spent this long on converting, padding, mixing and collating.")
+      .def_ro("bytes_read", &LoaderStats::bytes_read, "They have read this many bytes.")
+      .def_ro("active_workers", &LoaderStats::active_workers,
+              "This many workers are allowed to work at present.")
+      .def_ro("skipped", &LoaderStats::skipped,
+              "Lists the numbers of the damaged records that were skipped.");
 
   using Self = PythonLoader;
   nb::class_<Self>(module, "Loader")

@@ -16,8 +16,9 @@ namespace {
 /// A message may name a file whose name is not UTF-8, which nanobind's own translation would
 /// refuse.
 template <class Failure>
-nb::handle bind_error(nb::module_& module, const std::string& name, nb::handle bases) {
-  PyObject* type = PyErr_NewException(("stoker." + name).c_str(), bases.ptr(), nullptr);
+nb::handle bind_error(nb::module_& module, const std::string& name, nb::handle bases,
+                      const char* doc) {
+  PyObject* type = PyErr_NewExceptionWithDoc(("stoker." + name).c_str(), doc, bases.ptr(), nullptr);
   module.attr(name.c_str()) = nb::handle(type);
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* payload) {
@@ -32,6 +33,20 @@ nb::handle bind_error(nb::module_& module, const std::string& name, nb::handle b
       },
       type);
   return type;
+}
+
+void bind_errors(nb::module_& module) {
+  const nb::handle error = bind_error<Error>(module, "Error", PyExc_RuntimeError,
+                                             "The base of Stoker's errors. It is raised itself "
+                                             "when the system fails, as with a full disk.");
+  const nb::handle data_error =
+      bind_error<DataError>(module, "DataError", error,
+                            "An Error for an input that is missing, damaged or not understood.");
+  bind_error<ReadError>(
+      module, "ReadError", data_error,
+      "A DataError for storage that did not answer. No record is skipped for it.");
+  bind_error<UsageError>(module, "UsageError", nb::make_tuple(error, nb::handle(PyExc_ValueError)),
+                         "An Error, and a ValueError, for a request that is impossible.");
 }
 
 void bind_images(nb::module_& module) {
@@ -76,10 +91,7 @@ NB_MODULE(_core, module) {
   using namespace stoker::python;
   nb::set_leak_warnings(false);  // a script's loader may well outlive this module
   stoker::detail::set_wording(stoker::detail::Wording::Python);
-  const nb::handle error = bind_error<Error>(module, "Error", PyExc_RuntimeError);
-  const nb::handle data_error = bind_error<DataError>(module, "DataError", error);
-  bind_error<ReadError>(module, "ReadError", data_error);
-  bind_error<UsageError>(module, "UsageError", nb::make_tuple(error, nb::handle(PyExc_ValueError)));
+  bind_errors(module);
   module.def("version", version);
   module.def("run_program", run_program);
   module.def("printable", [](const nb::str& text) {

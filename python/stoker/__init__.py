@@ -2,6 +2,7 @@
 
 from stoker import _core, steps
 from stoker._batch import Batch
+from stoker._columns import LazyRecord
 from stoker._core import DataError, Error, LoaderStats, Placement, ReadError, UsageError
 from stoker._custom import custom
 from stoker._dataset import Dataset
@@ -10,6 +11,7 @@ from stoker._fields import Field
 from stoker._loader import BlockOrder, Loader
 from stoker._pack import FileKind, PackSummary, pack
 from stoker._pipeline import Pipeline, decode_image, decode_samples, presets, step
+from stoker._record import Record
 from stoker._stats import DatasetStats, Finding, stats
 from stoker._step_timer import StepTimer
 from stoker._weights import class_balanced_weights, mixing_weights, repeat_factor_weights
@@ -28,12 +30,14 @@ __all__ = [
     "Field",
     "FileKind",
     "Finding",
+    "LazyRecord",
     "Loader",
     "LoaderStats",
     "PackSummary",
     "Pipeline",
     "Placement",
     "ReadError",
+    "Record",
     "StepTimer",
     "UsageError",
     "Writer",

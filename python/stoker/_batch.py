@@ -17,16 +17,25 @@ class Batch:
     """
 
     images: Any
+    """The images are [N, C, H, W]. Those of different sizes are padded to the largest."""
     labels: Any
+    """The labels are int64 [N], with -1 for none. After a mix step they are [N, classes]."""
     views: list[Any]
+    """Holds the images of each view, the first included, if the pipeline has a views step."""
     fields: dict[str, Any]
+    """Holds the other tensors by name, such as "boxes", "segmentation" and each layer."""
     texts: dict[str, list[str]]
+    """Holds the text fields, each with one string per sample."""
     epoch: int
+    """The batch belongs to this epoch."""
     indices: list[int]
+    """Holds each sample's record number in the dataset."""
     placements: list[_core.Placement]
+    """Says where each sample's pixels came from, so that predictions can be mapped back."""
     records: list[dict[str, Any]]
+    """With keep_records, this holds each sample's key and fields, without the pictures."""
     # What its tensors mean, for a notebook and for to_torchvision().
-    legend: Legend | None = field(default=None, compare=False, kw_only=True)
+    _legend: Legend | None = field(default=None, compare=False, kw_only=True)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.images, self.labels))
@@ -49,7 +58,7 @@ class Batch:
         """The names that `batch[name]` takes: "image", "label" and the other fields."""
         return self._named().keys()
 
-    def to(self, device: Any = None, dtype: Any = None, non_blocking: bool = False) -> "Batch":
+    def to(self, device: Any = None, dtype: Any = None, *, non_blocking: bool = False) -> "Batch":
         """A batch of torch tensors on that device. A dtype applies to the images alone."""
         from stoker import _torch
 

@@ -89,15 +89,20 @@ class Columns:
 
 
 class LazyRecord(Mapping[str, Any]):
-    """One record's columns by name, each read when it is first asked for.
+    """What the predicate of Dataset.filter() gets: a mapping of one record's columns by name.
 
-    An optional field that the record lacks is None.
+    Each is read when it is first asked for. An optional field that the record lacks is None.
     """
 
     def __init__(self, columns: Columns, index: int) -> None:
         self._columns = columns
         self._values: dict[str, Any] = {}
-        self.index = index
+        self._index = index
+
+    @property
+    def index(self) -> int:
+        """The record's number in the dataset."""
+        return self._index
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._values:

@@ -23,7 +23,7 @@ class Placement:
     perspective: list[float]
     keypoint_order: list[int]
     def to_source(
-        self, box: Any = None, keypoints: Any = None, masks: Any = None, fill: float = 0
+        self, box: Any = None, *, keypoints: Any = None, masks: Any = None, fill: float = 0
     ) -> Any: ...
 
 class LoaderStats:

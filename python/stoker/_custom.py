@@ -38,8 +38,9 @@ def custom(
     depends only on the loader's seed, the epoch and the sample's position. An Albumentations
     Compose may stand for the function.
 
-    adds: fields to declare, which per-box and built-in ones need. A built-in one may be named.
-    pixels: if False, the image is None, and only what later steps keep is decoded. The function may
+    adds: These fields are declared, as per-box and built-in ones must be. A built-in one may be
+        given by its name.
+    pixels: If False, the image is None, and only what later steps keep is decoded. The function may
         then return a crop, as (x, y, width, height).
     """
     if not callable(function):

@@ -39,14 +39,15 @@ class Dataset:
     several. A layer is a NumPy array [height, width, channels] there. A record without an image is
     a dict of its fields, through `transform`.
 
-    `path` may also be a folder or pattern of parts, or a list of paths and datasets to join. A path
-    may be an s3://, https:// or http:// URL, and `bearer_token` is then sent to its web server.
-    A read that takes more than `read_timeout` seconds raises ReadError.
-
-    The steps of `pipeline` run before `transform`, without the GIL, and the target's boxes, masks
-    and keypoints move with them. Their random choices come from torch's global generator. With a
-    views step, the image is a list of the views, each through `transform`. A pipeline with other
-    samples or channels than Pillow has gives a NumPy array in place of its image.
+    path: A file, a folder or pattern of parts, an s3://, https:// or http:// URL, or a list of
+        paths and datasets to join.
+    split: In a stylegan2 database, this chooses the image size, such as "256".
+    pipeline: These steps run before `transform`, without the GIL, and the target's boxes, masks and
+        keypoints move with them. Their random choices come from torch's global generator. With a
+        views step, the image is a list of the views. With other samples or channels than Pillow
+        has, it is a NumPy array.
+    read_timeout: A read that has not succeeded after this many seconds raises ReadError.
+    bearer_token: This token is sent to the web server that a URL names.
     """
 
     _pipeline: Pipeline | None = None
@@ -206,19 +207,22 @@ class Dataset:
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        """As `stoker info --json` gives it."""
+        """The fields with their types, and the classes, as `stoker info --json` gives them."""
         return dict(json.loads(self._core.schema()))
 
     @cached_property
     def fields(self) -> list[str]:
+        """The names of the stored fields."""
         return [field["name"] for field in self.schema["fields"]]
 
     @property
     def classes(self) -> list[str]:
+        """The name of each class, in the order of the labels."""
         return list(self.schema["classes"])
 
     @property
     def class_to_idx(self) -> dict[str, int]:
+        """The label of each class's name, as ImageFolder has it."""
         return {name: label for label, name in enumerate(self.classes)}
 
     @cached_property
@@ -318,7 +322,7 @@ class Dataset:
             for number, part in enumerate(self._core.split(list(shares), seed))
         ]
 
-    def filter(self, predicate: Callable[[Mapping[str, Any]], Any]) -> "Dataset":
+    def filter(self, predicate: Callable[[LazyRecord], Any]) -> "Dataset":
         """The subset for which `predicate(record)` is true, as in `lambda r: r["width"] > 200`.
 
         The record has the names that column() takes, and reads only those that are asked for.

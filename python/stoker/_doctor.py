@@ -13,25 +13,28 @@ from stoker._origin import Path
 from stoker._pipeline import Pipeline, Recipe
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Diagnosis:
     """What the doctor measured, and what it advises. It prints as its report."""
 
     bottleneck: Literal["storage", "decode", "model"]
-    # Training can count on this rate.
+    """Names what limits training. "decode" stands for all work on the CPU."""
     images_per_second: float
-    # The model would wait for this share of its time. It is None without step_ms.
+    """Training can count on this rate."""
     wait_share: float | None
+    """The model would wait for this share of its time. It is None without step_ms."""
     advice: list[str]
-    # The microseconds that each kind of step takes for a sample, the costliest first.
+    """Each entry says one thing to do."""
     steps: dict[str, float]
-    # The arguments that the doctor advises for a Loader.
+    """Holds the microseconds that each kind of step takes for a sample, the costliest first."""
     settings: dict[str, Any]
-    # All the figures, as `stoker doctor --json` gives them.
+    """Holds the arguments that the doctor advises for a Loader."""
     measurements: dict[str, Any]
+    """Holds all the figures, as `stoker doctor --json` gives them."""
     text: str
-    # One page with charts, which loads nothing else.
+    """This is the report as `stoker doctor` prints it."""
     html: str
+    """This is the report as one page with charts, which loads nothing else."""
 
     def __repr__(self) -> str:
         return self.text.rstrip()
@@ -48,12 +51,12 @@ def doctor(
 ) -> Diagnosis:
     """Measures a Loader of this dataset, and says whether storage, decoding or the model limits it.
 
-    pipeline: by default "imagenet-train", or "ssd-train" for a dataset with boxes.
-    step_ms: the model's time for a batch. Without it, the verdict is between the other two.
-    seconds: about how long it measures.
-    memory_bytes: judges for a machine with this much memory.
-
     To time cold reads, it drops the dataset's pages, and no others, from the page cache.
+
+    pipeline: None is "imagenet-train", or "ssd-train" for a dataset with boxes.
+    step_ms: The model takes this long for a batch. Without it, the model is never the verdict.
+    seconds: The doctor measures for about this long.
+    memory_bytes: The verdict is for a machine with this much memory.
     """
     dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
     remedy = "give it the path and a pipeline, or time your own loop with stoker.StepTimer"
@@ -80,7 +83,7 @@ def doctor(
         images_per_second=found["images_per_second"],
         wait_share=found["wait_share"],
         advice=found["advice"],
-        steps={one["name"]: one["microseconds"] for one in found["steps"]},
+        steps=found["steps"],
         settings=settings,
         measurements=found,
         text=text,

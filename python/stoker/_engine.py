@@ -249,7 +249,7 @@ class Engine:
 
         def prepare(parts: tuple[Any, ...]) -> Any:
             _exit.before_batch()
-            return start(convert_tensors(Batch(*parts, legend=self._legend), wrap, wrap))
+            return start(convert_tensors(Batch(*parts, _legend=self._legend), wrap, wrap))
 
         def deliver(prepared: Any) -> Batch | None:
             batch = with_results(finish(prepared), self._options["dtype"], channels_last)

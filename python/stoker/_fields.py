@@ -16,12 +16,19 @@ class Field:
     """
 
     name: str
+    """Records and batches hold the field under this name."""
     type: Literal["image", "array", "text", "text_list", "masks", "bytes", "layer"] = "array"
+    """It is "image", "array", "text", "text_list", "masks", "bytes" or "layer"."""
     dtype: str = "uint8"
+    """An array's or a layer's elements have this type."""
     shape: tuple[int, ...] = ()
+    """An array has this shape."""
     per_box: bool = False
+    """If True, the first dimension runs over the record's boxes."""
     optional: bool = False
+    """If True, a record may leave the field out."""
     scale: float = 1
+    """A layer's sides are the image's times this: a whole number, or 1 over one."""
 
 
 BUILT_IN = (

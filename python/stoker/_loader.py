@@ -54,8 +54,11 @@ class BlockOrder:
     """A shuffle for slow storage, which reads blocks of neighbouring records."""
 
     window_bytes: int = 1 << 30
+    """The blocks that all ranks are reading at one time take this many bytes together."""
     lanes: int = 64
+    """This many blocks are read at a time. Make it a multiple of the world size."""
     block_records: int = 0
+    """A block holds this many records. With 0, the number follows from `window_bytes`."""
 
 
 def _dtype_name(dtype: Any) -> str | None:
@@ -133,18 +136,56 @@ def _batch_source(given: Mapping[str, Any], records: int) -> BatchSource | None:
 class Loader:
     """Delivers batches from a pool of threads, in place of a DataLoader.
 
-    Each loop over it is the next epoch. The options are those of the C++ LoaderOptions, and these:
+    Each loop over it is the next epoch, and `len()` is the number of batches in that epoch.
 
-    pipeline: a preset's name, steps, a Pipeline, or a transform of torchvision's or timm's.
-    indices: record numbers, or a boolean mask.
-    bucket_sizes: a list of (width, height).
-    batch_sampler: an iterable of lists of record numbers, in place of batch_size and the order. It
-        is run for each loop, with the global generators seeded, and the ranks take whole batches.
-    iterations: a range of batch numbers to run across epochs, or how many from 0.
+    dataset: A Dataset, or the path, URL or list of them that Dataset takes.
+    pipeline: A preset's name, a JSON file, a list of steps, a Pipeline, or a transform of
+        torchvision's or timm's.
+    batch_size: Each rank's batch holds this many samples.
+    shuffle: If True, each epoch has a new random order.
+    seed: The seed fixes the order and every random step. torch.manual_seed() has no effect on them.
+    blocks: A BlockOrder shuffles by blocks, for slow storage. It does not go with the next six.
+    indices: Only these records are visited. They are record numbers, or a boolean mask.
+    weights: Samples are drawn with replacement in proportion to these, one for each record or for
+        each of `indices`.
+    samples: An epoch has this many samples over all ranks. With 0, it has one for each record.
+    repeats: Each sample comes this many times in a row, for repeated augmentation. The copies go to
+        different ranks, and the epoch's length does not change.
+    aspect_buckets: Images are sorted into this many ranges of aspect ratio, and each batch comes
+        from one range. With 2, landscape and portrait images never share a batch.
+    bucket_sizes: Each record belongs to the (width, height) nearest to its shape, and each batch
+        holds records of one size. The step fit_bucket resizes them to it.
+    batch_sampler: An iterable of lists of record numbers takes the place of batch_size and the
+        order. It is run for each loop, and the ranks take whole batches from it.
     distributed: True, or a process group, takes the rank and the world size from torch.distributed.
         True may be given before the group exists. False says that each process takes all samples.
-    device: for a GPU, batches are decoded into pinned memory and are ready on the current stream.
-    tensors: "torch" or "numpy"; by default torch if it is installed.
+    rank: Without `distributed`, this is the number of this process, from 0.
+    world_size: Without `distributed`, this many processes share the samples.
+    tail: The last batch of an epoch is short ("exact"), left out ("drop") or filled from the
+        epoch's start ("pad"). "even" is as "exact", but gives no rank an empty batch. None is "pad"
+        for a shuffle on several ranks, "even" for other loaders with `distributed`, and else
+        "exact".
+    workers: This many threads make batches. With 0, the caller's thread does. None uses as few of
+        this rank's CPUs as keep the loop fed.
+    prefetch: This many batches may be in the making or waiting. None is 3, or more where batches
+        are too small to keep the workers busy.
+    read_ahead_bytes: A disk or a mount is read this far ahead, and a URL four times as far. None is
+        64 MiB, and 0 turns read-ahead off.
+    epochs: If you will run only this many epochs, the loader does not prepare the one after them.
+    iterations: One loop runs across epochs, for this many batches or this range of batch numbers.
+    on_error: A damaged record raises DataError ("fail"), or gives a warning and is passed over
+        ("skip").
+    max_skipped: One more skipped record than this is an error. None is 100.
+    dtype: The images' type is uint8, float32, float16 or bfloat16, as a name or as torch's or
+        NumPy's type. None is float32 if the pipeline normalises, and else the type of its samples.
+        Integers are never normalised.
+    memory_format: The images lie in memory as "channels_first" or "channels_last". Their shape is
+        [N, C, H, W] either way.
+    keep_records: If True, each batch also has its samples' keys and fields, as `records`.
+    device: For a GPU, batches are decoded into pinned memory and are ready on the current stream.
+    tensors: Batches hold "torch" tensors or "numpy" arrays. None is torch if it is installed.
+    trace: A trace of the workers and of the loop's waits is written to this file, for Perfetto.
+    read_timeout: A read that has not succeeded after this many seconds raises ReadError.
     """
 
     sampler: Sampler
@@ -277,7 +318,7 @@ class Loader:
     def set_indices(self, indices: Iterable[int] | None) -> None:
         """Makes the loops from the next one on visit these records, as the option `indices` does.
 
-        Give every rank the same record numbers or boolean mask. None undoes it, and set_batches().
+        Give every rank the same record numbers or boolean mask. None is reset_selection().
         """
         chosen = None if indices is None else selected_indices(indices, len(self.dataset))
         self._engine.set_indices(chosen)
@@ -290,6 +331,10 @@ class Loader:
         """
         self._engine.set_batches(listed_batches(batches, len(self.dataset), "set_batches"))
 
+    def reset_selection(self) -> None:
+        """Undoes set_indices() and set_batches(), from the next loop on."""
+        self._engine.set_indices(None)
+
     def state_dict(self) -> dict[str, Any]:
         """How far it has delivered, in plain values. It is the same on all ranks."""
         return dict(json.loads(self._engine.core().checkpoint()))
@@ -301,13 +346,15 @@ class Loader:
         may be set before or after this call.
         """
         self._engine.restore(json.dumps(dict(state)))
-        self._sampler.note_restored(state)
+        self._sampler._note_restored(state)
 
     @property
     def workers(self) -> int:
+        """The number of worker threads, which is 0 if the caller's thread does the work."""
         return self._engine.core().workers()
 
     def stats(self) -> _core.LoaderStats:
+        """What the loader has done so far, and where its time went."""
         return self._engine.core().stats()
 
     def __copy__(self) -> "Loader":

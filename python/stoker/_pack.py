@@ -13,29 +13,44 @@ from stoker._origin import Path
 from stoker._sources import rows_of
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FileKind:
-    """The files of a source that have one extension, with the path of one within the source."""
+    """The files of a source that have one extension."""
 
     extension: str
+    """It is in lower case and has its dot, as ".txt" does."""
     count: int
+    """This many files have it."""
     example: pathlib.Path
+    """This is the path of one of them, within the source."""
 
 
 @dataclass(frozen=True)
 class PackSummary:
+    """What pack() has written."""
+
     output: pathlib.Path
+    """The dataset has this path."""
     format: str
+    """Names the source's format, as it was given or detected."""
     records: int
+    """This many records were written."""
     skipped: int
+    """This many bad records were left out."""
     resumed: int
+    """This many records were taken over from an interrupted pack."""
     indexed: int
+    """This many records have a JPEG with a seek index."""
     boxes: int
+    """The records have this many boxes in all."""
     file_bytes: int
+    """The dataset has this size."""
     left_out: int = 0
+    """This many records had the label of a class that was not to be kept."""
     slow: int = 0
-    """This many records would load about `slowdown` times as fast if packed with fast=True."""
+    """This many records would load faster if they were packed with fast=True."""
     slowdown: float = 1
+    """Those records take about this many times as long to load as they would then."""
     read: tuple[FileKind, ...] = ()
     """The files of a folder that the records were made from."""
     unread: tuple[FileKind, ...] = ()
@@ -43,7 +58,10 @@ class PackSummary:
 
 
 def _kinds(counted: list[tuple[int, pathlib.Path]]) -> tuple[FileKind, ...]:
-    return tuple(FileKind(example.suffix.lower(), count, example) for count, example in counted)
+    return tuple(
+        FileKind(extension=example.suffix.lower(), count=count, example=example)
+        for count, example in counted
+    )
 
 
 def _is_path(value: object) -> TypeGuard[Path]:
@@ -86,19 +104,41 @@ def pack(
     keypoint_pairs: Sequence[tuple[str | int, str | int] | str] | None = None,
     progress: bool | None = None,
 ) -> PackSummary:
-    """Packs a source of any supported format. The options are those of folder2lmdb.
+    """Packs a source of any supported format into a new dataset, as folder2lmdb does.
 
-    In place of a path, the source may be a dataset of Hugging Face's or of PyTorch's, a table with
-    `__arrow_c_stream__`, any iterable, or arrays such as `(images, labels)`. An item is a
-    dictionary of columns, or a tuple of an image and its target; `columns` names the parts of any
-    other tuple. For these sources a progress bar is shown unless `progress` is False.
-
-    `classes` may be the list of names itself.
-    `map={"image": "Foto", "_": ["Notes", "Date"]}` renames one column and drops two.
-    `keep_classes` is as `Dataset.with_classes()` takes them.
-    `layers={"depth": folder}` pairs each image with the file of its name in that folder, and
-    `layers=["depth"]` takes the files' paths from the source's column of that name.
-    `keypoint_pairs=[("hand_a", "hand_b"), (3, 4)]` gives the keypoints that swap in a flip.
+    source: A path, a dataset of Hugging Face's or of PyTorch's, a table with `__arrow_c_stream__`,
+        any iterable, or arrays such as `(images, labels)`. An item of those is a dictionary of
+        columns, or a tuple of an image and its target.
+    output: The dataset gets this path once it is complete.
+    format: This names the source's format, such as "coco". None detects it.
+    images: The source's image paths are relative to this folder.
+    masks: This folder holds segmentation masks, which are named as the images are.
+    split: Only this part of the source is packed, such as "train".
+    columns: These name the values after each path of a list, or the parts of an item's tuple.
+    map: `{"image": "Foto", "_": ["Notes", "Date"]}` renames one of a table's columns and drops two.
+    box_format: A table's boxes are "xyxy", "xywh" or "cxcywh", with an "n" after it for fractions.
+    decimal: A CSV file's decimal mark is "." or ",". None detects it.
+    classes: A list of names, a text file with a name per line, or a dataset fixes the class list.
+    on_error: A bad record raises DataError ("fail"), or gives a warning and is left out ("skip").
+    workers: This many threads, or processes for a Python dataset, read and check the images. None
+        is one for each CPU.
+    layout: "pickle" writes pickled (bytes, label) pairs for older Python readers.
+    shuffle: If True, the records are stored in a mixed order, as block order needs.
+    shard: `(i, n)` packs only part i, from 0, of n.
+    resume: If True, the records of an interrupted pack are reused.
+    overwrite: If True, an existing dataset is replaced once the new one is complete.
+    index: If True, a seek index is stored beside each JPEG, so that a crop decodes only its part.
+    baseline: If True, progressive JPEGs are rewritten with the same pixels, so as to be indexed.
+    max_side: Images with a longer side are shrunk to this, which loses detail. With 0, none is.
+    quality: Every image is stored as a JPEG of this quality, which loses detail. With 0, none is.
+    encoding: The source's text has this encoding, such as "GBK".
+    keep_classes: Only these classes are packed. A dictionary also renames and merges them.
+    fast: If True, each image is stored in the form that loads fastest with the same pixels.
+    layers: `{"depth": folder}` pairs each image with the file of its name in that folder, and
+        `["depth"]` takes the files' paths from the source's column of that name.
+    gather: If True, all the lines of a list that name one image make one record.
+    keypoint_pairs: `[("hand_a", "hand_b"), (3, 4)]` gives the keypoints that swap in a flip.
+    progress: If True, a progress bar is shown. None shows it for any source but a path.
     """
     options = dict(locals())
     options["map"] = [

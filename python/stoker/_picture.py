@@ -65,7 +65,7 @@ def draw_batch(batch: "Batch") -> bytes | None:
     """A PNG of its first samples. A sample's views stand side by side."""
     if batch.images is None or len(batch.images) == 0:
         return None
-    legend = batch.legend or Legend()
+    legend = batch._legend or Legend()
     views = [batch.images, *batch.views[1:]]
     samples = min(len(batch.images), max(PICTURES // len(views), 1))
     count = samples * len(views)

@@ -57,12 +57,16 @@ class Pipeline:
     """What happens to each image: a preset's name, a JSON file's path, a list of steps, or a
     transform of torchvision's or timm's.
 
-    size: the side of a preset's images.
-    exact: resizes give Pillow's bytes, for more time.
-    samples: the type of the image's samples. As float32, they are not scaled.
-    channels: the image has this many of its file's first bands, from 1 to 16, alpha included.
+    A misspelt step or an impossible value raises UsageError here. An option that is None keeps the
+    value that `steps` has, or else takes the first value named below.
 
-    A misspelt step or an impossible value raises UsageError here.
+    color: The image has the channels "rgb", "bgr" or "gray".
+    apply_exif: If True, the image is turned upright as its EXIF orientation says.
+    size: A preset with a fixed size makes images with this side instead.
+    exact: False resamples a JPEG before its colours are converted. True gives Pillow's bytes, and
+        takes longer.
+    samples: The image's samples are "uint8", "uint16" or "float32". Floats are not scaled.
+    channels: The image has this many of its file's first bands, from 1 to 16, alpha included.
     """
 
     _core: _core.Pipeline
@@ -172,7 +176,7 @@ class Pipeline:
         return dict(json.loads(self._core.to_json(), object_hook=with_function))
 
     def to_json(self) -> str:
-        """Raises UsageError if a step runs in Python."""
+        """Its description as JSON. Raises UsageError if a step runs in Python."""
         if self._python_steps:
             raise _core.UsageError("a Python step has no JSON form; pickle the pipeline instead")
         return self._core.to_json()

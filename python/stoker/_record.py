@@ -12,7 +12,7 @@ _NOT_FIELDS = ("key", "width", "height")
 
 
 class Record(dict[str, Any]):
-    """A sample's key, its present width and height, and its fields by name."""
+    """What a custom step gets: a dict of the sample's key, present width and height, and fields."""
 
     def __init__(self, values: Mapping[str, Any], fields: Mapping[str, Field]) -> None:
         super().__init__(values)

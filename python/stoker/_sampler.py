@@ -21,7 +21,7 @@ class Sampler:
         # By how many epochs the trainer's count is ahead of the loader's.
         self._lead = 0
 
-    def note_restored(self, state: Mapping[str, Any]) -> None:
+    def _note_restored(self, state: Mapping[str, Any]) -> None:
         self._restored, self._lead = dict(state), 0
 
     def set_epoch(self, epoch: int) -> None:

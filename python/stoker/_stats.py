@@ -10,53 +10,68 @@ from stoker._dataset import Dataset
 from stoker._origin import Path
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """Lists the records of which one thing is true, such as that they have a reversed box."""
 
-    # A name for programs, such as "duplicates". docs/stats.md lists them all.
     kind: str
-    # Says what is true of each record, and what to do about it.
+    """This is a name for programs, such as "duplicates". docs/stats.md lists them all."""
     message: str
+    """Says what is true of each record, and what to do about it."""
     count: int
-    # The "index", "key", "detail" and "box" of the first few records.
+    """There are this many such records."""
     examples: list[dict[str, Any]] = field(repr=False)
-    # The number of every such record, in rising order.
+    """Holds the "index", "key", "detail" and "box" of the first few records."""
     indices: list[int] = field(repr=False)
-    # Where the records are copies, the number of each one's original.
+    """Holds the number of every such record, in rising order."""
     originals: list[int] = field(repr=False)
+    """Where the records are copies, this holds the number of each one's original."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class DatasetStats:
     """What a dataset holds, as `stoker stats --json` gives it. It prints as its tables."""
 
     path: str
+    """The dataset has this path."""
     records: int
+    """It has this many records, damaged ones included."""
     boxes: int
-    # Counts the boxes of each class, or the records in a dataset without boxes.
+    """Its records have this many boxes in all."""
     class_counts: dict[str, int]
+    """Counts the boxes of each class. Without boxes it counts the records with that label, or else
+    those whose segmentation has that class."""
     image_formats: dict[str, int]
+    """Counts the images of each format, the commonest first."""
     image_sizes: dict[str, int]
-    # Each bin of these three has "low", "high" and "count".
+    """Counts the images of each size, such as "640x480", the commonest first."""
     image_sides: list[dict[str, int]]
+    """Counts the images by their shorter side, in bins with "low", "high" and "count"."""
     box_sides: list[dict[str, int]]
+    """Counts the boxes by the square root of their area, in such bins."""
     boxes_per_record: list[dict[str, int]]
-    # Each entry has "value", "pixels" and "records".
+    """Counts the records by the number of their boxes, in such bins."""
     mask_values: list[dict[str, int]]
-    # A problem is likely to be a mistake in the data. A note is often meant.
+    """Holds each "value" of the segmentation, with its "pixels" and "records"."""
     problems: list[Finding]
+    """A problem is likely to be a mistake in the data."""
     notes: list[Finding]
-    _found: _core.FoundStats = field(compare=False)
-
-    @property
-    def text(self) -> str:
-        return self._found.text()
+    """A note is worth knowing but often meant, such as an image without objects."""
+    text: str = field(compare=False)
+    """These are the tables that `stoker stats` prints."""
 
     @property
     def html(self) -> str:
-        """One page with charts and pictures of the records named, which loads nothing else."""
-        return self._found.html()
+        """One page with charts and pictures of the records named, which loads nothing else.
+
+        It reads those records, so a copy or a pickle of these figures cannot make it.
+        """
+        if "_found" not in vars(self):
+            raise _core.UsageError("a copy has no page; take html from what stoker.stats() gave")
+        return str(vars(self)["_found"].html())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_found"}
 
     def __repr__(self) -> str:
         return self.text.rstrip()
@@ -78,11 +93,13 @@ def stats(
 
     It describes the records as they are stored, before any transform or pipeline.
 
-    against: records whose image is also in this dataset are a problem.
-    workers: the threads that read; by default one for each CPU.
+    against: Records whose image is also in this dataset are a problem.
+    workers: This many threads read. None is one for each CPU.
     """
     found = _core.stats(_stored(dataset), None if against is None else _stored(against), workers)
     figures = json.loads(found.json())
     for name in ("problems", "notes"):
         figures[name] = [Finding(**one) for one in figures[name]]
-    return DatasetStats(**figures, _found=found)
+    result = DatasetStats(**figures, text=found.text())
+    vars(result)["_found"] = found  # not a field, since it holds the open dataset
+    return result

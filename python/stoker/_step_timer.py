@@ -4,7 +4,7 @@ import sys
 import time
 from collections import deque
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from stoker import _core
 
@@ -57,6 +57,8 @@ class StepTimer:
     the current GPU if PyTorch has already used one, and else the CPU.
     """
 
+    Figures: TypeAlias = Figures
+
     def __init__(self, device: Any = None) -> None:
         self._gpu = _gpu_for(device)
         self.reset()
@@ -76,7 +78,9 @@ class StepTimer:
         self._mark(None)
 
     def figures(self, phase: Phase) -> Figures:
-        """A phase's statistics. This and the two methods below wait for the GPU."""
+        """A phase's `count` of laps, their `mean`, `min` and `max` in milliseconds, and its `share`
+        of the whole time. Like verdict() and report(), it waits for the GPU.
+        """
         self._collect(wait=True)
         return Figures(*self._times.figures(_number_of(phase)))
 

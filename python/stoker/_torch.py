@@ -60,7 +60,7 @@ def _from_zero_to_one(images: Any, legend: Legend) -> Any:
 def for_detectors(batch: Batch) -> tuple[list[Any], list[dict[str, Any]]]:
     if batch.images is None or "boxes" not in batch.fields:
         raise _core.UsageError("a detector needs images and boxes, and the batch lacks one")
-    batch, legend = moved(batch, None, None, False), batch.legend or Legend()
+    batch, legend = moved(batch, None, None, False), batch._legend or Legend()
     pixels = _from_zero_to_one(batch.images, legend)
     images, targets = [], []
     for sample, own in enumerate(legend.box_fields(batch)):

@@ -72,11 +72,15 @@ def _file_or_samples(value: Any, is_layer: bool) -> Any:
 class Writer:
     """Writes one dataset, which appears under `path` on commit(), or at the end of a `with`.
 
-    The first record settles the fields that `fields` does not declare. An image is a file's bytes
-    or its path, which are kept as they are, or pixels [height, width, channels] of uint8,
-    uint16 or float32, which are stored as PNG or TIFF. With `fast`, each is stored in the form that
-    loads fastest with the same pixels. The fields that `layers` names hold further images, which
-    follow the first one's geometry. Threads may share a Writer; a forked child cannot use it.
+    An image is a file's bytes or its path, which are kept as they are, or pixels [height, width,
+    channels] of uint8, uint16 or float32, which are stored as PNG or TIFF. Threads may share a
+    Writer, but a forked child cannot use it. The options not listed here are those of pack().
+
+    fields: These declare fields. The first record settles the others.
+    classes: Holds the name of each class, in the order of the labels.
+    keypoint_names: Holds the name of each keypoint.
+    keypoint_flip: For each keypoint, this gives the one whose place it takes in a mirror image.
+    layers: The fields of these names hold further images, which follow the first one's geometry.
     """
 
     def __init__(

@@ -9,6 +9,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+__all__ = [
+    "AngleColumn", "BalancedCrop", "BoxCrop", "CenterCrop", "ColorJitter", "CopyPaste", "Crop",
+    "DropBoxes", "EachBox", "Fill", "FitBucket", "FixedSizeCrop", "FormatBoxes", "FormatKeypoints",
+    "FormatLayer", "FormatMasks", "FormatPadding", "GaussianBlur", "Grayscale", "HorizontalFlip",
+    "HsvGains", "Interpolation", "IouCrop", "Letterbox", "MapSegmentation", "Maybe", "Mix", "MixUp",
+    "Mosaic", "Normalize", "OneOf", "Pad", "PadToStride", "PaddingMode", "PhotometricDistort",
+    "RandAugment", "RandomAffine", "RandomCrop", "RandomErasing", "RandomPerspective",
+    "RandomQuarterTurn", "RandomResizedCrop", "RandomScale", "RandomShortSide", "Range", "Resize",
+    "ResizePerBatch", "ResizeShortSide", "ResizeToFit", "ScaleJitter", "SeparateResizes",
+    "Solarize", "Step", "SwapColumn", "ThreeAugment", "Tiles", "TimmAugment", "TrivialAugmentWide",
+    "TypedStep", "VerticalFlip", "Views", "ZoomOut",
+]  # fmt: skip
+
 
 class TypedStep:
     """The base of the classes below. `step` is the step's name in a description."""

@@ -1,7 +1,6 @@
 #include "augment/timm_policy.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 #include "augment/step.h"
@@ -89,11 +88,9 @@ constexpr std::string_view kWeightedOperations =
     "PosterizeIncreasing 1 Invert 1";
 
 double policy_number(std::string_view text) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size())
-    throw UsageError(cat("'", text, "' in the policy is not a number"));
-  return number;
+  const std::optional<double> number = parse_number(text);
+  if (!number) throw UsageError(cat("'", text, "' in the policy is not a number"));
+  return *number;
 }
 
 /// The parts of a policy after its name, such as "m9" and "t3a". Each is taken once.

@@ -173,13 +173,12 @@ Paths parts_in_remote_folder(const Url& folder, const StorageOptions& options) {
 
 Paths remote_parts(Url url, const StorageOptions& options) {
   const bool has_folders = back_end_of(url.text()).list != nullptr;
-  if (Paths paths; !numbered(url.path).empty()) {
-    for (std::string& path : numbered(url.path)) {
-      url.path = std::move(path);
-      paths.emplace_back(url.text());
-    }
-    return paths;
+  Paths paths;
+  for (std::string& path : numbered(url.path)) {
+    url.path = std::move(path);
+    paths.emplace_back(url.text());
   }
+  if (!paths.empty()) return paths;
   const std::string name = url.path.substr(url.path.rfind('/') + 1);
   if (name.empty()) return parts_in_remote_folder(url.sibling(""), options);
   if (name.find_first_of(kWildcards) != std::string::npos) {

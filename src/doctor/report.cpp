@@ -38,9 +38,8 @@ Json diagnosis_json(const Diagnosis& found, const Dataset& dataset,
   }
   Json trials = Json::array();
   for (const Trial& trial : found.sweep) trials.push_back(trial_json(trial));
-  Json steps = Json::array();
-  for (const StepCost& step : found.steps)
-    steps.push_back({{"name", step.name}, {"microseconds", step.microseconds}});
+  Json steps = Json::object();
+  for (const StepCost& step : found.steps) steps[step.name] = step.microseconds;
   return {{"path", dataset.path().string()},
           {"records", dataset.size()},
           {"bytes", dataset.info().file_bytes},

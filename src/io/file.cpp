@@ -218,4 +218,8 @@ Bytes read_file(const fs::path& path, std::uint64_t limit) {
   return bytes;
 }
 
+Bytes read_head(const fs::path& path, std::uint64_t limit) {
+  return at_place([&] { return path.string(); }, [&] { return read_file(path, limit); });
+}
+
 }  // namespace stoker

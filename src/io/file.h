@@ -89,5 +89,7 @@ class File final : public RandomAccessFile {
 
 /// The first `limit` bytes of a file, or all of it.
 Bytes read_file(const fs::path& path, std::uint64_t limit = UINT64_MAX);
+/// The same, for a look at what kind of file it is. An error names the file.
+Bytes read_head(const fs::path& path, std::uint64_t limit);
 
 }  // namespace stoker

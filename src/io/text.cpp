@@ -68,6 +68,13 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
   return parse_all<std::int64_t>(text);
 }
 
+std::string in_hex(ByteSpan bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const std::uint8_t byte : bytes) text += {kDigits[byte >> 4], kDigits[byte & 15]};
+  return text;
+}
+
 std::optional<double> parse_number(std::string_view text) {
   const auto value = parse_all<double>(text);
   return value && std::isfinite(*value) ? value : std::nullopt;

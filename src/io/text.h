@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "stoker/array.h"
+
 namespace stoker {
 
 /// Without leading and trailing white space, no-break spaces included.
@@ -24,6 +26,8 @@ std::string padded(std::size_t number, std::size_t digits);
 std::optional<std::int64_t> parse_integer(std::string_view text);
 /// The whole text as a finite decimal number.
 std::optional<double> parse_number(std::string_view text);
+/// Two lower-case hexadecimal digits for each byte.
+std::string in_hex(ByteSpan bytes);
 /// The same as parse_integer(), but "3.0" counts too.
 std::optional<std::int64_t> parse_whole_number(std::string_view text);
 

@@ -127,8 +127,8 @@ class Packer {
     const bool expected = options_.resume && journal_.has_old();
     if (!journal_.start(hash(bytes_of(settings)), options_.resume) && expected) {
       request_.warn(summary_.output.string() +
-                    ": the interrupted pack had other classes, fields or options, or is damaged; "
-                    "starting again");
+                    ": the interrupted pack had other classes, fields or options, is from another "
+                    "version of Stoker, or is damaged; starting again");
     }
   }
 

@@ -71,14 +71,7 @@ struct ValueToJson {
     }
     return list;
   }
-  Json operator()(const Bytes& bytes) const {
-    std::string hex;
-    for (const std::uint8_t byte : bytes) {
-      hex += "0123456789abcdef"[byte >> 4];
-      hex += "0123456789abcdef"[byte & 15];
-    }
-    return {{"hex", hex}};
-  }
+  Json operator()(const Bytes& bytes) const { return {{"hex", in_hex(bytes)}}; }
 };
 
 Json class_name(const Schema& schema, std::int64_t label) {

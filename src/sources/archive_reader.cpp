@@ -104,9 +104,7 @@ Bytes ArchiveReader::read() {
 }
 
 bool ArchiveReader::is_zip(const fs::path& path) {
-  return fs::is_regular_file(path) &&
-         text_of(at_place([&] { return path.string(); }, [&] { return read_file(path, 4); })) ==
-             "PK\x03\x04";
+  return fs::is_regular_file(path) && text_of(read_head(path, 4)) == "PK\x03\x04";
 }
 
 bool ArchiveReader::is_tar(const fs::path& path) {

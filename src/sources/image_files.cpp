@@ -86,8 +86,7 @@ bool is_image_file(const fs::path& path) {
   }
   std::error_code unreadable;
   if (extension.ends_with('~') || !fs::is_regular_file(path, unreadable)) return false;
-  const Bytes head =
-      at_place([&] { return path.string(); }, [&] { return read_file(path, kMagicBytes); });
+  const Bytes head = read_head(path, kMagicBytes);
   const ImageFormat format = identify(head);
   // Raw camera files start as TIFF does, and short magic numbers occur by chance.
   return format == ImageFormat::Jpeg || format == ImageFormat::Png || format == ImageFormat::Gif ||

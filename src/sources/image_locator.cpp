@@ -30,6 +30,7 @@ std::vector<fs::path> files_for(const fs::path& folder, std::string_view name,
   }
   std::vector<fs::path> found;
   if (has_image_extension(name)) return found;
+  // Each costs a look at the disk for every record, so only the usual ones are tried.
   for (const char* extension : {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif",
                                 ".ppm", ".pgm", ".JPG", ".JPEG", ".PNG", ".BMP", ".TIF"}) {
     const fs::path path = given.string() + extension;

@@ -46,7 +46,7 @@ bool is_label_studio(const std::vector<std::string>& lines) {
 std::optional<OtherFormat> by_bytes(const fs::path& path) {
   using namespace std::string_view_literals;
   const std::string name = lower(path.filename().string());
-  const Bytes head = at_place([&] { return path.string(); }, [&] { return read_file(path, 16); });
+  const Bytes head = read_head(path, 16);
   const std::string_view start = text_of(head);
   const bool is_binary = start.find('\0') != start.npos || start.starts_with('\x80');
   if (start.starts_with("\x0A\x23\xD7\xCE")) return {{"MXNet's RecordIO", kAddInPython}};

@@ -12,7 +12,7 @@ namespace {
 
 /// The encoding that an XML file declares, in lower case. Empty if it declares none.
 std::string declared_encoding(const fs::path& path) {
-  const Bytes head = at_place([&] { return path.string(); }, [&] { return read_file(path, 256); });
+  const Bytes head = read_head(path, 256);
   const std::string_view start = trim(text_of(head));
   pugi::xml_document document;
   document.load_buffer(start.data(), std::min(start.find('>') + 1, start.size()),

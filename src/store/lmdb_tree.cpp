@@ -264,9 +264,7 @@ void LmdbTree::prefetch_leaf(std::string_view key) const {
 
 bool is_lmdb_file(const fs::path& path) {
   std::error_code absent;
-  return fs::is_regular_file(path, absent) &&
-         has_lmdb_magic(
-             at_place([&] { return path.string(); }, [&] { return read_file(path, 48); }));
+  return fs::is_regular_file(path, absent) && has_lmdb_magic(read_head(path, 48));
 }
 
 void LmdbTree::verify() const {

@@ -22,9 +22,6 @@ constexpr std::size_t kSmallestJpegInPieces = 1 << 20;
 /// The first read of a record must reach the head's size, which follows the key.
 constexpr std::size_t kLongestKeyInPieces = 8 << 10;
 
-constexpr const char* kWrongChecksum =
-    "it is damaged (its checksum is wrong); copy or pack the dataset again";
-
 /// An entry of the record, and how much of its payload stays in the head.
 struct CutEntry {
   std::uint16_t number;

@@ -139,7 +139,7 @@ void seal(std::span<std::uint8_t> value, std::uint64_t seed) {
 void check_seal(ByteSpan value, std::uint64_t seed) {
   if (value.size() < kChecksumBytes ||
       load<std::uint64_t>(value.data()) != hash(value.subspan(kChecksumBytes), seed)) {
-    throw DataError("it is damaged (its checksum is wrong); copy or pack the dataset again");
+    throw DataError(kWrongChecksum);
   }
 }
 

@@ -14,6 +14,8 @@ namespace stoker {
 /// liblmdb cannot write a value much above 2 GiB.
 constexpr std::size_t kMaxRecordBytes = (std::size_t{2} << 30) - (1 << 20);
 constexpr std::size_t kChecksumBytes = 8;
+inline constexpr const char* kWrongChecksum =
+    "it is damaged (its checksum is wrong); copy or pack the dataset again";
 /// A record's key follows its checksum, its image's size and the key's own length.
 constexpr std::size_t kKeyOffset = kChecksumBytes + 12;
 

@@ -1,5 +1,6 @@
 """Tests of the built programs and of the Python package."""
 
+import io
 import json
 import os
 import signal
@@ -60,6 +61,18 @@ def dump(dataset):
 def picture(width=64, height=48, seed=0):
     coarse = np.random.default_rng(seed).integers(30, 226, (6, 8, 3), np.uint8)
     return Image.fromarray(coarse).resize((width, height), Image.Resampling.BICUBIC)
+
+
+def saved(image, kind="JPEG", **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def tiff(array, **options):
+    file = io.BytesIO()
+    pytest.importorskip("tifffile").imwrite(file, array, **options)
+    return file.getvalue()
 
 
 def save_pictures(folder, *names):

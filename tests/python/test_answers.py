@@ -1,19 +1,16 @@
 """What a dataset answers without decoding an image: keys, columns, filters and new labels."""
 
-import io
 import pickle
 
 import numpy as np
 import pytest
-from conftest import picture
+from conftest import picture, saved
 
 import stoker
 
 
 def jpeg(width, height):
-    file = io.BytesIO()
-    picture(width, height).save(file, "JPEG")
-    return file.getvalue()
+    return saved(picture(width, height), "JPEG")
 
 
 def write_pets(path, numbers):

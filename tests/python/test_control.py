@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import picture
+from conftest import picture, run
 from test_frameworks import train_on_two_ranks
 
 import stoker
@@ -66,11 +66,11 @@ def check_resumes(make_for_rank, plan=lambda loader, epoch: None):
     runs = [train(make_for_rank(seed=9, **rank), plan) for rank in ranks]
     assert [state for _, state in runs[0]] == [state for _, state in runs[1]]
     assert len(runs[0]) >= 6
-    for rank, run in zip(ranks, runs, strict=True):
-        for step, (_, state) in enumerate(run):
+    for rank, steps in zip(ranks, runs, strict=True):
+        for step, (_, state) in enumerate(steps):
             resumed = make_for_rank(seed=1, **rank)
             resumed.load_state_dict(state)
-            assert train(resumed, plan) == run[step + 1 :], state
+            assert train(resumed, plan) == steps[step + 1 :], state
     return runs
 
 
@@ -143,6 +143,9 @@ def test_indices_and_batches_hold_from_the_next_loop(make):
     loader.set_batches(np.arange(6).reshape(3, 2))
     assert (len(loader), indices_of(loader)) == (3, [[0, 1], [2, 3], [4, 5]])
     loader.set_indices(None)
+    assert len(loader) == len(indices_of(loader)) == 6
+    loader.set_batches([[3]])
+    loader.reset_selection()
     assert len(loader) == len(indices_of(loader)) == 6
 
 
@@ -392,6 +395,15 @@ def test_each_step_holds_one_bucket_and_resumes(make, tail, samples):
 def test_bad_bucket_sizes_are_refused(make, sizes):
     with pytest.raises(stoker.UsageError, match="bucket_sizes"):
         make(bucket_sizes=sizes)
+
+
+def test_the_commands_take_bucket_sizes(make):
+    loader = make(2, shuffle=True, bucket_sizes=[(12, 8), (8, 8), (8, 12)])
+    command = ["stoker", "order", loader.dataset._path(), "--batch-size", 2, "--bucket-sizes"]
+    lines = run(*command, "12x8,8x8,8x12").stdout.splitlines()
+    assert [list(map(int, line.split())) for line in lines] == indices_of(loader)
+    for wrong in ("12", "12x8,", "12x8x3", "12,8"):
+        assert "WIDTHxHEIGHT" in run(*command, wrong, status=2).stderr
 
 
 def test_fit_bucket_gives_each_step_its_buckets_size(out):

@@ -45,7 +45,7 @@ def test_a_heavy_pipeline_is_named(dataset, tmp_path):
     found = diagnose(dataset, "--pipeline", tmp_path / "heavy.json", "--step-ms", 0.01)
     assert (found["bottleneck"], found["fits_in_memory"]) == ("decode", True)
     assert found["images_per_second"] == found["warm"]["images_per_second"]
-    names = [step["name"] for step in found["steps"]]
+    names = list(found["steps"])
     assert names[0] == "gaussian_blur" and sorted(names[1:]) == ["resampling", "resize"]
     assert "the costliest is gaussian_blur" in " ".join(found["advice"])
 

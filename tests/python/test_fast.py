@@ -11,7 +11,7 @@ import lmdb
 import numpy as np
 import pytest
 import tifffile
-from conftest import ROOT, json_lines, picture, run, save_pictures
+from conftest import ROOT, json_lines, picture, run, save_pictures, saved, tiff
 from PIL import Image
 
 import stoker
@@ -23,18 +23,6 @@ def samples(dtype, channels, width=300, height=200, seed=0):
     noise = np.random.default_rng(seed).integers(0, 9, (height, width, channels))
     values = 3 * x * (band + 1) + 50 * y + noise
     return (values / 7 - 99 if dtype == "float32" else values).astype(dtype)
-
-
-def saved(image, format, **options):
-    file = io.BytesIO()
-    image.save(file, format, **options)
-    return file.getvalue()
-
-
-def tiff(array, **options):
-    file = io.BytesIO()
-    tifffile.imwrite(file, array, **options)
-    return file.getvalue()
 
 
 def only_image(path, pipeline="decode", **options):

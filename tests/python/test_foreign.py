@@ -10,14 +10,12 @@ import lmdb
 import msgpack
 import numpy as np
 import pytest
-from conftest import dump, picture, run
+from conftest import dump, picture, run, saved
 from PIL import Image
 
 
 def encoded(width=24, kind="JPEG"):
-    file = io.BytesIO()
-    picture(width, 16).save(file, kind)
-    return file.getvalue()
+    return saved(picture(width, 16), kind)
 
 
 def write(path, entries, subdir=False):

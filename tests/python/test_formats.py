@@ -5,7 +5,7 @@ import struct
 
 import numpy as np
 import pytest
-from conftest import picture, run
+from conftest import picture, run, saved, tiff
 from PIL import Image
 
 import stoker
@@ -16,18 +16,6 @@ PIXELS = np.asarray(SCENE)
 ALPHA = np.random.default_rng(0).integers(0, 256, (38, 53, 1), np.uint8)
 INDICES = np.random.default_rng(1).integers(0, 13, (38, 53), np.uint8)
 PALETTE = np.random.default_rng(2).integers(0, 256, (256, 3), np.uint8)
-
-
-def saved(image, kind, **options):
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
-
-
-def tiff(array, **options):
-    file = io.BytesIO()
-    pytest.importorskip("tifffile").imwrite(file, array, **options)
-    return file.getvalue()
 
 
 def with_palette(indices=INDICES):

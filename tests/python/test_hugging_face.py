@@ -1,6 +1,5 @@
 """Parquet and Arrow files, and the datasets library's objects, against what that library reads."""
 
-import io
 import os
 import subprocess
 import sys
@@ -8,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from conftest import BIN, picture, run, save_pictures
+from conftest import BIN, picture, run, save_pictures, saved
 from packing import column, packed
 from PIL import Image
 
@@ -23,12 +22,6 @@ NAMES = ["zebra", "ant", "10", "2"]
 @pytest.fixture
 def hf():
     return pytest.importorskip("datasets")
-
-
-def saved(image, kind="JPEG"):
-    file = io.BytesIO()
-    image.save(file, kind)
-    return file.getvalue()
 
 
 def images(count):

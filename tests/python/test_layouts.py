@@ -9,7 +9,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from conftest import dump, picture, run
+from conftest import dump, picture, run, saved
 from PIL import Image
 
 import stoker
@@ -19,9 +19,7 @@ SHAPE[10:20, 5:30] = 1
 
 
 def encoded(image, kind):
-    file = io.BytesIO()
-    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, kind)
-    return file.getvalue()
+    return saved((Image.fromarray(image) if isinstance(image, np.ndarray) else image), kind)
 
 
 JPEG = encoded(picture(), "JPEG")

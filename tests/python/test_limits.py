@@ -1,7 +1,6 @@
 """Inputs past each limit, under a cap on memory and on CPU time."""
 
 import bz2
-import io
 import json
 import pickle
 import resource
@@ -12,13 +11,11 @@ import zlib
 import lmdb
 import numpy as np
 import pytest
-from conftest import picture, run
+from conftest import picture, run, saved
 
 
 def encoded(format, **options):
-    file = io.BytesIO()
-    picture().save(file, format, **options)
-    return file.getvalue()
+    return saved(picture(), format, **options)
 
 
 def image_folder(folder, name, content):

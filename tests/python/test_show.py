@@ -44,7 +44,7 @@ def greys(out):
 
 def test_records_are_picked_by_number_and_by_key_and_drawn_large(greys, tmp_path):
     sheet = tmp_path / "sheet.png"
-    run("stoker", "show", greys, sheet, "--records", "29,3-4", "--key", "a,7", "--size", 100)
+    run("stoker", "show", greys, sheet, "--records", "29,3-4", "--key", "a,7", "--side", 100)
     pixels = np.asarray(Image.open(sheet))
     assert [pixels[y, x, 0] // 5 for y in (70, 190) for x in (50, 150)] == [29, 3, 4, 7]
     run("stoker", "show", "--records", 2, greys, sheet)
@@ -60,7 +60,7 @@ def test_records_are_picked_by_number_and_by_key_and_drawn_large(greys, tmp_path
         ("--records 3x", "not '3x'"),
         ("--records=-1", "not '-1'"),
         ("--key b", "no record has the key 'b'"),
-        ("--records 0-29 --size 8192", "fewer pictures"),
+        ("--records 0-29 --side 8192", "fewer pictures"),
         ("--records 1 --count 2", "excludes"),
     ],
 )
@@ -75,6 +75,6 @@ def test_a_deep_image_among_others_is_stretched_over_its_range(tmp_path, out, dt
         for _ in range(10):
             writer.add(image=np.zeros((8, 8), np.uint8))
         writer.add(image=np.eye(8, dtype=dtype) * 4000)
-    run("stoker", "show", out, tmp_path / "sheet.png", "--records", 10, "--size", 80)
+    run("stoker", "show", out, tmp_path / "sheet.png", "--records", 10, "--side", 80)
     sheet = np.asarray(Image.open(tmp_path / "sheet.png"))
     assert (sheet[25, 9, 0], sheet[25, 29, 0]) == (255, 0)

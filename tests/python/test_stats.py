@@ -1,8 +1,10 @@
 """`stoker stats` and stoker.stats()."""
 
 import base64
+import dataclasses
 import io
 import json
+import pickle
 import warnings
 from collections import Counter
 from html.parser import HTMLParser
@@ -41,6 +43,15 @@ def test_a_clean_set_of_boxes_has_its_counts_and_no_problems(val):
     assert (found["records"], found["problems"]) == (len(records), [])
     assert found["image_sizes"] == Counter(f"{one['width']}x{one['height']}" for one in records)
     assert "No problems were found" in run("stoker", "stats", val).stdout
+
+
+def test_the_figures_can_be_copied_without_their_page(val):
+    found = stoker.stats(val)
+    copy = pickle.loads(pickle.dumps(found))
+    assert (copy, copy.text) == (found, found.text)
+    assert dataclasses.asdict(found) == {**figures(val), "text": found.text}
+    with pytest.raises(stoker.UsageError, match="a copy has no page"):
+        print(copy.html)
 
 
 def test_formats_unused_classes_and_slow_records(source, out):

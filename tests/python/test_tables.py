@@ -45,15 +45,10 @@ def test_python_takes_each_option(struct, function):
     assert set(TABLES[struct]) - through_classes <= set(inspect.signature(function).parameters)
 
 
-def test_the_manual_has_each_option():
-    def pages(*names):
-        return "".join((ROOT / f"docs/{name}.md").read_text() for name in names)
-
-    loading, packing = pages("loading", "scaling", "python"), pages("packing", "sources")
-    names = [*TABLES["LoaderOptions"], *TABLES["BlockOrder"]]
-    assert [name for name in names if not re.search(rf"`\.?{name}`", loading)] == []
-    flags = [re.search(r"--[\w-]+", flag)[0] for flag in TABLES["PackOptions"].values() if flag]
-    assert [flag for flag in flags if not re.search(rf"{flag}[ `]", packing)] == []
+@pytest.mark.parametrize("function", [stoker.Loader, stoker.pack])
+def test_the_docstring_explains_each_argument(function):
+    explained = re.findall(r"^(\w+): ", inspect.getdoc(function), re.M)
+    assert explained == list(inspect.signature(function).parameters)
 
 
 def test_the_bindings_refuse_an_unknown_option(val, out):
@@ -81,7 +76,9 @@ def check_stubs(scope, real):
         elif isinstance(stub, ast.FunctionDef):
             signature = getattr(real, name).__nb_signature__[0][0]
             names = re.findall(r"[(,] ?(self|\w+:)", signature)
-            assert len(stub.args.posonlyargs + stub.args.args) == len(names), signature
+            assert len(stub.args.posonlyargs + stub.args.args + stub.args.kwonlyargs) == len(
+                names
+            ), signature
 
 
 def declared_in(scope):

@@ -20,7 +20,7 @@ struct Arguments {
   int count = 16;
   std::vector<std::string> records;
   std::vector<std::string> keys;
-  std::optional<int> size;
+  std::optional<int> side;
   std::string against;
   std::string html;
   std::optional<double> step_ms;

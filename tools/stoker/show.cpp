@@ -63,7 +63,7 @@ int show(const Arguments& arguments) {
   const detail::SheetOptions options{
       .records = picked_records(arguments, dataset),
       .count = std::min<std::size_t>(arguments.count, dataset.size()),
-      .side = arguments.size,
+      .side = arguments.side,
       .seed = arguments.loader.seed,
       .workers = arguments.loader.workers};
   const std::size_t count = options.records.empty() ? options.count : options.records.size();

@@ -77,7 +77,8 @@ void for_each_option(LoaderOptions& all, const auto& option) {
   option({"samples", "Samples per epoch", 1}, all.order.samples);
   option({"repeats", "Copies of each sample"}, all.order.repeats);
   option({"aspect_buckets", "Batch images of like shape"}, all.order.aspect_buckets);
-  option({"bucket_sizes"}, all.order.bucket_sizes);
+  option({"bucket_sizes", "Batch images by the nearest of these shapes: 1024x1024,1216x832"},
+         all.order.bucket_sizes);
   option({"rank", "This process's number, from 0", 0}, all.ranks.rank);
   option({"world_size", "The number of processes", 1}, all.ranks.world_size);
   option({"tail", "By default exact, but pad for a shuffle on several ranks"}, all.tail);

@@ -38,11 +38,11 @@ def with_results(batch: Batch, dtype: str | None, channels_last: bool) -> Batch:
     if RESULT in batch.fields:
         return replace(
             batch,
-            legend=None,
+            _legend=None,
             images=_as_asked(batch.fields[RESULT], dtype, channels_last),
             fields=fields,
         )
     views: list[Any] = []
     while (name := f"{RESULT}.{len(views)}") in batch.fields:
         views.append(_as_asked(batch.fields[name], dtype, channels_last))
-    return replace(batch, legend=None, images=views[0], views=views, fields=fields)
+    return replace(batch, _legend=None, images=views[0], views=views, fields=fields)

@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "io/remote/library_gate.h"
+#include "io/text.h"
 
 namespace stoker {
 namespace {
@@ -31,12 +32,6 @@ Digest hmac(ByteSpan key, std::string_view text) {
   require_digest(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), bytes_of(text).data(),
                       text.size(), digest.data(), nullptr) != nullptr);
   return digest;
-}
-
-std::string in_hex(const Digest& digest) {
-  std::string text;
-  for (const std::uint8_t byte : digest) text += cat(std::hex, byte >> 4, byte & 15);
-  return text;
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ bool has_table_extension(std::string_view name) {
 }
 
 bool starts_with_bytes(const fs::path& file, std::string_view magic) {
-  const Bytes head = at_place([&] { return file.string(); }, [&] { return read_file(file, 8); });
+  const Bytes head = read_head(file, 8);
   return text_of(head).starts_with(magic);
 }
 

@@ -55,11 +55,6 @@ bool names_an_image(const Object& value) {
   return value.is(Kind::Text) && has_image_extension(value.text);
 }
 
-const Object& cell_of(const Row& row, const std::string& column) {
-  const auto found = std::ranges::find(row, column, &Cell::name);
-  return found == row.end() ? Object::none() : *found->value;
-}
-
 /// What the first rows show of a column.
 struct Evidence {
   std::string name;

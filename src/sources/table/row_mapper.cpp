@@ -368,16 +368,11 @@ void RowMapper::finish(Schema& schema, bool finds_keypoints) {
   }
 }
 
-const Object& RowMapper::value_in(const Row& row, const Column& column) {
-  const auto found = std::ranges::find(row, column.name, &Cell::name);
-  return found == row.end() ? Object::none() : *found->value;
-}
-
 std::vector<Box> RowMapper::read_boxes(const Row& row) const {
-  std::vector<Box> boxes(value_in(row, *box_columns_[0]).items.size());
+  std::vector<Box> boxes(cell_of(row, box_columns_[0]->name).items.size());
   for (std::size_t i = 0; i < 4; ++i) {
     const Column& column = *box_columns_[i % box_columns_.size()];
-    const auto& items = value_in(row, column).items;
+    const auto& items = cell_of(row, column.name).items;
     if (items.size() != boxes.size())
       throw DataError(
           cat("'", column.name, "' has ", items.size(), " values for ", boxes.size(), " boxes"));

@@ -92,7 +92,6 @@ class RowMapper {
   void claim_size();
   void claim_keypoints(Schema& schema);
   bool follows_boxes(const Column& column) const;
-  static const Object& value_in(const Row& row, const Column& column);
   std::vector<Box> read_boxes(const Row& row) const;
   static Array read_keypoints(const Object& value, const Column& column);
   std::int64_t label_of(const Object& value, const Column& column) const;

@@ -2,6 +2,7 @@
 
 // Tables, whatever their file format, as rows of named values.
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <string>
@@ -17,6 +18,12 @@ struct Cell {
   const Object* value;
 };
 using Row = std::vector<Cell>;
+
+/// The row's value in this column, or none.
+inline const Object& cell_of(const Row& row, const std::string& column) {
+  const auto found = std::ranges::find(row, column, &Cell::name);
+  return found == row.end() ? Object::none() : *found->value;
+}
 
 /// The names of the classes by their column, such as "label" or "objects.category". Those under the
 /// empty name are for any column of labels.
