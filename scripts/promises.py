@@ -2,8 +2,8 @@
 
 usage: promises.py BUILD_DIR [KIND...]     with that build's Python package on PYTHONPATH
 
-A release saves this list as tests/release/VERSION/promises.txt. Every later build must still print
-each of those lines, so a line holds nothing that a compatible addition would change.
+A release saves the lines that no earlier one had as tests/release/VERSION/promises.txt. Every later
+build must still print them, so a line holds nothing that a compatible addition would change.
 """
 
 import dataclasses
@@ -11,34 +11,16 @@ import inspect
 import json
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from clang import cindex
+from built_api import FUNCTIONS, RECORDS, Kind, headers, namespaces, output_of, public_members
 
 import stoker
 
-Kind = cindex.CursorKind
-RECORDS = (Kind.STRUCT_DECL, Kind.CLASS_DECL, Kind.CLASS_TEMPLATE)
-FUNCTIONS = (Kind.FUNCTION_DECL, Kind.CXX_METHOD, Kind.CONSTRUCTOR, Kind.FUNCTION_TEMPLATE)
 PROTOCOLS = ("__init__", "__len__", "__iter__", "__getitem__", "__enter__", "__exit__")
-
-
-def output_of(*command: str | Path) -> str:
-    return subprocess.check_output(command, text=True)
-
-
-def setting(build: Path, name: str) -> str:
-    """One value of CMake's cache."""
-    found = re.search(rf"^{name}:\w+=(.*)", (build / "CMakeCache.txt").read_text(), re.M)
-    return found[1] if found else ""
-
-
-def headers(build: Path) -> Path:
-    return Path(setting(build, "stoker_SOURCE_DIR"), "include", "stoker")
 
 
 def initial_value(cursor: Any) -> str:
@@ -61,11 +43,8 @@ def function_facts(cursor: Any, name: str) -> Iterator[str]:
 
 def declarations_in(scope: Any, prefix: str) -> Iterator[str]:
     members = 0
-    for cursor in scope.get_children():
+    for cursor in public_members(scope):
         name = f"{prefix}::{cursor.spelling}"
-        hidden = (cindex.AccessSpecifier.PRIVATE, cindex.AccessSpecifier.PROTECTED)
-        if cursor.spelling in ("detail", "Impl") or cursor.access_specifier in hidden:
-            continue
         if cursor.kind in (*RECORDS, Kind.NAMESPACE, Kind.ENUM_DECL):
             yield name
             yield from declarations_in(cursor, name)
@@ -88,18 +67,9 @@ def declarations_in(scope: Any, prefix: str) -> Iterator[str]:
 
 
 def declarations(build: Path, header: str, wanted: Callable[[str], bool]) -> Iterator[str]:
-    compiler = setting(build, "CMAKE_CXX_COMPILER")
-    torch = Path(setting(build, "STOKER_TORCH_DIR"), "include")
-    folders = [headers(build).parent, torch, torch / "torch/csrc/api/include"]
-    folders += [Path(setting(build, "STOKER_opencv_INCLUDE"))]
-    # The wheel of libclang has no stddef.h of its own.
-    builtin = output_of(compiler, "-print-file-name=include").strip()
-    flags = ["-xc++", "-std=c++20", *(f"-I{folder}" for folder in folders), "-idirafter", builtin]
-    options = cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES
-    unit = cindex.Index.create().parse(headers(build) / header, flags, options=options)
-    for cursor in unit.cursor.get_children():
-        if cursor.spelling == "stoker" and wanted(Path(cursor.location.file.name).name):
-            yield from declarations_in(cursor, "stoker")
+    for name, namespace in namespaces(build, header):
+        if wanted(name):
+            yield from declarations_in(namespace, "stoker")
 
 
 def core_declarations(build: Path) -> Iterator[str]:
@@ -153,7 +123,8 @@ def flags(build: Path) -> Iterator[str]:
 
 
 def parameters_of(name: str, function: Any) -> Iterator[str]:
-    parameters = list(inspect.signature(function).parameters.values())
+    given = inspect.signature(function).parameters.values()
+    parameters = [one for one in given if not one.name.startswith("_")]
     for place, one in enumerate(parameters):
         where = "" if one.kind in (one.KEYWORD_ONLY, one.VAR_KEYWORD) else f" {place}"
         yield f"{name}({one.name}): {one.kind.description}{where}"
@@ -163,25 +134,45 @@ def parameters_of(name: str, function: Any) -> Iterator[str]:
     yield f"{name} needs {', '.join(needed) or 'nothing'}"
 
 
-def python_names(build: Path) -> Iterator[str]:
-    for name in stoker.__all__:
-        value = getattr(stoker, name)
+def native_parameters_of(name: str, method: Any) -> Iterator[str]:
+    """Those of a method of the extension, whose signature is text."""
+    signature, _, defaults = method.__nb_signature__[0]
+    names = re.findall(r"[(,] ?(\w+(?=:)|\*)", signature)
+    yield from (f"{name}: argument {place} is {one}" for place, one in enumerate(names))
+    yield from (f"{name}: default {place} is {one!r}" for place, one in enumerate(defaults or ()))
+
+
+def class_facts(name: str, kind: type) -> Iterator[str]:
+    yield from (f"{name}: is a {base.__name__}" for base in kind.__mro__[1:-1])
+    if dataclasses.is_dataclass(kind):
+        yield from (f"{name}.{one.name}" for one in dataclasses.fields(kind) if one.name[0] != "_")
+    for member, method in inspect.getmembers(kind):
+        inherited = hasattr(Exception, member) and not inspect.isfunction(method)
+        if inherited or (member.startswith("_") and member not in PROTOCOLS):
+            continue
+        yield f"{name}.{member}"
+        if inspect.isfunction(method) or inspect.ismethod(method):
+            yield from parameters_of(f"{name}.{member}", method)
+        elif hasattr(method, "__nb_signature__"):
+            yield from native_parameters_of(f"{name}.{member}", method)
+        elif inspect.isclass(method):
+            yield from class_facts(f"{name}.{member}", method)
+
+
+def names_in(module: Any, prefix: str) -> Iterator[str]:
+    for short_name in module.__all__:
+        name, value = prefix + short_name, getattr(module, short_name)
         yield name
         if inspect.ismodule(value):
-            continue
-        if inspect.isfunction(value):
+            yield from names_in(value, f"{name}.")
+        elif inspect.isfunction(value):
             yield from parameters_of(name, value)
-            continue
-        yield from (f"{name}: is a {base.__name__}" for base in value.__mro__[1:-1])
-        if dataclasses.is_dataclass(value):
-            yield from (f"{name}.{field.name}" for field in dataclasses.fields(value))
-        for member, method in inspect.getmembers(value):
-            inherited = hasattr(Exception, member) and not inspect.isfunction(method)
-            if inherited or (member.startswith("_") and member not in PROTOCOLS):
-                continue
-            yield f"{name}.{member}"
-            if inspect.isfunction(method):
-                yield from parameters_of(f"{name}.{member}", method)
+        elif inspect.isclass(value) and value.__module__.startswith("stoker"):
+            yield from class_facts(name, value)
+
+
+def python_names(build: Path) -> Iterator[str]:
+    return names_in(stoker, "")
 
 
 def steps(build: Path) -> Iterator[str]:
