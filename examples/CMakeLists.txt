@@ -43,3 +43,8 @@ foreach(name IN ITEMS train_classifier train_detector train_tokens)
   stoker_add_program(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE example_training)
 endforeach()
+
+# The tests build this from its own CMakeLists.txt. It is listed here for editors and clang-tidy.
+add_executable(minimal EXCLUDE_FROM_ALL minimal/train.cpp)
+stoker_configure(minimal)
+target_link_libraries(minimal PRIVATE stoker::torch)

@@ -13,13 +13,13 @@ OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONP
 MANUAL = (ROOT / "docs/building.md").read_text()
 FIND, FETCH = re.findall(r"```cmake\n(.*?)```", MANUAL, re.S)
 PROGRAM = """
-#include <stoker/HEADER>
+#include <stoker/stoker.h>
 #include <iostream>
 int main(int, char** argv) {
   stoker::pack(argv[1], "a.lmdb");
   std::size_t count = 0;
   auto pipeline = stoker::presets::ssd_eval().with(stoker::steps::Grayscale{});
-  LOADER loader(stoker::Dataset::open("a.lmdb"), pipeline, {.batch_size = 2});
+  stoker::Loader loader(stoker::Dataset::open("a.lmdb"), pipeline, {.batch_size = 2});
   for (auto& batch : loader) count += batch.size();
   try {
     stoker::Dataset::open("absent");
@@ -45,16 +45,12 @@ def call(*command, cwd):
     return done.stdout
 
 
-def build_and_run(folder, lists, source, *options, torch=False):
-    if not torch:
-        lists = lists.replace(" COMPONENTS torch", "").replace("stoker::torch", "stoker::core")
+def build_and_run(folder, lists, source, *options):
+    lists = lists.replace(" COMPONENTS torch", "").replace("stoker::torch", "stoker::core")
     (folder / "CMakeLists.txt").write_text(
         f"cmake_minimum_required(VERSION 3.22)\nproject(mine CXX)\n{lists}"
     )
-    names = ("torch.h", "stoker::TorchLoader") if torch else ("stoker.h", "stoker::Loader")
-    (folder / "train.cpp").write_text(
-        PROGRAM.replace("HEADER", names[0]).replace("LOADER", names[1])
-    )
+    (folder / "train.cpp").write_text(PROGRAM)
     call(
         "cmake",
         "-GNinja",
@@ -75,11 +71,22 @@ def prefix(tmp_path_factory):
     return (folder / "first").rename(folder / "moved")
 
 
-@pytest.mark.parametrize("torch", [False, True])
-def test_the_cmake_package(prefix, source, tmp_path, torch):
-    if torch and not (BIN / "train_classifier").exists():
+@pytest.mark.parametrize("version", ["0.1", "0.2"])
+def test_the_cmake_package_serves_every_release(prefix, source, tmp_path, version):
+    lists = re.sub(r"stoker [\d.]+", f"stoker {version}", FIND)
+    build_and_run(tmp_path, lists, source, f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_a_copy_of_the_small_example_builds_and_learns(prefix, shapes, tmp_path):
+    if not (BIN / "train_classifier").exists():
         pytest.skip("it was built without LibTorch")
-    build_and_run(tmp_path, FIND, source, f"-DCMAKE_PREFIX_PATH={prefix}", torch=torch)
+    folder = shutil.copytree(ROOT / "examples/minimal", tmp_path / "mine")
+    assert FIND in (folder / "CMakeLists.txt").read_text()
+    assert len((folder / "train.cpp").read_text().splitlines()) < 80
+    call("cmake", "-GNinja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=folder)
+    call("cmake", "--build", "build", cwd=folder)
+    printed = call("build/train", shapes / "train.lmdb", shapes / "val.lmdb", cwd=folder)
+    assert float(printed.split()[-1]) > 0.8 and (folder / "model.pt").exists()
 
 
 def test_only_the_public_api_is_exported(prefix):

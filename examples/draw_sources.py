@@ -1,0 +1,179 @@
+"""Draws small stand-ins for the sources that the manual names, so that its pages can be tried.
+
+usage: python draw_sources.py     in an empty folder; the Parquet source needs pyarrow
+"""
+
+import importlib.util
+import io
+import json
+import random
+import shutil
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+import stoker
+
+WIDTH, HEIGHT = 320, 256
+CLASSES = ("cat", "dog")
+
+
+@dataclass
+class Scene:
+    """A picture of one object. A cat is a disc, and a dog is a square."""
+
+    name: str
+    label: int
+    box: tuple[int, int, int, int]
+    image: Image.Image
+    mask: Image.Image
+
+    @property
+    def class_name(self) -> str:
+        return CLASSES[self.label]
+
+    @property
+    def xywh(self) -> list[int]:
+        x1, y1, x2, y2 = self.box
+        return [x1, y1, x2 - x1, y2 - y1]
+
+
+def draw_scene(number: int) -> Scene:
+    draws, label = random.Random(number), number % 2
+    x, y, side = draws.randrange(10, 160), draws.randrange(10, 100), draws.randrange(80, 140)
+    mask = Image.new("L", (WIDTH, HEIGHT))
+    pen = ImageDraw.Draw(mask)
+    (pen.rectangle if label else pen.ellipse)((x, y, x + side - 1, y + side - 1), label + 1)
+    paper, ink = (tuple(draws.randrange(low, low + 100) for _ in range(3)) for low in (0, 150))
+    image = Image.new("RGB", mask.size, paper)
+    image.paste(ink, mask=mask.point(lambda value: 255 if value else 0))
+    return Scene(str(number), label, (x, y, x + side, y + side), image, mask)
+
+
+def write(path: str, content: str | Image.Image) -> None:
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, str):
+        Path(path).write_text(content)
+    else:
+        content.save(path)
+
+
+def spaced(*values: object) -> str:
+    return " ".join(map(str, values))
+
+
+def write_classes(scenes: list[Scene]) -> None:
+    for number, scene in enumerate(scenes):
+        split = "train" if number < 12 else "val"
+        write(f"pets/{split}/{scene.class_name}/{scene.name}.jpg", scene.image)
+    shutil.make_archive("pets", "zip", ".", "pets")
+    stoker.pack("pets/train", "old.lmdb", layout="pickle")
+    if importlib.util.find_spec("pyarrow"):
+        import pyarrow.parquet
+
+        images = [Path(f"photos/{one.name}.jpg").read_bytes() for one in scenes]
+        table = pyarrow.table({"image": images, "label": [one.class_name for one in scenes]})
+        Path("food101").mkdir()
+        pyarrow.parquet.write_table(table, "food101/validation-00000-of-00001.parquet")
+
+
+def write_lists(scenes: list[Scene]) -> None:
+    boxes = [spaced(f"photos/{one.name}.jpg", *one.box, one.class_name) + "\n" for one in scenes]
+    write("boxes.txt", "".join(boxes))
+    write("boxes.csv", "Foto,xmin,ymin,xmax,ymax,Art\n" + "".join(boxes).replace(" ", ","))
+    faces = [f"{one.name}.jpg\n1\n{spaced(*one.xywh)} 0 0 0 0 0 0\n" for one in scenes]
+    write("wider_face_train_bbx_gt.txt", "".join(faces))
+    marks = [
+        f"# {one.name}.jpg\n{spaced(*one.xywh, *[*one.box[:2], 0] * 5)} 0.9\n" for one in scenes
+    ]
+    write("label.txt", "".join(marks))
+
+
+def write_coco(scenes: list[Scene]) -> None:
+    images, annotations = [], []
+    for number, one in enumerate(scenes):
+        write(f"coco/train2017/{one.name}.jpg", one.image)
+        images.append(dict(id=number, file_name=f"{one.name}.jpg", width=WIDTH, height=HEIGHT))
+        x1, y1, x2, y2 = one.box
+        annotations.append(
+            dict(
+                id=number,
+                image_id=number,
+                category_id=one.label + 1,
+                bbox=one.xywh,
+                area=(x2 - x1) * (y2 - y1),
+                iscrowd=0,
+                segmentation=[[x1, y1, x2, y1, x2, y2, x1, y2]],
+                keypoints=[x2 - 20, y1 + 30, 2, x1 + 20, y1 + 30, 2],
+            )
+        )
+    eyes = ["left_eye", "right_eye"]
+    categories = [dict(id=i + 1, name=name, keypoints=eyes) for i, name in enumerate(CLASSES)]
+    text = json.dumps(dict(images=images, annotations=annotations, categories=categories))
+    write("coco/annotations/instances_train2017.json", text)
+    write("coco/annotations/person_keypoints_train2017.json", text)
+
+
+def write_other_boxes(scenes: list[Scene]) -> None:
+    cvat = "<annotations><version>1.1</version>"
+    for one in scenes:
+        x1, y1, x2, y2 = one.box
+        for folder in ("VOC2012/JPEGImages", "yolo/images/train", "labelled"):
+            write(f"{folder}/{one.name}.jpg", one.image)
+        write(
+            f"VOC2012/Annotations/{one.name}.xml",
+            f"<annotation><object><name>{one.class_name}</name><bndbox><xmin>{x1 + 1}</xmin>"
+            f"<ymin>{y1 + 1}</ymin><xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>"
+            "</annotation>",
+        )
+        shares = np.array([(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]) / ([WIDTH, HEIGHT] * 2)
+        write(f"yolo/labels/train/{one.name}.txt", spaced(one.label, *shares) + "\n")
+        shape = dict(label=one.class_name, points=[[x1, y1], [x2, y2]], shape_type="rectangle")
+        labelme = dict(shapes=[shape], imagePath=f"{one.name}.jpg")
+        write(f"labelled/{one.name}.json", json.dumps(labelme))
+        cvat += f'<image name="{one.name}.jpg" width="{WIDTH}" height="{HEIGHT}">'
+        cvat += (
+            f'<box label="{one.class_name}" xtl="{x1}" ytl="{y1}" xbr="{x2}" ybr="{y2}"/></image>'
+        )
+    write("annotations.xml", cvat + "</annotations>")
+    write("VOC2012/ImageSets/Main/train.txt", "".join(f"{one.name}\n" for one in scenes))
+    write("yolo/data.yaml", "train: images/train\nnames: [cat, dog]\n")
+
+
+def write_partners(scenes: list[Scene]) -> None:
+    for one in scenes:
+        write(f"photos/{one.name}.jpg", one.image)
+        write(f"labels/{one.name}.png", one.mask)
+        depth = 3000 - 1000 * np.asarray(one.mask, np.uint16)
+        write(f"depth/{one.name}.png", Image.fromarray(depth))
+        write(f"high/{one.name}.png", one.image)
+        write(f"low/{one.name}.png", one.image.reduce(4))
+    pairs = "".join(f"photos/{one.name}.jpg depth/{one.name}.png\n" for one in scenes)
+    write("pairs.txt", pairs)
+    write("pairs.csv", "image,depth\n" + pairs.replace(" ", ","))
+
+
+def write_shards(scenes: list[Scene]) -> None:
+    for shard in range(2):
+        with tarfile.open(f"train-{shard:03}.tar", "w") as archive:
+            for one in scenes[shard::2]:
+                archive.add(f"photos/{one.name}.jpg", f"{one.name}.jpg")
+                archive.add(f"depth/{one.name}.png", f"{one.name}.depth.png")
+                label = tarfile.TarInfo(f"{one.name}.cls")
+                label.size = 1
+                archive.addfile(label, io.BytesIO(str(one.label).encode()))
+
+
+if __name__ == "__main__":
+    if any(Path().iterdir()):
+        raise SystemExit("This writes many files into the current folder; run it in an empty one.")
+    drawn = [draw_scene(number) for number in range(16)]
+    write_partners(drawn)
+    write_classes(drawn)
+    write_lists(drawn)
+    write_coco(drawn)
+    write_other_boxes(drawn)
+    write_shards(drawn)
