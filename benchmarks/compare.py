@@ -1,12 +1,11 @@
 """Stoker beside other loaders, on the same JPEGs and the same cores, in alternating rounds."""
 
 import argparse
-import statistics
 import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from common import BATCH, bench, jpegs_in, pack, run, use_cpus, write_list
+from common import bench, jpegs_in, pack, run, use_cpus, write_list
 from contest import Contender, print_rates, run_rounds
 
 BASELINE = "DALI, CPU"
@@ -36,24 +35,6 @@ def own_contenders(listing: Path, workers: int) -> dict[str, Contender]:
     }
 
 
-def draw_chart(rates: dict[str, list[float]], workers: int, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    names = list(rates)[::-1]
-    medians = [statistics.median(rates[name]) for name in names]
-    figure = Figure(figsize=(8, 0.32 * len(names) + 0.9), layout="tight")
-    axes = figure.subplots()
-    bars = axes.barh(
-        names, medians, color=["#d9480f" if "Stoker" in name else "#868e96" for name in names]
-    )
-    axes.bar_label(bars, fmt="{:,.0f}", padding=4)
-    axes.set_xlabel(
-        f"images/s on {workers} cores: random-resized crop 224, flip, batches of {BATCH}"
-    )
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=110)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="JPEGs, in any layout")
@@ -61,7 +42,6 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=3008, help="per epoch; files are reused")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--chart", type=Path, help="a PNG to write")
     arguments = parser.parse_args()
     use_cpus(arguments.workers)
 
@@ -80,8 +60,6 @@ def main() -> None:
     print_rates(rates, BASELINE)
     installed = {package.name.lower(): package.version for package in metadata.distributions()}
     print(", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed))
-    if arguments.chart:
-        draw_chart(rates, arguments.workers, arguments.chart)
 
 
 if __name__ == "__main__":

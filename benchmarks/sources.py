@@ -159,7 +159,7 @@ def costs_at(count: int, folder: Path) -> dict[str, str]:
     costs["A Python dataset"] = cost_of(
         peak_of, sys.executable, "-c", PACK_A_DATASET, folder / "any.jpg", count // PER_IMAGE, out
     )
-    costs["`stoker stats` of that"] = cost_of(peak_of, "stoker", "stats", out)
+    costs["The command `stoker stats`, on that dataset"] = cost_of(peak_of, "stoker", "stats", out)
     return costs
 
 

@@ -42,6 +42,7 @@ case $name in
     install_venv streaming "${torch[@]}" litdata==0.2.78 mosaicml-streaming==0.13.0
     ;;
   mounts) install_packages libfuse3-dev pkgconf && configure >&2 && build slow_mount >&2 ;;
+  chart) install_venv tools matplotlib ;;
   waiting | matrix) install_peers ;;
   against_release | whole_node) install_package tools ;;
   detection) install_venv tools opencv-python-headless ;;

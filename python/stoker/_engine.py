@@ -288,6 +288,11 @@ class Engine:
             )
 
     def _check_sharding(self) -> None:
+        if (self._options["rank"], self._options["world_size"]) not in ((0, 1), self._ranks):
+            self._warn_once(
+                f"{self._dataset._path()}: rank and world_size have no effect beside distributed, "
+                f"by which this is rank {self._ranks[0]} of {self._ranks[1]}; leave one of them out"
+            )
         if self._ranks[1] > 1:
             return
         if self._awaits_group:
@@ -316,8 +321,10 @@ class Engine:
         )
         return passes
 
-    def __del__(self) -> None:
-        _custom.release_later(vars(self).get("_core"))
+    # The function is bound here, since the modules may have been emptied when Python exits.
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_exiting():
+            _custom.release_later(vars(self).get("_core"))
 
     def __getstate__(self) -> dict[str, Any]:
         """Only an idle engine can go to another process, as it does under a spawning launcher."""

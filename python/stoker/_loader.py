@@ -162,8 +162,8 @@ class Loader:
     rank: Without `distributed`, this is the number of this process, from 0.
     world_size: Without `distributed`, this many processes share the samples.
     tail: The last batch of an epoch is short ("exact"), left out ("drop") or filled from the
-        epoch's start ("pad"). "even" is as "exact", but gives no rank an empty batch. None is "pad"
-        for a shuffle on several ranks, "even" for other loaders with `distributed`, and else
+        epoch's start ("pad"). "even" is as "exact", but avoids empty batches where it can. None is
+        "pad" if several ranks share a random order, else "even" with `distributed`, and else
         "exact".
     workers: This many threads make batches. With 0, the caller's thread does. None uses as few of
         this rank's CPUs as keep the loop fed.
@@ -295,7 +295,7 @@ class Loader:
 
     @property
     def epoch(self) -> int:
-        """The epoch last begun, set or restored."""
+        """The epoch that was last begun, set or restored. It stays so after that epoch's loop."""
         return self._engine.core().epoch()
 
     def set_epoch(self, epoch: int) -> None:

@@ -100,3 +100,9 @@ def test_one_side_of_a_size_is_warned_of_once(val):
         with pytest.warns(UserWarning, match="height stays 224") as caught:
             stoker.Loader(val, make(), tensors="numpy")
         assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_ranks_that_distributed_overrides_are_warned_of(val):
+    with pytest.warns(UserWarning) as caught:
+        indices_of(stoker.Loader(val, batch_size=64, distributed=True, rank=1, world_size=2))
+    assert any("rank and world_size have no effect" in str(one.message) for one in caught)

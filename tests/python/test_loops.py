@@ -220,3 +220,10 @@ def test_a_batch_names_moves_shows_and_pickles_itself(val, torch):
         assert getattr(again.placements[1], name) == getattr(batch.placements[1], name)
     arrays = next(iter(stoker.Loader(val, SMALL, 4, tensors="numpy")))
     assert torch.equal(arrays.to("cpu").labels, batch.labels)
+
+
+def test_a_loader_that_outlives_the_package_goes_quietly(val):
+    script = f"""import os, sys, stoker
+os.kept = stoker.Loader("{val}", tensors="numpy"), dict(sys.modules)"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
