@@ -17,6 +17,8 @@ constexpr std::size_t kGrowth = 4;
 constexpr std::size_t kGrowthOfRehearsals = 2;
 /// A store takes longer to answer than a disk, and gives less on each connection.
 constexpr std::size_t kRemoteFactor = 4;
+/// The thread that walks may be stuck in a read for good, so no other waits for it for longer.
+constexpr std::chrono::milliseconds kLongestWaitForWalk{250};
 
 }  // namespace
 
@@ -136,10 +138,24 @@ void ReadAhead::ask_for_next_sample() {
   ++steps_walked_;
 }
 
+bool ReadAhead::take_turn_to_walk() {
+  std::unique_lock lock(mutex_);
+  // On a disk, a read that overtook the request for its block would send the head away and back.
+  if (is_walking_ && blocks_ != nullptr && progress_.distance == Distance::Near)
+    walk_ended_.wait_for(lock, kLongestWaitForWalk, [&] { return !is_walking_; });
+  return !std::exchange(is_walking_, true);
+}
+
+void ReadAhead::end_turn_to_walk() {
+  const std::lock_guard lock(mutex_);
+  is_walking_ = false;
+  walk_ended_.notify_all();
+}
+
 bool ReadAhead::walk(std::size_t steps) {
-  if (is_walking_.exchange(true)) return false;
-  const std::unique_ptr<std::atomic<bool>, void (*)(std::atomic<bool>*)> turn(
-      &is_walking_, [](std::atomic<bool>* is_walking) { *is_walking = false; });
+  if (!take_turn_to_walk()) return false;
+  const std::unique_ptr<ReadAhead, void (*)(ReadAhead*)> turn(
+      this, [](ReadAhead* self) { self->end_turn_to_walk(); });
   std::unique_lock lock(mutex_);
   const auto [now, due, end, distance] = progress_;
   lock.unlock();

@@ -12,7 +12,7 @@
 // Of a record in pieces, that walk asks only for the head. A second one follows it more slowly, and
 // rehearses each sample to ask for the pieces that it needs. It has a window of its own.
 
-#include <atomic>
+#include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <unordered_map>
@@ -99,6 +99,9 @@ class ReadAhead {
   std::optional<SamplePlace> claim_rehearsal();
 
   // These are parts of the walk.
+  /// Returns false if another thread is walking. In block order on a disk, it first waits a while.
+  bool take_turn_to_walk();
+  void end_turn_to_walk();
   void ask_for_first_batch(const SamplePlace& now);
   void ask_for_leaves(Distance distance, const Cursor& stop);
   void ask_for_next_sample();
@@ -118,9 +121,10 @@ class ReadAhead {
   SamplePlace asked_up_to_;
   SamplePlace next_rehearsal_;
   Window rehearsed_;
+  bool is_walking_ = false;
+  std::condition_variable walk_ended_;
 
-  /// The rest belongs to the thread that has set this. Others do not wait for it, but go on.
-  std::atomic<bool> is_walking_ = false;
+  /// The rest belongs to the thread that has set `is_walking_`, which `mutex_` guards.
   std::size_t steps_walked_ = 0;
   SamplePlace next_record_;
   SamplePlace next_leaf_;

@@ -86,10 +86,10 @@ def test_the_trace_is_a_list_of_chrome_events(source, out, tmp_path):
     assert all(span["ts"] >= 0 and span["dur"] >= 0 for span in spans)
 
 
-def calls_of_an_epoch(dataset, *options):
+def calls_of_an_epoch(dataset, *options, workers=0):
     """Each read and read-ahead as (name, offset, length), after those of opening."""
     log = dataset.with_name("calls.log")
-    run("stoker", "bench", dataset, "--workers", 0, *options, env=shimmed(dataset, log=log))
+    run("stoker", "bench", dataset, "--workers", workers, *options, env=shimmed(dataset, log=log))
     calls = [line.split() for line in log.read_text().splitlines()]
     calls = [(call[0], int(call[-2]), int(call[-1])) for call in calls]
     return calls[[name for name, *_ in calls].index("prefetch") :]
@@ -115,3 +115,18 @@ def test_a_blocks_leaf_pages_are_asked_for_before_its_records(tmp_path, out):
     first_record = next(i for i, (*_, length) in enumerate(calls) if length > 4096)
     leaves = {offset for _, offset, length in calls if length == 4096}
     assert len(leaves) > 1 and leaves == {offset for _, offset, _ in calls[:first_record]}
+
+
+def test_no_worker_overtakes_the_request_for_a_block(tmp_path, out):
+    (tmp_path / "rows.csv").write_text("text\n" + f"{'a' * 5000}\n" * 8000)
+    run("folder2lmdb", tmp_path / "rows.csv", out, "--format", "table")
+    order = "--order", "blocks", "--lanes", 2, "--block-records", 500
+    asked, early = bytearray(out.stat().st_size // 4096 + 1), 0
+    for name, offset, length in calls_of_an_epoch(out, *order, workers=4):
+        pages = range(offset // 4096, (offset + length - 1) // 4096 + 1)
+        if name == "prefetch":
+            asked[pages.start : pages.stop] = b"\1" * len(pages)
+        elif length > 4096:
+            early += not asked[pages.start]
+    # A worker whose samples come first may be passed by another as the loader starts.
+    assert early < 80
