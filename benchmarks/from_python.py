@@ -2,12 +2,13 @@
 
 import argparse
 import os
+import statistics
 import tempfile
 import time
 from pathlib import Path
 
 import torch
-from common import BATCH, alternate, bench, jpegs_in, pack, print_table, use_cpus, write_list
+from common import BATCH, bench, jpegs_in, pack, print_table, use_cpus, write_list
 
 import stoker
 
@@ -31,17 +32,16 @@ def rates(files: list[Path], scratch: Path) -> None:
     dataset = pack(write_list(files, 64 * BATCH, scratch / "list.txt"), scratch / "a.lmdb")
     os.sync()
     busy = 0.8 * BATCH / python_rate(dataset, 1)
-    two, python_two, one, python_busy = alternate(
-        lambda: bench(dataset)["images_per_second"],
-        lambda: python_rate(dataset, 2),
-        lambda: bench(dataset, workers=1)["images_per_second"],
-        lambda: python_rate(dataset, 1, busy),
-    )
-    rows = [("2 workers", two, python_two), ("1 worker, the loop busy in Python", one, python_busy)]
-    print_table(
-        ["images/s", "C++", "Python", "Share"],
-        ([name, f"{a:,.0f}", f"{b:,.0f}", f"{b / a:.0%}"] for name, a, b in rows),
-    )
+    rows = []
+    for name, workers, seconds in ("2 workers", 2, 0), ("1 worker, a busy loop", 1, busy):
+        # The machine's speed drifts, so each round gives a ratio of its own.
+        shares = [
+            python_rate(dataset, workers, seconds)
+            / bench(dataset, workers=workers)["images_per_second"]
+            for _ in range(15)
+        ]
+        rows.append([name, f"{statistics.median(shares):.0%}"])
+    print_table(["Case", "Python's share of the rate in C++"], rows)
 
 
 def agreement(folder: Path, scratch: Path) -> None:
