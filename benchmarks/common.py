@@ -79,6 +79,11 @@ def alternate(*contenders: Callable[[], float], rounds: int = 5) -> list[float]:
     return [statistics.median(column) for column in zip(*rates, strict=True)]
 
 
+def shown_rate(rate: float) -> str:
+    """A low rate keeps a decimal, so that a ratio can be worked out from it."""
+    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.1f}"
+
+
 def use_cpus(count: int) -> None:
     """Confines this process and its children, so that no loader gains from spare cores."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from common import print_table
+from common import print_table, shown_rate
 
 PAUSE = 1.2  # seconds, for the last contender's prefetching to end
 
@@ -76,8 +76,8 @@ def print_rates(rates: dict[str, list[float]], baseline: str) -> None:
         (
             [
                 name,
-                f"{statistics.median(r):,.0f}",
-                f"{min(r):,.0f} to {max(r):,.0f}",
+                shown_rate(statistics.median(r)),
+                f"{shown_rate(min(r))} to {shown_rate(max(r))}",
                 f"{statistics.median(r) / unit:.2f}x",
             ]
             for name, r in rates.items()

@@ -13,7 +13,7 @@ import cv2
 import lmdb
 import numpy as np
 import torch
-from common import alternate, print_table, use_cpus
+from common import alternate, print_table, shown_rate, use_cpus
 from PIL import Image, ImageDraw
 
 import stoker
@@ -168,7 +168,7 @@ def contest(preset: str, datasets: dict[str, Path], peers: dict[str, Any]) -> No
     print_table(
         [preset, "samples/s", "Against the best peer"],
         (
-            [name, f"{rate:,.0f}", f"{rate / best_peer:.2f}x"]
+            [name, shown_rate(rate), f"{rate / best_peer:.2f}x"]
             for name, rate in zip(contenders, rates, strict=True)
         ),
     )

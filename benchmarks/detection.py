@@ -10,7 +10,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from common import alternate, bench, jpegs_in, pack, print_table, use_cpus
+from common import alternate, bench, jpegs_in, pack, print_table, shown_rate, use_cpus
 
 SIZE = 640
 GREY = 114
@@ -88,7 +88,7 @@ def beside_opencv(source: Path, scratch: Path, rounds: int) -> None:
             OpenCvRecipe(jpegs_in(source), degrees).rate,
             rounds=rounds,
         )
-        rows.append((name, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}x"))
+        rows.append((name, shown_rate(ours), shown_rate(theirs), f"{ours / theirs:.2f}x"))
     print_table(["Recipe", "Stoker, images/s", f"OpenCV {cv2.__version__}", "Ratio"], rows)
 
 

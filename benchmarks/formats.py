@@ -30,7 +30,6 @@ PIPELINES: dict[str, Any] = {
     "imagenet-train": "imagenet-train",
     "Whole": "decode",
 }
-EPOCHS = 3
 
 
 def converted(photo: Path, options: dict[str, Any] | None) -> bytes:
@@ -42,8 +41,10 @@ def converted(photo: Path, options: dict[str, Any] | None) -> bytes:
 
 
 def milliseconds_each(epoch: Callable[[], int]) -> float:
-    start = time.process_time()
-    images = sum(epoch() for _ in range(EPOCHS))
+    """The mean over as many whole epochs as fill a second."""
+    start, images = time.process_time(), 0
+    while time.process_time() - start < 1:
+        images += epoch()
     return 1000 * (time.process_time() - start) / images
 
 

@@ -40,8 +40,11 @@ def rates(files: list[Path], scratch: Path) -> None:
             / bench(dataset, workers=workers)["images_per_second"]
             for _ in range(15)
         ]
-        rows.append([name, f"{statistics.median(shares):.0%}"])
-    print_table(["Case", "Python's share of the rate in C++"], rows)
+        low, median, high = statistics.quantiles(shares)
+        rows.append([name, f"{median:.0%}", f"{low:.0%} to {high:.0%}"])
+    print_table(
+        ["Case", "Python's share of the rate in C++", "The middle half of the rounds"], rows
+    )
 
 
 def agreement(folder: Path, scratch: Path) -> None:

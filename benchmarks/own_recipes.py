@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import timm
 import torch
-from common import BATCH, alternate, jpegs_in, pack, print_table, use_cpus, write_list
+from common import BATCH, alternate, jpegs_in, pack, print_table, shown_rate, use_cpus, write_list
 from PIL import Image, ImageOps
 from torch.utils.data import DataLoader
 from torchvision import datasets, io
@@ -208,7 +208,7 @@ def main() -> None:
             rows = zip(contenders, rates, strict=True)
             print_table(
                 [part, "images/s", "Ratio"],
-                ([who, f"{rate:,.0f}", f"{rate / rates[0]:.2f}x"] for who, rate in rows),
+                ([who, shown_rate(rate), f"{rate / rates[0]:.2f}x"] for who, rate in rows),
             )
 
 
