@@ -1,0 +1,58 @@
+"""The page on C++, from the public headers."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from built_api import FUNCTIONS, RECORDS, Kind, headers, namespaces, public_members
+
+from .markdown import Parts, code, paragraphs, prose, table
+
+
+def comment_of(cursor: Any) -> str:
+    return re.sub(r"(?m)^ *///<? ?", "", cursor.raw_comment or "")
+
+
+def declaration_of(cursor: Any) -> str:
+    start, end = cursor.extent.start, cursor.extent.end
+    text = Path(start.file.name).read_bytes()[start.offset : end.offset].decode()
+    if cursor.kind == Kind.ENUM_DECL:
+        values = ", ".join(one.spelling for one in cursor.get_children())
+        return code(f"enum class {cursor.spelling} {{ {values} }}")
+    return code(re.split(r" \{\n", text)[0].removesuffix("{}"))
+
+
+def values_of(cursor: Any) -> str:
+    """The comments on an enum's values."""
+    values = cursor.get_children() if cursor.kind == Kind.ENUM_DECL else ()
+    return "".join(f" `{one.spelling}`: {comment_of(one)}" for one in values if one.raw_comment)
+
+
+def cpp_scope(scope: Any, prefix: str) -> Parts:
+    listed = (*FUNCTIONS, Kind.FIELD_DECL, Kind.VAR_DECL, Kind.TYPE_ALIAS_DECL, Kind.ENUM_DECL)
+    members = list(public_members(scope))
+    plain = [one for one in members if one.kind in listed and not one.is_move_constructor()]
+    plain = [one for one in plain if one.spelling not in ("operator=", "operator==")]
+    rows = [(declaration_of(one), prose(comment_of(one) + values_of(one))) for one in plain]
+    yield table(["Declaration", "Meaning"], rows)
+    for one in members:
+        is_type = one.kind in RECORDS and one.is_definition() and one.spelling != "DeviceTraits"
+        if is_type or (one.kind == Kind.NAMESPACE and one.spelling != "steps"):
+            yield f"### {prefix}{one.spelling}"
+            yield from paragraphs(comment_of(one))
+            yield from cpp_scope(one, f"{prefix}{one.spelling}::")
+
+
+def cpp_page(build: Path) -> Parts:
+    yield "# C++ reference"
+    yield (
+        "All names are in the namespace `stoker`. `<stoker/stoker.h>` includes every header below\n"
+        "but `torch.h` and `opencv.h`. A struct's members are listed in the order that designated\n"
+        "initialisers need, with their defaults. A meaning may also cover the rows below it that\n"
+        "have none. [The steps](steps.md) have their own page."
+    )
+    found = [*namespaces(build, "torch.h"), *namespaces(build, "opencv.h")]
+    for path in sorted(headers(build).glob("*.h")):
+        for namespace in [one for name, one in found if name == path.name][:1]:
+            yield f"## {path.name}"
+            yield from cpp_scope(namespace, "")
