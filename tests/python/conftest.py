@@ -110,6 +110,24 @@ def out(tmp_path):
 
 
 @pytest.fixture
+def pack_files(tmp_path, out):
+    """Writes the files, packs one of them or all, and gives the records and standard error."""
+    from source_files import as_bytes
+
+    def pack(files, source="", *options, status=0):
+        root = tmp_path / "in"
+        for name, content in files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(as_bytes(content))
+        options = [option.replace("{}", str(root)) for option in options]
+        # From within the folder, a source's path has no folder of its own.
+        done = run("folder2lmdb", source or ".", out, "--force", *options, status=status, cwd=root)
+        return (dump(out) if status == 0 else None), done.stderr
+
+    return pack
+
+
+@pytest.fixture
 def torch():
     return pytest.importorskip("torch")
 

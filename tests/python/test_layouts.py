@@ -1,82 +1,17 @@
 """Sources as people really lay them out: all of each is read, or what is left is named."""
 
 import base64
-import io
-import json
-import struct
-import tarfile
-import zipfile
 
 import numpy as np
 import pytest
-from conftest import dump, picture, run, saved
-from PIL import Image
+from conftest import run
+from source_files import JPEG, coco, column, encoded, tar_of
 
 import stoker
 
 SHAPE = np.zeros((48, 64), np.uint8)
 SHAPE[10:20, 5:30] = 1
-
-
-def encoded(image, kind):
-    return saved((Image.fromarray(image) if isinstance(image, np.ndarray) else image), kind)
-
-
-JPEG = encoded(picture(), "JPEG")
 MASK = encoded(SHAPE, "PNG")
-
-
-def as_bytes(content):
-    if isinstance(content, dict | list):
-        content = json.dumps(content)
-    return content.encode() if isinstance(content, str) else content
-
-
-def tar_of(files):
-    file = io.BytesIO()
-    with tarfile.open(fileobj=file, mode="w") as archive:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(as_bytes(content))
-            archive.addfile(entry, io.BytesIO(as_bytes(content)))
-    return file.getvalue()
-
-
-def zip_of(files, method=zipfile.ZIP_DEFLATED):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", method) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return file.getvalue()
-
-
-@pytest.fixture
-def packed(tmp_path, out):
-    """Writes the files, packs one of them or all, and gives the records and standard error."""
-
-    def pack(files, source="", *options, status=0):
-        root = tmp_path / "in"
-        for name, content in files.items():
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_bytes(as_bytes(content))
-        options = [option.replace("{}", str(root)) for option in options]
-        # From within the folder, a source's path has no folder of its own.
-        done = run("folder2lmdb", source or ".", out, "--force", *options, status=status, cwd=root)
-        return (dump(out) if status == 0 else None), done.stderr
-
-    return pack
-
-
-def column(records, name):
-    return [record.get(name) for record in records]
-
-
-def coco(annotations, names=("a.jpg",), **category):
-    return {
-        "images": [{"id": number, "file_name": name} for number, name in enumerate(names)],
-        "annotations": [{"image_id": 0, "category_id": 1, **one} for one in annotations],
-        "categories": [{"id": 1, "name": "cat", **category}],
-    }
 
 
 def voc(name):
@@ -84,10 +19,12 @@ def voc(name):
     return f"<annotation><object><name>{name}</name>{box}</object></annotation>"
 
 
-def test_a_folder_names_each_kind_of_file_that_it_leaves(packed):
+def test_a_folder_names_each_kind_of_file_that_it_leaves(pack_files):
     files = {"a/1.jpg": JPEG, "b/2.jpg": JPEG, "README.txt": "Hello", "b/Thumbs.db": "x"}
-    assert packed(files)[1] == ""
-    _, said = packed({"a/1.xml": "<a/>", "b/2.xml": "<a/>", "b/2.txt": "0 1 2 3 4", "a/x.mat": ""})
+    assert pack_files(files)[1] == ""
+    _, said = pack_files(
+        {"a/1.xml": "<a/>", "b/2.xml": "<a/>", "b/2.txt": "0 1 2 3 4", "a/x.mat": ""}
+    )
     assert "a/1.xml is not read, nor are 1 more .xml files" in said
     assert "b/2.txt is not read;" in said and "a/x.mat is not read;" in said
 
@@ -101,14 +38,14 @@ def test_a_folder_names_each_kind_of_file_that_it_leaves(packed):
         (["1.jpg", "1.png"], "named as masks are"),
     ],
 )
-def test_doubtful_class_folders_are_named(packed, names, words):
-    assert words in packed(dict.fromkeys(names, JPEG))[1]
+def test_doubtful_class_folders_are_named(pack_files, names, words):
+    assert words in pack_files(dict.fromkeys(names, JPEG))[1]
 
 
-def test_captions_beside_images_are_kept(packed):
+def test_captions_beside_images_are_kept(pack_files):
     files = {f"00000/{number}.jpg": JPEG for number in range(3)}
     files |= {"00000/0.txt": "a 2 m pole, café\n", "00000/1.json": {"caption": "b", "url": "c"}}
-    records, said = packed(files | {"00000_stats.json": {}})
+    records, said = pack_files(files | {"00000_stats.json": {}})
     assert column(records, "text") == ["a 2 m pole, café", "b", None]
     assert "label" not in records[0]
     assert "1 of 3 images have no caption" in said and "not stored: url" in said
@@ -123,34 +60,34 @@ def test_captions_beside_images_are_kept(packed):
         ("leftImg8bit/ulm/{}_leftImg8bit.png", "gtFine/ulm/{}_gtFine_labelIds.png"),
     ],
 )
-def test_masks_are_found_by_their_images_names(packed, out, image, mask):
+def test_masks_are_found_by_their_images_names(pack_files, out, image, mask):
     files = {image.format(name): JPEG for name in ("1", "10", "2")}
     files |= {mask.format(name): encoded(SHAPE * int(name), "PNG") for name in ("1", "10", "2")}
-    records, said = packed(files)
+    records, said = pack_files(files)
     assert said == "" and len(records) == 3
     for index, record in enumerate(records):
         number = int(record["key"].split("/")[-1].split(".")[0].split("_")[0])
         assert np.array_equal(stoker.Dataset(out).record(index)["segmentation"], SHAPE * number)
 
 
-def test_masks_of_several_kinds_are_not_chosen_between(packed):
+def test_masks_of_several_kinds_are_not_chosen_between(pack_files):
     files = {"images/1.jpg": JPEG, "masks/1_lung.png": MASK, "masks/1_rib.png": MASK}
-    assert "end in _lung, _rib" in packed(files, status=1)[1]
+    assert "end in _lung, _rib" in pack_files(files, status=1)[1]
 
 
 @pytest.mark.parametrize(
     ("image", "mask"), [(".jpg", "_mask.png"), (".jpg", ".png"), ("_sat.jpg", "_mask.png")]
 )
-def test_masks_may_lie_among_their_images(packed, image, mask):
+def test_masks_may_lie_among_their_images(pack_files, image, mask):
     files = {"1" + image: JPEG, "1" + mask: MASK, "12" + image: JPEG, "12" + mask: MASK}
-    records, _ = packed(files, "", "--masks", "{}")
+    records, _ = pack_files(files, "", "--masks", "{}")
     assert column(records, "key") == sorted(["1" + image, "12" + image])
 
 
-def test_white_keeps_its_value_among_masks_in_colour(packed, out):
+def test_white_keeps_its_value_among_masks_in_colour(pack_files, out):
     white = np.dstack([SHAPE * 255] * 3)
     files = {"images/1.jpg": JPEG, "images/2.jpg": JPEG, "masks/1.png": encoded(white, "PNG")}
-    packed(files | {"masks/2.png": encoded(white * np.uint8([0, 1, 0]), "PNG")})
+    pack_files(files | {"masks/2.png": encoded(white * np.uint8([0, 1, 0]), "PNG")})
     largest = [stoker.Dataset(out).record(index)["segmentation"].max() for index in (0, 1)]
     assert largest == [0xFFFFFF, 0x00FF00]
 
@@ -165,9 +102,9 @@ def test_white_keeps_its_value_among_masks_in_colour(packed, out):
         ({"masks/1.png": MASK, "masks/9.png": MASK}, "mask of no record, and are not read"),
     ],
 )
-def test_doubtful_masks_are_named(packed, files, words):
+def test_doubtful_masks_are_named(pack_files, files, words):
     files = files | {"images/1.jpg": JPEG, "names.txt": "sky\nroad\n"}
-    assert words in packed(files, "", "--classes", "{}/names.txt")[1]
+    assert words in pack_files(files, "", "--classes", "{}/names.txt")[1]
 
 
 @pytest.mark.parametrize(
@@ -178,35 +115,35 @@ def test_doubtful_masks_are_named(packed, files, words):
         ([0.1, 0.2, 0.3, 0.3], "fractions of the image"),
     ],
 )
-def test_doubtful_boxes_are_named_and_kept(packed, box, words):
-    records, said = packed({"a.jpg": JPEG, "a.json": coco([{"bbox": box}])}, "a.json")
+def test_doubtful_boxes_are_named_and_kept(pack_files, box, words):
+    records, said = pack_files({"a.jpg": JPEG, "a.json": coco([{"bbox": box}])}, "a.json")
     assert "a.jpg: a" in said and words in said and len(records[0]["boxes"]) == 1
 
 
-def test_a_point_beside_its_images_size_is_not_silently_a_box(packed):
+def test_a_point_beside_its_images_size_is_not_silently_a_box(pack_files):
     files = {"a.jpg": JPEG, "a.csv": "image,width,height,x,y\na.jpg,64,48,20,30\n"}
-    assert "give those two columns other names" in packed(files, "a.csv")[1]
-    records, said = packed(files, "a.csv", "--map", "point_x=x,point_y=y")
+    assert "give those two columns other names" in pack_files(files, "a.csv")[1]
+    records, said = pack_files(files, "a.csv", "--map", "point_x=x,point_y=y")
     assert (records[0]["point_x"], "boxes" in records[0], said) == (20, False, "")
 
 
-def test_boxes_that_only_cross_an_edge_or_are_empty_are_no_doubt(packed):
+def test_boxes_that_only_cross_an_edge_or_are_empty_are_no_doubt(pack_files):
     boxes = [{"bbox": [60, -5, 10, 10]}, {"bbox": [0, 0, 0, 0]}]
-    assert packed({"a.jpg": JPEG, "a.json": coco(boxes)}, "a.json")[1] == ""
+    assert pack_files({"a.jpg": JPEG, "a.json": coco(boxes)}, "a.json")[1] == ""
 
 
 @pytest.mark.parametrize(
     "sides", ["L_Eye R_Eye", "LShoulder RShoulder", "eyeL eyeR", "lhip rhip", "paw.l.1 paw.r.1"]
 )
-def test_keypoints_pair_in_the_usual_spellings(packed, out, sides):
+def test_keypoints_pair_in_the_usual_spellings(pack_files, out, sides):
     one = {"bbox": [1, 1, 9, 9], "keypoints": [2, 2, 2] * 3}
-    packed({"a.jpg": JPEG, "a.json": coco([one], keypoints=["tail", *sides.split()])}, "a.json")
+    pack_files({"a.jpg": JPEG, "a.json": coco([one], keypoints=["tail", *sides.split()])}, "a.json")
     assert stoker.Dataset(out).schema["keypoint_flip"] == [0, 2, 1]
 
 
-def test_keypoints_without_sides_are_warned_of_and_can_be_paired(packed, tmp_path, out):
+def test_keypoints_without_sides_are_warned_of_and_can_be_paired(pack_files, tmp_path, out):
     one = {"bbox": [1, 1, 40, 40], "keypoints": [30, 10, 2, 20, 20, 2, 40, 22, 2]}
-    packed({"a.jpg": JPEG, "a.json": coco([one], keypoints=["top", "port", "far"])}, "a.json")
+    pack_files({"a.jpg": JPEG, "a.json": coco([one], keypoints=["top", "port", "far"])}, "a.json")
     flip = [stoker.step("maybe", probability=1, steps=[stoker.steps.HorizontalFlip(1)])]
     with pytest.warns(match="will not swap left and right"):
         list(stoker.Loader(out, flip))
@@ -214,13 +151,13 @@ def test_keypoints_without_sides_are_warned_of_and_can_be_paired(packed, tmp_pat
     (batch,) = stoker.Loader(tmp_path / "paired", flip)
     assert batch["keypoints"][0].tolist() == [[[34, 10, 2], [24, 22, 2], [44, 20, 2]]]
     for pairs, words in [("1=3", "'3' is no keypoint"), ("0=1,1=2", "two pairs"), ("1", "no pair")]:
-        assert words in packed({}, "a.json", "--keypoint-pairs", pairs, status=2)[1]
+        assert words in pack_files({}, "a.json", "--keypoint-pairs", pairs, status=2)[1]
 
 
-def test_the_summary_accounts_for_a_folders_files(packed, tmp_path, out):
+def test_the_summary_accounts_for_a_folders_files(pack_files, tmp_path, out):
     files = {"images/train/1.jpg": JPEG, "images/train/2.jpg": JPEG, "images/val/3.jpg": JPEG}
     files |= {"labels/train/1.txt": LABEL, "labels/train.cache": "", "more/4.JPG": JPEG}
-    packed(files | {"a.yaml": "train: images/train\nnames: [a, b]\n"}, "", "--split", "train")
+    pack_files(files | {"a.yaml": "train: images/train\nnames: [a, b]\n"}, "", "--split", "train")
     said = run("folder2lmdb", tmp_path / "in", tmp_path / "in/a.lmdb", "--split", "train").stdout
     assert "read     2 .jpg, 1 .txt, 1 .yaml\n" in said
     assert "unread   1 .cache (labels/train.cache), 1 .jpg (more/4.JPG)\n" in said
@@ -233,28 +170,28 @@ def test_a_file_whose_name_starts_as_the_outputs_does_is_counted(source):
     assert "1 .svg (outline.svg)" in run("folder2lmdb", source, source / "out").stdout
 
 
-def test_lines_of_one_image_are_gathered(packed):
+def test_lines_of_one_image_are_gathered(pack_files):
     lines = "1.jpg 1 1 2 3 4 a\n2.jpg 0\n./1.jpg 2 5 6 7 8 b 2 2 9 9 a\n"
     options = ["a.txt", "--columns", "count,x1,y1,x2,y2,label", "--gather"]
-    records, said = packed({"1.jpg": JPEG, "2.jpg": JPEG, "a.txt": lines}, *options)
+    records, said = pack_files({"1.jpg": JPEG, "2.jpg": JPEG, "a.txt": lines}, *options)
     assert column(records, "boxes") == [[[1, 2, 3, 4], [5, 6, 7, 8], [2, 2, 9, 9]], []]
     assert column(records, "box_classes") == [["a", "b", "a"], []] and said == ""
-    assert "a.txt:4" in packed({"a.txt": lines + "1.jpg 1 1 2\n"}, *options, status=1)[1]
-    assert "--columns" in packed({}, "a.txt", "--gather", status=2)[1]
+    assert "a.txt:4" in pack_files({"a.txt": lines + "1.jpg 1 1 2\n"}, *options, status=1)[1]
+    assert "--columns" in pack_files({}, "a.txt", "--gather", status=2)[1]
 
 
-def test_stale_folders_are_left_out_unless_two_names_meet(packed):
+def test_stale_folders_are_left_out_unless_two_names_meet(pack_files):
     files = {"images/1.jpg": JPEG, "a.json": coco([], ["C:\\up\\3\\1.jpg"])}
-    records, said = packed(files, "a.json")
+    records, said = pack_files(files, "a.json")
     assert records[0]["width"] == 64 and "folders that are not there" in said
-    _, said = packed({"a.json": coco([], ["x/1.jpg", "y/1.jpg"])}, "a.json", status=1)
+    _, said = pack_files({"a.json": coco([], ["x/1.jpg", "y/1.jpg"])}, "a.json", status=1)
     assert "both it and x/1.jpg" in said
 
 
-def test_a_split_is_a_whole_word(packed):
+def test_a_split_is_a_whole_word(pack_files):
     names = ["trainval-0.tar", "validation-0.tar", "a_val2.tar", "eval.tar"]
     files = {name: tar_of({f"{name[:-4]}.jpg": JPEG}) for name in names}
-    assert column(packed(files, "", "--split", "val")[0], "key") == ["a_val2", "validation-0"]
+    assert column(pack_files(files, "", "--split", "val")[0], "key") == ["a_val2", "validation-0"]
 
 
 @pytest.mark.parametrize(
@@ -268,62 +205,62 @@ def test_a_split_is_a_whole_word(packed):
         ("x,y,width,height,w,h", "30,20,10,8,64,48"),
     ],
 )
-def test_a_tables_boxes_in_other_spellings(packed, header, row):
-    records, _ = packed({"1.jpg": JPEG, "a.csv": f"image,{header}\n1.jpg,{row}\n"}, "a.csv")
+def test_a_tables_boxes_in_other_spellings(pack_files, header, row):
+    records, _ = pack_files({"1.jpg": JPEG, "a.csv": f"image,{header}\n1.jpg,{row}\n"}, "a.csv")
     assert records[0]["boxes"] == [[30, 20, 40, 28]]
 
 
-def test_a_height_without_a_width_is_kept(packed):
-    records, said = packed({"a.jpg": JPEG, "a.csv": "image,height\na.jpg,170\n"}, "a.csv")
+def test_a_height_without_a_width_is_kept(pack_files):
+    records, said = pack_files({"a.jpg": JPEG, "a.csv": "image,height\na.jpg,170\n"}, "a.csv")
     assert records[0]["height_"] == 170 and "height_" in said
 
 
-def test_the_corners_of_a_quadrilateral_are_no_box(packed):
+def test_the_corners_of_a_quadrilateral_are_no_box(pack_files):
     table = "image,x1,y1,x2,y2,x3,y3,x4,y4\n1.jpg,1,2,9,3,9,9,1,9\n"
-    records, said = packed({"1.jpg": JPEG, "a.csv": table}, "a.csv")
+    records, said = pack_files({"1.jpg": JPEG, "a.csv": table}, "a.csv")
     assert "boxes" not in records[0] and records[0]["x4"] == 1 and "plain fields" in said
 
 
-def test_a_splits_folder_has_another_spelling_and_its_masks_beside_it(packed):
-    records, said = packed({"valid/1.jpg": JPEG, "valid_labels/1_L.png": MASK}, "", "-s", "val")
+def test_a_splits_folder_has_another_spelling_and_its_masks_beside_it(pack_files):
+    records, said = pack_files({"valid/1.jpg": JPEG, "valid_labels/1_L.png": MASK}, "", "-s", "val")
     assert "segmentation" in records[0] and said == ""
 
 
-def test_one_stray_file_does_not_make_a_webdataset(packed):
+def test_one_stray_file_does_not_make_a_webdataset(pack_files):
     files = {"a/1.jpg": JPEG, "a/1.xml": "<a/>", "b/2.jpg": JPEG, "b/3.jpg": JPEG}
-    assert column(packed({"a.tar": tar_of(files)}, "a.tar")[0], "label") == [0, 1, 1]
+    assert column(pack_files({"a.tar": tar_of(files)}, "a.tar")[0], "label") == [0, 1, 1]
     assert (
         "if each is a class"
-        in packed({"b.tar": tar_of({"4.jpg": JPEG}), "a.tar": tar_of({"5.jpg": JPEG})})[1]
+        in pack_files({"b.tar": tar_of({"4.jpg": JPEG}), "a.tar": tar_of({"5.jpg": JPEG})})[1]
     )
 
 
-def test_tables_name_their_images_in_other_ways(packed):
+def test_tables_name_their_images_in_other_ways(pack_files):
     files = {"images/0a.jpg": JPEG, "a.csv": "id_code,grade\n0a,2\n"}
-    assert packed(files, "a.csv")[0][0]["width"] == 64
+    assert pack_files(files, "a.csv")[0][0]["width"] == 64
     wrapped = {"tags": [{"a": 1}], "rows": [{"img_path": "images/0a.jpg", "label": 4}]}
-    assert column(packed({"a.json": wrapped}, "a.json")[0], "label") == [4]
+    assert column(pack_files({"a.json": wrapped}, "a.json")[0], "label") == [4]
 
 
-def test_one_table_may_describe_all_splits(packed):
+def test_one_table_may_describe_all_splits(pack_files):
     table = "file_name,label\ntest/1.jpg,ant\ntrain/2.jpg,bee\n"
     files = {"test/1.jpg": JPEG, "train/2.jpg": JPEG, "metadata.csv": table}
-    records, _ = packed(files, "", "--split", "train")
+    records, _ = pack_files(files, "", "--split", "train")
     assert (column(records, "key"), column(records, "label")) == (["train/2.jpg"], [1])
-    assert "none of its images lies in val/" in packed({}, "", "--split", "val", status=1)[1]
+    assert "none of its images lies in val/" in pack_files({}, "", "--split", "val", status=1)[1]
 
 
-def test_a_lists_values(packed):
+def test_a_lists_values(pack_files):
     files = {"1.jpg": JPEG, "a.txt": "1.jpg\tGate 4, closed;\n", "b.txt": "1.jpg 007\n1.jpg 12\n"}
-    assert column(packed(files, "a.txt", "--columns", "text")[0], "text") == ["Gate 4, closed;"]
-    assert column(packed({}, "b.txt", "--columns", "text")[0], "text") == ["007", "12"]
-    assert "c.txt:1" in packed({"c.txt": "1.jpg masks/1.png\n"}, "c.txt", status=1)[1]
+    assert column(pack_files(files, "a.txt", "--columns", "text")[0], "text") == ["Gate 4, closed;"]
+    assert column(pack_files({}, "b.txt", "--columns", "text")[0], "text") == ["007", "12"]
+    assert "c.txt:1" in pack_files({"c.txt": "1.jpg masks/1.png\n"}, "c.txt", status=1)[1]
     lines = {"d.txt": "1.jpg 1 2 3 4\n1.jpg 5 6 7 8\n"}
-    assert "d.txt:2: 1.jpg is named again" in packed(lines, "d.txt", "--columns", "x,y,w,h")[1]
+    assert "d.txt:2: 1.jpg is named again" in pack_files(lines, "d.txt", "--columns", "x,y,w,h")[1]
 
 
-def test_voc_in_other_folders_names_the_images_without_xml(packed):
-    records, said = packed({"img/1.jpg": JPEG, "img/2.jpg": JPEG, "xml/1.xml": voc("cup")})
+def test_voc_in_other_folders_names_the_images_without_xml(pack_files):
+    records, said = pack_files({"img/1.jpg": JPEG, "img/2.jpg": JPEG, "xml/1.xml": voc("cup")})
     assert column(records, "box_classes") == [["cup"]] and "no XML file" in said
     assert "such as 2.jpg" in said
 
@@ -359,33 +296,33 @@ LABEL = "1 0.5 0.5 0.5 0.5\n"
         ),
     ],
 )
-def test_yolo_in_other_layouts(packed, files, arguments):
-    records, _ = packed(files, *arguments)
+def test_yolo_in_other_layouts(pack_files, files, arguments):
+    records, _ = pack_files(files, *arguments)
     assert column(records, "boxes") == [[[16, 12, 48, 36]]]
 
 
-def test_yolo_names_labels_without_an_image_and_with_a_confidence(packed):
+def test_yolo_names_labels_without_an_image_and_with_a_confidence(pack_files):
     files = {"images/A.jpg": JPEG, "images/b.jpg": JPEG, "labels/a.txt": LABEL, "labels/b.txt": ""}
-    assert "a.txt is not read" in packed(files)[1]
-    assert "confidence" in packed({"labels/b.txt": LABEL.strip() + " 0.9"}, status=1)[1]
+    assert "a.txt is not read" in pack_files(files)[1]
+    assert "confidence" in pack_files({"labels/b.txt": LABEL.strip() + " 0.9"}, status=1)[1]
 
 
-def test_yolo_warns_if_the_images_that_were_given_lack_the_split(packed):
+def test_yolo_warns_if_the_images_that_were_given_lack_the_split(pack_files):
     files = {"images/train/a.jpg": JPEG, "labels/train/a.txt": LABEL}
     files["a.yaml"] = "train: images/train\nval: images/val\nnames: [a, b]\n"
-    _, said = packed(files, "a.yaml", "--images", "{}/images/train", "--split", "val")
+    _, said = pack_files(files, "a.yaml", "--images", "{}/images/train", "--split", "val")
     assert "no folder for the split 'val', so all its images are packed" in said
 
 
-def test_labelme_holds_an_image_whose_file_is_missing(packed, out):
+def test_labelme_holds_an_image_whose_file_is_missing(pack_files, out):
     shapes = [{"label": "mug", "shape_type": "rectangle", "points": [[30, 20], [5, 10]]}]
     file = {"shapes": shapes, "imagePath": "x.jpg", "imageData": base64.b64encode(JPEG).decode()}
-    records, _ = packed({"1.json": file})
+    records, _ = pack_files({"1.json": file})
     assert column(records, "key") == ["x.jpg"] and stoker.Dataset(out).record(0)["image"] == JPEG
-    assert "1.json" in packed({"1.json": file | {"imageData": "!"}}, status=1)[1]
+    assert "1.json" in pack_files({"1.json": file | {"imageData": "!"}}, status=1)[1]
 
 
-def test_labelme(packed, out):
+def test_labelme(pack_files, out):
     shapes = [
         {"label": "mug", "shape_type": "rectangle", "points": [[30, 20], [5, 10]]},
         {"label": "lid", "points": [[5, 10], [30, 10], [30, 20], [5, 20]]},
@@ -393,7 +330,7 @@ def test_labelme(packed, out):
         {"label": "tip", "shape_type": "point", "points": [[1, 1]]},
     ]
     files = {"1.json": {"shapes": shapes, "imagePath": "..\\old\\x.jpg"}}
-    records, said = packed(files | {"1.jpg": JPEG, "2.jpg": JPEG})
+    records, said = pack_files(files | {"1.jpg": JPEG, "2.jpg": JPEG})
     assert column(records, "box_classes") == [["mug", "lid", "lid"]]
     assert records[0]["boxes"] == [[5, 10, 30, 20], [5, 10, 30, 20], [15, 15, 25, 25]]
     masks = stoker.Dataset(out).record(0)["masks"]
@@ -401,71 +338,15 @@ def test_labelme(packed, out):
     assert "1 of the kind 'point'" in said and "no JSON file and are left out, such as 2" in said
 
 
-def test_cvat(packed):
+def test_cvat(pack_files):
     labels = "".join(f"<label><name>{name}</name></label>" for name in ("zinc", "iron"))
     xml = f"""<annotations><meta><job><labels>{labels}</labels></job></meta>
         <image name="1.jpg" subset="Train" width="64" height="48">
           <box label="iron" xtl="10" ytl="20" xbr="30" ybr="24" rotation="90"/>
           <polygon label="zinc" points="1,2;9,2;5,7.5"/><tag label="zinc"/></image>
         <image name="2.jpg" subset="Test"/></annotations>"""
-    records, said = packed({"annotations.xml": xml, "images/Train/1.jpg": JPEG}, "", "-s", "train")
+    records, said = pack_files(
+        {"annotations.xml": xml, "images/Train/1.jpg": JPEG}, "", "-s", "train"
+    )
     assert column(records, "box_labels") == [[1, 0]] and "1 of the kind 'tag'" in said
     assert records[0]["boxes"] == [[18, 12, 22, 32], [1, 2, 9, 7.5]]
-
-
-CLASSES = {"set/train/oak/1.jpg": JPEG, "set/train/café/2.jpg": JPEG, "set/val/oak/3.jpg": JPEG}
-
-
-@pytest.mark.parametrize("archive_of", [tar_of, zip_of])
-def test_an_archive_of_class_folders(packed, out, archive_of):
-    files = {"a": archive_of(CLASSES | {"__MACOSX/set/._1.jpg": "x", "set/boxes.csv": "x"})}
-    records, said = packed(files, "a", "--split", "train")
-    assert column(records, "class") == ["oak", "café"] and "set/boxes.csv is not read" in said
-    assert stoker.Dataset(out).record("oak/1.jpg")["image"] == JPEG
-    assert column(packed({}, "a", "--split", "val")[0], "label") == [1]
-    assert "if they are splits" in packed({}, "a")[1]
-
-
-def test_an_archive_of_archives(packed):
-    inner = {f"{name}.tar": tar_of({"1.JPEG": JPEG, "2.JPEG": JPEG}) for name in ("n2", "n1")}
-    records, _ = packed({"a.tar": tar_of(inner)}, "a.tar")
-    assert column(records, "key") == ["n2/1.JPEG", "n2/2.JPEG", "n1/1.JPEG", "n1/2.JPEG"]
-    assert column(records, "label") == [1, 1, 0, 0]
-
-
-@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
-def test_a_damaged_zip_is_refused(packed, method):
-    file = bytearray(zip_of({"1.bmp": encoded(picture(), "BMP")}, method))
-    file[len(file) // 2] ^= 1
-    assert "cannot read the archive" in packed({"a.zip": bytes(file)}, "a.zip", status=1)[1]
-
-
-def test_dotted_names_in_a_tar_can_be_records(packed):
-    files = {"a.tar": tar_of({"cat.0.jpg": JPEG, "cat.1.jpg": JPEG})}
-    assert "--format archive" in packed(files, "a.tar")[1]
-    assert len(packed({}, "a.tar", "--format", "archive")[0]) == 2
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "source", "words"),
-    [
-        ("training/label_2/0.txt", "Car" + " 0.5" * 14, "", "KITTI"),
-        ("labelTxt/0.txt", "1 2 3 4 5 6 7 8 plane 0", "", "DOTA"),
-        ("a.json", [{"result": [{"from_name": "a", "to_name": "b"}]}], "a.json", "Label Studio"),
-        ("a.json", coco([{"segments_info": []}]), "a.json", "panoptic"),
-        ("a.xml", "<annotations><track/></annotations>", "a.xml", "CVAT's tracks"),
-        ("train-0-of-8", struct.pack("<QI", 900, 7), "", "TFRecord"),
-        ("a.rec", struct.pack("<II", 0xCED7230A, 9), "a.rec", "RecordIO"),
-        ("cifar-10-batches-py/data_batch_1", b"\x80\x02}q\x00", "", "CIFAR"),
-        ("train-images-idx3-ubyte", struct.pack(">II", 0x803, 1), "", "MNIST"),
-    ],
-)
-def test_other_formats_are_refused_by_name(packed, name, content, source, words):
-    assert words in packed({name: content}, source, status=1)[1]
-
-
-def test_a_name_alone_does_not_make_another_format(packed, tmp_path, out):
-    files = {"cifar-10/a.txt": "1.jpg 3\n".encode("utf-16"), "cifar-10/1.jpg": JPEG}
-    packed(files, "cifar-10/a.txt")
-    part = out.rename(tmp_path / "in/cifar-10/part-00000-of-00001.lmdb")
-    assert column(packed({}, part)[0], "label") == [3]
