@@ -5,7 +5,7 @@
 source "$(dirname "$0")/setup.sh"
 cd "$root" || exit
 
-install_packages git clang-format-19 clang-tidy-19 shellcheck libbenchmark-dev libopencv-imgcodecs-dev python3-dev
+install_packages git clang-format-19 clang-tidy-22 shellcheck libbenchmark-dev libopencv-imgcodecs-dev python3-dev
 install_venv tools ruff==0.17.8 mypy==2.5.0 pillow numpy nanobind
 files() { git ls-files -co --exclude-standard "$@"; }
 

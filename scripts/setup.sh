@@ -18,6 +18,9 @@ jobs=$(awk -v cpus="$(nproc)" '/^MemAvailable/ { fit = int($2 / 3145728)
   print (fit < 1 ? 1 : fit < cpus ? fit : cpus) }' /proc/meminfo)
 
 export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+# Few modules of the large packages are ever imported. So pip is given --no-compile for those, and
+# Python must keep what it compiles.
+unset PYTHONDONTWRITEBYTECODE
 # Builds in different folders, such as pip's, then share their objects.
 export CCACHE_BASEDIR=$root CCACHE_SLOPPINESS=locale
 
@@ -83,7 +86,7 @@ configure() {
   cmake "${options[@]}" >/dev/null
   if [[ $* != *WITH_TORCH=OFF* ]] && grep -q '^STOKER_TORCH_DIR.*NOTFOUND' "$root/build/CMakeCache.txt"; then
     say "No LibTorch was found, so the torch $torch_version wheel is used (about 5 GB installed)."
-    install_venv "torch-$torch_version" "torch==$torch_version"
+    install_venv "torch-$torch_version" --no-compile "torch==$torch_version"
     options+=("-DSTOKER_TORCH_FALLBACK=$(echo "$cache/torch-$torch_version"/lib/*/site-packages/torch)")
   fi
   cmake "${options[@]}" | { grep LibTorch || true; }

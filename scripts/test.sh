@@ -16,15 +16,15 @@ build
 venv=tools
 if grep -q "^STOKER_TORCH_DIR.*=$cache/" "$root/build/CMakeCache.txt"; then
   venv=torch-$torch_version
-  install_venv "$venv" "torch==$torch_version" "torchvision==$torchvision_version" \
+  install_venv "$venv" --no-compile "torch==$torch_version" "torchvision==$torchvision_version" \
     lightning==2.6.6 accelerate==1.16.0 transformers==5.27.1 timm==1.0.32 albumentations==2.0.8 datasets==5.2.0
 fi
-install_venv "$venv" pytest pytest-xdist pillow numpy lmdb msgpack pycocotools tifffile pyarrow libclang==18.1.1
+install_venv "$venv" --no-compile pytest pytest-xdist pillow numpy lmdb msgpack pycocotools tifffile pyarrow libclang==18.1.1
 install_package "$venv"
 
 say "Testing the library"
 ctest --test-dir "$root/build" -j "$jobs" --output-on-failure --no-tests=error
-export OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=1
+export OMP_NUM_THREADS=1
 pytest=("$cache/$venv/bin/python" -m pytest -q -rs -p no:cacheprovider)
 say "Testing the programs and the Python package"
 "${pytest[@]}" -n "$((jobs < 4 ? jobs : 4))" "$root/tests/python"

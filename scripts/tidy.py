@@ -12,9 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TIDY = "clang-tidy-19"
-# These two would double the minutes that each file with LibTorch's headers takes.
-OFF_WITH_LIBTORCH = ["readability-identifier-naming", "performance-unnecessary-value-param"]
+# Before release 22, clang-tidy also searches the system's headers, which takes three times as long.
+TIDY = "clang-tidy-22"
 # These hold for the whole core, which parses all untrusted sizes, but for the kernels. There, as in
 # the tests and the programs, sizes are already within their limits.
 CORE_ONLY = [
@@ -46,7 +45,7 @@ def uses_libtorch(entry: dict[str, str]) -> bool:
 def checks_off(entry: dict[str, str]) -> list[str]:
     is_kernel = "hwy/foreach_target.h" in Path(entry["file"]).read_text()
     in_core = "/stoker_core.dir/" in entry["command"] and not is_kernel
-    return ([] if in_core else CORE_ONLY) + (OFF_WITH_LIBTORCH if uses_libtorch(entry) else [])
+    return [] if in_core else CORE_ONLY
 
 
 def passes(entry: dict[str, str], database: Path, cache: Path) -> bool:

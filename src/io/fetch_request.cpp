@@ -41,6 +41,7 @@ class Run final : public Receiver {
       : source_(source), cache_(cache), ranges_(std::move(ranges)) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): claiming a chunk has opened the cache already.
   ~Run() override {
     for (const auto& range : left()) release(*range);
   }

@@ -37,7 +37,8 @@ class ReadAhead {
   };
 
   /// Says that `count` samples from `now` on are about to be read, and that nothing is wanted from
-  /// `end` on. It never waits for another thread. Returns true if catch_up() should be called.
+  /// `end` on. It waits for another thread only in block order on a disk, and then not for long.
+  /// Returns true if catch_up() should be called.
   bool advance(const SamplePlace& now, std::size_t count, const Cursor& end, Rehearsal& rehearsal);
   /// Walks on for a while. Returns false once there is nothing left to ask for.
   bool catch_up(Rehearsal& rehearsal);

@@ -53,7 +53,7 @@ struct Message {
 };
 
 struct Column {
-  Type type{};
+  Type type{};  // NOLINT(bugprone-invalid-enum-default-initialization): zero is no type.
   std::string_view name;
   /// Bits of an integer, or 0 to 2 for half, single and double floats.
   int width = 0;

@@ -22,7 +22,7 @@
 
 #define REAL(name) ((__typeof__(name)*)dlsym(RTLD_NEXT, #name))
 
-static long number(const char* name) { return getenv(name) ? atol(getenv(name)) : 0; }
+static long number(const char* name) { return getenv(name) ? strtol(getenv(name), NULL, 10) : 0; }
 
 static int seen(const char* call, const char* path, long offset, long length) {
   if (!getenv("SHIM_PATH") || !strstr(path, getenv("SHIM_PATH"))) return 0;

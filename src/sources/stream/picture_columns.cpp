@@ -39,6 +39,7 @@ bool is_pair(const Object& value) {
 /// The bytes or the pixels. None if there is only a path.
 const Object& content_of(const Object& picture) {
   if (picture.is(Kind::Text)) return Object::none();
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): objects are never temporaries.
   return is_pair(picture) ? picture["bytes"] : picture;
 }
 

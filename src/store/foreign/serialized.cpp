@@ -39,6 +39,7 @@ Parts parts_of(const Object& value) {
 
 /// A DataLoader's default collation wraps each part in a batch of one.
 const Object& unbatched(const Object& part) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): objects are never temporaries.
   return part.is(Kind::List) && part.items.size() == 1 ? *part.items[0] : part;
 }
 
