@@ -4,6 +4,7 @@
 # usage: scripts/test.sh [CMAKE_OPTION...]
 #
 # Tests on real data need STOKER_TEST_DATA, and those on a GPU need one; without, they are skipped.
+# STOKER_TEST_FRAMEWORKS=1 also installs Lightning, Accelerate and transformers, whose tests are slow.
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
@@ -12,12 +13,15 @@ install_minio
 configure "$@"
 build
 
-# The Python tests use torchvision and the training frameworks where the wheel of torch is already at hand.
+# The Python tests use torchvision and other libraries where the wheel of torch is already at hand.
 venv=tools
 if grep -q "^STOKER_TORCH_DIR.*=$cache/" "$root/build/CMakeCache.txt"; then
   venv=torch-$torch_version
   install_venv "$venv" --no-compile "torch==$torch_version" "torchvision==$torchvision_version" \
-    lightning==2.6.6 accelerate==1.16.0 transformers==5.27.1 timm==1.0.32 albumentations==2.0.8 datasets==5.2.0
+    timm==1.0.32 albumentations==2.0.8 datasets==5.2.0
+  if [[ -n ${STOKER_TEST_FRAMEWORKS:-} ]]; then
+    install_venv "$venv" --no-compile "torch==$torch_version" lightning==2.6.6 accelerate==1.16.0 transformers==5.27.1
+  fi
 fi
 install_venv "$venv" --no-compile pytest pytest-xdist pillow numpy lmdb msgpack pycocotools tifffile pyarrow libclang==18.1.1
 install_package "$venv"
