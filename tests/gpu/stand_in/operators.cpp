@@ -20,7 +20,8 @@ at::Tensor on_host(const at::Tensor& tensor) {
 }
 
 template <class Operator>
-at::Tensor& queue(at::Tensor& out, const at::Tensor& left, const at::Tensor& right, Operator run) {
+at::Tensor& queue(at::Tensor& out, const at::Tensor& left, const at::Tensor& right,
+                  const Operator& run) {
   stand_in_queue(
       c10::cuda::getCurrentCUDAStream(out.get_device()).stream(),
       [run, to = on_host(out), a = on_host(left), b = on_host(right)] { to.copy_(run(a, b)); });
