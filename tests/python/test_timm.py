@@ -54,25 +54,16 @@ def distance(first, second):
     )
 
 
-def measures_of(images, source):
-    images = images.astype(np.float32)
-    whole = (1, 2, 3)
-    red, green, blue = np.moveaxis(images, 3, 0)
-    grey = (red + green + blue) / 3
-    colourfulness = np.sqrt(((red - grey) ** 2 + (green - grey) ** 2 + (blue - grey) ** 2) / 3)
-    is_fill = (red == FILL[0]) & (green == FILL[1]) & (blue == FILL[2])
-    return [
-        images.mean(whole),
-        images.std(whole),
-        colourfulness.mean((1, 2)),
-        np.abs(images - np.asarray(source)).mean(whole),
-        np.abs(np.diff(images, axis=1)).mean(whole),
-        is_fill.mean((1, 2)) * 100,
-    ]
-
-
 def assert_alike(first, second, image):
-    assert max(map(distance, measures_of(first, image), measures_of(second, image))) < 0.05
+    measures = [
+        lambda x: x.mean((1, 2, 3)),
+        lambda x: x.std((1, 2, 3)),
+        lambda x: x.std(3).mean((1, 2)),
+        lambda x: np.abs(x - np.asarray(image)).mean((1, 2, 3)),
+        lambda x: np.abs(np.diff(x, axis=1)).mean((1, 2, 3)),
+        lambda x: (x == FILL).all(3).mean((1, 2)) * 100,
+    ]
+    assert max(distance(measure(first), measure(second)) for measure in measures) < 0.05
 
 
 OPERATIONS = sorted(set(auto_augment.NAME_TO_OP) - {"TranslateX", "TranslateY", "GaussianBlurRand"})
