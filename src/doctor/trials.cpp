@@ -71,8 +71,7 @@ std::vector<StepCost> time_steps(const Dataset& dataset, const Pipeline& pipelin
   loader.next();  // it pays for the working memory
   const TimeSheet sheet;
   const auto start = Clock::now();
-  double samples = 0;
-  // NOLINTNEXTLINE(bugprone-float-loop-counter): it counts in whole numbers.
+  int samples = 0;
   for (; samples < 8 || Clock::now() - start < Duration(seconds); ++samples) loader.next();
   std::vector<StepCost> costs;
   for (const auto& [name, spent] : sheet.spent()) {
