@@ -109,7 +109,7 @@ class Detector final : public Task {
       for (std::size_t i = 0; i < batch.size(); ++i) {
         const torch::Tensor own = output[static_cast<std::int64_t>(i)];
         std::vector<Detection> detections =
-            priors_.detect({own.const_data_ptr<float>(), static_cast<std::size_t>(own.numel())});
+            priors_.detect({own.data_ptr<float>(), static_cast<std::size_t>(own.numel())});
         for (Detection& detection : detections)
           detection.box = batch.placements[i].to_source(detection.box);
         judge(detections, dataset.get(batch.indices[i]), outcomes);
