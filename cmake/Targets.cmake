@@ -37,11 +37,21 @@ function(stoker_group_sources target)
     if(NOT kernel)
       set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
     elseif(STOKER_SANITIZE)
-      # The rest compiles several times faster unoptimised, but these would crawl.
-      set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS -O1)
+      # The rest compiles several times faster unoptimised, but these would crawl. Unrolling their
+      # instrumented loops would take the compiler minutes.
+      set_source_files_properties("${source}" PROPERTIES COMPILE_OPTIONS "-O1;-fno-unroll-loops"
+                                  SKIP_PRECOMPILE_HEADERS ON)
     endif()
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${STOKER_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
+# Speeds up a sanitizer's build of a file at a time. That build is also the check for a missing
+# #include, so name only other libraries' headers, which nearly every file of the target reads anyway.
+function(stoker_precompile target)
+  if(STOKER_SANITIZE AND NOT STOKER_UNITY)
+    target_precompile_headers(${target} PRIVATE ${ARGN})
+  endif()
 endfunction()
 
 function(stoker_add_program name)

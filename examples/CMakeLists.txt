@@ -16,6 +16,7 @@ add_library(example_training STATIC training/classifier.cpp training/classifier_
   training/options.cpp training/train.cpp)
 stoker_configure(example_training)
 stoker_group_sources(example_training)
+stoker_precompile(example_training <torch/types.h>)
 target_include_directories(example_training INTERFACE .)
 target_link_libraries(example_training PRIVATE stoker::torch stoker_cli example_detection)
 # The time goes in LibTorch's kernels, so optimising this code would only slow the build.

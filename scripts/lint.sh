@@ -5,8 +5,8 @@
 source "$(dirname "$0")/setup.sh"
 cd "$root" || exit
 
-install_packages git clang-format-19 clang-tidy-22 shellcheck libbenchmark-dev libopencv-imgcodecs-dev python3-dev
-install_venv tools ruff==0.17.8 mypy==2.5.0 pillow numpy nanobind
+install_packages git clang-format-19 clang-tidy-22 shellcheck
+install_venv tools ruff==0.17.8 mypy==2.5.0 pillow numpy
 files() { git ls-files -co --exclude-standard "$@"; }
 
 say "Formatting, shell and Python"
@@ -17,9 +17,5 @@ files '*.sh' .ci/run | xargs shellcheck -x
 "$cache/tools/bin/mypy"
 
 say "clang-tidy"
-configure
-# A build folder of its own, with every part turned on.
-cmake --preset release -B build-lint -DSTOKER_BUILD_BENCHMARKS=ON -DSTOKER_BUILD_PYTHON=ON \
-  "-DPython_EXECUTABLE=$cache/tools/bin/python" \
-  "-D$(grep '^STOKER_TORCH_DIR' build/CMakeCache.txt)" >/dev/null
+configure_every_part --preset release -B build-lint
 python3 scripts/tidy.py build-lint/compile_commands.json "$cache/tidy" "$jobs"

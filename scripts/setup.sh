@@ -92,6 +92,17 @@ configure() {
   cmake "${options[@]}" | { grep LibTorch || true; }
 }
 
+# configure_every_part CMAKE_OPTION...: configures another build folder, with the LibTorch of build/,
+# and with the benchmarks and the Python extension too.
+configure_every_part() {
+  install_packages libbenchmark-dev libopencv-imgcodecs-dev python3-dev
+  install_venv tools nanobind
+  configure
+  cmake -S "$root" "$@" -DSTOKER_BUILD_BENCHMARKS=ON -DSTOKER_BUILD_PYTHON=ON \
+    "-DPython_EXECUTABLE=$cache/tools/bin/python" \
+    "-D$(grep '^STOKER_TORCH_DIR' "$root/build/CMakeCache.txt")" >/dev/null
+}
+
 # build_wheel PYTHON BUILD_FOLDER OUTPUT_FOLDER
 build_wheel() {
   say "Building the Python wheel"

@@ -10,6 +10,8 @@ add_library(stoker_core STATIC ${sources})
 add_library(stoker::core ALIAS stoker_core)
 stoker_configure(stoker_core)
 stoker_group_sources(stoker_core)
+stoker_precompile(stoker_core <algorithm> <functional> <memory> <optional> <ranges> <span> <sstream>
+                  <string> <vector>)
 target_include_directories(stoker_core PUBLIC "${stoker_SOURCE_DIR}/include" PRIVATE .)
 target_compile_definitions(stoker_core PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stoker_core

@@ -9,7 +9,6 @@ target_compile_definitions(test_support PUBLIC STOKER_FIXTURES="${CMAKE_CURRENT_
 target_link_libraries(test_support PUBLIC stoker_internals GTest::gmock GTest::gtest
                       PRIVATE stoker_dep::jpeg stoker_dep::deflate stoker_dep::hwy)
 
-add_custom_target(unit_tests)
 function(stoker_add_tests name)
   add_executable(${name} ${ARGN})
   stoker_configure(${name})
@@ -17,7 +16,6 @@ function(stoker_add_tests name)
   target_link_libraries(${name} PRIVATE test_support GTest::gtest_main)
   # Tests spend their time in the library, and take several times as long to compile optimised.
   target_compile_options(${name} PRIVATE -O0)
-  add_dependencies(unit_tests ${name})
 endfunction()
 
 function(stoker_add_skipped_test name)
@@ -31,6 +29,7 @@ if(NOT TARGET example_detection)
   list(FILTER sources EXCLUDE REGEX "/examples/[^/]*$")
 endif()
 stoker_add_tests(core_tests ${sources})
+stoker_precompile(core_tests <filesystem> <gmock/gmock.h> <ranges>)
 gtest_discover_tests(core_tests DISCOVERY_TIMEOUT 120 PROPERTIES LABELS core TIMEOUT 600)
 target_link_libraries(core_tests PRIVATE $<TARGET_NAME_IF_EXISTS:example_detection>
                       $<TARGET_NAME_IF_EXISTS:stoker_dep::opencv>)
