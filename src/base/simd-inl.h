@@ -37,6 +37,14 @@ constexpr int kVectorBytes = static_cast<int>(hn::MaxLanes(DU8()));
 constexpr int kFloatLanes = kVectorBytes / 4;
 constexpr int kVectorBlocks = kVectorBytes / 16;
 
+// Highway 1.0.3 lacks a few operations, for which this names the intrinsic of the target's width.
+#undef STOKER_X86
+#if HWY_ARCH_X86 && HWY_MAX_BYTES >= 64
+#define STOKER_X86(name) _mm512_##name
+#elif HWY_ARCH_X86 && HWY_MAX_BYTES == 32
+#define STOKER_X86(name) _mm256_##name
+#endif
+
 /// Interleaves the lower (upper) halves of each block, in units of D's lane type.
 template <class D, class V>
 HWY_INLINE V zip_lower(V a, V b) {
@@ -49,13 +57,27 @@ HWY_INLINE V zip_upper(V a, V b) {
                      hn::InterleaveUpper(D(), hn::BitCast(D(), a), hn::BitCast(D(), b)));
 }
 
+HWY_INLINE VI16 pairs_of(int a, int b) {
+  const auto both = (static_cast<std::uint32_t>(a) & 0xFFFF) | static_cast<std::uint32_t>(b) << 16;
+  return hn::BitCast(DI16(), hn::Set(DU32(), both));
+}
+
 /// a * x + b * y for each pair (x, y) of neighbouring lanes.
 HWY_INLINE VI32 dot(VI16 pairs, int a, int b) {
-  const auto both = (static_cast<std::uint32_t>(a) & 0xFFFF) | static_cast<std::uint32_t>(b) << 16;
   VI32 second = hn::Zero(DI32());
-  const VI32 first = hn::ReorderWidenMulAccumulate(
-      DI32(), pairs, hn::BitCast(DI16(), hn::Set(DU32(), both)), hn::Zero(DI32()), second);
+  const VI32 first =
+      hn::ReorderWidenMulAccumulate(DI32(), pairs, pairs_of(a, b), hn::Zero(DI32()), second);
   return hn::RearrangeToOddPlusEven(first, second);
+}
+
+HWY_INLINE VI32 add_dot(VI32 sum, VI16 pairs, int a, int b) {
+#if HWY_ARCH_X86 && HWY_MAX_BYTES >= 64
+  // Highway 1.0.3 checks that the processor has this instruction, but does not tell the compiler.
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(pairs.raw), "v"(pairs_of(a, b).raw));
+  return sum;
+#else
+  return hn::Add(sum, dot(pairs, a, b));
+#endif
 }
 
 /// In each block, a's four lanes and then b's, saturated to 16 bits.
@@ -65,6 +87,30 @@ HWY_INLINE VI16 narrow(VI32 a, VI32 b) {
 #else
   const hn::Half<DI16> half;
   return hn::Combine(DI16(), hn::DemoteTo(half, b), hn::DemoteTo(half, a));
+#endif
+}
+
+/// In each block, a's eight lanes and then b's, saturated to bytes.
+HWY_INLINE VU8 narrow_to_bytes(VI16 a, VI16 b) {
+#ifdef STOKER_X86
+  return VU8{STOKER_X86(packus_epi16)(a.raw, b.raw)};
+#else
+  const hn::Half<DU8> half;
+  return hn::Combine(DU8(), hn::DemoteTo(half, b), hn::DemoteTo(half, a));
+#endif
+}
+
+/// In each block, two of a's four pairs of lanes and then the same two of b's.
+template <int First>
+HWY_INLINE VI16 every_other_pair(VI16 a, VI16 b) {
+  const VF32 lower = hn::BitCast(DF32(), a);
+  const VF32 upper = hn::BitCast(DF32(), b);
+#ifdef STOKER_X86
+  return hn::BitCast(DI16(),
+                     VF32{STOKER_X86(shuffle_ps)(lower.raw, upper.raw, 0x88 + 0x55 * First)});
+#else
+  return hn::BitCast(DI16(), First == 0 ? hn::ConcatEven(DF32(), upper, lower)
+                                        : hn::ConcatOdd(DF32(), upper, lower));
 #endif
 }
 
@@ -97,19 +143,18 @@ HWY_INLINE void transpose8(VU16 (&v)[8]) {
   for (int i = 0; i < 8; ++i) v[i] = t[i];
 }
 
-/// Stores the blocks of a vector `stride` bytes apart, at any alignment.
-template <class V>
-HWY_INLINE void store_blocks(V v, void* to, std::ptrdiff_t stride) {
+/// Stores the equal parts of a vector `stride` bytes apart, at any alignment.
+template <int Parts = kVectorBlocks, class V>
+HWY_INLINE void store_parts(V v, void* to, std::ptrdiff_t stride) {
   const hn::Repartition<std::uint8_t, hn::DFromV<V>> whole;
-  constexpr std::ptrdiff_t kBlocks = hn::MaxLanes(whole) / 16;
   const auto bytes = hn::BitCast(whole, v);
   auto* out = static_cast<std::uint8_t*>(to);
-  if constexpr (kBlocks == 1) {
+  if constexpr (Parts == 1) {
     hn::StoreU(bytes, whole, out);
   } else {
     const hn::Half<decltype(whole)> half;
-    store_blocks(hn::LowerHalf(half, bytes), out, stride);
-    store_blocks(hn::UpperHalf(half, bytes), out + kBlocks / 2 * stride, stride);
+    store_parts<Parts / 2>(hn::LowerHalf(half, bytes), out, stride);
+    store_parts<Parts / 2>(hn::UpperHalf(half, bytes), out + Parts / 2 * stride, stride);
   }
 }
 

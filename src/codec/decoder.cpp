@@ -13,17 +13,13 @@ constexpr std::size_t kBytesOfAStrip = 32 << 20;
 
 }  // namespace
 
-ImageShape read_shape(const Payload& file) {
-  thread_local Decoder for_jpegs;
-  if (identify(file.front()) == ImageFormat::Jpeg && file.is_in_memory())
-    return for_jpegs.open(file);
-  return Decoder().open(file);  // so that the thread does not keep the pixels
-}
+ImageShape read_shape(const Payload& file) { return Decoder().open(file); }
 
 void Decoder::read_header(const Payload& file, const Payload& seek_index, bool all_bands) {
   file_ = file;
   jpeg_.reset();
   index_.reset();
+  coefficients_.reset();
   tiles_.reset();
   raster_.area = {};
   raster_.warning.clear();
@@ -37,13 +33,22 @@ void Decoder::read_header(const Payload& file, const Payload& seek_index, bool a
   } else if (format == ImageFormat::Jpeg) {
     jpeg_ = parse_jpeg_header(file.front());
     index_ = SeekIndex::parse(seek_index, *jpeg_);
-    shape_ = {jpeg_->width, jpeg_->height, jpeg_->orientation};
-    bands_ = {.count = jpeg_->component_count(), .colors = jpeg_->component_count()};
+  } else if (format == ImageFormat::Coefficients) {
+    coefficients_ = CoefficientLayout::parse(file.front());
   } else {
     read_raster(file.front(), {}, raster_);
     shape_ = {raster_.width, raster_.height, raster_.orientation};
     bands_ = bands_of(raster_);
   }
+  if (const JpegFrame* jpeg = frame()) {
+    shape_ = {jpeg->width, jpeg->height, jpeg->orientation};
+    bands_ = {.count = jpeg->component_count(), .colors = jpeg->component_count()};
+  }
+}
+
+const JpegFrame* Decoder::frame() const {
+  if (coefficients_) return &*coefficients_;
+  return jpeg();
 }
 
 const ImageShape& Decoder::open(const Payload& file, const Payload& seek_index,
@@ -61,19 +66,20 @@ const ImageShape& Decoder::open_all_bands(const Payload& file, const Payload& se
 
 Sampling Decoder::sampling(int reduction) const {
   const int needed = bands_needed(bands_, wanted_);
-  if (const JpegHeader* header = plain_jpeg())
-    return header->sampling(header->model == ColorModel::Rgb ? 1 : std::min(reduction, 8));
+  if (const JpegFrame* jpeg = frame())
+    return jpeg->sampling(jpeg->model == ColorModel::Rgb ? 1 : std::min(reduction, 8));
   return sampling_of_bands(shape_.width, shape_.height,
                            wanted_.is_plain() ? needed : wanted_.channels, wanted_.sample_bytes);
 }
 
 Planes& Decoder::decode(const Sampling& sampling, const Rect& region) {
-  const JpegHeader* header = plain_jpeg();
-  if (header != nullptr && index_) {
-    indexed_.decode(*header, file_, *index_, region, sampling.reduction, planes_);
-  } else if (header != nullptr) {
+  if (coefficients_) {
+    coefficient_decoder_.decode(*coefficients_, file_, region, sampling.reduction, planes_);
+  } else if (jpeg_ && index_) {
+    indexed_.decode(*jpeg_, file_, *index_, region, sampling.reduction, planes_);
+  } else if (jpeg_) {
     file_ = file_.whole(copy_);
-    decode_with_libjpeg(file_.front(), *header, region, sampling.reduction, planes_);
+    decode_with_libjpeg(file_.front(), *jpeg_, region, sampling.reduction, planes_);
   } else if (!tiles_ && !wanted_.as_stored) {
     hold_in_raster(region);
     planes_.reset(sampling, region);
@@ -116,8 +122,10 @@ void Decoder::announce(const Sampling& sampling, const Rect& region) {
   if (file_.is_in_memory()) return;
   if (tiles_) {
     file_.announce(ranges_of_tiles(*tiles_, region));
-  } else if (plain_jpeg() != nullptr && index_) {
-    indexed_.announce(*plain_jpeg(), file_, *index_, region, sampling.reduction);
+  } else if (coefficients_) {
+    coefficient_decoder_.announce(*coefficients_, file_, region, sampling.reduction);
+  } else if (jpeg_ && index_) {
+    indexed_.announce(*jpeg_, file_, *index_, region, sampling.reduction);
   } else {
     file_.announce(std::array{ByteRange{file_.front().size(), file_.size()}});
   }
@@ -134,12 +142,14 @@ std::vector<Rect> Decoder::strips() const {
 }
 
 void Decoder::for_each_strip(const std::function<void(const Planes&, const Rect& strip)>& visit) {
-  if (!tiles_ && !jpeg_ && raster_.block_rows == 0) hold_in_raster(raster_.whole());
+  if (!tiles_ && frame() == nullptr && raster_.block_rows == 0) hold_in_raster(raster_.whole());
   for (const Rect& strip : strips()) visit(decode(sampling(1), strip), strip);
 }
 
 void Decoder::check() {
-  if (tiles_) {
+  if (coefficients_) {
+    coefficient_decoder_.restore(file_);
+  } else if (tiles_) {
     for (const Rect& strip : strips()) tile_decoder_.decode(file_, *tiles_, strip, 1, planes_);
   } else if (raster_.block_rows == 0) {
     hold_in_raster(raster_.whole());

@@ -1,12 +1,13 @@
 #pragma once
 
-// One way to decode a part of any image. A JPEG with a seek index goes to Stoker's own decoder, and
-// so do tiles; both read only the data near the region. Any other JPEG goes to libjpeg-turbo, and
-// the other formats to codec/raster. All deliver Planes, so the code that resamples them need not
-// know which one ran.
+// One way to decode a part of any image. Stoker's own decoders take a JPEG that is stored as
+// coefficient tiles or has a seek index, and lossless tiles; they read only the data near the
+// region. Any other JPEG goes to libjpeg-turbo, and the other formats to codec/raster. All deliver
+// Planes, so the code that resamples them need not know which one ran.
 
 #include <optional>
 
+#include "codec/coefficients/coefficient_decoder.h"
 #include "codec/jpeg/header.h"
 #include "codec/jpeg/indexed.h"
 #include "codec/raster/raster.h"
@@ -32,7 +33,8 @@ ImageShape read_shape(const Payload& file);
 /// keeps its memory from image to image. Failures are DataErrors that leave out the image's name.
 class Decoder {
  public:
-  /// The bytes must last until the next open(). `seek_index` may be empty.
+  /// The bytes must last until the next open(). `seek_index` may be empty. A JPEG gives its own
+  /// planes, whatever form is wanted.
   const ImageShape& open(const Payload& file, const Payload& seek_index = {},
                          const SampleFormat& wanted = {});
   /// The same for delivering every band as it is stored.
@@ -45,8 +47,11 @@ class Decoder {
   bool has_further_bands() const {
     return bands_.count > bands_.colors + 1 || !raster_.further_bands.empty();
   }
-  /// Null for other formats.
+  /// Null unless it is a JPEG, as a file or as coefficient tiles.
+  const JpegFrame* frame() const;
+  /// Null unless it is a JPEG file.
   const JpegHeader* jpeg() const { return jpeg_ ? &*jpeg_ : nullptr; }
+  const SampleFormat& wanted() const { return wanted_; }
   /// Its warnings are complete once all of the image has been read. They are empty for a JPEG and
   /// for tiles.
   const RasterHeader& raster() const { return raster_; }
@@ -60,12 +65,11 @@ class Decoder {
 
   /// Decodes the whole image from the top down, a multiple of 512 rows at a time.
   void for_each_strip(const std::function<void(const Planes&, const Rect& strip)>& visit);
-  /// Reads an image other than a JPEG to its end.
+  /// Reads an image other than a JPEG file to its end.
   void check();
 
  private:
   void read_header(const Payload& file, const Payload& seek_index, bool all_bands);
-  const JpegHeader* plain_jpeg() const { return wanted_.is_plain() ? jpeg() : nullptr; }
   std::vector<Rect> strips() const;
   void hold_in_raster(const Rect& region);
   void decode_bands(const Rect& region, Planes& planes);
@@ -78,9 +82,11 @@ class Decoder {
   Bands bands_;
   std::optional<JpegHeader> jpeg_;
   std::optional<SeekIndex> index_;
+  std::optional<CoefficientLayout> coefficients_;
   std::optional<TilesHeader> tiles_;
   Raster raster_;
   IndexedJpegDecoder indexed_;
+  CoefficientDecoder coefficient_decoder_;
   TileDecoder tile_decoder_;
   Planes unconverted_;
   Planes planes_;

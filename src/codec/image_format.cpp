@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/bytes.h"
+#include "codec/coefficients/layout.h"
 #include "codec/tiles/header.h"
 #include "stoker/image.h"
 #include "text/text.h"
@@ -19,6 +20,7 @@ ImageFormat identify(ByteSpan file) {
   };
   if (has(0, "\xFF\xD8\xFF")) return ImageFormat::Jpeg;
   if (has(0, kTilesMagic)) return ImageFormat::Tiles;
+  if (has(0, kCoefficientsMagic)) return ImageFormat::Coefficients;
   if (has(0, "\x89PNG\r\n\x1A\n")) return ImageFormat::Png;
   if (has(0, "GIF87a") || has(0, "GIF89a")) return ImageFormat::Gif;
   if (has(0, "RIFF") && has(8, "WEBP")) return ImageFormat::WebP;

@@ -18,8 +18,10 @@ enum class ImageFormat : std::uint8_t {
   Pnm,
   Jpeg2000,
   Avif,
-  /// Stoker's own, which exists only inside a dataset.
+  /// These two are Stoker's own, and exist only inside a dataset: lossless tiles, and a JPEG as
+  /// coefficient tiles.
   Tiles,
+  Coefficients,
   /// HEIC or JPEG XL: recognised so that they are refused by name.
   Unsupported,
 };

@@ -51,7 +51,12 @@ Bytes encode_samples(const Array& samples) {
   return write_png_or_tiff(samples, bands_of(samples), 1);
 }
 
+void restore_jpeg(Bytes& file) {
+  if (identify(file) == ImageFormat::Coefficients) file = CoefficientDecoder().restore(file);
+}
+
 void turn_tiles_into_file(Bytes& file) {
+  restore_jpeg(file);
   if (identify(file) != ImageFormat::Tiles) return;
   Decoder decoder;
   const ImageShape shape = decoder.open_all_bands(file);

@@ -93,7 +93,7 @@ void Renderer::announce(const GeometryPlan& plan) {
 
 /// A JPEG needs no strips, since it is reduced as it is decoded.
 int Renderer::count_strips(const GeometryPlan& plan) const {
-  if (decoded_ || decoder_.jpeg() != nullptr || !plan.resizes()) return 1;
+  if (decoded_ || decoder_.frame() != nullptr || !plan.resizes()) return 1;
   const Bands& bands = decoder_.bands();
   const double bytes =
       plan.x.size * plan.x.step * plan.y.size * plan.y.step * bands.count * bands.sample_bytes;
@@ -187,9 +187,22 @@ const Planes& Renderer::decode(const Sampling& sampling, const Rect& region, con
   return planes;
 }
 
+const Planes& Renderer::decode_bands(const Rect& region, const Canvas& canvas) {
+  if (decoded_ || decoder_.frame() == nullptr) return decode(sampling(1), region, canvas);
+  const int count = decoder_.bands().count;
+  const Canvas picture = Canvas{nullptr, region.width(), region.height(), count}.in(converted_);
+  render_stored(crop_of(shape_.width, shape_.height, region), picture);
+  Planes stored;
+  stored.view(sampling_of_bands(shape_.width, shape_.height, count, 1), region, picture.data);
+  pixels_.reset(
+      sampling_of_bands(shape_.width, shape_.height, canvas.channels, canvas.sample_bytes), region);
+  convert_bands(stored, decoder_.bands(), region, decoder_.wanted(), pixels_);
+  return pixels_;
+}
+
 void Renderer::render_stored(const GeometryPlan& plan, const Canvas& canvas) {
   if (!canvas.is_plain()) {
-    bands_.resample(decode(sampling(1), bands_.prepare(plan), canvas), canvas);
+    bands_.resample(decode_bands(bands_.prepare(plan), canvas), canvas);
   } else if (!plan.resizes()) {
     const Sampling whole = sampling(1);
     copy_pixels(decode(whole, region_to_copy(plan, whole), canvas), plan, canvas, strips_);

@@ -59,6 +59,8 @@ class Renderer {
   void convert_and_resample(const Planes& planes, const GeometryPlan& plan, const Canvas& canvas);
   Sampling sampling(int reduction) const;
   const Planes& decode(const Sampling& sampling, const Rect& region, const Canvas& canvas);
+  /// The same for a canvas that is not plain, to whose samples a JPEG's pixels are converted.
+  const Planes& decode_bands(const Rect& region, const Canvas& canvas);
 
   Decoder decoder_;
   /// In place of the decoder, if `decoded_`. Otherwise it is free for a converted region.

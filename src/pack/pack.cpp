@@ -239,7 +239,7 @@ class Packer {
       view_.parse(task.encoded, summary_.schema);
       progress_.bytes += task.encoded.size();
       summary_.boxes += task.boxes;
-      summary_.indexed += view_.seek_index.empty() ? 0 : 1;
+      summary_.indexed += view_.has_indexed_image() ? 1 : 0;
       count_if_slow();
       notes_.add(task.entry.notes);
       summary_.resumed += task.resumed ? 1 : 0;

@@ -3,6 +3,7 @@
 #include "base/wording.h"
 #include "codec/image_format.h"
 #include "codec/jpeg/turbo.h"
+#include "codec/sample_files.h"
 #include "store/record_format.h"
 
 namespace stoker {
@@ -10,10 +11,13 @@ namespace {
 
 /// Cameras and editors leave a few unused bytes after the data.
 constexpr std::size_t kUsualStrayBytes = 64;
+/// Unless speed is asked for, coefficient tiles may be this much larger than the user's file.
+constexpr double kMostGrowth = 1.25;
 
 }  // namespace
 
-const ImageShape& PictureEncoder::open(const Bytes& file, bool is_layer) {
+const ImageShape& PictureEncoder::open(Bytes& file, bool is_layer) {
+  restore_jpeg(file);
   is_layer_ = is_layer;
   return is_layer || options_.fast ? decoder_.open_all_bands(file) : decoder_.open(file);
 }
@@ -29,29 +33,55 @@ void PictureEncoder::note_what_is_not_loaded(std::vector<std::string>& warnings)
   }
 }
 
-Bytes PictureEncoder::check(const Bytes& file, std::vector<std::string>& warnings) {
-  const JpegHeader* jpeg = decoder_.jpeg();
-  if (jpeg == nullptr) {
-    decoder_.check();
-    note_what_is_not_loaded(warnings);
-    return {};
-  }
-  auto walked = jpeg->baseline ? walker_.walk(*jpeg) : std::nullopt;
+std::optional<JpegWalker::Result> PictureEncoder::check_jpeg(const Bytes& file,
+                                                             const JpegWalker::Visit& visit,
+                                                             std::vector<std::string>& warnings) {
+  const JpegHeader& jpeg = *decoder_.jpeg();
+  const auto walked = jpeg.baseline ? walker_.walk(jpeg, visit) : std::nullopt;
   if (!walked) {
     check_with_libjpeg(file);
-    return {};
-  }
-  if (walked->stray_bytes > kUsualStrayBytes) {
+  } else if (walked->stray_bytes > kUsualStrayBytes) {
     warnings.push_back(
         cat("the JPEG has ", walked->stray_bytes,
             " bytes of data after its last row, as damaged files often do; look at it"));
   }
-  return std::move(walked->seek_index);
+  return walked;
 }
 
-Bytes PictureEncoder::finish(Bytes& file, std::vector<std::string>& warnings) {
-  const JpegHeader* jpeg = decoder_.jpeg();
-  if (jpeg == nullptr && options_.fast && identify(file) != ImageFormat::Tiles) {
+void PictureEncoder::check(const Bytes& file, std::vector<std::string>& warnings) {
+  if (decoder_.jpeg() != nullptr) {
+    check_jpeg(file, {}, warnings);
+  } else {
+    decoder_.check();
+    note_what_is_not_loaded(warnings);
+  }
+}
+
+Bytes PictureEncoder::finish_jpeg(Bytes& file, std::vector<std::string>& warnings, bool is_own) {
+  JpegWalker::Visit make_tiles;
+  if (options_.index) make_tiles = [&](const BlockRows& rows) { coefficients_.add(rows); };
+  auto walked = check_jpeg(file, make_tiles, warnings);
+  if (!walked && decoder_.jpeg()->model != ColorModel::Rgb &&
+      (options_.baseline || options_.fast)) {
+    file = rewrite_as_baseline(file);
+    open(file, is_layer_);
+    walked = check_jpeg(file, make_tiles, warnings);
+    is_own = true;
+  }
+  if (!walked || !options_.index) return {};
+  const std::size_t most_bytes =
+      options_.fast || is_own
+          ? kMaxRecordBytes
+          : static_cast<std::size_t>(kMostGrowth * static_cast<double>(file.size()));
+  auto tiles = coefficients_.finish(file, *decoder_.jpeg(), *walked, most_bytes);
+  if (!tiles) return walker_.seek_index(*decoder_.jpeg());
+  file = std::move(*tiles);
+  return {};
+}
+
+Bytes PictureEncoder::finish(Bytes& file, std::vector<std::string>& warnings, bool is_own) {
+  if (decoder_.jpeg() != nullptr) return finish_jpeg(file, warnings, is_own);
+  if (options_.fast && identify(file) != ImageFormat::Tiles) {
     if (!is_lossy_raster(file) && TileEncoder::can_hold(decoder_.bands())) {
       file = tiles_.encode(decoder_, kMaxRecordBytes);
       note_what_is_not_loaded(warnings);
@@ -62,13 +92,8 @@ Bytes PictureEncoder::finish(Bytes& file, std::vector<std::string>& warnings) {
                                ? "as tiles, a lossy WebP or an AVIF would be many times as large"
                                : "tiles hold at most 16 bands, of a whole number of bits"));
   }
-  Bytes seek_index = check(file, warnings);
-  const bool could_be_indexed = jpeg != nullptr && jpeg->model != ColorModel::Rgb;
-  if (!seek_index.empty() || !could_be_indexed || !(options_.baseline || options_.fast))
-    return seek_index;
-  file = rewrite_as_baseline(file);
-  open(file, is_layer_);
-  return check(file, warnings);
+  check(file, warnings);
+  return {};
 }
 
 }  // namespace stoker

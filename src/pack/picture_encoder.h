@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "codec/coefficients/coefficient_encoder.h"
 #include "codec/decoder.h"
-#include "codec/jpeg/walk.h"
 #include "codec/tiles/tile_encoder.h"
 #include "stoker/pack_options.h"
 
@@ -16,22 +16,29 @@ class PictureEncoder {
  public:
   explicit PictureEncoder(const WriterOptions& options) : options_(options) {}
 
-  /// Reads the header. The file must last until check() or finish().
-  const ImageShape& open(const Bytes& file, bool is_layer);
+  /// Reads the header. Coefficient tiles from another dataset become their JPEG again. The file
+  /// must last until check() or finish().
+  const ImageShape& open(Bytes& file, bool is_layer);
   const Decoder& decoder() const { return decoder_; }
 
-  /// Reads the open file to its end. Returns its seek index, or nothing if it can have none.
-  Bytes check(const Bytes& file, std::vector<std::string>& warnings);
-  /// Does the same, and rewrites the file with the same pixels if the options ask for that.
-  Bytes finish(Bytes& file, std::vector<std::string>& warnings);
+  /// Reads the open file to its end.
+  void check(const Bytes& file, std::vector<std::string>& warnings);
+  /// Does the same, and replaces the file by the form in which it is stored, with the same pixels.
+  /// Returns its seek index, if it gets one. `is_own` says that Stoker has encoded the file.
+  Bytes finish(Bytes& file, std::vector<std::string>& warnings, bool is_own = false);
 
  private:
   void note_what_is_not_loaded(std::vector<std::string>& warnings) const;
+  /// Checks the open JPEG. The result is empty if only libjpeg can decode it.
+  std::optional<JpegWalker::Result> check_jpeg(const Bytes& file, const JpegWalker::Visit& visit,
+                                               std::vector<std::string>& warnings);
+  Bytes finish_jpeg(Bytes& file, std::vector<std::string>& warnings, bool is_own);
 
   WriterOptions options_;
   bool is_layer_ = false;
   Decoder decoder_;
   JpegWalker walker_;
+  CoefficientEncoder coefficients_;
   TileEncoder tiles_;
 };
 

@@ -100,8 +100,8 @@ void RecordEncoder::check_image(Record& record, std::vector<std::string>& warnin
   orientation_ = shape.orientation;
   has_further_bands_ = has_further_bands_ || pictures_.decoder().has_further_bands();
   is_deep_ = pictures_.decoder().bands().sample_bytes == 2;
-  indexes_[fields::kImage] =
-      loses_detail(record) ? pictures_.check(*file, warnings) : pictures_.finish(*file, warnings);
+  if (loses_detail(record)) return pictures_.check(*file, warnings);
+  indexes_[fields::kImage] = pictures_.finish(*file, warnings);
 }
 
 void RecordEncoder::check_layer(const Field& field, Record& record,
@@ -164,7 +164,7 @@ void RecordEncoder::encode_again(Record& record, Bytes& file) {
 
   std::vector<std::string> already_given;
   pictures_.open(file, false);
-  indexes_[fields::kImage] = pictures_.finish(file, already_given);
+  indexes_[fields::kImage] = pictures_.finish(file, already_given, true);
 }
 
 void RecordEncoder::note_image(const Bytes& file) {
@@ -182,14 +182,14 @@ Bytes RecordEncoder::encode(Record& record) {
   notes_ = {};
   notes_.add_segmentation_of(record);
   if (image != nullptr && (is_deep_ || has_further_bands_)) note_image(*image);
-  if (!options_.index) indexes_.clear();
   Bytes value = encode_record(record, schema_, indexes_);
 
-  // Tiles that come from another dataset stay as quick to read as they were.
+  // Tiles of either kind are made to be read in part, even those from another dataset.
   bool is_fast = options_.fast;
   for (const Field& field : schema_.fields) {
     if (!is_picture(field)) continue;
-    is_fast = is_fast || identify(record.get<Bytes>(field.name)) == ImageFormat::Tiles;
+    const ImageFormat format = identify(record.get<Bytes>(field.name));
+    is_fast = is_fast || format == ImageFormat::Tiles || format == ImageFormat::Coefficients;
     record.fields.erase(field.name);
   }
   return is_fast ? cut_into_pieces(std::move(value), schema_) : std::move(value);

@@ -22,6 +22,7 @@ namespace {
 const char* name_of_format(ImageFormat format, const JpegHeader* jpeg) {
   switch (format) {
     case ImageFormat::Jpeg: return jpeg->baseline ? "JPEG" : "JPEG that is not baseline";
+    case ImageFormat::Coefficients: return "JPEG";
     case ImageFormat::Png: return "PNG";
     case ImageFormat::Gif: return "GIF";
     case ImageFormat::WebP: return "WebP";
@@ -125,6 +126,10 @@ class FactReader {
 
   /// The decoder has opened the file.
   Digest digest_of_image(const Payload& file) {
+    if (identify(file.front()) == ImageFormat::Coefficients) {
+      const CoefficientLayout layout = CoefficientLayout::parse(file.front());
+      return {layout.file_hash, layout.file_bytes};
+    }
     const JpegHeader* jpeg = decoder_.jpeg();
     if (compare_decoded_ && jpeg == nullptr && !is_lossy_raster(file.front()) &&
         TileEncoder::can_hold(decoder_.bands())) {

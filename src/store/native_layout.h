@@ -15,7 +15,8 @@ namespace stoker::native {
 
 /// A file has the oldest version that can hold its records.
 constexpr std::uint32_t kFirstVersion = 1;
-constexpr std::uint32_t kLatestVersion = 2;
+constexpr std::uint32_t kVersionOfLayersAndPieces = 2;
+constexpr std::uint32_t kLatestVersion = 3;
 
 constexpr std::string_view kCataloguePrefix = "catalogue/";
 constexpr std::string_view kKeysPrefix = "keys/";

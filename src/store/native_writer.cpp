@@ -8,12 +8,26 @@
 #include "store/pieces.h"
 
 namespace stoker {
+namespace {
+
+/// The oldest version that can hold this record's pictures.
+std::uint32_t version_for(const RecordView& view, bool in_pieces) {
+  for (const RecordView::Entry& entry : view.entries) {
+    if (is_picture(*entry.field) && identify(entry.payload.front()) == ImageFormat::Coefficients)
+      return native::kLatestVersion;
+  }
+  return in_pieces || identify(view.image.front()) == ImageFormat::Tiles
+             ? native::kVersionOfLayersAndPieces
+             : native::kFirstVersion;
+}
+
+}  // namespace
 
 NativeWriter::NativeWriter(LmdbAppender& file, Schema schema)
     : schema_(std::move(schema)), lmdb_(file) {
   check_schema(schema_);
   completion_.fingerprint = hash(bytes_of(schema_.to_json()));
-  if (has_layers(schema_)) completion_.version = native::kLatestVersion;
+  if (has_layers(schema_)) completion_.version = native::kVersionOfLayersAndPieces;
 }
 
 void NativeWriter::add(Bytes value) {
@@ -21,8 +35,7 @@ void NativeWriter::add(Bytes value) {
   view_.parse(value, schema_);
   seal_record(value, index);
   if (is_in_pieces(value)) completion_.has_pieces = 1;
-  if (is_in_pieces(value) || identify(view_.image.front()) == ImageFormat::Tiles)
-    completion_.version = native::kLatestVersion;
+  completion_.version = std::max(completion_.version, version_for(view_, is_in_pieces(value)));
   lmdb_.put(native::NumberKey(index), value);
 
   catalogue_.push_back({view_.label, static_cast<std::uint32_t>(view_.width),
@@ -31,7 +44,7 @@ void NativeWriter::add(Bytes value) {
                         load<std::uint32_t>(value.data())});
   keys_.push_back({hash(bytes_of(view_.key)), index});
   completion_.fingerprint = hash(ByteSpan(value).first(kChecksumBytes), completion_.fingerprint);
-  completion_.indexed += view_.seek_index.empty() ? 0 : 1;
+  completion_.indexed += view_.has_indexed_image() ? 1 : 0;
   ++completion_.records;
 }
 

@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "base/hash.h"
 #include "base/time_sheet.h"
+#include "codec/coefficients/layout.h"
 #include "codec/image_format.h"
 #include "codec/jpeg/seek_index.h"
 #include "codec/tiles/header.h"
@@ -35,6 +36,8 @@ struct CutEntry {
 std::size_t front_of_picture(const RecordView::Entry& entry) {
   const ByteSpan file = entry.payload.front();
   if (identify(file) == ImageFormat::Tiles) return TilesHeader::parse(file).front_bytes();
+  if (identify(file) == ImageFormat::Coefficients)
+    return CoefficientLayout::parse(file).front_bytes();
   if (entry.seek_index.empty()) return file.size();  // its library needs all of it
   return file.size() - parse_jpeg_header(file).scan.size();
 }
@@ -44,7 +47,7 @@ bool would_pieces_pay(const RecordView& view) {
   std::size_t jpegs = 0;
   for (const RecordView::Entry& entry : view.entries) {
     const ByteSpan payload = entry.payload.front();
-    if (!entry.seek_index.empty()) jpegs += payload.size();
+    if (entry.is_indexed()) jpegs += payload.size();
     if (entry.field->name == fields::kSegmentation ||
         (is_picture(*entry.field) && identify(payload) == ImageFormat::Tiles))
       tiles += payload.size();

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/hash.h"
+#include "codec/image_format.h"
 #include "record/layers.h"
 #include "record/mask_tiles.h"
 #include "store/pieces.h"
@@ -192,6 +193,16 @@ void RecordView::parse(ByteSpan value, const Schema& schema, RecordBody* body) {
   for (Entry& entry : entries) {
     if (entry.field->type == FieldType::Image) entry.seek_index = seek_index;
   }
+}
+
+bool RecordView::Entry::is_indexed() const {
+  return !seek_index.empty() ||
+         (is_picture(*field) && identify(payload.front()) == ImageFormat::Coefficients);
+}
+
+bool RecordView::has_indexed_image() const {
+  const Entry* entry = find(fields::kImage);
+  return entry != nullptr && entry->is_indexed();
 }
 
 const RecordView::Entry* RecordView::find(std::string_view name) const {

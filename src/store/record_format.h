@@ -45,6 +45,9 @@ struct RecordView {
     Payload payload;
     /// Only an image or a layer can have one.
     Payload seek_index{};
+
+    /// Whether it is a JPEG of which a crop is decoded alone: as coefficient tiles, or by an index.
+    bool is_indexed() const;
   };
 
   std::size_t bytes = 0;
@@ -61,6 +64,7 @@ struct RecordView {
   /// Whether `label` was given in place of the stored one, which to_record() then passes over.
   bool label_is_given = false;
 
+  bool has_indexed_image() const;
   /// The field's entry, or null.
   const Entry* find(std::string_view name) const;
 

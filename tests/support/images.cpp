@@ -146,8 +146,8 @@ Bytes make_png(int width, int height, int color_type, int bits, int level, std::
 
 Bytes seek_index_of(ByteSpan file) {
   const JpegHeader header = parse_jpeg_header(file);
-  const auto walked = header.baseline ? JpegWalker().walk(header) : std::nullopt;
-  return walked ? walked->seek_index : Bytes();
+  JpegWalker walker;
+  return header.baseline && walker.walk(header) ? walker.seek_index(header) : Bytes();
 }
 
 int largest_difference(const Array& a, const Array& b) {

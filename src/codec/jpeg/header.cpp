@@ -154,7 +154,7 @@ class Parser {
 
 }  // namespace
 
-Sampling JpegHeader::sampling(int reduction) const {
+Sampling JpegFrame::sampling(int reduction) const {
   // In a reduced 4:2:0 image, chroma takes an IDCT of twice luma's size and needs no upsampling.
   const bool full_chroma = reduction > 1 && luma_blocks() == 4;
   return {model,

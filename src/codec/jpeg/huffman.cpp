@@ -73,7 +73,6 @@ class Builder {
       return;
     }
     const int count = 1 << (kLookupBits - rare.length);
-    std::fill_n(&tables_.lengths[table_ - tables_.quick.data() + filled_], count, rare.length);
     const int bits = rare.length + rare.value_bits;
     Code quick{static_cast<std::uint8_t>(bits), static_cast<std::uint8_t>(64 - bits), rare.jump,
                rare.advance, -(code << rare.value_bits)};

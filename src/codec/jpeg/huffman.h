@@ -48,8 +48,6 @@ struct HuffmanTables {
   static constexpr std::uint16_t kIdle = 0;
 
   std::array<Code, 7 << kLookupBits> quick;
-  /// The length of each quick code without its value.
-  std::array<std::uint8_t, 7 << kLookupBits> lengths;
   /// A table has at most 256 symbols, in at most 129 groups of long codes.
   std::array<RareCode, 1 + 6 * (256 + 129 * 64)> rare;
   /// Where each component's tables start in `quick`, in bytes.
@@ -106,6 +104,19 @@ constexpr std::size_t kMaxSymbolBytes = 4;
   return *reinterpret_cast<const Code*>(in_first_table + table);
 }
 
+[[gnu::always_inline]] inline bool is_quick(const Code& code) {
+  return __builtin_expect_with_probability(code.advance != 0, 1, 0.999) != 0;
+}
+
+/// What decode_symbol() does with a quick code.
+[[gnu::always_inline]] inline std::uint32_t take_symbol(const Code& code, std::uint64_t& window,
+                                                        std::uint64_t& k) {
+  const std::uint32_t value = static_cast<std::uint32_t>(window >> code.shift) + code.bias;
+  window <<= code.bits;
+  k = (k | code.jump) + code.advance;
+  return value;
+}
+
 /// Decodes one symbol with the table at `table`, moves k on by 1 to 64, and returns the value in
 /// the low 16 bits. A code that the table lacks sets `invalid` and ends the block.
 [[gnu::always_inline]] inline std::uint32_t decode_symbol(const HuffmanTables& tables,
@@ -114,12 +125,7 @@ constexpr std::size_t kMaxSymbolBytes = 4;
                                                           const std::uint8_t*& at, std::uint64_t& k,
                                                           bool& invalid) {
   const Code& code = look_up(tables, table, window);
-  if (__builtin_expect_with_probability(code.advance != 0, 1, 0.999) != 0) {
-    const std::uint32_t value = static_cast<std::uint32_t>(window >> code.shift) + code.bias;
-    window <<= code.bits;
-    k = (k | code.jump) + code.advance;
-    return value;
-  }
+  if (is_quick(code)) return take_symbol(code, window, k);
   refill(window, at);
   const RareCode& rare = tables.rare[code.bias + (window >> 48 & code.jump)];
   if (rare.length == 0) invalid = true;

@@ -7,19 +7,6 @@
 namespace stoker {
 namespace {
 
-/// coefficient_slot() in zigzag order.
-constexpr std::array<std::uint16_t, 64> kSlots = [] {
-  std::array<std::uint16_t, 64> slots{};
-  int next = 0;
-  for (int diagonal = 0; diagonal < 15; ++diagonal) {
-    for (int i = std::max(diagonal - 7, 0); i <= std::min(diagonal, 7); ++i) {
-      const int row = diagonal % 2 == 1 ? i : diagonal - i;
-      slots[next++] = static_cast<std::uint16_t>(coefficient_slot(row, diagonal - row));
-    }
-  }
-  return slots;
-}();
-
 /// The MCUs from the last seek point before a region up to its end.
 Rect mcus_under(const JpegHeader& header, const SeekIndex& index, const Rect& region,
                 int reduction) {
@@ -32,14 +19,9 @@ Rect mcus_under(const JpegHeader& header, const SeekIndex& index, const Rect& re
 }  // namespace
 
 void IndexedJpegDecoder::set_up_tables(const JpegHeader& header) {
-  for (int c = 0; c < header.component_count(); ++c) {
-    const ByteSpan values = header.components[c].quantizer;
-    auto& quantizer = memory_->quantizers[c];
-    for (std::size_t k = 0; k < 64; ++k) {
-      const int value = values.size() == 64 ? values[k] : load_big16(&values[2 * k]);
-      quantizer[kSlots[k]] = quantizer[kSlots[k] + 8] = static_cast<std::int16_t>(value);
-    }
-  }
+  if (!memory_) memory_ = std::make_unique<LaneMemory>();
+  for (int c = 0; c < header.component_count(); ++c)
+    memory_->quantizers[c] = Quantizer(header.components[c].quantizer);
 
   const HuffmanTables& tables = memory_->huffman.prepare(header);
   const int blocks = header.mcu_blocks();
@@ -47,8 +29,9 @@ void IndexedJpegDecoder::set_up_tables(const JpegHeader& header) {
   for (int b = 0; b < blocks; ++b) {
     wanted[b] = {tables.dc[header.component_of(b)], tables.ac[header.component_of(b)]};
   }
-  if (wanted == block_tables_) return;
+  if (wanted == block_tables_ && header.blocks_x == blocks_x_) return;
   block_tables_ = wanted;
+  blocks_x_ = header.blocks_x;
 
   auto& positions = memory_->positions;
   std::fill(positions.begin() + kStripEnd, positions.end(),
@@ -56,10 +39,10 @@ void IndexedJpegDecoder::set_up_tables(const JpegHeader& header) {
   const int mcus = strip_mcus(blocks);
   for (int mcu = 0, at = kStripEnd - mcus * blocks * 64; mcu < mcus; ++mcu) {
     for (int b = 0; b < blocks; ++b) {
-      const int first_slot = (mcu / 2 * blocks + b) * 128 + mcu % 2 * 8;
+      const int first_slot = slot_in_strip(header, mcu, b);
       for (int k = 0; k < 64; ++k, ++at) {
         positions[at].table = wanted[b][k == 0 ? 0 : 1];
-        positions[at + 1].slot = static_cast<std::uint16_t>(first_slot + kSlots[k]);
+        positions[at + 1].slot = static_cast<std::uint16_t>(first_slot + kZigzagSlots[k]);
       }
     }
   }

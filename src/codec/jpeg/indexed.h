@@ -33,8 +33,9 @@ class IndexedJpegDecoder {
   /// Unstuffs those bytes and cuts them into runs. Returns the stream.
   const std::uint8_t* gather_runs(const JpegHeader& header, const Payload& file, const Rect& mcus);
 
-  std::unique_ptr<LaneMemory> memory_ = std::make_unique<LaneMemory>();
-  /// The Huffman table of each block of an MCU, for which the positions are set up.
+  std::unique_ptr<LaneMemory> memory_;
+  /// The positions are set up for an MCU of this width, whose blocks have these Huffman tables.
+  int blocks_x_ = 0;
   std::array<std::array<std::uint16_t, 2>, 6> block_tables_{};
   Scratch<std::uint8_t> stream_;
   std::vector<SeekPoint> starts_;

@@ -74,28 +74,55 @@ void advance_lanes(int active, LaneMemory& memory, Lane* lanes) {
   }
 }
 
+/// Writes the pixels of a group, and zeroes its coefficients.
+template <int Size>
+void drain_group(std::int16_t* coefficients, const Quantizer& quantizer, std::uint8_t* to,
+                 std::ptrdiff_t stride) {
+  if constexpr (Size == 1) {
+    for (int block = 0; block < kGroupBlocks; ++block)
+      to[block] = mean_of_block(coefficients[block * kPatchCoefficients], quantizer);
+  } else {
+    GroupVectors group;
+    VI16 high = hn::Zero(DI16());
+#pragma GCC unroll 32
+    for (int i = 0; i < 8 * kVectorsOfAPatch; ++i) {
+      const VI16 values = hn::Load(DI16(), coefficients + i * kVectorBytes / 2);
+      group[i / kVectorsOfAPatch][i % kVectorsOfAPatch] = values;
+      if (i >= 2 * kVectorsOfAPatch) high = hn::Or(high, values);
+    }
+    if (hn::AllTrue(DI16(), hn::Eq(high, hn::Zero(DI16())))) {
+      idct_group<Size, false, false>(group, quantizer, to, stride);
+    } else {
+      idct_group<Size>(group, quantizer, to, stride);
+    }
+  }
+#pragma GCC unroll 32
+  for (int at = 0; at < kGroupCoefficients; at += kVectorBytes / 2)
+    hn::Store(hn::Zero(DI16()), DI16(), coefficients + at);
+}
+
 /// Turns full strips into pixels.
 class StripWriter {
  public:
   StripWriter(const JpegHeader& header, const LaneMemory& memory, const Planes& planes)
-      : count_(header.mcu_blocks()),
+      : memory_(memory),
+        count_(header.mcu_blocks()),
         luma_blocks_(header.luma_blocks()),
         capacity_(strip_mcus(count_)) {
-    const Sampling& sampling = planes.sampling();
-    const int luma_size = 8 / sampling.reduction;
-    for (int b = 0; b < count_; ++b) {
-      const int c = header.component_of(b);
-      const int size = c == 0 ? luma_size : luma_size * header.blocks_x / sampling.chroma_x;
-      blocks_[b] = {size == 8   ? idct_pair<8>
-                    : size == 4 ? idct_pair<4>
-                    : size == 2 ? idct_pair<2>
-                                : idct_pair<1>,
-                    memory.quantizers[c].data(),
-                    planes[c],
-                    c == 0 ? b % header.blocks_x * size : 0,
-                    c == 0 ? b / header.blocks_x * size : 0,
-                    c == 0 ? header.blocks_x * size : size,
-                    c == 0 ? header.blocks_y * size : size};
+    for (int c = 0; c < header.component_count(); ++c) {
+      const int side = header.block_side(c, planes.sampling().reduction);
+      const Size blocks = header.blocks_of_mcu(c);
+      for (int y = 0; y < blocks.height; ++y) {
+        rows_[row_count_++] = {side == 8   ? drain_group<8>
+                               : side == 4 ? drain_group<4>
+                               : side == 2 ? drain_group<2>
+                                           : drain_group<1>,
+                               &memory.quantizers[c],
+                               planes[c],
+                               side,
+                               y * side,
+                               {blocks.width * side, blocks.height * side}};
+      }
     }
   }
 
@@ -106,21 +133,21 @@ class StripWriter {
   }
 
   void write(Lane& lane, std::int16_t* coefficients) const {
-    const int first = capacity_ - lane.strip;
-    add_up_dc(lane.run.dc, first, coefficients);
-    const int pair_step = count_ * 128;
-    const std::int16_t* end = coefficients + capacity_ / 2 * pair_step;
-    for (int b = 0; b < count_; ++b) {
-      const Block block = blocks_[b];
-      std::uint8_t* left = block.plane.at(lane.run.column * block.mcu_width + block.x,
-                                          lane.run.row * block.mcu_height + block.y);
-      // A strip of an odd length starts with the second block of a pair.
-      std::uint8_t* right = left + (first % 2 == 0 ? block.mcu_width : 0);
-      for (std::int16_t* pair = coefficients + first / 2 * pair_step; pair < end;
-           pair += pair_step) {
-        block.idct(pair + b * 128, block.quantizer, left, right, block.plane.stride);
-        left = right + block.mcu_width;
-        right = left + block.mcu_width;
+    add_up_dc(lane.run.dc, lane.strip, coefficients);
+    for (const Row& row : std::span(rows_).first(row_count_)) {
+      std::uint8_t* to =
+          row.plane.at(lane.run.column * row.mcu.width, lane.run.row * row.mcu.height + row.y);
+      const int step = kGroupBlocks * row.side;
+      for (int x = (lane.strip - capacity_) * row.mcu.width; x < lane.strip * row.mcu.width;
+           x += step, coefficients += kGroupCoefficients) {
+        if (x >= 0) {
+          row.drain(coefficients, *row.quantizer, to + x, row.plane.stride);
+        } else if (x > -step) {  // the pixels before a short strip are another run's
+          std::uint8_t pixels[8][8 * kGroupBlocks];
+          row.drain(coefficients, *row.quantizer, pixels[0], sizeof pixels[0]);
+          for (int y = 0; y < row.side; ++y)
+            std::memcpy(to + y * row.plane.stride, pixels[y] - x, step + x);
+        }
       }
     }
     lane.run.column += lane.strip;
@@ -128,39 +155,43 @@ class StripWriter {
   }
 
  private:
-  /// Turns the DC differences into values, from MCU `first` of the strip on.
-  void add_up_dc(std::array<std::int16_t, 3>& predictors, int first,
+  /// Turns the DC differences of a strip into values.
+  void add_up_dc(std::array<std::int16_t, 3>& predictors, int mcus,
                  std::int16_t* coefficients) const {
-    const auto add = [](std::int16_t& predictor, std::int16_t& dc)
-                         HWY_ATTR { dc = predictor = static_cast<std::int16_t>(predictor + dc); };
+    int position = kStripEnd - mcus * count_ * 64 + 1;
+    const auto add_next = [&](std::int16_t& predictor) HWY_ATTR {
+      std::int16_t& dc = coefficients[memory_.positions[position].slot];
+      dc = predictor = static_cast<std::int16_t>(predictor + dc);
+      position += 64;
+    };
     // These stay in registers.
     auto [luma, blue, red] = predictors;
-    const bool has_chroma = count_ > luma_blocks_;
-    const int luma_end = luma_blocks_ * 128;
-    for (int mcu = first; mcu < capacity_; ++mcu) {
-      std::int16_t* dc = coefficients + (mcu >> 1) * count_ * 128 + (mcu & 1) * 8;
-      for (int at = 0; at < luma_end; at += 128) add(luma, dc[at]);
-      if (!has_chroma) continue;
-      add(blue, dc[luma_end]);
-      add(red, dc[luma_end + 128]);
+    while (position < kStripEnd) {
+      for (int block = 0; block < luma_blocks_; ++block) add_next(luma);
+      if (count_ == luma_blocks_) continue;
+      add_next(blue);
+      add_next(red);
     }
     predictors = {luma, blue, red};
   }
 
-  struct Block {
-    decltype(&idct_pair<8>) idct;
-    const std::int16_t* quantizer;
+  /// A strip's row of blocks of one component.
+  struct Row {
+    decltype(&drain_group<8>) drain;
+    const Quantizer* quantizer;
     Plane plane;
-    int x;
+    /// These are in the plane's samples: a block's side, its place in the MCU, and the MCU's size.
+    int side;
     int y;
-    int mcu_width;
-    int mcu_height;
+    Size mcu;
   };
 
+  const LaneMemory& memory_;
   int count_;
   int luma_blocks_;
   int capacity_;
-  std::array<Block, 6> blocks_{};
+  std::size_t row_count_ = 0;
+  std::array<Row, 4> rows_{};
 };
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <span>
 
+#include "codec/jpeg/block_group.h"
 #include "codec/jpeg/huffman.h"
 
 namespace stoker {
@@ -37,19 +38,12 @@ struct Run {
   std::array<std::int16_t, 3> dc{};
 };
 
-/// Where the IDCT wants a coefficient of the first block of a pair; the second block's is 8 later.
-constexpr int coefficient_slot(int row, int column) {
-  constexpr std::array<int, 8> kRank{0, 4, 2, 5, 1, 6, 3, 7};  // in the order 0 4 2 6 1 3 5 7
-  return (kRank[row] / 2 * 2 + kRank[column] / 4) * 16 + kRank[column] % 4 * 2 + kRank[row] % 2;
-}
-
 /// Everything that the inner loop touches, in one block, so that one register reaches it all.
 struct LaneMemory {
-  /// Pairs of blocks: the same block of two neighbouring MCUs. The spare slots take the writes of
-  /// a lane that has finished.
+  /// Groups of blocks. The spare slots take the writes of a lane that has finished.
   alignas(64) std::array<std::array<std::int16_t, kStripEnd + 32>, kLanes> coefficients{};
-  /// By component, laid out as a pair of blocks is.
-  alignas(64) std::array<std::array<std::int16_t, 128>, 3> quantizers{};
+  /// By component.
+  std::array<Quantizer, 3> quantizers{};
   /// By position: the Huffman table that is next, and the slot of the coefficient just before.
   struct Position {
     std::uint16_t table;
@@ -61,8 +55,19 @@ struct LaneMemory {
   HuffmanCache huffman;
 };
 
-/// MCUs per strip: an even number.
-constexpr int strip_mcus(int mcu_blocks) { return kStripBlocks / mcu_blocks / 2 * 2; }
+/// MCUs per strip, which make whole groups of each component.
+constexpr int strip_mcus(int mcu_blocks) {
+  return kStripBlocks / mcu_blocks / kGroupBlocks * kGroupBlocks;
+}
+
+/// The slot of the DC coefficient of the n-th block of a strip's MCU. A strip has the rows of luma
+/// blocks first, and then a row for each other component.
+inline int slot_in_strip(const JpegFrame& frame, int mcu, int block) {
+  const int across = frame.blocks_of_mcu(frame.component_of(block)).width;
+  const int first_of_row = block - block % across;
+  const int number = first_of_row * strip_mcus(frame.mcu_blocks()) + mcu * across + block % across;
+  return number / kGroupBlocks * kGroupCoefficients + number % kGroupBlocks * kPatchCoefficients;
+}
 
 /// Decodes the runs into `planes`, which must cover them. `memory` must be set up for the header,
 /// with all coefficients zero. Returns false, and leaves coefficients behind, if the stream holds

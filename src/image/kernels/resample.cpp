@@ -152,7 +152,7 @@ void filter_vertically(const Plane& plane, const Taps& across, const Taps& down,
         transpose8(v);
         std::uint16_t* to = columns + (x + parity) * kRows + group;
         for (std::ptrdiff_t i = 0; i < 8; ++i)
-          store_blocks(v[i], to + 2 * i * kRows, std::ptrdiff_t{16} * kVectorBytes);
+          store_parts(v[i], to + 2 * i * kRows, std::ptrdiff_t{16} * kVectorBytes);
       }
     }
   }
@@ -246,7 +246,7 @@ HWY_INLINE void write_tile(const std::uint16_t* from, std::uint8_t* to, std::ptr
     v[i] = hn::Or(hn::Load(DU16(), from), hn::ShiftLeft<8>(hn::Load(DU16(), from + kRows)));
   }
   transpose8(v);
-  for (int r = 0; r < 8; ++r) store_blocks(v[r], to + r * stride, 8 * stride);
+  for (int r = 0; r < 8; ++r) store_parts(v[r], to + r * stride, 8 * stride);
 }
 
 void write_rows(const std::uint16_t* values, std::ptrdiff_t bytes, int rows, std::uint8_t* to) {

@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "codec/sample_files.h"
 #include "dataset/records.h"
 #include "sources/files/archive_reader.h"
 #include "sources/files/layer_files.h"
@@ -141,7 +142,9 @@ void list_dataset(const fs::path& path, const WarningHandler& on_warning,
   const Dataset dataset = Dataset::open(path, {.on_warning = on_warning});
   if (dataset.schema().find(fields::kImage) == nullptr) return;
   const auto read = std::make_shared<const MemberReader>([dataset](const Member& member) {
-    return Bytes(stored_record(dataset, member.offset, true).image());
+    Bytes file = stored_record(dataset, member.offset, true).image();
+    restore_jpeg(file);
+    return file;
   });
   std::uint64_t index = 0;
   for (const std::string& key : dataset.keys())

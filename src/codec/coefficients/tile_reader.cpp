@@ -1,0 +1,294 @@
+#include "codec/coefficients/tile_reader.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "codec/coefficients/tile_reader.cpp"
+#include <hwy/foreach_target.h>  // IWYU pragma: keep
+
+#include "codec/coefficients/spread-inl.h"
+#include "codec/jpeg/idct-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::HWY_NAMESPACE {
+namespace {
+
+constexpr int kLanes = kVectorBytes / 2;
+/// A number's magnitude has at most this many bits.
+constexpr int kMostLevels = 15;
+constexpr int kMaskBytesOfAGroup = kGroupCoefficients / 8;
+
+/// A list's items from `begin` to `end`, of `count` in all.
+struct Slice {
+  unsigned begin;
+  unsigned end;
+  unsigned count;
+
+  unsigned size() const { return end - begin; }
+  Slice times(unsigned factor) const { return {begin * factor, end * factor, count * factor}; }
+};
+
+HWY_INLINE const std::uint8_t* take(ByteSpan& rest, std::size_t bytes) {
+  if (bytes > rest.size()) fail_coefficients("a tile is shorter than its bitmaps say");
+  return std::exchange(rest, rest.subspan(bytes)).data();
+}
+
+/// The same slice of the list that has an item for each set bit.
+HWY_INLINE Slice under_set_bits(const std::uint8_t* bitmap, const Slice& bits) {
+  std::size_t word = 0;
+  unsigned sum = 0;
+  const auto count_up_to = [&](unsigned bit) HWY_ATTR {
+#pragma GCC unroll 1
+    for (; word < bit / 64; ++word) sum += std::popcount(load<std::uint64_t>(bitmap + 8 * word));
+    const std::uint64_t below = (std::uint64_t{1} << bit % 64) - 1;
+    return sum + std::popcount(load<std::uint64_t>(bitmap + 8 * word) & below);
+  };
+  return {count_up_to(bits.begin), count_up_to(bits.end), count_up_to(bits.count)};
+}
+
+HWY_INLINE VI16 append_bit(VI16 values, const std::uint8_t* bits) {
+  const VI16 twice = hn::Add(values, values);
+  return hn::IfThenElse(hn::LoadMaskBits(DI16(), bits), hn::Add(twice, hn::Set(DI16(), 1)), twice);
+}
+
+HWY_INLINE VI16 apply_sign(VI16 values, const std::uint8_t* bits) {
+  return hn::IfThenElse(hn::LoadMaskBits(DI16(), bits), hn::Neg(values), values);
+}
+
+/// One level of a list of numbers. Its items are 1 unless the next level has them.
+struct Level {
+  /// A bit for each item: its sign in the first level, and else the next bit of its magnitude.
+  const std::uint8_t* bits;
+  const std::uint8_t* goes_on;
+  unsigned count;
+  /// A level starts at a whole byte, so this many items come before those that are wanted.
+  unsigned skipped;
+
+  template <bool IsFirst>
+  HWY_INLINE const std::int16_t* read(const std::int16_t* next_level, std::int16_t* to) const {
+    for (std::size_t i = 0; i < count; i += kLanes) {
+      const VI16 values = hn::Max(spread(DI16(), goes_on + i / 8, next_level), hn::Set(DI16(), 1));
+      hn::Store(IsFirst ? apply_sign(values, bits + i / 8) : append_bit(values, bits + i / 8),
+                DI16(), to + i);
+    }
+    return to + skipped;
+  }
+};
+
+/// Returns a slice of a list of numbers, none of which is zero. A vector may be read past it.
+const std::int16_t* read_numbers(ByteSpan rest, Slice slice, TileMemory& memory) {
+  const std::size_t room = round_up<std::size_t>(slice.size() + 8 * kMostLevels + 64, 32);
+  Level levels[kMostLevels];
+  int depth = 0;
+  for (; slice.size() > 0; ++depth) {
+    if (depth == kMostLevels) fail_coefficients("a number is too large");
+    const std::size_t bytes = divide_up(slice.count, 8U);
+    const std::uint8_t* bits = take(rest, 2 * bytes);
+    const unsigned skipped = slice.begin % 8;
+    slice.begin -= skipped;
+    levels[depth] = {bits + slice.begin / 8, bits + bytes + slice.begin / 8, slice.size(), skipped};
+    slice = under_set_bits(bits + bytes, slice);
+  }
+  std::int16_t* const buffers = memory.numbers.get(2 * room);
+  const std::int16_t* numbers = buffers;
+  if (depth == 0) return numbers;
+  while (--depth > 0)
+    numbers = Level(levels[depth]).read<false>(numbers, buffers + depth % 2 * room);
+  return Level(levels[0]).read<true>(numbers, buffers);
+}
+
+HWY_INLINE void spread_bytes(const std::uint8_t* bits, std::size_t count, const std::uint8_t* from,
+                             std::uint8_t* to) {
+  const DSpreadBytes d;
+  for (std::size_t i = 0; i < count; i += hn::Lanes(d))
+    hn::Store(spread(d, bits + i / 8, from), d, to + i);
+}
+
+/// Walks the groups of a tile's wanted columns, down each column in turn.
+class GroupReader {
+ public:
+  GroupReader(ByteSpan ac, const WantedBlocks& blocks, TileMemory& memory) : blocks_(blocks) {
+    const auto in_groups = [](int columns) HWY_ATTR {
+      return static_cast<unsigned>(divide_up(columns, kGroupBlocks));
+    };
+    const Slice quadrants = Slice{in_groups(blocks.wanted.left), in_groups(blocks.wanted.right),
+                                  in_groups(blocks.all.width)}
+                                .times(4 * kTileRows);
+    const std::uint8_t* quadrant_bits = take(ac, quadrants.count / 8);
+    const Slice patch_bytes = under_set_bits(quadrant_bits, quadrants);
+    const std::uint8_t* patch_bits = take(ac, patch_bytes.count);
+    const Slice mask_bytes = under_set_bits(patch_bits, patch_bytes.times(8));
+    const std::uint8_t* mask_bits = take(ac, mask_bytes.count);
+
+    const std::size_t size = quadrants.size();
+    std::uint8_t* masks = memory.masks.get(9 * size + 64);
+    std::uint8_t* patches = masks + 8 * size;
+    quadrants_ = quadrant_bits + quadrants.begin / 8;
+    spread_bytes(quadrants_, size, patch_bits + patch_bytes.begin, patches);
+    spread_bytes(patches, 8 * size, mask_bits + mask_bytes.begin, masks);
+    masks_ = masks;
+    numbers_ = read_numbers(ac, under_set_bits(mask_bits, mask_bytes.times(8)), memory);
+  }
+
+  /// Calls `visit(column, row, quadrants, read)` for each wanted group, counted from the first. It
+  /// must call `read(group, kept)` once, where `kept` is a constant that has at least the bits of
+  /// `quadrants`. That fills in those quadrants.
+  template <class Visit>
+  HWY_INLINE void for_each(const Visit& visit) const {
+    const Rect wanted = blocks_.wanted;
+    const std::uint8_t* masks = masks_;
+    const std::int16_t* numbers = numbers_;
+    const auto skip = [&](int groups) HWY_ATTR {
+#pragma GCC unroll 1
+      for (; groups > 0; --groups) {
+        for (int i = 0; i < 4; ++i, masks += 8)
+          numbers += std::popcount(load<std::uint64_t>(masks));
+      }
+    };
+    for (int column = 0; column < wanted.width() / kGroupBlocks; ++column) {
+      skip(wanted.top);
+      auto quadrants = load<std::uint32_t>(quadrants_ + 4 * column) >> 4 * wanted.top;
+      for (int y = wanted.top; y < wanted.bottom; ++y, quadrants >>= 4) {
+        const std::int16_t* dc = &blocks_.dc.rows[y][wanted.left + column * kGroupBlocks];
+        visit(column, y - wanted.top, quadrants & 15, Group{masks, numbers, dc});
+        masks += kMaskBytesOfAGroup;
+      }
+      skip(kTileRows - wanted.bottom);
+    }
+  }
+
+  struct Group {
+    const std::uint8_t* masks;
+    const std::int16_t*& numbers;
+    const std::int16_t* dc;
+
+    template <int Quadrants>
+    HWY_INLINE void read(GroupVectors& group) const {
+#pragma GCC unroll 32
+      for (int i = 0; i < 8 * kVectorsOfAPatch; ++i) {
+        if ((Quadrants >> i / kVectorsOfAPatch / 2 & 1) != 0)
+          group[i / kVectorsOfAPatch][i % kVectorsOfAPatch] =
+              spread(DI16(), masks + i * kVectorBlocks, numbers);
+      }
+      static constexpr std::uint8_t kFirstLanes[8] = {1, 1, 1, 1};
+      const std::int16_t* next = dc;
+      for (VI16& first : group[0]) first = hn::Or(first, spread(DI16(), kFirstLanes, next));
+    }
+  };
+
+ private:
+  const WantedBlocks& blocks_;
+  const std::uint8_t* quadrants_;
+  const std::uint8_t* masks_;
+  const std::int16_t* numbers_;
+};
+
+template <int Side, bool Wide, bool Tall>
+HWY_INLINE void draw_group(const GroupReader::Group& stored, const Quantizer& quantizer,
+                           std::uint8_t* to, std::ptrdiff_t stride) {
+  GroupVectors group;
+  stored.read<1 + 2 * Wide + 4 * Tall + 8 * (Wide && Tall)>(group);
+  idct_group<Side, Wide, Tall>(group, quantizer, to, stride);
+}
+
+template <int Side>
+HWY_NOINLINE void draw_groups(const GroupReader& reader, const BlockTarget& target) {
+  const Quantizer& quantizer = target.quantizer;
+  std::uint8_t* const pixels = target.pixels;
+  const std::ptrdiff_t stride = target.stride;
+  reader.for_each([&](int column, int row, unsigned quadrants, const GroupReader::Group& group)
+                      HWY_ATTR {
+                        std::uint8_t* to = pixels + (row * stride + column * kGroupBlocks) * Side;
+                        if (quadrants <= 1) {
+                          draw_group<Side, false, false>(group, quantizer, to, stride);
+                        } else {
+                          draw_group<Side, true, true>(group, quantizer, to, stride);
+                        }
+                      });
+}
+
+}  // namespace
+
+void read_dc_values(ByteSpan bytes, Size blocks, TileMemory& memory, DcTile& dc) {
+  const auto count = static_cast<unsigned>(blocks.width * blocks.height);
+  const std::size_t plane_bytes = divide_up(count, 8U);
+  const std::size_t plane_count = *take(bytes, 1);
+  if (plane_count > kMostLevels) fail_coefficients("a number is too large");
+  const std::uint8_t* planes = take(bytes, plane_count * plane_bytes);
+  const std::int16_t* numbers = read_numbers(bytes, {0, count, count}, memory);
+
+  HWY_ALIGN std::int16_t differences[(kTileRows + 1) * kTileColumns];
+  for (std::size_t i = 0; i < count; i += kLanes) {
+    VI16 values = hn::LoadU(DI16(), numbers + i);
+    values = hn::Add(values, hn::VecFromMask(DI16(), hn::Gt(values, hn::Zero(DI16()))));
+    for (std::size_t plane = 0; plane < plane_count; ++plane)
+      values = append_bit(values, planes + plane * plane_bytes + i / 8);
+    hn::Store(values, DI16(), differences + i);
+  }
+  std::int16_t left = 0;
+  for (int x = 0; x < blocks.width; ++x)
+    dc.rows[0][x] = left = static_cast<std::int16_t>(left + differences[x]);
+  for (int x = 0; x < blocks.width; x += kLanes) {
+    VI16 above = hn::LoadU(DI16(), &dc.rows[0][x]);
+    for (int y = 1; y < blocks.height; ++y) {
+      above = hn::Add(above, hn::LoadU(DI16(), differences + y * blocks.width + x));
+      hn::StoreU(above, DI16(), &dc.rows[y][x]);
+    }
+  }
+}
+
+void draw_blocks(ByteSpan ac, const WantedBlocks& blocks, TileMemory& memory,
+                 const BlockTarget& target) {
+  if (target.side == 1) {
+    const Rect wanted = blocks.wanted;
+    for (int y = 0; y < wanted.height(); ++y) {
+      const std::int16_t* HWY_RESTRICT dc = &blocks.dc.rows[wanted.top + y][wanted.left];
+      std::uint8_t* HWY_RESTRICT to = target.pixels + y * target.stride;
+      for (int x = 0; x < wanted.width(); ++x) to[x] = mean_of_block(dc[x], target.quantizer);
+    }
+    return;
+  }
+  const GroupReader reader(ac, blocks, memory);
+  if (target.side == 8) return draw_groups<8>(reader, target);
+  if (target.side == 4) return draw_groups<4>(reader, target);
+  draw_groups<2>(reader, target);
+}
+
+void read_blocks(ByteSpan ac, const WantedBlocks& blocks, TileMemory& memory, BlockGroup* groups,
+                 std::ptrdiff_t stride) {
+  GroupReader(ac, blocks, memory)
+      .for_each([&](int column, int row, unsigned /*quadrants*/,
+                    const GroupReader::Group& stored) HWY_ATTR {
+        GroupVectors group;
+        stored.read<15>(group);
+        std::int16_t* to = groups[row * stride + column].coefficients.data();
+#pragma GCC unroll 32
+        for (int i = 0; i < 8 * kVectorsOfAPatch; ++i)
+          hn::Store(group[i / kVectorsOfAPatch][i % kVectorsOfAPatch], DI16(), to + i * kLanes);
+      });
+}
+
+}  // namespace stoker::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stoker {
+
+HWY_EXPORT(read_dc_values);
+HWY_EXPORT(draw_blocks);
+HWY_EXPORT(read_blocks);
+
+void read_dc_tile(ByteSpan bytes, Size blocks, TileMemory& memory, DcTile& dc) {
+  HWY_DYNAMIC_DISPATCH(read_dc_values)(bytes, blocks, memory, dc);
+}
+
+void draw_tile(ByteSpan ac, const WantedBlocks& blocks, TileMemory& memory,
+               const BlockTarget& target) {
+  HWY_DYNAMIC_DISPATCH(draw_blocks)(ac, blocks, memory, target);
+}
+
+void read_tile(ByteSpan ac, const WantedBlocks& blocks, TileMemory& memory, BlockGroup* groups,
+               std::ptrdiff_t stride) {
+  HWY_DYNAMIC_DISPATCH(read_blocks)(ac, blocks, memory, groups, stride);
+}
+
+}  // namespace stoker
+#endif

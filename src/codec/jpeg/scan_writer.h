@@ -1,0 +1,41 @@
+#pragma once
+
+// Huffman encoding with a JPEG's own tables. The same coefficients then give the same bytes, unless
+// the file's encoder made an unusual choice, such as a run of zeros before the end of a block.
+// Stored files come back through this code, so its output must never change.
+
+#include "codec/jpeg/block_rows.h"
+
+namespace stoker {
+
+/// Appends a baseline JPEG's scan to a file. The byte that the last MCU leaves incomplete, if there
+/// is one, is left out. Coefficients that the tables cannot express give wrong bytes, but no error.
+class ScanWriter {
+ public:
+  /// `file` must outlive it.
+  ScanWriter(const JpegHeader& header, Bytes& file);
+
+  /// Takes the rows from the top down.
+  void write(const BlockRows& rows);
+
+  /// By symbol: its code with room for its value's bits, above a byte that has their length.
+  using Codes = std::array<std::uint64_t, 256>;
+  struct State {
+    Bytes& file;
+    int restart_interval;
+    std::array<Codes, 3> dc_codes{};
+    std::array<Codes, 3> ac_codes{};
+    std::array<std::int16_t, 3> dc{};
+    std::int64_t mcus = 0;
+    /// The low `count` bits, at most 7, are not yet in the file.
+    std::uint64_t bits = 0;
+    unsigned count = 0;
+    Scratch<std::uint8_t> unstuffed{};
+    Scratch<std::uint64_t> masks{};
+  };
+
+ private:
+  State state_;
+};
+
+}  // namespace stoker
