@@ -34,7 +34,7 @@ void PictureEncoder::note_what_is_not_loaded(std::vector<std::string>& warnings)
 }
 
 std::optional<JpegWalker::Result> PictureEncoder::check_jpeg(const Bytes& file,
-                                                             const JpegWalker::Visit& visit,
+                                                             const BlockRows::Visit& visit,
                                                              std::vector<std::string>& warnings) {
   const JpegHeader& jpeg = *decoder_.jpeg();
   const auto walked = jpeg.baseline ? walker_.walk(jpeg, visit) : std::nullopt;
@@ -58,7 +58,7 @@ void PictureEncoder::check(const Bytes& file, std::vector<std::string>& warnings
 }
 
 Bytes PictureEncoder::finish_jpeg(Bytes& file, std::vector<std::string>& warnings, bool is_own) {
-  JpegWalker::Visit make_tiles;
+  BlockRows::Visit make_tiles;
   if (options_.index) make_tiles = [&](const BlockRows& rows) { coefficients_.add(rows); };
   auto walked = check_jpeg(file, make_tiles, warnings);
   if (!walked && decoder_.jpeg()->model != ColorModel::Rgb &&

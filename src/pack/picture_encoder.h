@@ -30,7 +30,7 @@ class PictureEncoder {
  private:
   void note_what_is_not_loaded(std::vector<std::string>& warnings) const;
   /// Checks the open JPEG. The result is empty if only libjpeg can decode it.
-  std::optional<JpegWalker::Result> check_jpeg(const Bytes& file, const JpegWalker::Visit& visit,
+  std::optional<JpegWalker::Result> check_jpeg(const Bytes& file, const BlockRows::Visit& visit,
                                                std::vector<std::string>& warnings);
   Bytes finish_jpeg(Bytes& file, std::vector<std::string>& warnings, bool is_own);
 

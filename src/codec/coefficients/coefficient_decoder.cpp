@@ -111,6 +111,25 @@ void CoefficientDecoder::decode(const CoefficientLayout& layout, const Payload& 
   run_jobs(tiles, std::cref(draw));
 }
 
+void CoefficientDecoder::read_rows(const CoefficientLayout& layout, ByteSpan tiles,
+                                   const BlockRows::Visit& visit) {
+  const auto read = [&](const Job& job, ByteSpan ac, const WantedBlocks& blocks) {
+    read_tile(ac, blocks, memory_,
+              rows_.row(job.component, job.blocks.top) + job.blocks.left / kGroupBlocks,
+              rows_.groups_across(job.component));
+  };
+  for (int top = 0; top < layout.mcu_rows(); top = rows_.bottom()) {
+    rows_.reset(layout, top);
+    for (int c = 0; c < layout.component_count(); ++c) {
+      add_jobs(layout, tiles, c,
+               {0, rows_.top_of(c), layout.blocks_of(c).width, rows_.top_of(c) + rows_.rows_of(c)},
+               true);
+    }
+    run_jobs(tiles, std::cref(read));
+    visit(rows_);
+  }
+}
+
 Bytes CoefficientDecoder::restore(const Payload& tiles) {
   Bytes copy;
   const ByteSpan all = tiles.whole(copy);
@@ -125,21 +144,7 @@ Bytes CoefficientDecoder::restore(const Payload& tiles) {
   file.reserve(std::min<std::size_t>(layout.file_bytes, 4 * all.size()));
   append_bytes(file, before_scan);
   ScanWriter scan(header, file);
-  const auto read = [&](const Job& job, ByteSpan ac, const WantedBlocks& blocks) {
-    read_tile(ac, blocks, memory_,
-              rows_.row(job.component, job.blocks.top) + job.blocks.left / kGroupBlocks,
-              rows_.groups_across(job.component));
-  };
-  for (int top = 0; top < layout.mcu_rows(); top = rows_.bottom()) {
-    rows_.reset(layout, top);
-    for (int c = 0; c < layout.component_count(); ++c) {
-      add_jobs(layout, all, c,
-               {0, rows_.top_of(c), layout.blocks_of(c).width, rows_.top_of(c) + rows_.rows_of(c)},
-               true);
-    }
-    run_jobs(all, std::cref(read));
-    scan.write(rows_);
-  }
+  read_rows(layout, all, [&](const BlockRows& rows) { scan.write(rows); });
   append_bytes(file, rest.rest());
   if (file.size() != layout.file_bytes || hash(file) != layout.file_hash)
     fail_coefficients("they do not give back their JPEG");

@@ -19,6 +19,8 @@ class CoefficientDecoder {
   /// Tells the storage which bytes decode() will read.
   void announce(const CoefficientLayout& layout, const Payload& tiles, const Rect& region,
                 int reduction);
+  /// Gives `visit` all coefficients from the top down.
+  void read_rows(const CoefficientLayout& layout, ByteSpan tiles, const BlockRows::Visit& visit);
   /// Returns the JPEG file that the tiles were made of, which their hash confirms.
   Bytes restore(const Payload& tiles);
 

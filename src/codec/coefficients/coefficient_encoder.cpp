@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "codec/coefficients/tile_writer.h"
+#include "codec/jpeg/scan_writer.h"
 
 namespace stoker {
 
@@ -13,7 +14,9 @@ void CoefficientEncoder::add(const BlockRows& rows) {
       section.bytes.clear();
       section.ends.clear();
     }
+    hash_ = 0;
   }
+  hash_ = hash(rows.bytes(), hash_);
   const CoefficientLayout layout{rows.frame()};
   for (int c = 0; c < layout.component_count(); ++c) {
     Section& dc = sections_[2UL * c];
@@ -36,6 +39,7 @@ void CoefficientEncoder::add(const BlockRows& rows) {
 std::optional<Bytes> CoefficientEncoder::finish(ByteSpan file, const JpegHeader& header,
                                                 const JpegWalker::Result& walked,
                                                 std::size_t most_bytes) {
+  if (!walked.canonical || !ScanWriter::can_use_tables(header)) return std::nullopt;
   Bytes quantizers;
   for (int c = 0; c < header.component_count(); ++c) {
     if (header.components[c].quantizer.size() != 64) return std::nullopt;
@@ -57,12 +61,12 @@ std::optional<Bytes> CoefficientEncoder::finish(ByteSpan file, const JpegHeader&
   for (const Section& section : sections_) append_bytes(out, section.bytes);
   append_bytes(out, before_scan);
   append_bytes(out, after_scan);
-  try {
-    if (text_of(decoder_.restore(out)) == text_of(file)) return out;
-  } catch (const BadData&) {
-    return std::nullopt;  // its encoder made choices that ScanWriter does not
-  }
-  return std::nullopt;
+
+  std::uint64_t read_back = 0;
+  decoder_.read_rows(CoefficientLayout::parse(out), out,
+                     [&](const BlockRows& rows) { read_back = hash(rows.bytes(), read_back); });
+  if (read_back != hash_) return std::nullopt;
+  return out;
 }
 
 }  // namespace stoker

@@ -13,7 +13,7 @@ class CoefficientEncoder {
  public:
   /// Takes a JPEG's rows from the top down. Those at the top begin a new one.
   void add(const BlockRows& rows);
-  /// Returns the tiles, unless they would have more than `most_bytes` or do not give back the file.
+  /// Returns the tiles, unless they would have more than `most_bytes` or not give back the file.
   /// `walked` is the result of the walk that gave the rows.
   std::optional<Bytes> finish(ByteSpan file, const JpegHeader& header,
                               const JpegWalker::Result& walked, std::size_t most_bytes);
@@ -27,6 +27,8 @@ class CoefficientEncoder {
 
   /// In the order in which they are stored.
   std::array<Section, 6> sections_;
+  /// Of the coefficients so far.
+  std::uint64_t hash_ = 0;
   Scratch<std::int16_t> numbers_;
   CoefficientDecoder decoder_;
 };

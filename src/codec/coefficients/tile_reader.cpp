@@ -195,7 +195,7 @@ HWY_NOINLINE void draw_groups(const GroupReader& reader, const BlockTarget& targ
   std::uint8_t* const pixels = target.pixels;
   const std::ptrdiff_t stride = target.stride;
   reader.for_each([&](int column, int row, unsigned quadrants, const GroupReader::Group& group)
-                      HWY_ATTR {
+                      HWY_ATTR __attribute__((always_inline)) {
                         std::uint8_t* to = pixels + (row * stride + column * kGroupBlocks) * Side;
                         if (quadrants <= 1) {
                           draw_group<Side, false, false>(group, quantizer, to, stride);
@@ -232,6 +232,9 @@ void read_dc_values(ByteSpan bytes, Size blocks, TileMemory& memory, DcTile& dc)
       above = hn::Add(above, hn::LoadU(DI16(), differences + y * blocks.width + x));
       hn::StoreU(above, DI16(), &dc.rows[y][x]);
     }
+  }
+  for (int x = blocks.width; x % kGroupBlocks != 0; ++x) {
+    for (auto& row : dc.rows) row[x] = 0;
   }
 }
 

@@ -14,6 +14,7 @@ constexpr std::size_t kTileOverread = 64;
 
 /// The DC values of a tile's blocks, by row and column.
 struct DcTile {
+  /// The last group is filled up with zeros.
   std::array<std::array<std::int16_t, kTileColumns>, kTileRows> rows;
   /// A vector may be loaded from any value.
   std::array<std::int16_t, 32> padding;

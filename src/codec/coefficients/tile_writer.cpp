@@ -64,24 +64,31 @@ std::size_t pack_bytes(std::uint8_t* bytes, std::size_t count, std::uint8_t* bit
 }  // namespace
 
 void append_dc_part(const TileBlocks& tile, Bytes& out) {
-  const auto dc = [&](int x, int y) HWY_ATTR {
-    return tile.groups[y * tile.stride + x / kGroupBlocks]
-        .coefficients[x % kGroupBlocks * kPatchCoefficients];
-  };
-  std::int16_t differences[kTileBlocks + 2 * kLanes] = {};
-  std::size_t count = 0;
-  std::size_t all_bits = 0;
+  const std::size_t width = tile.size.width;
+  const std::size_t count = width * tile.size.height;
+  std::int16_t dc[kTileBlocks + kGroupBlocks] = {};
   for (int y = 0; y < tile.size.height; ++y) {
-    for (int x = 0; x < tile.size.width; ++x) {
-      const auto difference = static_cast<std::int16_t>(dc(x, y) - (y > 0   ? dc(x, y - 1)
-                                                                    : x > 0 ? dc(x - 1, 0)
-                                                                            : 0));
-      differences[count++] = difference;
-      all_bits += std::bit_width(2U * (difference < 0 ? ~difference : difference) + 1) - 1;
+    for (std::size_t x = 0; x < width; x += kGroupBlocks) {
+      const std::int16_t* first = block_in_row(tile.groups + y * tile.stride, x);
+      for (std::size_t i = 0; i < kGroupBlocks; ++i)
+        dc[y * width + x + i] = first[i * kPatchCoefficients];
     }
   }
-  // Low bits that most differences use cost less as they are than in levels.
-  const auto planes = static_cast<int>(all_bits / count);
+  std::int16_t differences[kTileBlocks + kLanes] = {dc[0]};
+  for (std::size_t i = 1; i < width; ++i)
+    differences[i] = static_cast<std::int16_t>(dc[i] - dc[i - 1]);
+  for (std::size_t i = width; i < count; ++i)
+    differences[i] = static_cast<std::int16_t>(dc[i] - dc[i - width]);
+
+  // A low bit that most differences reach costs less as it is than in a level.
+  int planes = 0;
+  const auto reaching = [&](int bit) HWY_ATTR {
+    std::uint16_t sum = 0;
+    for (const std::int16_t value : std::span(differences, count))
+      sum += static_cast<std::int16_t>(value ^ value >> 15) >> bit != 0 ? 1 : 0;
+    return std::size_t{sum};
+  };
+  while (2 * reaching(planes) > count) ++planes;
   out.push_back(planes);
   std::uint8_t bits[kTileBlocks / 8 + 8];
   for (int plane = planes - 1; plane >= 0; --plane) {

@@ -41,12 +41,13 @@ constexpr std::array<std::uint8_t, 64> kZigzagSlots = [] {
 
 struct alignas(64) BlockGroup {
   std::array<std::int16_t, kGroupCoefficients> coefficients;
-
-  /// The coefficients of the block in this column of a component, to be indexed by their slots.
-  std::int16_t* block(int column) {
-    return &coefficients[column % kGroupBlocks * kPatchCoefficients];
-  }
 };
+
+/// The coefficients of a block in a row of groups, to be indexed by their slots.
+template <class Group>
+auto* block_in_row(Group* groups, std::size_t column) {
+  return &groups[column / kGroupBlocks].coefficients[column % kGroupBlocks * kPatchCoefficients];
+}
 
 /// A component's quantisation table, as the eight patches of one block.
 struct alignas(16) Quantizer {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <functional>
 
 #include "codec/jpeg/block_group.h"
 #include "codec/jpeg/header.h"
@@ -11,6 +12,7 @@ namespace stoker {
 class BlockRows {
  public:
   static constexpr int kMcuRows = 8;
+  using Visit = std::function<void(const BlockRows& rows)>;
 
   /// Where one block of each MCU of a row lies.
   struct Place {
@@ -20,24 +22,26 @@ class BlockRows {
     int first;
     int step;
 
-    int column(int mcu) const { return first + mcu * step; }
-    std::int16_t* of(int mcu) const {
-      return groups[column(mcu) / kGroupBlocks].block(column(mcu));
-    }
+    unsigned column(int mcu) const { return first + mcu * step; }
+    std::int16_t* of(int mcu) const { return block_in_row(groups, column(mcu)); }
   };
 
-  /// Stands for the rows of MCUs from `top` on. All coefficients are zero.
+  /// Stands for the rows of MCUs from `top` on. The coefficients are left as they happen to be.
   void reset(const JpegFrame& frame, int top) {
     frame_ = frame;
     top_ = top;
-    std::size_t count = 0;
+    count_ = 0;
     for (int c = 0; c < frame.component_count(); ++c) {
-      first_[c] = count;
-      count += static_cast<std::size_t>(groups_across(c)) * rows_of(c);
+      first_[c] = count_;
+      count_ += static_cast<std::size_t>(groups_across(c)) * rows_of(c);
     }
-    groups_ = memory_.get(count);
-    std::memset(groups_, 0, count * sizeof(BlockGroup));
+    groups_ = memory_.get(count_);
   }
+  /// All of its coefficients.
+  ByteSpan bytes() const {
+    return {reinterpret_cast<const std::uint8_t*>(groups_), count_ * sizeof(BlockGroup)};
+  }
+  void clear() { std::memset(groups_, 0, count_ * sizeof(BlockGroup)); }
 
   const JpegFrame& frame() const { return frame_; }
   /// The rows of MCUs that it holds.
@@ -74,6 +78,7 @@ class BlockRows {
   JpegFrame frame_;
   int top_ = 0;
   std::array<std::size_t, 3> first_{};
+  std::size_t count_ = 0;
   BlockGroup* groups_ = nullptr;
   Scratch<BlockGroup> memory_;
 };

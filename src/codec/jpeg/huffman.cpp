@@ -76,9 +76,9 @@ class Builder {
     const int bits = rare.length + rare.value_bits;
     Code quick{static_cast<std::uint8_t>(bits), static_cast<std::uint8_t>(64 - bits), rare.jump,
                rare.advance, -(code << rare.value_bits)};
-    if (rare.value_bits == 0) {
+    if (rare.value_bits == 0 && !rare.is_sixteen_zeros()) {
       append(count, quick);
-    } else if (count > 1 && bits <= kMaxQuickBits) {
+    } else if (rare.value_bits > 0 && count > 1 && bits <= kMaxQuickBits) {
       // The look-up sees the value's first bit, which is its sign.
       Code negative = quick;
       negative.bias -= (1 << rare.value_bits) - 1;

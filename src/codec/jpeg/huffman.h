@@ -41,6 +41,9 @@ struct RareCode {
   std::uint8_t value_bits;
   std::uint8_t jump;
   std::uint8_t advance;
+
+  /// Such a code is never quick, so that a walk notices it at no cost.
+  bool is_sixteen_zeros() const { return value_bits == 0 && advance == 16; }
 };
 
 struct HuffmanTables {
@@ -117,6 +120,28 @@ constexpr std::size_t kMaxSymbolBytes = 4;
   return value;
 }
 
+/// Finds what any other code means.
+[[gnu::always_inline]] inline const RareCode& look_up_rare(const HuffmanTables& tables,
+                                                           const Code& code, std::uint64_t window) {
+  return tables.rare[code.bias + (window >> 48 & code.jump)];
+}
+
+/// What decode_symbol() does with such a code. The window must have just been refilled.
+[[gnu::always_inline]] inline std::uint32_t take_rare_symbol(const RareCode& rare,
+                                                             std::uint64_t& window,
+                                                             const std::uint8_t*& at,
+                                                             std::uint64_t& k, bool& invalid) {
+  if (rare.length == 0) invalid = true;
+  k = (k | rare.jump) + rare.advance;
+  window <<= rare.length;
+  // A value that starts with a 0 is negative, and is stored as its ones' complement.
+  const auto negative = static_cast<std::uint64_t>(static_cast<std::int64_t>(~window) >> 63);
+  const std::uint64_t size = (window ^ negative) >> 1 >> (63 - rare.value_bits);
+  window <<= rare.value_bits;
+  refill(window, at);
+  return static_cast<std::uint32_t>((size ^ negative) - negative);
+}
+
 /// Decodes one symbol with the table at `table`, moves k on by 1 to 64, and returns the value in
 /// the low 16 bits. A code that the table lacks sets `invalid` and ends the block.
 [[gnu::always_inline]] inline std::uint32_t decode_symbol(const HuffmanTables& tables,
@@ -127,16 +152,7 @@ constexpr std::size_t kMaxSymbolBytes = 4;
   const Code& code = look_up(tables, table, window);
   if (is_quick(code)) return take_symbol(code, window, k);
   refill(window, at);
-  const RareCode& rare = tables.rare[code.bias + (window >> 48 & code.jump)];
-  if (rare.length == 0) invalid = true;
-  k = (k | rare.jump) + rare.advance;
-  window <<= rare.length;
-  // A value that starts with a 0 is negative, and is stored as its ones' complement.
-  const auto negative = static_cast<std::uint64_t>(static_cast<std::int64_t>(~window) >> 63);
-  const std::uint64_t size = (window ^ negative) >> 1 >> (63 - rare.value_bits);
-  window <<= rare.value_bits;
-  refill(window, at);
-  return static_cast<std::uint32_t>((size ^ negative) - negative);
+  return take_rare_symbol(look_up_rare(tables, code, window), window, at, k, invalid);
 }
 
 }  // namespace stoker

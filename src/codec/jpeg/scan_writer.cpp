@@ -1,6 +1,7 @@
 #include "codec/jpeg/scan_writer.h"
 
 #include <bit>
+#include <bitset>
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
@@ -182,9 +183,27 @@ ScanWriter::Codes codes_of(ByteSpan table) {
   return codes;
 }
 
+bool is_usable(ByteSpan table) {
+  std::bitset<256> seen;
+  for (const int symbol : table.subspan(16)) {
+    // A decoder takes any other run without a value for the end of a block, too.
+    const bool is_second_end = symbol % 16 == 0 && symbol != 0x00 && symbol != 0xF0;
+    if (seen[symbol] || is_second_end || symbol % 16 > 11) return false;
+    seen[symbol] = true;
+  }
+  return true;
+}
+
 }  // namespace
 
 HWY_EXPORT(write_scan_rows);
+
+bool ScanWriter::can_use_tables(const JpegHeader& header) {
+  return std::ranges::all_of(std::span(header.components).first(header.component_count()),
+                             [](const JpegHeader::Component& one) {
+                               return is_usable(one.dc_codes) && is_usable(one.ac_codes);
+                             });
+}
 
 ScanWriter::ScanWriter(const JpegHeader& header, Bytes& file)
     : state_{file, header.restart_interval} {

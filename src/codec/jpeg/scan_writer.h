@@ -1,8 +1,13 @@
 #pragma once
 
-// Huffman encoding with a JPEG's own tables. The same coefficients then give the same bytes, unless
-// the file's encoder made an unusual choice, such as a run of zeros before the end of a block.
-// Stored files come back through this code, so its output must never change.
+// Huffman encoding with a JPEG's own tables. Stored files come back through this code, so its
+// output must never change.
+//
+// Given the coefficients and the tables, an encoder has only these choices: between two codes that
+// mean the same, whether to code sixteen zeros that no coefficient follows, and what to put before
+// a restart marker. can_use_tables() rules out the first, and a JpegWalker notices the others. So a
+// scan that passes both is written again bit for bit, which is known without the cost of writing
+// it.
 
 #include "codec/jpeg/block_rows.h"
 
@@ -12,6 +17,9 @@ namespace stoker {
 /// is one, is left out. Coefficients that the tables cannot express give wrong bytes, but no error.
 class ScanWriter {
  public:
+  /// Whether each symbol has one code, and no value has more than the 11 bits that JPEG allows.
+  static bool can_use_tables(const JpegHeader& header);
+
   /// `file` must outlive it.
   ScanWriter(const JpegHeader& header, Bytes& file);
 

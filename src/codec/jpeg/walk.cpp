@@ -28,6 +28,15 @@ constexpr std::array<std::uint8_t, 80> kSlotBefore = [] {
   return slots;
 }();
 
+/// What rare symbols have shown.
+struct Notes {
+  bool corrupt = false;
+  /// The zigzag position after the block's last code for sixteen zeros, or 0.
+  std::uint64_t end_of_zeros = 0;
+  /// Whether no such code has been needless, by having no coefficient after it.
+  bool canonical = true;
+};
+
 /// Reads symbols of a single run, where each waits for the last. It counts its bits, so that a
 /// refill, unlike that of a lane, need not wait for the window.
 class SymbolReader {
@@ -44,16 +53,24 @@ class SymbolReader {
   }
 
   /// As decode_symbol().
-  HWY_INLINE std::int16_t read(const HuffmanTables& tables, std::uint64_t table, std::uint64_t& k,
-                               bool& invalid) {
-    const Code& code = (tables.quick.data() + table / sizeof(Code))[window_ >> (64 - kLookupBits)];
+  HWY_INLINE std::int16_t read(const HuffmanTables& tables, const Code* table, std::uint64_t& k,
+                               Notes& notes) {
+    // The next symbol waits for one shift, this load and another shift, and should for nothing
+    // else.
+    std::uint64_t index = window_ >> index_shift_;
+    std::uint64_t bits = table[index].bits;
+    asm("" : "+r"(bits), "+r"(index));
+    const Code& code = table[index];
     if (is_quick(code)) {
-      count_ -= code.bits;
-      return static_cast<std::int16_t>(take_symbol(code, window_, k));
+      std::uint64_t window = std::exchange(window_, window_ << bits);
+      count_ -= bits;
+      return static_cast<std::int16_t>(take_symbol(code, window, k));
     }
     at_ -= (count_ + 7) / 8;
     window_ = open_window(at_, -count_ % 8);
-    const std::uint32_t value = decode_symbol(tables, table, window_, at_, k, invalid);
+    const RareCode& rare = look_up_rare(tables, code, window_);
+    const std::uint32_t value = take_rare_symbol(rare, window_, at_, k, notes.corrupt);
+    if (rare.is_sixteen_zeros()) notes.end_of_zeros = k;
     // That ends with a refill of its own kind.
     count_ = 56 - std::countr_zero(window_);
     window_ &= window_ - 1;
@@ -67,6 +84,8 @@ class SymbolReader {
   std::uint64_t window_ = 0;
   std::uint64_t count_ = 0;
   const std::uint8_t* at_;
+  /// As a constant, it would need a copy of the window first.
+  std::uint64_t index_shift_ = 64 - kLookupBits;
 };
 
 /// The entropy-coded data from the scan's start or a restart marker up to the next marker.
@@ -96,29 +115,43 @@ class Segment {
   }
 
   /// False if a run of zeros reaches past the block, which libjpeg lets pass.
-  HWY_INLINE bool read_block(const HuffmanTables& tables, int component, std::int16_t& dc,
-                             std::int16_t* block) {
+  HWY_NOINLINE bool read_block(const HuffmanTables& tables, int component, std::int16_t& dc,
+                               std::int16_t* block) {
     SymbolReader symbols = symbols_;
-    const std::uint64_t ac_table = tables.ac[component];
+    const Code* ac_table = &tables.quick[tables.ac[component] / sizeof(Code)];
+    asm("" : "+r"(ac_table));  // else each symbol waits for its offset to be added again
     std::uint64_t k = 0;
-    bool invalid = false;
     symbols.refill();
-    block[0] = dc =
-        static_cast<std::int16_t>(dc + symbols.read(tables, tables.dc[component], k, invalid));
-    std::int16_t value = 0;
-    while (k < 64) {
+    std::int16_t value =
+        symbols.read(tables, &tables.quick[tables.dc[component] / sizeof(Code)], k, notes_);
+    block[0] = dc = static_cast<std::int16_t>(dc + value);
+    const auto read_next = [&]() HWY_ATTR __attribute__((always_inline)) {
+      value = symbols.read(tables, ac_table, k, notes_);
+      block[kSlotBefore[k]] = value;
+      return k < 64;
+    };
+    static_assert(kStepsPerRefill == 4);
+    while (read_next() && read_next() && read_next()) {
       symbols.refill();
-#pragma GCC unroll 4
-      for (int step = 0; step < kStepsPerRefill && k < 64; ++step) {
-        value = symbols.read(tables, ac_table, k, invalid);
-        block[kSlotBefore[k]] = value;
-      }
+      if (!read_next()) break;
     }
     symbols_ = symbols;
-    corrupt_ = corrupt_ || invalid || (k > 64 && value != 0);
+    if (k > 64 && value != 0) notes_.corrupt = true;
+    if (HWY_UNLIKELY(notes_.end_of_zeros != 0)) {
+      const std::size_t end = std::min<std::size_t>(std::exchange(notes_.end_of_zeros, 0), 64);
+      notes_.canonical &= std::any_of(kZigzagSlots.begin() + end, kZigzagSlots.end(),
+                                      [block](int slot) { return block[slot] != 0; });
+    }
     return k == 64;
   }
-  bool corrupt() const { return corrupt_; }
+  const Notes& notes() const { return notes_; }
+
+  /// Whether all that is left is ones up to a whole byte.
+  bool ends_with_ones() const {
+    const std::uint64_t left = size_.written * 8 - position();
+    return left == 0 ||
+           (left < 8 && std::countr_one(start_[size_.written - 1]) >= static_cast<int>(left));
+  }
 
  private:
   std::uint64_t position() const { return symbols_.position(start_); }
@@ -134,7 +167,7 @@ class Segment {
   SymbolReader symbols_;
   std::size_t next_stuffed_;
   std::size_t stuffed_ = 0;
-  bool corrupt_ = false;
+  Notes notes_;
 };
 
 class Walk {
@@ -167,7 +200,7 @@ class Walk {
         if (next_marker() == 0xFF) return false;
         fail_damaged_jpeg("it is truncated: the data ends before the last row");
       }
-      if (segment_.corrupt()) fail_damaged_jpeg("its compressed data is corrupt");
+      if (segment_.notes().corrupt) fail_damaged_jpeg("its compressed data is corrupt");
       if (!regular) return false;
     }
     return true;
@@ -176,7 +209,8 @@ class Walk {
   std::optional<JpegWalker::Result> finish() {
     if (next_marker() != 0xD9) return std::nullopt;
     points_.push_back({segment_.scan_bit(), dc_});
-    return JpegWalker::Result{segment_.scan_bit() / 8, stray_bytes_ + segment_.stray_bytes()};
+    return JpegWalker::Result{segment_.scan_bit() / 8, stray_bytes_ + segment_.stray_bytes(),
+                              canonical_ && segment_.notes().canonical};
   }
 
  private:
@@ -188,6 +222,7 @@ class Walk {
   bool restart() {
     if (next_marker() != 0xD0 + restarts_++ % 8) return false;
     stray_bytes_ += segment_.stray_bytes();
+    canonical_ = canonical_ && segment_.notes().canonical && segment_.ends_with_ones();
     segment_ = Segment(header_.scan, segment_.end() + 2, stream_);
     dc_ = {};
     since_restart_ = 1;
@@ -204,17 +239,18 @@ class Walk {
   int restarts_ = 0;
   int since_restart_ = 0;
   std::size_t stray_bytes_ = 0;
+  bool canonical_ = true;
 };
 
 }  // namespace
 
-std::optional<JpegWalker::Result> walk_scan(const JpegHeader& header,
-                                            const JpegWalker::Visit& visit,
+std::optional<JpegWalker::Result> walk_scan(const JpegHeader& header, const BlockRows::Visit& visit,
                                             JpegWalker::Memory& memory) {
   Walk walk(header, memory);
   BlockRows& rows = memory.rows;
   for (int top = 0; top < header.mcu_rows(); top = rows.bottom()) {
     rows.reset(header, top);
+    rows.clear();
     for (int row = top; row < rows.bottom(); ++row) {
       const auto places = rows.places(row);
       if (!walk.read_row(std::span(places).first(header.mcu_blocks()))) return std::nullopt;
@@ -232,7 +268,8 @@ namespace stoker {
 
 HWY_EXPORT(walk_scan);
 
-std::optional<JpegWalker::Result> JpegWalker::walk(const JpegHeader& header, const Visit& visit) {
+std::optional<JpegWalker::Result> JpegWalker::walk(const JpegHeader& header,
+                                                   const BlockRows::Visit& visit) {
   return HWY_DYNAMIC_DISPATCH(walk_scan)(header, visit, *memory_);
 }
 

@@ -4,7 +4,6 @@
 // its seek points. The walk reads a copy without the stuffed zero bytes, and counts those back in,
 // because seek points refer to the file as it is.
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -23,12 +22,13 @@ class JpegWalker {
     std::size_t full_bytes = 0;
     /// Bytes that no MCU used, other than zeros. A few are common; many suggest damage.
     std::size_t stray_bytes = 0;
+    /// Whether the scan is coded as ScanWriter would code it, if ScanWriter can use its tables.
+    bool canonical = false;
   };
-  using Visit = std::function<void(const BlockRows& rows)>;
 
   /// Gives `visit`, if there is one, all coefficients from the top down. Throws DataError for
   /// damage. Empty if the stream bends the rules in a way that libjpeg may still accept.
-  std::optional<Result> walk(const JpegHeader& header, const Visit& visit = {});
+  std::optional<Result> walk(const JpegHeader& header, const BlockRows::Visit& visit = {});
   /// For the JPEG of the last walk, which had a result.
   Bytes seek_index(const JpegHeader& header) const;
 
