@@ -78,40 +78,47 @@ HWY_INLINE VU16 initial_sum(int count) {
   return hn::Set(DU16(), static_cast<std::uint16_t>(count / 2));
 }
 
-/// One output row. For each vector of bytes, `out` gets the even columns and then the odd ones.
+/// The compiler would load it again for each use, and most such loads span two cache lines.
+HWY_INLINE VU8 load_once(const std::uint8_t* from) {
+  VU8 bytes = hn::LoadU(DU8(), from);
+#ifdef STOKER_X86
+  asm("" : "+v"(bytes.raw));
+#endif
+  return bytes;
+}
+
+/// The even and the odd columns of one vector of bytes of an output row.
+struct RowSums {
+  VU16 even;
+  VU16 odd;
+};
+
 /// A Count of 0 stands for any count.
 template <class Math, int Count>
-HWY_INLINE void sum_rows(const std::uint8_t* HWY_RESTRICT from, std::ptrdiff_t stride, int width,
-                         const std::uint32_t* HWY_RESTRICT weights, int any_count,
-                         std::uint16_t* HWY_RESTRICT out) {
+HWY_INLINE RowSums sum_rows(const std::uint8_t* from, std::ptrdiff_t stride,
+                            const std::uint32_t* weights, int any_count) {
   const int count = Count != 0 ? Count : any_count;
-  const VU16 high_bytes = hn::Set(DU16(), 0xFF00);
-  for (int x = 0; x < width; x += kVectorBytes) {
-    VU16 even = initial_sum(count);
-    VU16 odd = even;
-    for (int t = 0; t < count; ++t) {
-      const VU16 pixels =
-          Math::from_bytes(hn::BitCast(DU16(), hn::LoadU(DU8(), from + t * stride + x)));
-      even = hn::Add(even, Math::times(hn::ShiftLeft<8>(pixels), weights[t]));
-      odd = hn::Add(odd, Math::times(hn::And(pixels, high_bytes), weights[t]));
-    }
-    hn::Store(Math::after_rows(even), DU16(), out + x);
-    hn::Store(Math::after_rows(odd), DU16(), out + x + kRows);
+  VU16 even = initial_sum(count);
+  VU16 odd = even;
+  for (int t = 0; t < count; ++t) {
+    const VU16 pixels = Math::from_bytes(hn::BitCast(DU16(), load_once(from + t * stride)));
+    even = hn::Add(even, Math::times(hn::ShiftLeft<8>(pixels), weights[t]));
+    odd = hn::Add(odd, Math::times(hn::And(pixels, hn::Set(DU16(), 0xFF00)), weights[t]));
   }
+  return {Math::after_rows(even), Math::after_rows(odd)};
 }
 
 template <class Math>
-void sum_many_rows(const std::uint8_t* from, std::ptrdiff_t stride, int width,
-                   const std::uint32_t* weights, int count, std::uint16_t* out) {
-  for (int x = 0; x < width; x += kVectorBytes) {
-    typename Math::Sum sums[kVectorBytes] = {};
-    for (int t = 0; t < count; ++t) {
-      for (int i = 0; i < kVectorBytes; ++i)
-        sums[i] += Math::from_byte(from[t * stride + x + i]) * Math::from_lane(weights[t] >> 16);
-    }
+HWY_NOINLINE RowSums sum_many_rows(const std::uint8_t* from, std::ptrdiff_t stride,
+                                   const std::uint32_t* weights, int count) {
+  typename Math::Sum sums[kVectorBytes] = {};
+  for (int t = 0; t < count; ++t) {
     for (int i = 0; i < kVectorBytes; ++i)
-      out[x + i % 2 * kRows + i / 2] = Math::after_rows(sums[i]);
+      sums[i] += Math::from_byte(from[t * stride + i]) * Math::from_lane(weights[t] >> 16);
   }
+  HWY_ALIGN std::uint16_t out[2][kRows];
+  for (int i = 0; i < kVectorBytes; ++i) out[i % 2][i / 2] = Math::after_rows(sums[i]);
+  return {hn::Load(DU16(), out[0]), hn::Load(DU16(), out[1])};
 }
 
 /// Calls `work` with the number of taps as a constant, or with 0 if there is no loop for that many.
@@ -126,33 +133,36 @@ HWY_INLINE void with_count(int count, const Work& work) {
 }
 
 /// Filters a strip of one plane vertically, and leaves a vector per source column in `columns`.
-template <class Math>
-void filter_vertically(const Plane& plane, const Taps& across, const Taps& down, int top,
-                       std::uint16_t* rows, std::uint16_t* columns) {
-  const int width = round_up(across.end() - across.begin(), kVectorBytes);
+template <class Math, int Count>
+HWY_NOINLINE void filter_vertically(const Plane& plane, const Taps& across, const Taps& down,
+                                    int top, std::uint16_t* columns) {
+  const std::ptrdiff_t width = across.end() - across.begin();
+  const std::ptrdiff_t stride = plane.stride;
   const int count = down.count();
   for (int group = 0; group < kRows && top + group < down.outputs(); group += 8) {
-    for (int r = 0; r < 8 && top + group + r < down.outputs(); ++r) {
-      const std::size_t y = top + group + r;
-      const std::uint8_t* from = plane.at(across.begin(), down.first()[y]);
-      const std::uint32_t* weights = down.weights() + y * count;
-      std::uint16_t* out = rows + r * width;
-      if (count > kMaxFastTaps) {
-        sum_many_rows<Math>(from, plane.stride, width, weights, count, out);
-        continue;
-      }
-      with_count<Math>(count, [&](auto known) HWY_ATTR {
-        sum_rows<Math, known.value>(from, plane.stride, width, weights, count, out);
-      });
+    const std::uint8_t* from[8];
+    const std::uint32_t* weights[8];
+    for (int r = 0; r < 8; ++r) {
+      const std::size_t y = std::min(top + group + r, down.outputs() - 1);
+      from[r] = plane.at(across.begin(), down.first()[y]);
+      weights[r] = down.weights() + y * count;
     }
     for (std::ptrdiff_t x = 0; x < width; x += kVectorBytes) {
+      VU16 v[2][8];
+#pragma GCC unroll 8
+      for (int r = 0; r < 8; ++r) {
+        const RowSums sums = Count == 0 && count > kMaxFastTaps
+                                 ? sum_many_rows<Math>(from[r] + x, stride, weights[r], count)
+                                 : sum_rows<Math, Count>(from[r] + x, stride, weights[r], count);
+        v[0][r] = sums.even;
+        v[1][r] = sums.odd;
+      }
+#pragma GCC unroll 2
       for (int parity = 0; parity < 2; ++parity) {
-        VU16 v[8];
-        for (int r = 0; r < 8; ++r) v[r] = hn::Load(DU16(), rows + r * width + x + parity * kRows);
-        transpose8(v);
+        transpose8(v[parity]);
         std::uint16_t* to = columns + (x + parity) * kRows + group;
         for (std::ptrdiff_t i = 0; i < 8; ++i)
-          store_parts(v[i], to + 2 * i * kRows, std::ptrdiff_t{16} * kVectorBytes);
+          store_parts(v[parity][i], to + 2 * i * kRows, std::ptrdiff_t{16} * kVectorBytes);
       }
     }
   }
@@ -160,13 +170,15 @@ void filter_vertically(const Plane& plane, const Taps& across, const Taps& down,
 
 template <class Math, int Count>
 HWY_INLINE void sum_columns(const std::uint16_t* HWY_RESTRICT columns, const Taps& across,
-                            std::uint16_t* HWY_RESTRICT out, std::ptrdiff_t step) {
+                            std::uint16_t* HWY_RESTRICT out, std::ptrdiff_t step,
+                            const std::uint8_t* ahead) {
   const int count = Count != 0 ? Count : across.count();
   const std::uint32_t* weights = across.weights();
   const int* first = across.first();
   const std::ptrdiff_t begin = across.begin();
   for (int x = 0, outputs = across.outputs(); x < outputs; ++x, weights += count, out += step) {
     const std::uint16_t* from = columns + (first[x] - begin) * kRows;
+    __builtin_prefetch(ahead + x * kRows, 1, 2);
     VU16 sum = initial_sum(count);
     for (int t = 0; t < count; ++t) {
       sum = hn::Add(sum, Math::times(hn::Load(DU16(), from + t * kRows), weights[t]));
@@ -193,11 +205,15 @@ void sum_many_columns(const std::uint16_t* columns, const Taps& across, std::uin
 
 /// Writes a vector per output column, `step` values apart.
 template <class Math>
-void filter_horizontally(const std::uint16_t* columns, const Taps& across, std::uint16_t* out,
-                         std::ptrdiff_t step) {
+void filter_plane(const Plane& plane, const Taps& across, const Taps& down, int top,
+                  std::uint16_t* columns, std::uint16_t* out, std::ptrdiff_t step,
+                  const std::uint8_t* ahead) {
+  with_count<Math>(down.count(), [&](auto known) HWY_ATTR {
+    filter_vertically<Math, known.value>(plane, across, down, top, columns);
+  });
   if (across.count() > kMaxFastTaps) return sum_many_columns<Math>(columns, across, out, step);
   with_count<Math>(across.count(), [&](auto known) HWY_ATTR {
-    sum_columns<Math, known.value>(columns, across, out, step);
+    sum_columns<Math, known.value>(columns, across, out, step, ahead);
   });
 }
 
@@ -272,8 +288,7 @@ void resample_strips(const Planes& planes, const Filters& filters, const Canvas&
     widest = std::max<std::size_t>(widest, round_up(taps->end() - taps->begin(), kVectorBytes));
   }
   const std::ptrdiff_t width = canvas.width;
-  std::uint16_t* rows = scratch.get((8 + kRows) * widest + (3 * width + 16) * kRows);
-  std::uint16_t* columns = rows + 8 * widest;
+  std::uint16_t* columns = scratch.get((widest + 3 * width + 16) * kRows);
   // A vector per byte of an output row, in the order in which the canvas wants them.
   std::uint16_t* values = columns + kRows * widest;
   const std::ptrdiff_t step = (canvas.interleaved ? canvas.channels : 1) * kRows;
@@ -288,15 +303,10 @@ void resample_strips(const Planes& planes, const Filters& filters, const Canvas&
       // A batch's memory is rarely cached, and a strip writes to all of its rows at once.
       const std::uint8_t* out =
           canvas.interleaved ? canvas.at(0, 0, top) + p * count * width : canvas.at(p, 0, top);
-      for (std::ptrdiff_t at = 0; at < count * width; at += 64) __builtin_prefetch(out + at, 1, 2);
       const Taps& across = filters.across(p);
-      if (across.is_signed()) {
-        filter_vertically<Signed>(planes[p], across, filters.down(p), top, rows, columns);
-        filter_horizontally<Signed>(columns, across, colors[p], step);
-      } else {
-        filter_vertically<Unsigned>(planes[p], across, filters.down(p), top, rows, columns);
-        filter_horizontally<Unsigned>(columns, across, colors[p], step);
-      }
+      (across.is_signed() ? filter_plane<Signed>
+                          : filter_plane<Unsigned>)(planes[p], across, filters.down(p), top,
+                                                    columns, colors[p], step, out);
     }
     finish_colors(planes.sampling().model, canvas, colors, step);
     if (canvas.interleaved) {
