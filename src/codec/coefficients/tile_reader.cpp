@@ -45,8 +45,7 @@ HWY_INLINE Slice under_set_bits(const std::uint8_t* bitmap, const Slice& bits) {
 }
 
 HWY_INLINE VI16 append_bit(VI16 values, const std::uint8_t* bits) {
-  const VI16 twice = hn::Add(values, values);
-  return hn::IfThenElse(hn::LoadMaskBits(DI16(), bits), hn::Add(twice, hn::Set(DI16(), 1)), twice);
+  return hn::Sub(hn::Add(values, values), hn::VecFromMask(DI16(), hn::LoadMaskBits(DI16(), bits)));
 }
 
 HWY_INLINE VI16 apply_sign(VI16 values, const std::uint8_t* bits) {
@@ -102,6 +101,29 @@ HWY_INLINE void spread_bytes(const std::uint8_t* bits, std::size_t count, const 
     hn::Store(spread(d, bits + i / 8, from), d, to + i);
 }
 
+/// A group of blocks as it is stored.
+struct PackedGroup {
+  const std::uint8_t* masks;
+  /// Reading moves this on.
+  const std::int16_t*& numbers;
+  const std::int16_t* dc;
+  /// Whether there are coefficients outside the first quadrant.
+  bool has_high;
+
+  /// Fills in the first quadrant, and if `High` the others.
+  template <bool High>
+  HWY_INLINE void read(GroupVectors& group) const {
+#pragma GCC unroll 32
+    for (int i = 0; i < (High ? 8 : 2) * kVectorsOfAPatch; ++i) {
+      group[i / kVectorsOfAPatch][i % kVectorsOfAPatch] =
+          spread(DI16(), masks + i * kVectorBlocks, numbers);
+    }
+    static constexpr std::uint8_t kFirstLanes[8] = {1, 1, 1, 1};
+    const std::int16_t* next = dc;
+    for (VI16& first : group[0]) first = hn::Or(first, spread(DI16(), kFirstLanes, next));
+  }
+};
+
 /// Walks the groups of a tile's wanted columns, down each column in turn.
 class GroupReader {
  public:
@@ -128,9 +150,8 @@ class GroupReader {
     numbers_ = read_numbers(ac, under_set_bits(mask_bits, mask_bytes.times(8)), memory);
   }
 
-  /// Calls `visit(column, row, quadrants, read)` for each wanted group, counted from the first. It
-  /// must call `read(group, kept)` once, where `kept` is a constant that has at least the bits of
-  /// `quadrants`. That fills in those quadrants.
+  /// Calls `visit(column, row, group)` for each wanted group, counted from the first. It must read
+  /// all that the group has.
   template <class Visit>
   HWY_INLINE void for_each(const Visit& visit) const {
     const Rect wanted = blocks_.wanted;
@@ -148,31 +169,12 @@ class GroupReader {
       auto quadrants = load<std::uint32_t>(quadrants_ + 4 * column) >> 4 * wanted.top;
       for (int y = wanted.top; y < wanted.bottom; ++y, quadrants >>= 4) {
         const std::int16_t* dc = &blocks_.dc.rows[y][wanted.left + column * kGroupBlocks];
-        visit(column, y - wanted.top, quadrants & 15, Group{masks, numbers, dc});
+        visit(column, y - wanted.top, PackedGroup{masks, numbers, dc, (quadrants & 14) != 0});
         masks += kMaskBytesOfAGroup;
       }
       skip(kTileRows - wanted.bottom);
     }
   }
-
-  struct Group {
-    const std::uint8_t* masks;
-    const std::int16_t*& numbers;
-    const std::int16_t* dc;
-
-    template <int Quadrants>
-    HWY_INLINE void read(GroupVectors& group) const {
-#pragma GCC unroll 32
-      for (int i = 0; i < 8 * kVectorsOfAPatch; ++i) {
-        if ((Quadrants >> i / kVectorsOfAPatch / 2 & 1) != 0)
-          group[i / kVectorsOfAPatch][i % kVectorsOfAPatch] =
-              spread(DI16(), masks + i * kVectorBlocks, numbers);
-      }
-      static constexpr std::uint8_t kFirstLanes[8] = {1, 1, 1, 1};
-      const std::int16_t* next = dc;
-      for (VI16& first : group[0]) first = hn::Or(first, spread(DI16(), kFirstLanes, next));
-    }
-  };
 
  private:
   const WantedBlocks& blocks_;
@@ -181,28 +183,25 @@ class GroupReader {
   const std::int16_t* numbers_;
 };
 
-template <int Side, bool Wide, bool Tall>
-HWY_INLINE void draw_group(const GroupReader::Group& stored, const Quantizer& quantizer,
-                           std::uint8_t* to, std::ptrdiff_t stride) {
-  GroupVectors group;
-  stored.read<1 + 2 * Wide + 4 * Tall + 8 * (Wide && Tall)>(group);
-  idct_group<Side, Wide, Tall>(group, quantizer, to, stride);
-}
-
 template <int Side>
 HWY_NOINLINE void draw_groups(const GroupReader& reader, const BlockTarget& target) {
   const Quantizer& quantizer = target.quantizer;
   std::uint8_t* const pixels = target.pixels;
   const std::ptrdiff_t stride = target.stride;
-  reader.for_each([&](int column, int row, unsigned quadrants, const GroupReader::Group& group)
-                      HWY_ATTR __attribute__((always_inline)) {
-                        std::uint8_t* to = pixels + (row * stride + column * kGroupBlocks) * Side;
-                        if (quadrants <= 1) {
-                          draw_group<Side, false, false>(group, quantizer, to, stride);
-                        } else {
-                          draw_group<Side, true, true>(group, quantizer, to, stride);
-                        }
-                      });
+  reader.for_each([&](int column, int row, const PackedGroup& packed) HWY_ATTR
+                  __attribute__((always_inline)) {
+                    std::uint8_t* to = pixels + (row * stride + column * kGroupBlocks) * Side;
+                    GroupVectors group;
+                    // Further cases, for the other quadrants, cost as much in wrong guesses as they
+                    // save.
+                    if (packed.has_high) {
+                      packed.read<true>(group);
+                      idct_group<Side, true>(group, quantizer, to, stride);
+                    } else {
+                      packed.read<false>(group);
+                      idct_group<Side, false>(group, quantizer, to, stride);
+                    }
+                  });
 }
 
 }  // namespace
@@ -258,10 +257,9 @@ void draw_blocks(ByteSpan ac, const WantedBlocks& blocks, TileMemory& memory,
 void read_blocks(ByteSpan ac, const WantedBlocks& blocks, TileMemory& memory, BlockGroup* groups,
                  std::ptrdiff_t stride) {
   GroupReader(ac, blocks, memory)
-      .for_each([&](int column, int row, unsigned /*quadrants*/,
-                    const GroupReader::Group& stored) HWY_ATTR {
+      .for_each([&](int column, int row, const PackedGroup& packed) HWY_ATTR {
         GroupVectors group;
-        stored.read<15>(group);
+        packed.read<true>(group);
         std::int16_t* to = groups[row * stride + column].coefficients.data();
 #pragma GCC unroll 32
         for (int i = 0; i < 8 * kVectorsOfAPatch; ++i)

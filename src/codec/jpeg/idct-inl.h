@@ -86,7 +86,7 @@ HWY_INLINE void store_rows(VU8 pixels, std::uint8_t* to, std::ptrdiff_t stride) 
 }
 
 /// Writes Size x Size pixels for each block that one vector of the group spans.
-template <int Size, bool Wide, bool Tall>
+template <int Size, bool High>
 HWY_INLINE void idct_vector(const GroupVectors& group, int vector, const Quantizer& quantizer,
                             std::uint8_t* to, std::ptrdiff_t stride) {
   const auto patch = [&](int number) HWY_ATTR {
@@ -96,18 +96,18 @@ HWY_INLINE void idct_vector(const GroupVectors& group, int vector, const Quantiz
   VI32 halves[2][Size];
   VI16 pairs[4] = {};
 #pragma GCC unroll 2
-  for (int half = 0; half < (Wide ? 2 : 1); ++half) {
+  for (int half = 0; half < (High ? 2 : 1); ++half) {
     pairs[0] = zip_lower<DU16>(patch(2 * half), patch(2 * half + 1));
     pairs[1] = zip_upper<DU16>(patch(2 * half), patch(2 * half + 1));
-    if (Tall) pairs[2] = zip_lower<DU16>(patch(2 * half + 5), patch(2 * half + 4));
-    if (Tall) pairs[3] = zip_upper<DU16>(patch(2 * half + 5), patch(2 * half + 4));
-    idct_pass<Size, 11, 0, Tall>(pairs, halves[half]);
+    if (High) pairs[2] = zip_lower<DU16>(patch(2 * half + 5), patch(2 * half + 4));
+    if (High) pairs[3] = zip_upper<DU16>(patch(2 * half + 5), patch(2 * half + 4));
+    idct_pass<Size, 11, 0, High>(pairs, halves[half]);
   }
 
 #pragma GCC unroll 2
   for (int top = 0; top < Size; top += 4, to += 4 * stride) {
 #pragma GCC unroll 2
-    for (int half = 0; half < (Wide ? 2 : 1); ++half) {
+    for (int half = 0; half < (High ? 2 : 1); ++half) {
       const VI32* rows = halves[half] + top;
       const VI16 upper = narrow(rows[0], rows[1]);
       const VI16 lower = narrow(rows[2 % Size], rows[3 % Size]);
@@ -115,7 +115,7 @@ HWY_INLINE void idct_vector(const GroupVectors& group, int vector, const Quantiz
       pairs[2 * half + 1] = every_other_pair<1>(upper, lower);
     }
     VI32 columns[Size];
-    idct_pass<Size, 18, 128, Wide>(pairs, columns);
+    idct_pass<Size, 18, 128, High>(pairs, columns);
     const VU8 left = rows_of_bytes(columns[0], columns[1], columns[2 % Size], columns[3 % Size]);
     if constexpr (Size == 8) {
       const VU8 right = rows_of_bytes(columns[4], columns[5], columns[6], columns[7]);
@@ -134,15 +134,14 @@ HWY_INLINE void idct_vector(const GroupVectors& group, int vector, const Quantiz
   }
 }
 
-/// Writes Size x Size pixels for each block of a group, side by side. Unless `Wide`, the columns
-/// from 4 on count as zero and are not read, and unless `Tall` the rows from 4 on.
-template <int Size, bool Wide = true, bool Tall = true>
+/// Writes Size x Size pixels for each block of a group, side by side. Unless `High`, only the first
+/// quadrant is read, and the others count as zero.
+template <int Size, bool High>
 HWY_INLINE void idct_group(const GroupVectors& group, const Quantizer& quantizer, std::uint8_t* to,
                            std::ptrdiff_t stride) {
 #pragma GCC unroll 2
   for (int vector = 0; vector < kVectorsOfAPatch; ++vector)
-    idct_vector<Size, Wide, Tall>(group, vector, quantizer, to + vector * kVectorBlocks * Size,
-                                  stride);
+    idct_vector<Size, High>(group, vector, quantizer, to + vector * kVectorBlocks * Size, stride);
 }
 
 /// The one pixel of a block at an eighth of its size.

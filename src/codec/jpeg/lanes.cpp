@@ -91,9 +91,9 @@ void drain_group(std::int16_t* coefficients, const Quantizer& quantizer, std::ui
       if (i >= 2 * kVectorsOfAPatch) high = hn::Or(high, values);
     }
     if (hn::AllTrue(DI16(), hn::Eq(high, hn::Zero(DI16())))) {
-      idct_group<Size, false, false>(group, quantizer, to, stride);
+      idct_group<Size, false>(group, quantizer, to, stride);
     } else {
-      idct_group<Size>(group, quantizer, to, stride);
+      idct_group<Size, true>(group, quantizer, to, stride);
     }
   }
 #pragma GCC unroll 32
