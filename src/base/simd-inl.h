@@ -70,6 +70,8 @@ HWY_INLINE VI32 dot(VI16 pairs, int a, int b) {
   return hn::RearrangeToOddPlusEven(first, second);
 }
 
+constexpr bool kAddDotIsOneStep = kVectorBytes == 64;
+
 HWY_INLINE VI32 add_dot(VI32 sum, VI16 pairs, int a, int b) {
 #if HWY_ARCH_X86 && HWY_MAX_BYTES >= 64
   // Highway 1.0.3 checks that the processor has this instruction, but does not tell the compiler.

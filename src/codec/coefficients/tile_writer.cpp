@@ -88,7 +88,7 @@ void append_dc_part(const TileBlocks& tile, Bytes& out) {
       sum += static_cast<std::int16_t>(value ^ value >> 15) >> bit != 0 ? 1 : 0;
     return std::size_t{sum};
   };
-  while (2 * reaching(planes) > count) ++planes;
+  while (5 * reaching(planes) > 3 * count) ++planes;
   out.push_back(planes);
   std::uint8_t bits[kTileBlocks / 8 + 8];
   for (int plane = planes - 1; plane >= 0; --plane) {

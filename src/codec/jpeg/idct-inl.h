@@ -47,14 +47,32 @@ template <int Size, int Shift, int Offset, bool High>
 HWY_INLINE void idct_pass(const VI16 (&in)[4], VI32 (&out)[Size]) {
   constexpr int kShift = Shift + (Size == 8 ? 0 : Size == 4 ? 1 : 2);
   const VI32 rounding = hn::Set(DI32(), (1 << (kShift - 1)) + (Offset << kShift));
+  VI32 evens[Size / 2];
+  if constexpr (Size == 2) {  // 32768 fits in 16 bits only with its sign turned
+    evens[0] = hn::Sub(rounding, dot(in[0], -idct_weights<Size>(0)[0], 0));
+  } else if constexpr (High && !kAddDotIsOneStep) {
+    // These outputs are mirror images too, once 0 is paired with 4, and 6 with 2.
+#pragma GCC unroll 2
+    for (int i = 0; i < Size / 4; ++i) {
+      const std::array<int, 8> weights = idct_weights<Size>(i);
+      const VI32 mean = add_dot(rounding, hn::OddEven(in[2], in[0]), weights[0], weights[4]);
+      const VI32 swing = dot(hn::OddEven(in[0], in[2]), weights[6], weights[2]);
+      evens[i] = hn::Add(mean, swing);
+      evens[Size / 2 - 1 - i] = hn::Sub(mean, swing);
+    }
+  } else {
+#pragma GCC unroll 4
+    for (int i = 0; i < Size / 2; ++i) {
+      const std::array<int, 8> weights = idct_weights<Size>(i);
+      evens[i] = add_dot(rounding, in[0], weights[0], weights[2]);
+      if (High) evens[i] = add_dot(evens[i], in[2], weights[6], weights[4]);
+    }
+  }
 #pragma GCC unroll 4
   for (int i = 0; i < Size / 2; ++i) {
     const std::array<int, 8> weights = idct_weights<Size>(i);
-    // 32768 fits in 16 bits only with its sign turned.
-    VI32 even = Size == 2 ? hn::Sub(rounding, dot(in[0], -weights[0], 0))
-                          : add_dot(rounding, in[0], weights[0], weights[2]);
+    const VI32 even = evens[i];
     VI32 odd = dot(in[1], weights[1], weights[3]);
-    if (High && Size > 2) even = add_dot(even, in[2], weights[6], weights[4]);
     if (High) odd = add_dot(odd, in[3], weights[7], weights[5]);
     out[i] = hn::ShiftRight<kShift>(hn::Add(even, odd));
     out[Size - 1 - i] = hn::ShiftRight<kShift>(hn::Sub(even, odd));

@@ -101,6 +101,8 @@ HWY_INLINE RowSums sum_rows(const std::uint8_t* from, std::ptrdiff_t stride,
   VU16 even = initial_sum(count);
   VU16 odd = even;
   for (int t = 0; t < count; ++t) {
+    // Many taps mean a large image, which is not in the nearer caches.
+    if (Count == 0) __builtin_prefetch(from + t * stride + 3 * 64);
     const VU16 pixels = Math::from_bytes(hn::BitCast(DU16(), load_once(from + t * stride)));
     even = hn::Add(even, Math::times(hn::ShiftLeft<8>(pixels), weights[t]));
     odd = hn::Add(odd, Math::times(hn::And(pixels, hn::Set(DU16(), 0xFF00)), weights[t]));
