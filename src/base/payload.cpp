@@ -41,6 +41,11 @@ ByteRange Payload::in_body(ByteRange range) const {
   return {begin, begin + range.size()};
 }
 
+ByteRange Payload::extended(ByteRange range, std::size_t bytes) const {
+  const std::size_t limit = range.begin < front_.size() ? front_.size() : size();
+  return {range.begin, std::max(range.end, std::min(range.end + bytes, limit))};
+}
+
 ByteSpan Payload::read(ByteRange range) const {
   if (range.begin <= range.end && range.end <= front_.size())
     return front_.subspan(range.begin, range.size());
@@ -48,23 +53,33 @@ ByteSpan Payload::read(ByteRange range) const {
   return body_->read(stored);
 }
 
-void Payload::read_each(std::span<const ByteRange> ranges, const Visit& visit) const {
+void Payload::read_each(std::span<const ByteRange> ranges, const Visit& visit,
+                        std::size_t overread) const {
   if (std::ranges::any_of(ranges, [](ByteRange range) { return range.begin > range.end; }))
     fail_payload_range();
   std::size_t number = 0;
   for (std::span<const ByteRange> left = ranges; !left.empty();) {
     const ByteRange joined = take_neighbours(left);
-    if (number == 0 && !left.empty()) announce(ranges);  // so that they arrive side by side
-    const ByteSpan bytes = read(joined);
-    for (; number < ranges.size() - left.size(); ++number)
-      visit(number, bytes.subspan(ranges[number].begin - joined.begin, ranges[number].size()));
+    if (number == 0 && !left.empty())
+      announce(ranges, overread);  // so that they arrive side by side
+    const ByteSpan bytes = read(extended(joined, overread));
+    for (; number < ranges.size() - left.size(); ++number) {
+      ByteSpan from = bytes.subspan(ranges[number].begin - joined.begin);
+      Bytes padded;
+      if (from.size() < ranges[number].size() + overread) {
+        padded.resize(ranges[number].size() + overread);
+        std::ranges::copy(from, padded.begin());
+        from = padded;
+      }
+      visit(number, from.first(ranges[number].size()));
+    }
   }
 }
 
-void Payload::announce(std::span<const ByteRange> ranges) const {
+void Payload::announce(std::span<const ByteRange> ranges, std::size_t overread) const {
   if (is_in_memory()) return;
   while (!ranges.empty()) {
-    const ByteRange stored = in_body(take_neighbours(ranges));
+    const ByteRange stored = in_body(extended(take_neighbours(ranges), overread));
     body_->announce(stored);
   }
 }

@@ -50,10 +50,12 @@ class Payload {
 
   /// The bytes last until the next read of any payload of the same record.
   ByteSpan read(ByteRange range) const;
-  /// Gives `visit` each range's bytes in turn. Ranges that lie close are read together.
-  void read_each(std::span<const ByteRange> ranges, const Visit& visit) const;
+  /// Gives `visit` each range's bytes in turn. Ranges that lie close are read together. It may
+  /// touch `overread` bytes after them.
+  void read_each(std::span<const ByteRange> ranges, const Visit& visit,
+                 std::size_t overread = 0) const;
   /// Says that these ranges will be read soon.
-  void announce(std::span<const ByteRange> ranges) const;
+  void announce(std::span<const ByteRange> ranges, std::size_t overread = 0) const;
 
   Bytes copy() const;
   /// All the bytes, which are copied into `memory` unless they are in memory already.
@@ -61,6 +63,8 @@ class Payload {
 
  private:
   ByteRange in_body(ByteRange range) const;
+  /// The range with as many of the bytes after it as can be read with it.
+  ByteRange extended(ByteRange range, std::size_t bytes) const;
 
   ByteSpan front_;
   RecordBody* body_ = nullptr;

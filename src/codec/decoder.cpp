@@ -121,7 +121,7 @@ void Decoder::hold_in_raster(const Rect& region) {
 void Decoder::announce(const Sampling& sampling, const Rect& region) {
   if (file_.is_in_memory()) return;
   if (tiles_) {
-    file_.announce(ranges_of_tiles(*tiles_, region));
+    file_.announce(ranges_of_tiles(*tiles_, region), kBitmapOverread);
   } else if (coefficients_) {
     coefficient_decoder_.announce(*coefficients_, file_, region, sampling.reduction);
   } else if (jpeg_ && index_) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codec/image_format.h"
+#include "codec/tiles/header.h"
 #include "record/layers.h"
 #include "record/schema_rules.h"
 #include "store/pieces.h"
@@ -13,7 +14,10 @@ namespace {
 /// The oldest version that can hold this record's pictures.
 std::uint32_t version_for(const RecordView& view, bool in_pieces) {
   for (const RecordView::Entry& entry : view.entries) {
-    if (is_picture(*entry.field) && identify(entry.payload.front()) == ImageFormat::Coefficients)
+    const ByteSpan front = entry.payload.front();
+    const ImageFormat format = is_picture(*entry.field) ? identify(front) : ImageFormat::Unknown;
+    if (format == ImageFormat::Coefficients ||
+        (format == ImageFormat::Tiles && TilesHeader::parse(front).has_bitmaps))
       return native::kLatestVersion;
   }
   return in_pieces || identify(view.image.front()) == ImageFormat::Tiles

@@ -28,8 +28,8 @@ bool describes(const CoefficientLayout& layout, const JpegHeader& header) {
 
 }  // namespace
 
-void CoefficientDecoder::add_jobs(const CoefficientLayout& layout, const Payload& tiles,
-                                  int component, const Rect& blocks, bool needs_ac) {
+void CoefficientDecoder::add_jobs(const CoefficientLayout& layout, int component,
+                                  const Rect& blocks, bool needs_ac) {
   if (component == 0) {
     jobs_.clear();
     ranges_.clear();
@@ -42,25 +42,25 @@ void CoefficientDecoder::add_jobs(const CoefficientLayout& layout, const Payload
     for (int row = under.top; row < under.bottom; ++row) {
       for (int column = under.left; column < under.right; ++column) {
         const ByteRange range = layout.range_of(component, part, column, row);
-        if (range.begin > range.end || range.end > tiles.size() ||
-            (!ranges_.empty() && range.begin < ranges_.back().begin + jobs_.back().bytes))
-          fail_coefficients("their table is impossible");
+        // Tiles that shared their bytes could take any time to decode.
+        if (!ranges_.empty() && range.begin < ranges_.back().end)
+          fail_tiles("their table is impossible");
         const Rect all = layout.blocks_in(component, column, row);
-        jobs_.push_back({component, part, all, widened(blocks.within(all), kGroupBlocks, 1),
-                         number++, range.size()});
-        ranges_.push_back({range.begin, std::min(range.end + kTileOverread, tiles.size())});
+        jobs_.push_back(
+            {component, part, all, widened(blocks.within(all), kGroupBlocks, 1), number++});
+        ranges_.push_back(range);
       }
     }
     if (dc_.size() < number) dc_.resize(number);
   }
 }
 
-void CoefficientDecoder::plan_region(const CoefficientLayout& layout, const Payload& tiles,
-                                     const Rect& region, int reduction) {
+void CoefficientDecoder::plan_region(const CoefficientLayout& layout, const Rect& region,
+                                     int reduction) {
   const Sampling sampling = layout.sampling(reduction);
   for (int c = 0; c < layout.component_count(); ++c) {
     const int side = layout.block_side(c, reduction);
-    add_jobs(layout, tiles, c,
+    add_jobs(layout, c,
              c == 0 ? cells_under(region, side, side)
                     : cells_under(region, side * sampling.chroma_x, side * sampling.chroma_y),
              side > 1);
@@ -70,12 +70,6 @@ void CoefficientDecoder::plan_region(const CoefficientLayout& layout, const Payl
 void CoefficientDecoder::run_jobs(const Payload& tiles, const Visit& visit) {
   const auto run = [&](std::size_t number, ByteSpan bytes) {
     const Job& job = jobs_[number];
-    if (bytes.size() < job.bytes + kTileOverread) {
-      padded_.assign(bytes.begin(), bytes.end());
-      padded_.resize(job.bytes + kTileOverread);
-      bytes = padded_;
-    }
-    bytes = bytes.first(job.bytes);
     const WantedBlocks blocks{{job.blocks.width(), job.blocks.height()},
                               job.wanted.shifted(-job.blocks.left, -job.blocks.top),
                               dc_[job.number]};
@@ -83,18 +77,18 @@ void CoefficientDecoder::run_jobs(const Payload& tiles, const Visit& visit) {
     read_dc_tile(bytes, blocks.all, memory_, dc_[job.number]);
     if (!needs_ac_[job.component]) visit(job, {}, blocks);
   };
-  tiles.read_each(ranges_, std::cref(run));
+  tiles.read_each(ranges_, std::cref(run), kBitmapOverread);
 }
 
 void CoefficientDecoder::announce(const CoefficientLayout& layout, const Payload& tiles,
                                   const Rect& region, int reduction) {
-  plan_region(layout, tiles, region, reduction);
-  tiles.announce(ranges_);
+  plan_region(layout, region, reduction);
+  tiles.announce(ranges_, kBitmapOverread);
 }
 
 void CoefficientDecoder::decode(const CoefficientLayout& layout, const Payload& tiles,
                                 const Rect& region, int reduction, Planes& planes) {
-  plan_region(layout, tiles, region, reduction);
+  plan_region(layout, region, reduction);
   const int luma_side = layout.block_side(0, reduction);
   planes.reset(
       layout.sampling(reduction),
@@ -121,7 +115,7 @@ void CoefficientDecoder::read_rows(const CoefficientLayout& layout, ByteSpan til
   for (int top = 0; top < layout.mcu_rows(); top = rows_.bottom()) {
     rows_.reset(layout, top);
     for (int c = 0; c < layout.component_count(); ++c) {
-      add_jobs(layout, tiles, c,
+      add_jobs(layout, c,
                {0, rows_.top_of(c), layout.blocks_of(c).width, rows_.top_of(c) + rows_.rows_of(c)},
                true);
     }
@@ -138,7 +132,7 @@ Bytes CoefficientDecoder::restore(const Payload& tiles) {
   rest.take(layout.end_of_tiles());
   const ByteSpan before_scan = rest.take(layout.bytes_before_scan);
   const JpegHeader header = parse_jpeg_header(before_scan);
-  if (!describes(layout, header)) fail_coefficients("their header is not their JPEG's");
+  if (!describes(layout, header)) fail_tiles("their header is not their JPEG's");
 
   Bytes file;
   file.reserve(std::min<std::size_t>(layout.file_bytes, 4 * all.size()));
@@ -147,7 +141,7 @@ Bytes CoefficientDecoder::restore(const Payload& tiles) {
   read_rows(layout, all, [&](const BlockRows& rows) { scan.write(rows); });
   append_bytes(file, rest.rest());
   if (file.size() != layout.file_bytes || hash(file) != layout.file_hash)
-    fail_coefficients("they do not give back their JPEG");
+    fail_tiles("they do not give back their JPEG");
   return file;
 }
 

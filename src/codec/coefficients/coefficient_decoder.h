@@ -34,15 +34,12 @@ class CoefficientDecoder {
     Rect wanted;
     /// Its place in `dc_`.
     std::size_t number;
-    std::size_t bytes;
   };
   using Visit = std::function<void(const Job& job, ByteSpan ac, const WantedBlocks& blocks)>;
 
   /// Adds the jobs for these blocks of a component.
-  void add_jobs(const CoefficientLayout& layout, const Payload& tiles, int component,
-                const Rect& blocks, bool needs_ac);
-  void plan_region(const CoefficientLayout& layout, const Payload& tiles, const Rect& region,
-                   int reduction);
+  void add_jobs(const CoefficientLayout& layout, int component, const Rect& blocks, bool needs_ac);
+  void plan_region(const CoefficientLayout& layout, const Rect& region, int reduction);
   /// Gives `visit` each tile of the jobs. Its AC part is empty unless that was needed.
   void run_jobs(const Payload& tiles, const Visit& visit);
 
@@ -51,7 +48,6 @@ class CoefficientDecoder {
   std::array<bool, 3> needs_ac_{};
   /// For the tiles of one component.
   std::vector<DcTile> dc_;
-  Bytes padded_;
   TileMemory memory_;
   BlockRows rows_;
 };

@@ -1,6 +1,7 @@
 #include "codec/coefficients/layout.h"
 
 #include "base/bytes.h"
+#include "codec/bitmaps/numbers.h"
 
 namespace stoker {
 namespace {
@@ -62,7 +63,7 @@ CoefficientLayout CoefficientLayout::parse(ByteSpan front) {
   const int most_blocks = components == 1 ? 1 : 2;
   if (components != layout.component_count() || !is_up_to(layout.blocks_x, most_blocks) ||
       !is_up_to(layout.blocks_y, most_blocks) || !is_up_to(layout.orientation, 8))
-    fail_coefficients("their header is impossible");
+    fail_tiles("their header is impossible");
   check_image_size(layout.width, layout.height);
   layout.file_hash = in.read<std::uint64_t>();
   layout.file_bytes = in.read<std::uint32_t>();
@@ -82,10 +83,6 @@ Bytes CoefficientLayout::encode() const {
   append(out, bytes_before_scan);
   append_bytes(out, quantizers);
   return out;
-}
-
-void fail_coefficients(std::string_view cause) {
-  throw BadData(cat("its coefficient tiles are damaged (", cause, "); pack the dataset again"));
 }
 
 }  // namespace stoker

@@ -54,7 +54,4 @@ struct CoefficientLayout : JpegFrame {
   Bytes encode() const;
 };
 
-/// Throws the DataError for coefficient tiles that no packer has written.
-[[noreturn]] void fail_coefficients(std::string_view cause);
-
 }  // namespace stoker

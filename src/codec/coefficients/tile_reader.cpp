@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "codec/coefficients/tile_reader.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 
-#include "codec/coefficients/spread-inl.h"
+#include "codec/bitmaps/spread-inl.h"
 #include "codec/jpeg/idct-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -12,87 +12,7 @@ namespace stoker::HWY_NAMESPACE {
 namespace {
 
 constexpr int kLanes = kVectorBytes / 2;
-/// A number's magnitude has at most this many bits.
-constexpr int kMostLevels = 15;
 constexpr int kMaskBytesOfAGroup = kGroupCoefficients / 8;
-
-/// A list's items from `begin` to `end`, of `count` in all.
-struct Slice {
-  unsigned begin;
-  unsigned end;
-  unsigned count;
-
-  unsigned size() const { return end - begin; }
-  Slice times(unsigned factor) const { return {begin * factor, end * factor, count * factor}; }
-};
-
-HWY_INLINE const std::uint8_t* take(ByteSpan& rest, std::size_t bytes) {
-  if (bytes > rest.size()) fail_coefficients("a tile is shorter than its bitmaps say");
-  return std::exchange(rest, rest.subspan(bytes)).data();
-}
-
-/// The same slice of the list that has an item for each set bit.
-HWY_INLINE Slice under_set_bits(const std::uint8_t* bitmap, const Slice& bits) {
-  std::size_t word = 0;
-  unsigned sum = 0;
-  const auto count_up_to = [&](unsigned bit) HWY_ATTR {
-#pragma GCC unroll 1
-    for (; word < bit / 64; ++word) sum += std::popcount(load<std::uint64_t>(bitmap + 8 * word));
-    const std::uint64_t below = (std::uint64_t{1} << bit % 64) - 1;
-    return sum + std::popcount(load<std::uint64_t>(bitmap + 8 * word) & below);
-  };
-  return {count_up_to(bits.begin), count_up_to(bits.end), count_up_to(bits.count)};
-}
-
-HWY_INLINE VI16 append_bit(VI16 values, const std::uint8_t* bits) {
-  return hn::Sub(hn::Add(values, values), hn::VecFromMask(DI16(), hn::LoadMaskBits(DI16(), bits)));
-}
-
-HWY_INLINE VI16 apply_sign(VI16 values, const std::uint8_t* bits) {
-  return hn::IfThenElse(hn::LoadMaskBits(DI16(), bits), hn::Neg(values), values);
-}
-
-/// One level of a list of numbers. Its items are 1 unless the next level has them.
-struct Level {
-  /// A bit for each item: its sign in the first level, and else the next bit of its magnitude.
-  const std::uint8_t* bits;
-  const std::uint8_t* goes_on;
-  unsigned count;
-  /// A level starts at a whole byte, so this many items come before those that are wanted.
-  unsigned skipped;
-
-  template <bool IsFirst>
-  HWY_INLINE const std::int16_t* read(const std::int16_t* next_level, std::int16_t* to) const {
-    for (std::size_t i = 0; i < count; i += kLanes) {
-      const VI16 values = hn::Max(spread(DI16(), goes_on + i / 8, next_level), hn::Set(DI16(), 1));
-      hn::Store(IsFirst ? apply_sign(values, bits + i / 8) : append_bit(values, bits + i / 8),
-                DI16(), to + i);
-    }
-    return to + skipped;
-  }
-};
-
-/// Returns a slice of a list of numbers, none of which is zero. A vector may be read past it.
-const std::int16_t* read_numbers(ByteSpan rest, Slice slice, TileMemory& memory) {
-  const std::size_t room = round_up<std::size_t>(slice.size() + 8 * kMostLevels + 64, 32);
-  Level levels[kMostLevels];
-  int depth = 0;
-  for (; slice.size() > 0; ++depth) {
-    if (depth == kMostLevels) fail_coefficients("a number is too large");
-    const std::size_t bytes = divide_up(slice.count, 8U);
-    const std::uint8_t* bits = take(rest, 2 * bytes);
-    const unsigned skipped = slice.begin % 8;
-    slice.begin -= skipped;
-    levels[depth] = {bits + slice.begin / 8, bits + bytes + slice.begin / 8, slice.size(), skipped};
-    slice = under_set_bits(bits + bytes, slice);
-  }
-  std::int16_t* const buffers = memory.numbers.get(2 * room);
-  const std::int16_t* numbers = buffers;
-  if (depth == 0) return numbers;
-  while (--depth > 0)
-    numbers = Level(levels[depth]).read<false>(numbers, buffers + depth % 2 * room);
-  return Level(levels[0]).read<true>(numbers, buffers);
-}
 
 HWY_INLINE void spread_bytes(const std::uint8_t* bits, std::size_t count, const std::uint8_t* from,
                              std::uint8_t* to) {
@@ -147,7 +67,7 @@ class GroupReader {
     spread_bytes(quadrants_, size, patch_bits + patch_bytes.begin, patches);
     spread_bytes(patches, 8 * size, mask_bits + mask_bytes.begin, masks);
     masks_ = masks;
-    numbers_ = read_numbers(ac, under_set_bits(mask_bits, mask_bytes.times(8)), memory);
+    numbers_ = read_numbers(ac, under_set_bits(mask_bits, mask_bytes.times(8)), memory.numbers);
   }
 
   /// Calls `visit(column, row, group)` for each wanted group, counted from the first. It must read
@@ -207,21 +127,8 @@ HWY_NOINLINE void draw_groups(const GroupReader& reader, const BlockTarget& targ
 }  // namespace
 
 void read_dc_values(ByteSpan bytes, Size blocks, TileMemory& memory, DcTile& dc) {
-  const auto count = static_cast<unsigned>(blocks.width * blocks.height);
-  const std::size_t plane_bytes = divide_up(count, 8U);
-  const std::size_t plane_count = *take(bytes, 1);
-  if (plane_count > kMostLevels) fail_coefficients("a number is too large");
-  const std::uint8_t* planes = take(bytes, plane_count * plane_bytes);
-  const std::int16_t* numbers = read_numbers(bytes, {0, count, count}, memory);
-
-  HWY_ALIGN std::int16_t differences[(kTileRows + 1) * kTileColumns];
-  for (std::size_t i = 0; i < count; i += kLanes) {
-    VI16 values = hn::LoadU(DI16(), numbers + i);
-    values = hn::Add(values, hn::VecFromMask(DI16(), hn::Gt(values, hn::Zero(DI16()))));
-    for (std::size_t plane = 0; plane < plane_count; ++plane)
-      values = append_bit(values, planes + plane * plane_bytes + i / 8);
-    hn::Store(values, DI16(), differences + i);
-  }
+  std::int16_t differences[(kTileRows + 1) * kTileColumns];
+  read_values(bytes, {differences, std::size_t{1} * blocks.width * blocks.height}, memory.numbers);
   std::int16_t left = 0;
   for (int x = 0; x < blocks.width; ++x)
     dc.rows[0][x] = left = static_cast<std::int16_t>(left + differences[x]);

@@ -2,15 +2,14 @@
 
 // The kernels that decode one part of a coefficient tile. A tile's bitmaps each say which items of
 // the next exist, so counting their bits finds any range of columns without spreading the others.
-// No count is stored, and each bitmap is checked to lie within the tile. All throw DataError.
+// No count is stored, and each bitmap is checked to lie within the tile. All throw DataError,
+// and may read kBitmapOverread bytes after the tile.
 
+#include "codec/bitmaps/numbers.h"
 #include "codec/coefficients/layout.h"
 #include "codec/jpeg/block_group.h"
 
 namespace stoker {
-
-/// This many bytes after a tile must be readable.
-constexpr std::size_t kTileOverread = 64;
 
 /// The DC values of a tile's blocks, by row and column.
 struct DcTile {

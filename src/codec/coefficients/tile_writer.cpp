@@ -1,57 +1,25 @@
 #include "codec/coefficients/tile_writer.h"
 
-#include <bit>
+#include "codec/bitmaps/numbers.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "codec/coefficients/tile_writer.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 
-#include "base/simd-inl.h"
+#include "codec/bitmaps/pack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::HWY_NAMESPACE {
 namespace {
 
-/// Without AVX-512, only 128 bits are packed by one instruction.
-using DPack = hn::CappedTag<std::int16_t, kVectorBytes == 64 ? 32 : 8>;
-using VPack = hn::Vec<DPack>;
-constexpr std::size_t kLanes = hn::MaxLanes(DPack());
 constexpr std::size_t kTileBlocks = std::size_t{kTileColumns} * kTileRows;
-
-/// Stores the lanes that are kept, and a bit for each lane. It may write a vector, and 8 bytes.
-HWY_INLINE void pack(VPack values, hn::Mask<DPack> kept, std::int16_t*& to, std::uint8_t* bits) {
-  hn::StoreU(hn::Compress(values, kept), DPack(), to);
-  to += hn::CountTrue(DPack(), kept);
-  hn::StoreMaskBits(DPack(), kept, bits);
-}
-
-HWY_INLINE hn::Mask<DPack> has_bit(VPack values, int bit) {
-  return hn::TestBit(values, hn::Set(DPack(), static_cast<std::int16_t>(1 << bit)));
-}
-
-/// Appends a list of numbers, none of which is zero, and overwrites them and a vector after them.
-void append_numbers(std::int16_t* numbers, std::size_t count, Bytes& out) {
-  std::uint8_t bits[2][kTileBlocks * 8 + 8];
-  for (bool is_first = true; count > 0; is_first = false) {
-    hn::StoreU(hn::Zero(DPack()), DPack(), numbers + count);
-    std::int16_t* next_level = numbers;
-    for (std::size_t i = 0; i < count; i += kLanes) {
-      const VPack values = hn::LoadU(DPack(), numbers + i);
-      hn::StoreMaskBits(DPack(), has_bit(values, is_first ? 15 : 0), bits[0] + i / 8);
-      const VPack rest = is_first ? hn::Abs(values) : hn::ShiftRight<1>(values);
-      pack(rest, hn::Gt(rest, hn::Set(DPack(), 1)), next_level, bits[1] + i / 8);
-    }
-    for (const auto& bitmap : bits) append_bytes(out, {bitmap, divide_up<std::size_t>(count, 8)});
-    count = next_level - numbers;
-  }
-}
 
 /// Moves the bytes that are not zero to the front, and returns their number. `bits` gets a bit for
 /// each byte. Their number is a multiple of 32.
 std::size_t pack_bytes(std::uint8_t* bytes, std::size_t count, std::uint8_t* bits) {
   const hn::Rebind<std::uint8_t, DPack> narrow_lanes;
   std::uint8_t* to = bytes;
-  for (std::size_t i = 0; i < count; i += kLanes) {
+  for (std::size_t i = 0; i < count; i += kPackLanes) {
     const VPack values = hn::PromoteTo(DPack(), hn::LoadU(narrow_lanes, bytes + i));
     const auto kept = hn::Ne(values, hn::Zero(DPack()));
     hn::StoreU(hn::DemoteTo(narrow_lanes, hn::Compress(values, kept)), narrow_lanes, to);
@@ -74,36 +42,17 @@ void append_dc_part(const TileBlocks& tile, Bytes& out) {
         dc[y * width + x + i] = first[i * kPatchCoefficients];
     }
   }
-  std::int16_t differences[kTileBlocks + kLanes] = {dc[0]};
+  std::int16_t differences[kTileBlocks + kBitmapOverread] = {dc[0]};
   for (std::size_t i = 1; i < width; ++i)
     differences[i] = static_cast<std::int16_t>(dc[i] - dc[i - 1]);
   for (std::size_t i = width; i < count; ++i)
     differences[i] = static_cast<std::int16_t>(dc[i] - dc[i - width]);
-
-  // A low bit that most differences reach costs less as it is than in a level.
-  int planes = 0;
-  const auto reaching = [&](int bit) HWY_ATTR {
-    std::uint16_t sum = 0;
-    for (const std::int16_t value : std::span(differences, count))
-      sum += static_cast<std::int16_t>(value ^ value >> 15) >> bit != 0 ? 1 : 0;
-    return std::size_t{sum};
-  };
-  while (5 * reaching(planes) > 3 * count) ++planes;
-  out.push_back(planes);
-  std::uint8_t bits[kTileBlocks / 8 + 8];
-  for (int plane = planes - 1; plane >= 0; --plane) {
-    for (std::size_t i = 0; i < count; i += kLanes)
-      hn::StoreMaskBits(DPack(), has_bit(hn::LoadU(DPack(), differences + i), plane), bits + i / 8);
-    append_bytes(out, {bits, divide_up<std::size_t>(count, 8)});
-  }
-  for (std::int16_t& value : std::span(differences, count))
-    value = static_cast<std::int16_t>((value >> planes) + (value >= 0 ? 1 : 0));
-  append_numbers(differences, count, out);
+  append_values({differences, count}, out);
 }
 
 void append_ac_part(const TileBlocks& tile, Scratch<std::int16_t>& memory, Bytes& out) {
   const std::size_t columns = divide_up(tile.size.width, kGroupBlocks);
-  std::int16_t* const numbers = memory.get(kTileBlocks * 64 + kLanes);
+  std::int16_t* const numbers = memory.get(kTileBlocks * 64 + kBitmapOverread);
   std::int16_t* end = numbers;
   const VPack not_dc = hn::VecFromMask(
       DPack(), hn::Ne(hn::And(hn::Iota(DPack(), 0), hn::Set(DPack(), 7)), hn::Zero(DPack())));
@@ -113,7 +62,7 @@ void append_ac_part(const TileBlocks& tile, Scratch<std::int16_t>& memory, Bytes
       const std::int16_t* group = tile.groups[y * tile.stride + column].coefficients.data();
       std::uint8_t* bits = masks + (column * kTileRows + y) * kGroupCoefficients / 8;
 #pragma GCC unroll 8
-      for (std::size_t i = 0; i < kGroupCoefficients; i += kLanes) {
+      for (std::size_t i = 0; i < kGroupCoefficients; i += kPackLanes) {
         VPack values = hn::Load(DPack(), group + i);
         if (i < std::size_t{kGroupBlocks} * kPatchCoefficients) values = hn::And(values, not_dc);
         pack(values, hn::Ne(values, hn::Zero(DPack())), end, bits + i / 8);
@@ -128,7 +77,7 @@ void append_ac_part(const TileBlocks& tile, Scratch<std::int16_t>& memory, Bytes
   append_bytes(out, {quadrants, quadrant_count / 8});
   append_bytes(out, {patches, patch_bytes});
   append_bytes(out, {masks, mask_bytes});
-  append_numbers(numbers, end - numbers, out);
+  append_numbers({numbers, end}, out);
 }
 
 }  // namespace stoker::HWY_NAMESPACE

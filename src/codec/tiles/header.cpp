@@ -24,6 +24,8 @@ TilesHeader TilesHeader::parse(ByteSpan front) {
   const auto width = in.read<std::uint32_t>();
   size.set_size(width, in.read<std::uint32_t>());
   TilesHeader header{{size.width, size.height, in.read<std::uint16_t>()}, {}};
+  header.has_bitmaps = header.grid.side % 2 == 1;
+  header.grid.side &= ~1;
   header.bands.max_value = in.read<std::uint16_t>();
   header.bands.count = in.read<std::uint8_t>();
   header.bands.sample_bytes = in.read<std::uint8_t>();
@@ -41,7 +43,7 @@ TilesHeader TilesHeader::parse(ByteSpan front) {
 Bytes TilesHeader::encode() const {
   Bytes out(kTilesMagic.begin(), kTilesMagic.end());
   for (const int value : {grid.width, grid.height}) append(out, static_cast<std::uint32_t>(value));
-  for (const int value : {grid.side, bands.max_value})
+  for (const int value : {grid.side + (has_bitmaps ? 1 : 0), bands.max_value})
     append(out, static_cast<std::uint16_t>(value));
   for (const int value : {bands.count, bands.sample_bytes, bands.colors, orientation})
     append(out, static_cast<std::uint8_t>(value));

@@ -1,8 +1,9 @@
 #pragma once
 
 // Stoker's own lossless form of an image, in which a crop costs only the squares under it. Each
-// tile holds what is left of its samples after a prediction from their neighbours, compressed by
-// zstd. A table at the front says where each tile ends. docs/format.md specifies the bytes.
+// tile holds what is left of its samples after a prediction from their neighbours, as bitmaps or
+// compressed by zstd. A table at the front says where each tile ends. docs/format.md specifies the
+// bytes.
 
 #include <string_view>
 
@@ -13,12 +14,17 @@ namespace stoker {
 
 constexpr std::string_view kTilesMagic = "\x89TILES\r\n";
 
+/// A tile of bitmaps has a list of values for each so many of its residuals.
+constexpr std::size_t kResidualsOfAList = 8192;
+
 struct TilesHeader {
   static constexpr std::size_t kBytes = 24;
 
   TileGrid grid;
   Bands bands;
   int orientation = 1;
+  /// Whether any tile holds bitmaps, which format 2 does not know.
+  bool has_bitmaps = false;
   /// It points into the file.
   ByteSpan table{};
 

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "base/bytes.h"
+#include "codec/bitmaps/numbers.h"
 #include "codec/raster/raster.h"
 #include "codec/tiles/residuals.h"
 
@@ -28,9 +30,17 @@ std::vector<ByteRange> ranges_of_tiles(const TilesHeader& header, const Rect& re
 }
 
 const std::uint8_t* TileDecoder::decompress(ByteSpan tile, std::size_t size) {
+  std::uint8_t* out = residuals_.get(size + std::max(kResidualOverread, kBitmapOverread));
+  if (load<std::uint32_t>(tile.data()) != ZSTD_MAGICNUMBER) {
+    for (std::size_t at = 0; at < size; at += kResidualsOfAList) {
+      read_values(
+          tile, {reinterpret_cast<std::int8_t*>(out + at), std::min(kResidualsOfAList, size - at)},
+          numbers_);
+    }
+    return out;
+  }
   if (!context_) context_.reset(ZSTD_createDCtx());
   if (!context_) throw std::bad_alloc();
-  std::uint8_t* out = residuals_.get(size + kResidualOverread);
   if (ZSTD_decompressDCtx(context_.get(), out, size, tile.data(), tile.size()) != size)
     throw_damaged("tiled image", "a tile does not decompress to its size");
   return out;
@@ -45,7 +55,7 @@ void TileDecoder::decode(const Payload& file, const TilesHeader& header, const R
   planes.reset(sampling_of_bands(grid.width, grid.height, count, header.bands.sample_bytes),
                {first.left, first.top, last.right, last.bottom});
   const std::size_t pixel_bytes = std::size_t{1} * header.bands.count * header.bands.sample_bytes;
-  file.read_each(ranges_of_tiles(header, region), [&](std::size_t number, ByteSpan tile) {
+  const auto draw = [&](std::size_t number, ByteSpan tile) {
     const auto place = static_cast<int>(number);
     const Rect area =
         grid.area_of(tiles.left + place % tiles.width(), tiles.top + place / tiles.width());
@@ -53,7 +63,8 @@ void TileDecoder::decode(const Payload& file, const TilesHeader& header, const R
     if (tile.size() == size) return copy_plain_tile(tile.data(), area, planes);
     add_up_residuals(header, decompress(tile, size), area,
                      std::min(area.bottom, region.bottom) - area.top, planes);
-  });
+  };
+  file.read_each(ranges_of_tiles(header, region), std::cref(draw), kBitmapOverread);
 }
 
 }  // namespace stoker

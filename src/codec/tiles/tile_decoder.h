@@ -24,6 +24,7 @@ class TileDecoder {
 
   std::unique_ptr<ZSTD_DCtx_s, FreeContext> context_;
   Scratch<std::uint8_t> residuals_;
+  Scratch<std::int16_t> numbers_;
 };
 
 /// The bytes of the file that a region needs.

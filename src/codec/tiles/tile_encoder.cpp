@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "codec/bitmaps/numbers.h"
 #include "codec/decoder.h"
 #include "codec/tiles/residuals.h"
 
@@ -14,8 +15,9 @@ constexpr int kTileSide = 128;
 /// An image this small is stored plainly. Decompressing it would cost more than all else that is
 /// done to it.
 constexpr std::size_t kLargestPlainImage = 32 << 10;
-/// Matches halve the speed of decoding, so they must shrink a tile to this share of its size.
-constexpr double kWorthMatches = 0.85;
+/// zstd's Huffman codes decode several times slower than bitmaps, and its matches halve its speed
+/// again. So each must shrink a tile to this share of its size.
+constexpr double kWorthTheTime = 0.85;
 
 /// zstd's header has a better name for this only where it is linked statically. The value 1 keeps
 /// Huffman coding on, which zstd would turn off once it is told to look for few matches.
@@ -73,7 +75,7 @@ ByteSpan TileEncoder::compress(ByteSpan residuals, int groups, bool with_matches
   return ByteSpan(memory).first(out.pos);
 }
 
-void TileEncoder::append_tile(const TilesHeader& header, const Planes& planes, const Rect& area,
+void TileEncoder::append_tile(TilesHeader& header, const Planes& planes, const Rect& area,
                               Bytes& out) {
   if (bytes_of_samples(header.bands, {0, 0, header.grid.width, header.grid.height}) <=
       kLargestPlainImage)
@@ -81,18 +83,35 @@ void TileEncoder::append_tile(const TilesHeader& header, const Planes& planes, c
   residuals_.resize(bytes_of_samples(header.bands, area));
   take_residuals(header, planes, area, residuals_.data());
   const int groups = header.bands.sample_bytes;
-  ByteSpan best = compress(residuals_, groups, false, literals_only_);
+  const auto is_worth = [](ByteSpan slower, ByteSpan faster) {
+    return static_cast<double>(slower.size()) < kWorthTheTime * static_cast<double>(faster.size());
+  };
+  ByteSpan best = make_bitmaps();
   const ByteSpan matched = compress(residuals_, groups, true, with_matches_);
-  if (static_cast<double>(matched.size()) < kWorthMatches * static_cast<double>(best.size()))
-    best = matched;
+  const bool needs_zstd = is_worth(matched, best);
+  if (needs_zstd) {
+    const ByteSpan unmatched = compress(residuals_, groups, false, literals_only_);
+    best = is_worth(matched, unmatched) ? matched : unmatched;
+  }
   if (best.size() >= residuals_.size()) return append_plain_tile(planes, area, out);
+  header.has_bitmaps = header.has_bitmaps || !needs_zstd;
   append_bytes(out, best);
+}
+
+ByteSpan TileEncoder::make_bitmaps() {
+  bitmaps_.clear();
+  std::int16_t values[kResidualsOfAList + kBitmapOverread];
+  for (std::size_t at = 0; at < residuals_.size(); at += kResidualsOfAList) {
+    const std::size_t count = std::min(kResidualsOfAList, residuals_.size() - at);
+    std::copy_n(reinterpret_cast<const std::int8_t*>(&residuals_[at]), count, values);
+    append_values({values, count}, bitmaps_);
+  }
+  return bitmaps_;
 }
 
 Bytes TileEncoder::encode(Decoder& decoder, std::size_t most_bytes) {
   const ImageShape& shape = decoder.shape();
-  const TilesHeader header{
-      {shape.width, shape.height, kTileSide}, decoder.bands(), shape.orientation};
+  TilesHeader header{{shape.width, shape.height, kTileSide}, decoder.bands(), shape.orientation};
   Bytes out = header.encode();
   std::size_t entry = TilesHeader::kBytes;
   decoder.for_each_strip([&](const Planes& planes, const Rect& strip) {
@@ -106,6 +125,7 @@ Bytes TileEncoder::encode(Decoder& decoder, std::size_t most_bytes) {
       }
     }
   });
+  std::copy_n(header.encode().begin(), TilesHeader::kBytes, out.begin());
   return out;
 }
 

@@ -25,11 +25,14 @@ class TileEncoder {
     void operator()(ZSTD_CCtx_s* context) const;
   };
 
-  void append_tile(const TilesHeader& header, const Planes& planes, const Rect& area, Bytes& out);
+  void append_tile(TilesHeader& header, const Planes& planes, const Rect& area, Bytes& out);
+  /// Of `residuals_`.
+  ByteSpan make_bitmaps();
   ByteSpan compress(ByteSpan residuals, int groups, bool with_matches, Bytes& memory);
 
   std::unique_ptr<ZSTD_CCtx_s, FreeContext> context_;
   Bytes residuals_;
+  Bytes bitmaps_;
   Bytes literals_only_;
   Bytes with_matches_;
 };

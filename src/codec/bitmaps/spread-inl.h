@@ -1,11 +1,10 @@
-// Everything in a tile is a bitmap, and is decoded by one operation: spreading packed values over
-// the bitmap's set bits. Highway compiles this once per target.
+// Reading bitmaps. Highway compiles this once per target.
 
-#if defined(STOKER_CODEC_COEFFICIENTS_SPREAD_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef STOKER_CODEC_COEFFICIENTS_SPREAD_INL_H
-#undef STOKER_CODEC_COEFFICIENTS_SPREAD_INL_H
+#if defined(STOKER_CODEC_BITMAPS_SPREAD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef STOKER_CODEC_BITMAPS_SPREAD_INL_H
+#undef STOKER_CODEC_BITMAPS_SPREAD_INL_H
 #else
-#define STOKER_CODEC_COEFFICIENTS_SPREAD_INL_H
+#define STOKER_CODEC_BITMAPS_SPREAD_INL_H
 #endif
 
 #include <array>
@@ -13,9 +12,28 @@
 
 #include "base/bytes.h"
 #include "base/simd-inl.h"
+#include "codec/bitmaps/numbers.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::HWY_NAMESPACE {
+
+HWY_INLINE const std::uint8_t* take(ByteSpan& rest, std::size_t bytes) {
+  if (bytes > rest.size()) fail_tiles("a tile is shorter than its bitmaps say");
+  return std::exchange(rest, rest.subspan(bytes)).data();
+}
+
+/// The same slice of the list that has an item for each set bit.
+HWY_INLINE Slice under_set_bits(const std::uint8_t* bitmap, const Slice& bits) {
+  std::size_t word = 0;
+  unsigned sum = 0;
+  const auto count_up_to = [&](unsigned bit) HWY_ATTR {
+#pragma GCC unroll 1
+    for (; word < bit / 64; ++word) sum += std::popcount(load<std::uint64_t>(bitmap + 8 * word));
+    const std::uint64_t below = (std::uint64_t{1} << bit % 64) - 1;
+    return sum + std::popcount(load<std::uint64_t>(bitmap + 8 * word) & below);
+  };
+  return {count_up_to(bits.begin), count_up_to(bits.end), count_up_to(bits.count)};
+}
 
 // spread(d, bits, from) returns a vector whose lanes under the set bits have the next values of
 // `from`, which it moves on, and whose other lanes are zero. It may load a whole vector from there.
