@@ -27,8 +27,8 @@ def own_contenders(listing: Path, workers: int) -> dict[str, Contender]:
     indexed = pack(listing, listing.with_name("indexed.lmdb"))
     plain = pack(listing, listing.with_name("plain.lmdb"), "--no-index")
     return {
-        # Four epochs take about as long as one of a peer's.
-        "Stoker": lambda: bench(indexed, workers=workers, epochs=4)["images_per_second"],
+        # Eight epochs take about as long as one of a peer's.
+        "Stoker": lambda: bench(indexed, workers=workers, epochs=8)["images_per_second"],
         "Stoker, --no-index": lambda: bench(plain, workers=workers)["images_per_second"],
         "LibTorch's loader, Stoker's dataset": lambda: float(run("stock_loader", indexed, workers)),
         "LibTorch's loader, cv::imread": lambda: float(run("stock_loader", listing, workers)),

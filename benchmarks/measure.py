@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import random
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
@@ -23,34 +22,15 @@ from common import (
     use_cpus,
     write_list,
 )
-from PIL import Image
+from photos import large_photos, saved_again
 
 
 def rate(dataset: Path, *options: object, **settings: Any) -> Callable[[], float]:
     return lambda: bench(dataset, *options, **settings)["images_per_second"]
 
 
-def large_photos(files: Sequence[Path], folder: Path, count: int = 16) -> list[Path]:
-    """4000x3000 in 4:2:0 at quality 90, as phones write; tiled from photos at twice their size."""
-    choose = random.Random(0).choice
-    for number in range(count):
-        sheet = Image.new("RGB", (4000, 3000))
-        for cell in range(16):
-            sheet.paste(
-                Image.open(choose(files)).resize((1000, 750)), (cell % 4 * 1000, cell // 4 * 750)
-            )
-        sheet.save(folder / f"large-{number}.jpg", quality=90)
-    return sorted(folder.glob("large-*.jpg"))
-
-
-def tiny_photos(files: Sequence[Path], folder: Path) -> list[Path]:
-    for number, file in enumerate(files):
-        Image.open(file).convert("RGB").resize((32, 32)).save(folder / f"tiny-{number}.jpg")
-    return sorted(folder.glob("tiny-*.jpg"))
-
-
 def index(files: Sequence[Path], others: Path, scratch: Path) -> None:
-    tiny = tiny_photos(files, scratch)
+    tiny = saved_again(files, scratch, size=(32, 32))
     rows = []
     for name, photos, samples, pipeline, dtype in [
         ("ImageNet", files, 2000, "imagenet-train", "uint8"),
@@ -124,7 +104,7 @@ def cold(files: Sequence[Path], scratch: Path) -> None:
 
 
 def many(files: Sequence[Path], scratch: Path) -> None:
-    tiny, dataset = tiny_photos(files, scratch), scratch / "a.lmdb"
+    tiny, dataset = saved_again(files, scratch, size=(32, 32)), scratch / "a.lmdb"
     counts = 100_000, 1_300_000
     small, large = (
         peak_of_pack(write_list(tiny, n, scratch / "list.txt"), dataset) for n in counts

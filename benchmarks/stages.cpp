@@ -15,7 +15,8 @@
 
 #include "augment/bound_pipeline.h"
 #include "augment/output_format.h"
-#include "codec/jpeg/walk.h"
+#include "codec/coefficients/coefficient_encoder.h"
+#include "codec/image_format.h"
 #include "dataset/dataset_impl.h"
 #include "figures.h"
 #include "image/kernels/resample.h"
@@ -32,7 +33,7 @@ using benchmark::State;
 struct Photo {
   fs::path path;
   Bytes file;
-  Bytes index;
+  Bytes tiles;
   GeometryPlan plan;
 };
 
@@ -42,12 +43,12 @@ class Stages {
     for (std::size_t i = 0; i < dataset_.size(); ++i) {
       impl_of(dataset_).parts()[0].reader->read(i, buffer_, {});
       const RecordView& view = buffer_.view;
-      if (view.seek_index.empty())
-        throw DataError(std::string(view.key) + ": it is not a baseline JPEG");
+      if (identify(view.image.front()) != ImageFormat::Coefficients)
+        throw DataError(std::string(view.key) + ": it did not become coefficient tiles");
       draft_.start(renderer_.open(view.image, {}, false), program_.settings());
       program_.run(draft_, {0, 0, i});
       samples_.push_back(
-          {folder / view.key, view.image.copy(), view.seek_index.copy(), draft_.plan()});
+          {folder / view.key, read_file(folder / view.key), view.image.copy(), draft_.plan()});
     }
   }
   Stages(const Stages&) = delete;
@@ -56,10 +57,16 @@ class Stages {
 
   void add_all() {
     add_sample_stages();
-    per_image("sample/whole", [this](const Photo& sample) { render(sample, sample.index); });
-    per_image("sample/whole_without_index", [this](const Photo& sample) { render(sample, {}); });
-    per_image("pack/walk",
-              [this](const Photo& sample) { walker_.walk(parse_jpeg_header(sample.file)); });
+    per_image("sample/whole", [this](const Photo& sample) { render(sample, sample.tiles); });
+    per_image("sample/whole_from_a_plain_file",
+              [this](const Photo& sample) { render(sample, sample.file); });
+    per_image("pack/make_and_check_tiles", [this](const Photo& sample) {
+      const JpegHeader header = parse_jpeg_header(sample.file);
+      const auto walked = walker_.walk(header, [&](const BlockRows& rows) { encoder_.add(rows); });
+      if (walked) encoder_.finish(sample.file, header, *walked, SIZE_MAX);
+    });
+    per_image("record/write_the_file_again",
+              [](const Photo& sample) { CoefficientDecoder().restore(sample.tiles); });
     per_image("libjpeg/decode", [](const Photo& sample) { decode_with_libjpeg(sample.file); });
     add("pack/two_threads",
         [this] { pack(folder_, output_, {.workers = 2, .writer = {.overwrite = true}}); });
@@ -81,7 +88,7 @@ class Stages {
 
  private:
   Dataset packed() const {
-    pack(folder_, output_, {.writer = {.overwrite = true}});
+    pack(folder_, output_, {.writer = {.overwrite = true, .fast = true}});
     return Dataset::open(output_);
   }
 
@@ -135,11 +142,11 @@ class Stages {
     });
     per_image("stage/2_header_and_plan", [this](const Photo& sample) {
       draft_.open(program_.settings(), [&](const PictureSettings& picture, PlannedImage& source) {
-        source.open(sample.file, sample.index, picture.format);
+        source.open(sample.tiles, {}, picture.format);
       });
       program_.run(draft_, {});
     });
-    const auto open = [this](const Photo& sample) { decoder_.open(sample.file, sample.index); };
+    const auto open = [this](const Photo& sample) { decoder_.open(sample.tiles); };
     const auto taps = [this](const Photo& sample) {
       filters_.build(sample.plan, decoder_.sampling(Filters::reduction_for(sample.plan)));
     };
@@ -148,7 +155,7 @@ class Stages {
     };
     per_image("stage/3_filter_weights", open, taps);
     per_image(
-        "stage/4_huffman_and_idct", [=](const Photo& sample) { open(sample), taps(sample); },
+        "stage/4_spreading_and_idct", [=](const Photo& sample) { open(sample), taps(sample); },
         decode);
     per_image(
         "stage/5_resample_and_colour",
@@ -161,8 +168,8 @@ class Stages {
     }
   }
 
-  void render(const Photo& sample, ByteSpan index) {
-    renderer_.open(sample.file, index, false);
+  void render(const Photo& sample, ByteSpan stored) {
+    renderer_.open(stored, {}, false);
     renderer_.render(sample.plan, canvas_);
   }
 
@@ -207,6 +214,7 @@ class Stages {
   Renderer renderer_;
   Decoder decoder_;
   JpegWalker walker_;
+  CoefficientEncoder encoder_;
   Filters filters_;
   const Planes* planes_ = nullptr;
   Scratch<std::uint16_t> scratch_;

@@ -103,7 +103,7 @@ void for_each_option(WriterOptions& all, const auto& option) {
   option({.name = "overwrite", .help = "Replace OUTPUT if it exists", .spellings = "--force"},
          all.overwrite);
   option({.name = "index",
-          .help = "Store no seek index: smaller, but slower to load",
+          .help = "Store JPEGs as plain files: smaller, but slower to load",
           .spellings = "--no-index"},
          all.index);
   option({"fast", "Store the same pixels in the form that loads fastest"}, all.fast);

@@ -35,7 +35,7 @@ struct DatasetInfo {
   /// This is the version of Stoker's file format, or 0 for another tool's file.
   int format_version = 0;
   std::uint64_t file_bytes = 0;
-  /// Counts the records whose JPEG has a seek index.
+  /// Counts the records whose JPEG is stored as coefficient tiles, or has a seek index.
   std::uint64_t indexed = 0;
   /// This is a hash of the schema and of every record. For another tool's file, it is a hash of the
   /// keys and the file's size.

@@ -31,7 +31,7 @@ struct PackSummary {
   std::size_t skipped = 0;
   /// Counts the records that were taken over from an interrupted pack.
   std::size_t resumed = 0;
-  /// Counts the records whose JPEG has a seek index.
+  /// Counts the records whose JPEG is stored as coefficient tiles, or has a seek index.
   std::size_t indexed = 0;
   std::size_t boxes = 0;
   std::uint64_t file_bytes = 0;

@@ -22,14 +22,16 @@ namespace stoker {
 struct WriterOptions {
   /// Whether an existing file is replaced, which happens at the moment of commit.
   bool overwrite = false;
-  /// Whether a seek index is stored beside each JPEG that can have one.
+  /// Whether baseline JPEGs are stored so that a crop is decoded alone: as coefficient tiles, or
+  /// with a seek index. Either way the same file comes back. If false, they are stored as plain
+  /// files.
   bool index = true;
   /// Whether progressive and arithmetic JPEGs are rewritten as baseline, so that they can be
   /// indexed. The pixels stay the same; the bytes do not.
   bool baseline = false;
   /// Whether each image is stored in the form that loads fastest with the same pixels: lossless
-  /// formats and raw pixels as tiles, and progressive JPEGs as baseline. A crop then also reads
-  /// only its own part of a large record.
+  /// formats and raw pixels as tiles, and JPEGs as coefficient tiles of any size. A crop then also
+  /// reads only its own part of a large record.
   bool fast = false;
   /// Images whose longer side exceeds this are shrunk, with their annotations, which loses detail.
   /// Each keeps its former size in the field "size_before_shrinking". With 0, none is shrunk.
@@ -41,7 +43,7 @@ struct WriterOptions {
 
 /// How the records lie in the file that pack() writes.
 enum class OutputLayout : std::uint8_t {
-  /// This is Stoker's own format, with checksums and the seek index.
+  /// This is Stoker's own format, with checksums and indexed JPEGs.
   Stoker,
   /// These are pickled (bytes, label) pairs, which the Python readers descended from
   /// Efficient-PyTorch expect.

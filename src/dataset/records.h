@@ -12,8 +12,8 @@ namespace stoker {
 void for_each_record(const Dataset& dataset, bool with_image,
                      const std::function<void(std::size_t, const Record&)>& visit);
 
-/// As Dataset::get(), but tiles stay tiles, which decode_image() and decode_samples() take.
-/// `with_image` stands for the layers too.
+/// As Dataset::get(), but tiles of both kinds stay tiles, which decode_image() and decode_samples()
+/// take. `with_image` stands for the layers too.
 Record stored_record(const Dataset& dataset, std::size_t index, bool with_image);
 
 /// As stored_record(), for a caller that decodes the image with the default options. The

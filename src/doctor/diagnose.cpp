@@ -136,7 +136,7 @@ void advise_on_remote_data(const Dataset& dataset, Diagnosis& found) {
 
 void advise_on_decoding(Diagnosis& found, const Images& images, double model_rate) {
   if (images.unindexed > 0.25) {
-    found.advice.emplace_back("Many JPEGs have no seek index: pack again with " +
+    found.advice.emplace_back("Many JPEGs are not indexed: pack again with " +
                               worded("folder2lmdb --baseline, and without --no-index.",
                                      "baseline=True, and without index=False."));
   }

@@ -56,8 +56,8 @@ void check_options(const WriterOptions& options) {
   if (options.quality < 0 || options.quality > 100)
     throw UsageError("quality must be from 1 to 100");
   if (options.fast && !options.index) {
-    throw UsageError(worded("--fast needs the seek index; leave --no-index out",
-                            "fast=True needs the seek index; leave index=False out"));
+    throw UsageError(worded("--fast indexes JPEGs; leave --no-index out",
+                            "fast=True indexes JPEGs; leave index=False out"));
   }
 }
 

@@ -51,8 +51,8 @@ std::string slowness_of(const RecordView::Entry& picture) {
            option_with("quality", "95");
   }
   if (identify(file) == ImageFormat::Jpeg && parse_jpeg_header(file).model != ColorModel::Rgb) {
-    return "the JPEG has no seek index, so a crop decodes all rows above it; pack it with " +
-           packer_name() + ", which adds one";
+    return "the JPEG is not indexed, so a crop decodes all rows above it; pack it with " +
+           packer_name();
   }
   return {};
 }

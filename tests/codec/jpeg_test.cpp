@@ -10,22 +10,6 @@
 namespace stoker::test {
 namespace {
 
-Bytes random_jpeg(Random& random) {
-  const auto side = [&] { return random.between(1, random.uniform() < 0.3 ? 10 : 230); };
-  const auto sometimes = [&] { return random.uniform() < 0.4; };
-  const int width = side();
-  const int height = side();
-  const int channels = random.uniform() < 0.2 ? 1 : 3;
-  const int noise = sometimes() ? random.between(0, 255) : 8;
-  return make_jpeg(draw_scene(width, height, channels, random.bits(), noise),
-                   {.quality = sometimes() ? random.between(95, 100) : random.between(3, 100),
-                    .blocks_x = random.between(1, 2),
-                    .blocks_y = random.between(1, 2),
-                    .restart_interval = sometimes() ? random.between(1, 30) : 0,
-                    .optimize = sometimes(),
-                    .extended = sometimes()});
-}
-
 Rect random_rect(Random& random, int width, int height) {
   const int left = random.between(0, width - 1);
   const int top = random.between(0, height - 1);
@@ -48,38 +32,24 @@ Array render_crop(Renderer& renderer, ByteSpan file, ByteSpan index, const Rect&
   return renderer.render(plan, Color::Rgb);
 }
 
-Bytes samples_in(const Planes& planes, const Rect& rect) {
-  const Sampling& sampling = planes.sampling();
-  Bytes samples;
-  for (int p = 0; p < sampling.planes(); ++p) {
-    for (int y = rect.top; y < rect.bottom; ++y) {
-      for (int x = rect.left; x < rect.right; ++x) {
-        samples.push_back(
-            *planes[p].at(p == 0 ? x : x / sampling.chroma_x, p == 0 ? y : y / sampling.chroma_y));
-      }
-    }
-  }
-  return samples;
-}
-
-TEST(Jpeg, AnyCropEqualsLibjpegWithOrWithoutAnIndex) {
+TEST(Jpeg, AnyCropEqualsLibjpegInEveryStoredForm) {
   on_every_target([] {
     Renderer renderer;
     for (std::uint64_t seed = 0; seed < 400; ++seed) {
       Random random{seed};
-      const Bytes file = random_jpeg(random);
+      const Bytes file = random_jpeg(seed);
       const Bytes index = seek_index_of(file);
       ASSERT_FALSE(index.empty()) << seed;
+      const Bytes tiles = has_wide_quantizers(file) ? file : coefficient_tiles_of(file);
       const Array wanted = libjpeg_pixels(file);
       const Rect whole{0, 0, static_cast<int>(wanted.shape()[1]),
                        static_cast<int>(wanted.shape()[0])};
       for (int i = 0; i < 4; ++i) {
         const Rect rect = i == 0 ? whole : random_rect(random, whole.right, whole.bottom);
-        ASSERT_EQ(largest_difference(render_crop(renderer, file, index, rect), crop(wanted, rect)),
-                  0)
-            << seed;
-        ASSERT_EQ(largest_difference(render_crop(renderer, file, {}, rect), crop(wanted, rect)), 0)
-            << seed;
+        const Array part = crop(wanted, rect);
+        ASSERT_EQ(largest_difference(render_crop(renderer, file, index, rect), part), 0) << seed;
+        ASSERT_EQ(largest_difference(render_crop(renderer, tiles, {}, rect), part), 0) << seed;
+        ASSERT_EQ(largest_difference(render_crop(renderer, file, {}, rect), part), 0) << seed;
       }
     }
   });
@@ -88,20 +58,25 @@ TEST(Jpeg, AnyCropEqualsLibjpegWithOrWithoutAnIndex) {
 TEST(Jpeg, ReducedSizesEqualLibjpeg) {
   on_every_target([] {
     Decoder ours;
+    Decoder tiled;
     Decoder theirs;
     for (std::uint64_t seed = 0; seed < 300; ++seed) {
       Random random{seed, 2};
-      const Bytes file = random_jpeg(random);
+      const Bytes file = random_jpeg(seed);
       const Bytes index = seek_index_of(file);
       ours.open(file, index);
+      const Bytes tiles = has_wide_quantizers(file) ? file : coefficient_tiles_of(file);
+      tiled.open(tiles);
       theirs.open(file);
       for (const int reduction : {2, 4, 8}) {
         const Sampling sampling = ours.sampling(reduction);
         const Rect rect = random_rect(random, sampling.width, sampling.height);
-        ASSERT_TRUE(
-            samples_in(ours.decode(sampling, rect), rect) ==
-            samples_in(theirs.decode(sampling, {0, 0, sampling.width, sampling.height}), rect))
-            << seed << " at 1/" << reduction;
+        const Bytes wanted =
+            samples_in(theirs.decode(sampling, {0, 0, sampling.width, sampling.height}), rect);
+        for (Decoder* decoder : {&ours, &tiled}) {
+          ASSERT_TRUE(samples_in(decoder->decode(sampling, rect), rect) == wanted)
+              << seed << " at 1/" << reduction;
+        }
       }
     }
   });
@@ -134,9 +109,11 @@ TEST(Jpeg, EveryRealFileThatCanBeIndexedEqualsLibjpeg) {
     const Bytes file = read_file(entry.path());
     const Bytes index = identify(file) == ImageFormat::Jpeg ? seek_index_of(file) : Bytes();
     if (index.empty()) continue;
-    ASSERT_EQ(largest_difference(renderer.render(renderer.open(file, index, false), Color::Rgb),
-                                 libjpeg_pixels(file)),
-              0)
+    const Array wanted = libjpeg_pixels(file);
+    ASSERT_TRUE(renderer.render(renderer.open(file, index, false), Color::Rgb) == wanted)
+        << entry.path();
+    const Bytes tiles = coefficient_tiles_of(file);
+    ASSERT_TRUE(tiles.empty() || decode_image(tiles, {.apply_exif = false}) == wanted)
         << entry.path();
     ++compared;
   }
@@ -168,7 +145,7 @@ TEST(Jpeg, ADamagedStreamOrIndexIsContainedAndLeavesNoTrace) {
   int refused = 0;
   for (std::uint64_t seed = 0; seed < 600; ++seed) {
     Random random{seed, 4};
-    const Bytes file = random_jpeg(random);
+    const Bytes file = random_jpeg(seed);
     const Bytes index = seek_index_of(file);
     std::array damaged{file, index};
     Bytes& target = damaged[seed % 2];

@@ -113,7 +113,7 @@ TEST(Tiles, AnImpossibleHeaderOrTableIsAnError) {
   EXPECT_THAT(changed(21, 3), fails_with<DataError>("header"));    // a sample's bytes
   EXPECT_THAT(changed(11, 1), fails_with<DataError>("limit"));     // the width
   EXPECT_THAT(changed(27, 1), fails_with<DataError>("points past"));
-  EXPECT_THAT(changed(24, sound[24] - 1), fails_with<DataError>("decompress"));
+  EXPECT_THAT(changed(24, sound[24] - 1), fails_with<DataError>("shorter"));
 }
 
 }  // namespace

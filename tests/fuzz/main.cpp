@@ -24,7 +24,7 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
   std::ranges::copy(storage_targets(), std::back_inserter(all));
   std::ranges::copy(text_targets(), std::back_inserter(all));
   std::ranges::copy(tiles_targets(), std::back_inserter(all));
-  all.push_back(jpeg_target());
+  std::ranges::copy(jpeg_targets(), std::back_inserter(all));
   all.push_back(raster_target());
   const char* name = std::getenv("STOKER_FUZZ_TARGET");
   const auto target = std::ranges::find(all, name != nullptr ? name : "", &Target::name);

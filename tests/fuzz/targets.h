@@ -21,10 +21,10 @@ inline std::vector<Bytes> as_seeds(const std::vector<std::string>& texts) {
   return seeds;
 }
 
-Target jpeg_target();
 Target raster_target();
 std::vector<Target> arrow_targets();
 std::vector<Target> data_targets();
+std::vector<Target> jpeg_targets();
 std::vector<Target> storage_targets();
 std::vector<Target> text_targets();
 std::vector<Target> tiles_targets();

@@ -63,6 +63,10 @@ std::vector<Bytes> tiles_seeds() {
       append_bytes(seeds.emplace_back(Bytes{1, 2, 1, 1}), TileEncoder().encode(decoder, SIZE_MAX));
     }
   }
+  const Bytes photo = encode_png(test::draw_scene(130, 90, 3, 1, 1));  // this one has bitmaps
+  Decoder decoder;
+  decoder.open_all_bands(photo);
+  append_bytes(seeds.emplace_back(Bytes{1, 2, 1, 1}), TileEncoder().encode(decoder, SIZE_MAX));
   return seeds;
 }
 

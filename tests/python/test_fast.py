@@ -77,7 +77,7 @@ def test_every_format_keeps_its_pixels_and_its_samples(kind, tmp_path):
     file = FILES[kind]
     plain, fast = write(tmp_path / "a", file), write(tmp_path / "b", file, fast=True)
     assert info(plain)["format_version"] == 1
-    assert info(fast)["format_version"] == (1 if "JPEG" in kind and "2000" not in kind else 2)
+    assert info(fast)["format_version"] > 1
     # A loader refuses these files, which are dim or have further bands, unless it is told more.
     is_unusual = kind in ("16-bit PNG", "tiled TIFF", "TIFF of planes")
     said = {"samples": "uint8"} if is_unusual else {}
@@ -285,3 +285,27 @@ def test_the_manual_is_enough_to_read_a_record_in_pieces():
         tile[:] = residuals.cumsum(1).cumsum(2) % 65536
     wanted = stoker.decode_samples(stoker.Dataset(path).record(0)["image"])
     assert np.array_equal(image.transpose(1, 2, 0), wanted)
+
+
+def test_a_jpeg_in_coefficient_tiles_is_its_own_file_by_every_way_out(tmp_path):
+    file = saved(PHOTO, "JPEG", quality=95) + b"a trailer"
+    path = tmp_path / "a.lmdb"
+    with stoker.Writer(path) as writer:
+        writer.add("a.jpg", image=file, label=0)
+    assert (info(path)["format_version"], info(path)["indexed"]) == (3, 1)
+    dataset = stoker.Dataset(path)
+    assert np.array_equal(dataset[0][0], Image.open(io.BytesIO(file)))
+    run("stoker", "export", path, tmp_path / "files")
+    assert [one.read_bytes() for one in (tmp_path / "files").glob("*.jpg")] == [file]
+    for number, flags in enumerate([[], ["--no-index"], ["--fast"], ["--layout", "pickle"]]):
+        run("folder2lmdb", path, tmp_path / f"{number}.lmdb", *flags)
+        assert stoker.Dataset(tmp_path / f"{number}.lmdb").record(0)["image"] == file
+    assert info(tmp_path / "1.lmdb")["format_version"] == 1
+    run("folder2lmdb", tmp_path / "1.lmdb", tmp_path / "converted.lmdb")
+    assert (tmp_path / "converted.lmdb").read_bytes() == (tmp_path / "0.lmdb").read_bytes()
+    for pipeline in ("imagenet-train", stoker.Pipeline("imagenet-eval", samples="float32")):
+        tiled, plain = (
+            next(iter(stoker.Loader(one, pipeline, 1, seed=0))).images
+            for one in (path, tmp_path / "1.lmdb")
+        )
+        assert np.array_equal(tiled, plain)

@@ -51,7 +51,7 @@ def test_a_folder_is_paired_by_name(scene, out, flags):
     done = run("folder2lmdb", scene / "rgb", out, "--layer", f"depth={scene}/depth", *flags)
     assert "depth (layer of 1 uint16)" in done.stdout and done.stderr == ""
     check_depths(out)
-    assert "version 2" in run("stoker", "info", out).stdout
+    assert ("version 3" if "--fast" in flags else "version 2") in run("stoker", "info", out).stdout
     assert dump(out)[2]["key"] == "night/0001.jpg"
     run("stoker", "verify", out)
 

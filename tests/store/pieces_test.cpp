@@ -55,7 +55,7 @@ class Pieces : public testing::Test {
   /// The same record `count` times.
   fs::path write(const char* name, const Schema& schema, const Record& record, int count,
                  bool fast) {
-    Writer writer(folder / name, schema, {.fast = fast});
+    Writer writer(folder / name, schema, {.index = fast, .fast = fast});
     for (int i = 0; i < count; ++i) writer.add(record);
     writer.commit();
     return folder / name;
@@ -98,7 +98,7 @@ TEST_F(Pieces, ACropReadsAheadItsOwnTilesAndNoOthers) {
 
 TEST_F(Pieces, SoDoesACropOfALargeJpeg) {
   const Bytes jpeg =
-      make_jpeg(draw_scene(1500, 1100, 3, 1, 60),
+      make_jpeg(draw_scene(2600, 1100, 3, 1, 60),
                 {.quality = 97, .blocks_x = 2, .blocks_y = 2, .restart_interval = 7});
   ASSERT_GT(jpeg.size(), 1 << 20);
   EXPECT_LT(share_fetched({{Field::image()}}, {"a", {{"image", jpeg}}},
@@ -106,7 +106,7 @@ TEST_F(Pieces, SoDoesACropOfALargeJpeg) {
             0.2);
   EXPECT_EQ(Dataset::open(folder / "fast.lmdb").get(0).image(), jpeg);
   EXPECT_EQ(Dataset::open(folder / "fast.lmdb").verify(), 0);
-  EXPECT_EQ(Dataset::open(folder / "fast.lmdb").info().format_version, 2);
+  EXPECT_EQ(Dataset::open(folder / "fast.lmdb").info().format_version, 3);
   EXPECT_EQ(Dataset::open(folder / "plain.lmdb").info().format_version, 1);
 }
 
@@ -118,7 +118,7 @@ TEST_F(Pieces, ASegmentationInTilesGivesTheSameBatchesThroughEveryStepThatLooksA
   const Schema schema{{Field::image(), Field::segmentation()}};
   const Dataset fast = Dataset::open(write("fast.lmdb", schema, record, 2, true));
   const Dataset plain = Dataset::open(write("plain.lmdb", schema, record, 2, false));
-  ASSERT_EQ(fast.info().format_version, 2);
+  ASSERT_EQ(fast.info().format_version, 3);
   EXPECT_TRUE(fast.get(1) == plain.get(1));
   EXPECT_TRUE(fast.column("segmentation") == plain.column("segmentation"));
   const std::vector<std::vector<Step>> lists{

@@ -77,12 +77,12 @@ TEST(Version1, ANewerVersionIsRefusedClearly) {
   const Extent place =
       LmdbTree(kVersion1 / "plain.lmdb").find(native::kCompletionKey, {}).value_or(Extent{});
   Bytes completion(&file[place.offset], &file[place.offset] + place.size);
-  completion.at(kChecksumBytes) = 3;
+  completion.at(kChecksumBytes) = 4;
   seal(completion, native::table_seed(native::kCompletionKey, 0));
   std::ranges::copy(completion, &file[place.offset]);
   const TempFolder folder;
   EXPECT_THAT([&] { Dataset::open(folder.write("new.lmdb", file)); },
-              fails_with<DataError>("new.lmdb", "format version 3", "upgrade"));
+              fails_with<DataError>("new.lmdb", "format version 4", "upgrade"));
 }
 
 }  // namespace

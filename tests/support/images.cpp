@@ -14,6 +14,7 @@
 // clang-format on
 
 #include "base/bytes.h"
+#include "codec/coefficients/coefficient_encoder.h"
 #include "codec/jpeg/walk.h"
 #include "stoker/random.h"
 
@@ -148,6 +149,50 @@ Bytes seek_index_of(ByteSpan file) {
   const JpegHeader header = parse_jpeg_header(file);
   JpegWalker walker;
   return header.baseline && walker.walk(header) ? walker.seek_index(header) : Bytes();
+}
+
+Bytes random_jpeg(std::uint64_t seed) {
+  Random random{seed, 9};
+  const auto side = [&] { return random.between(1, random.uniform() < 0.3 ? 10 : 230); };
+  const auto sometimes = [&] { return random.uniform() < 0.4; };
+  const int width = random.uniform() < 0.08 ? random.between(500, 1100) : side();
+  const int height = side();
+  const int channels = random.uniform() < 0.2 ? 1 : 3;
+  const int noise = sometimes() ? random.between(0, 255) : 8;
+  return make_jpeg(draw_scene(width, height, channels, random.bits(), noise),
+                   {.quality = sometimes() ? random.between(95, 100) : random.between(3, 100),
+                    .blocks_x = random.between(1, 2),
+                    .blocks_y = random.between(1, 2),
+                    .restart_interval = sometimes() ? random.between(1, 30) : 0,
+                    .optimize = sometimes(),
+                    .extended = sometimes()});
+}
+
+Bytes coefficient_tiles_of(ByteSpan file) {
+  const JpegHeader header = parse_jpeg_header(file);
+  if (!header.baseline) return {};
+  CoefficientEncoder encoder;
+  const auto walked = JpegWalker().walk(header, [&](const BlockRows& rows) { encoder.add(rows); });
+  return walked ? encoder.finish(file, header, *walked, SIZE_MAX).value_or(Bytes()) : Bytes();
+}
+
+bool has_wide_quantizers(ByteSpan file) {
+  return std::ranges::any_of(parse_jpeg_header(file).components,
+                             [](const auto& one) { return one.quantizer.size() > 64; });
+}
+
+Bytes samples_in(const Planes& planes, const Rect& rect) {
+  const Sampling& sampling = planes.sampling();
+  Bytes samples;
+  for (int p = 0; p < sampling.planes(); ++p) {
+    for (int y = rect.top; y < rect.bottom; ++y) {
+      for (int x = rect.left; x < rect.right; ++x) {
+        samples.push_back(
+            *planes[p].at(p == 0 ? x : x / sampling.chroma_x, p == 0 ? y : y / sampling.chroma_y));
+      }
+    }
+  }
+  return samples;
 }
 
 int largest_difference(const Array& a, const Array& b) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "codec/planes.h"
 #include "stoker/array.h"
 
 namespace stoker::test {
@@ -28,6 +29,9 @@ struct JpegStyle {
 
 /// Straight from libjpeg, with none of Stoker's code.
 Bytes make_jpeg(const Array& pixels, const JpegStyle& style = {});
+/// Of any size up to three tiles wide, and any sampling, quality and restart interval that Stoker's
+/// own decoders take.
+Bytes random_jpeg(std::uint64_t seed);
 /// libjpeg's default RGB output.
 Array libjpeg_pixels(ByteSpan file);
 
@@ -36,6 +40,13 @@ Bytes make_png(int width, int height, int color_type, int bits, int level, std::
 
 /// The seek index that packing would store; empty if there would be none.
 Bytes seek_index_of(ByteSpan file);
+/// The same for its coefficient tiles, whatever their size.
+Bytes coefficient_tiles_of(ByteSpan file);
+/// Whether a step is above 255, which tiles cannot hold.
+bool has_wide_quantizers(ByteSpan file);
+
+/// Each plane's sample at each place of the area.
+Bytes samples_in(const Planes& planes, const Rect& rect);
 
 /// The largest difference between two uint8 arrays; 256 if their shapes differ.
 int largest_difference(const Array& a, const Array& b);

@@ -45,7 +45,7 @@ class PackSummary:
     resumed: int
     """This many records were taken over from an interrupted pack."""
     indexed: int
-    """This many records have a JPEG with a seek index."""
+    """This many records have a JPEG that is stored as coefficient tiles, or has a seek index."""
     boxes: int
     """The records have this many boxes in all."""
     file_bytes: int
@@ -162,7 +162,7 @@ def pack(
     shuffle: If True, the records are stored in a mixed order, as block order needs.
     shard: `(i, n)` packs only part i, from 0, of n.
     overwrite: If True, an existing dataset is replaced once the new one is complete.
-    index: If True, a seek index is stored beside each JPEG, so that a crop decodes only its part.
+    index: If True, JPEGs are stored so that a crop is decoded alone. If False, as plain files.
     baseline: If True, progressive JPEGs are rewritten with the same pixels, so as to be indexed.
     fast: If True, each image is stored in the form that loads fastest with the same pixels.
     max_side: Images with a longer side are shrunk to this, which loses detail. With 0, none is.

@@ -140,7 +140,8 @@ Bytes CoefficientDecoder::restore(const Payload& tiles) {
   ScanWriter scan(header, file);
   read_rows(layout, all, [&](const BlockRows& rows) { scan.write(rows); });
   append_bytes(file, rest.rest());
-  if (file.size() != layout.file_bytes || hash(file) != layout.file_hash)
+  if (!scan.is_continued_by(rest.rest()) || file.size() != layout.file_bytes ||
+      hash(file) != layout.file_hash)
     fail_tiles("they do not give back their JPEG");
   return file;
 }

@@ -213,6 +213,11 @@ ScanWriter::ScanWriter(const JpegHeader& header, Bytes& file)
   }
 }
 
+bool ScanWriter::is_continued_by(ByteSpan rest) const {
+  return !rest.empty() &&
+         std::uint64_t{rest[0]} >> (8 - state_.count) == state_.bits % (1U << state_.count);
+}
+
 void ScanWriter::write(const BlockRows& rows) {
   HWY_DYNAMIC_DISPATCH(write_scan_rows)(rows, state_);
 }

@@ -25,6 +25,8 @@ class ScanWriter {
 
   /// Takes the rows from the top down.
   void write(const BlockRows& rows);
+  /// Whether these bytes begin with the bits that were left out.
+  bool is_continued_by(ByteSpan rest) const;
 
   /// By symbol: its code with room for its value's bits, above a byte that has their length.
   using Codes = std::array<std::uint64_t, 256>;

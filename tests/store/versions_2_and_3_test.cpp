@@ -1,5 +1,5 @@
-// What users stored with version 2 of the format must open for good. These files are never made
-// again: a change that fails here needs a migration, not new expectations.
+// What users stored with versions 2 and 3 of the format must open for good. These files are never
+// made again: a change that fails here needs a migration, not new expectations.
 
 #include "base/errors.h"
 #include "storage/file.h"
@@ -17,12 +17,13 @@ std::string summary_of_samples(const Array& samples) {
   return cat(name_of(samples.dtype()), " [", join(samples.shape()), "] ", sum);
 }
 
-TEST(Version2, DatabasesGiveTheirSamples) {
-  const fs::path folder = fs::path(STOKER_FIXTURES) / "v2";
+/// verify() also confirms each JPEG that coefficient tiles give back by its hash.
+void expect_their_samples(int version, const std::vector<std::string>& names) {
+  const fs::path folder = fs::path(STOKER_FIXTURES) / cat("v", version);
   std::string lines;
-  for (const char* name : {"tiles.lmdb", "layers.lmdb"}) {
+  for (const std::string& name : names) {
     const Dataset dataset = Dataset::open(folder / name);
-    EXPECT_EQ(dataset.info().format_version, 2);
+    EXPECT_EQ(dataset.info().format_version, version);
     EXPECT_EQ(dataset.verify(), 0);
     for (std::size_t i = 0; i < dataset.size(); ++i) {
       const Record record = dataset.get(i);
@@ -36,6 +37,12 @@ TEST(Version2, DatabasesGiveTheirSamples) {
   }
   EXPECT_EQ(lines, read_text(folder / "samples.txt"));
 }
+
+TEST(Version2, DatabasesGiveTheirSamples) {
+  expect_their_samples(2, {"tiles.lmdb", "layers.lmdb"});
+}
+
+TEST(Version3, DatabasesGiveTheirSamples) { expect_their_samples(3, {"bitmaps.lmdb"}); }
 
 }  // namespace
 }  // namespace stoker::test
