@@ -69,7 +69,7 @@ class Stages {
               [](const Photo& sample) { CoefficientDecoder().restore(sample.tiles); });
     per_image("libjpeg/decode", [](const Photo& sample) { decode_with_libjpeg(sample.file); });
     add("pack/two_threads",
-        [this] { pack(folder_, output_, {.workers = 2, .writer = {.overwrite = true}}); });
+        [this] { pack(folder_, output_, {.writer = {.overwrite = true}, .workers = 2}); });
     add("libjpeg/two_threads", [this] {
       const auto half = [this](std::size_t first) {
         for (std::size_t i = first; i < samples_.size(); i += 2)
