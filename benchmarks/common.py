@@ -73,6 +73,14 @@ def bench(
     return figures
 
 
+def stock_loader(
+    way: str, source: Path, *options: str, workers: int = 2, dtype: str = "uint8", epochs: int = 1
+) -> tuple[float, float]:
+    """The images/s and the CPU microseconds a sample of one way through LibTorch."""
+    rate, cost = run("stock_loader", way, source, workers, dtype, epochs, *options).split()
+    return float(rate), float(cost)
+
+
 def alternate(*contenders: Callable[[], float], rounds: int = 5) -> list[float]:
     """Each one's median over rounds in which they take turns."""
     rates = [[contender() for contender in contenders] for _ in range(rounds)]

@@ -5,7 +5,7 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from common import bench, jpegs_in, pack, run, use_cpus, write_list
+from common import bench, jpegs_in, pack, stock_loader, use_cpus, write_list
 from contest import Contender, print_rates, run_rounds
 
 BASELINE = "DALI, CPU"
@@ -30,8 +30,12 @@ def own_contenders(listing: Path, workers: int) -> dict[str, Contender]:
         # Eight epochs take about as long as one of a peer's.
         "Stoker": lambda: bench(indexed, workers=workers, epochs=8)["images_per_second"],
         "Stoker, --no-index": lambda: bench(plain, workers=workers)["images_per_second"],
-        "LibTorch's loader, Stoker's dataset": lambda: float(run("stock_loader", indexed, workers)),
-        "LibTorch's loader, cv::imread": lambda: float(run("stock_loader", listing, workers)),
+        "LibTorch's loader, Stoker's dataset": lambda: stock_loader(
+            "stack", indexed, workers=workers, epochs=8
+        )[0],
+        "LibTorch's loader, cv::imread": lambda: stock_loader("imread", listing, workers=workers)[
+            0
+        ],
     }
 
 

@@ -18,7 +18,7 @@ from common import (
     pack,
     peak_of_pack,
     print_table,
-    run,
+    stock_loader,
     use_cpus,
     write_list,
 )
@@ -94,10 +94,10 @@ def cold(files: Sequence[Path], scratch: Path) -> None:
         ["Dataset", "warm", "cold", "share", "major faults a record", "bytes read / size"], rows
     )
 
-    def stock(source: Path) -> float:
-        return float(run("stock_loader", source, 2, "--cold"))
+    def stock(way: str, source: Path) -> float:
+        return stock_loader(way, source, "--cold")[0]
 
-    rates = alternate(partial(stock, dataset), partial(stock, listing))
+    rates = alternate(partial(stock, "stack", dataset), partial(stock, "imread", listing))
     print_table(
         ["LibTorch's loader, cold: Stoker's dataset", "plain files"], [[f"{r:,.0f}" for r in rates]]
     )

@@ -24,18 +24,26 @@ install(DIRECTORY include/stoker TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
-if(TARGET stoker_torch)
-  set_target_properties(stoker_torch PROPERTIES EXPORT_NAME torch)
-  install(TARGETS stoker_torch EXPORT torch)
-  if(TARGET stoker_cuda)
-    install(TARGETS stoker_cuda EXPORT torch)
-  endif()
-  install(EXPORT torch NAMESPACE stoker:: DESTINATION "${package_dir}")
-  install(FILES cmake/LibTorch.cmake DESTINATION "${package_dir}")
-endif()
+# stoker::torch comes as source, since LibTorch's ABI changes with each version. These are the core's own
+# headers that it includes.
+set(sources_dir "${CMAKE_INSTALL_DATADIR}/stoker/src")
+install(DIRECTORY src/torch DESTINATION "${sources_dir}" PATTERN CMakeLists.txt EXCLUDE)
+foreach(header IN ITEMS augment/output_format.h base/clock.h base/errors.h base/half.h batch/target_of.h
+                        doctor/phase_times.h image/scale_and_bias.h load/loop.h)
+  get_filename_component(folder ${header} DIRECTORY)
+  install(FILES src/${header} DESTINATION "${sources_dir}/${folder}")
+endforeach()
+install(FILES cmake/LibTorch.cmake DESTINATION "${package_dir}")
 
+file(RELATIVE_PATH up_to_prefix "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_PREFIX}")
+configure_file(cmake/stoker.pc.in stoker.pc @ONLY)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/stoker.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+if(TARGET stoker_dep::torch)
+  set(builders_libtorch "${STOKER_TORCH_DIR}")
+endif()
 configure_package_config_file(cmake/stokerConfig.cmake.in package/stokerConfig.cmake
-                              INSTALL_DESTINATION "${package_dir}")
+                              INSTALL_DESTINATION "${package_dir}" PATH_VARS sources_dir)
 write_basic_package_version_file(package/stokerConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/package/" DESTINATION "${package_dir}")
 

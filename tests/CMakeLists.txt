@@ -24,7 +24,7 @@ function(stoker_add_skipped_test name)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-list(FILTER sources EXCLUDE REGEX "/torch/(torch|dataset|gpu|gradient_averager)_test.cpp$")
+list(FILTER sources EXCLUDE REGEX "/torch/(torch|dataset|drop_in|gpu|gradient_averager)_test.cpp$")
 if(NOT TARGET example_detection)
   list(FILTER sources EXCLUDE REGEX "/examples/[^/]*$")
 endif()

@@ -70,7 +70,7 @@ void for_each_option(BlockOrder& all, const auto& option) {
 }
 
 void for_each_option(LoaderOptions& all, const auto& option) {
-  option({"batch_size", "Samples per batch and rank", 1}, all.batch_size);
+  option({"batch_size", "Samples per batch and rank", 1}, all.batch_size.value);
   option({"shuffle"}, all.shuffle);
   option({"seed", "Fixes the order and the random steps"}, all.seed);
   option({"blocks"}, all.order.blocks);
@@ -92,8 +92,8 @@ void for_each_option(LoaderOptions& all, const auto& option) {
   option({"iterations"}, all.iterations);
   option({"on_error"}, all.on_error);
   option({"max_skipped"}, all.max_skipped);
-  option({"dtype", "uint8, float32, float16 or bfloat16"}, all.dtype);
-  option({"memory_format"}, all.memory_format);
+  option({"dtype", "uint8, float32, float16 or bfloat16"}, all.dtype.value);
+  option({"memory_format"}, all.memory_format.value);
   option({"target"}, all.target);
   option({"keep_records"}, all.keep_records);
   option({"trace", "Write a trace that Perfetto opens"}, all.trace);

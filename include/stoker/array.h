@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "stoker/detail/language.h"
+
 #pragma GCC visibility push(default)
 namespace stoker {
 
@@ -95,21 +97,29 @@ class Array {
   }
 
   DType dtype() const { return dtype_; }
-  const Shape& shape() const { return shape_; }
+  /// Of a temporary array, this and the views below are copies, which cannot dangle.
+  const Shape& shape() const& { return shape_; }
+  Shape shape() && { return shape_; }
   /// Returns the number of elements.
   std::size_t size() const { return bytes_.size() / size_of(dtype_); }
-  ByteSpan bytes() const { return bytes_; }
+  ByteSpan bytes() const& { return bytes_; }
+  Bytes bytes() && { return bytes_; }
 
   /// Returns a view of the elements. Throws UsageError if T is not their type.
   template <class T>
-  std::span<const T> values() const {
+  std::span<const T> values() const& {
     detail::require_dtype(dtype_, dtype_of<T>());
     return {reinterpret_cast<const T*>(bytes_.data()), size()};
   }
   template <class T>
-  std::span<T> values() {
+  std::span<T> values() & {
     detail::require_dtype(dtype_, dtype_of<T>());
     return {reinterpret_cast<T*>(bytes_.data()), size()};
+  }
+  template <class T>
+  std::vector<T> values() && {
+    const std::span<const T> all = values<T>();
+    return {all.begin(), all.end()};
   }
 
   /// Returns element `i` in row-major order, whatever its type. Throws UsageError if there is none.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "stoker/array.h"
@@ -21,6 +22,10 @@ namespace stoker {
 /// Returns at least `bytes` of memory, aligned for any DType, which the pointer's deleter frees.
 /// Worker threads call it, several at once.
 using Allocator = std::function<std::shared_ptr<void>(std::size_t bytes)>;
+
+/// Returns an allocator that keeps up to 512 MiB of freed blocks for reuse, since fresh memory
+/// costs a page fault for each 4 KiB. Its blocks may outlive it.
+Allocator recycling_allocator();
 
 /// A dense view of memory from an Allocator, which it keeps alive. Copies share the memory.
 struct Tensor {
@@ -40,6 +45,22 @@ struct Tensor {
     return {static_cast<T*>(data.get()), size()};
   }
 };
+
+/// Says which rows of a batch's per-box fields belong to each sample.
+struct BoxRows {
+  /// Names those fields, of which the batch may lack some.
+  std::vector<std::string> fields{};
+  /// Sample i has `offsets[i + 1] - offsets[i]` boxes. The list is empty if there is no field
+  /// "boxes".
+  std::vector<std::int64_t> offsets{};
+  /// If true, those are its rows from `offsets[i]` on. Otherwise they come first in row i.
+  bool flat = false;
+};
+
+namespace detail {
+[[noreturn]] void throw_no_tensor(std::string_view name, bool is_text,
+                                  const std::vector<std::string>& names);
+}
 
 /// Samples collated into tensors of type T. It stays valid for as long as it is held, also after
 /// its loader is gone. Batch and TorchBatch add the images, the labels and the target.
@@ -70,9 +91,23 @@ struct BatchBase {
   /// If keep_records is set, this holds each sample's key and fields as the pipeline left them,
   /// without the image and the layers. Fields that are lists of text or bytes arrive only here.
   std::vector<Record> records{};
+  BoxRows box_rows{};
 
   /// Returns the number of samples.
   std::size_t size() const { return indices.size(); }
+
+ protected:
+  /// `images` and `labels` are null if the batch has none.
+  const T& tensor_named(std::string_view name, const T* images, const T* labels) const {
+    if (name == "image" && images != nullptr) return *images;
+    if (name == "label" && labels != nullptr) return *labels;
+    if (const auto found = fields.find(name); found != fields.end()) return found->second;
+    std::vector<std::string> names;
+    if (images != nullptr) names.emplace_back("image");
+    if (labels != nullptr) names.emplace_back("label");
+    for (const auto& field : fields) names.push_back(field.first);
+    detail::throw_no_tensor(name, texts.contains(name), names);
+  }
 };
 
 /// The batch that a Loader or a Fetcher delivers.
@@ -86,6 +121,13 @@ struct Batch : BatchBase<Tensor> {
   /// The target is the same tensor as `labels` or as one of the fields. It is null if there is
   /// none.
   Tensor target{};
+
+  /// Returns the "image", the "label" or one of `fields`. For any other name it throws a UsageError
+  /// that lists them.
+  const Tensor& operator[](std::string_view name) const {
+    return tensor_named(name, images.data ? &images : nullptr, labels.data ? &labels : nullptr);
+  }
+  void operator[](int) const = delete;
 };
 
 }  // namespace stoker

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -52,41 +53,50 @@ class Dataset {
   /// A path may be an s3://, https:// or http:// URL, whose bytes are fetched as they are needed
   /// and cached on the local disk (see docs/storage.md).
   static Dataset open(const std::filesystem::path& path, const OpenOptions& options = {});
+  /// Opens the path, so that one can stand wherever a Dataset is wanted.
+  template <std::convertible_to<std::filesystem::path> Path>
+  Dataset(const Path& path) : Dataset(open(path)) {}
   /// Joins datasets one after another; the shards of one pack are put in their own order. Class
   /// lists are merged by name, and the labels of earlier datasets keep their values. Throws
   /// DataError for a missing shard or a clashing schema.
-  static Dataset concat(const std::vector<Dataset>& datasets);
+  [[nodiscard]] static Dataset concat(const std::vector<Dataset>& datasets);
 
   /// Returns a dataset of the records at `indices`, in that order and numbered from 0.
-  Dataset subset(std::vector<std::size_t> indices) const;
+  [[nodiscard]] Dataset subset(std::vector<std::size_t> indices) const;
   /// Returns a random subset for each share. The subsets have no record in common, and each keeps
   /// the stored order. The shares must add up to at most 1.
-  std::vector<Dataset> split(const std::vector<double>& shares, std::uint64_t seed = 0) const;
+  [[nodiscard]] std::vector<Dataset> split(const std::vector<double>& shares,
+                                           std::uint64_t seed = 0) const;
   /// Returns the subset of the records for which `keep` is true. It is called once for each record,
   /// in order and on this thread. No image is decoded.
-  Dataset filter(const std::function<bool(const LazyRecord&)>& keep) const;
+  [[nodiscard]] Dataset filter(const std::function<bool(const LazyRecord&)>& keep) const;
   /// Returns the same records with these labels, one for each, where -1 stands for none. The file
   /// does not change, nor does the fingerprint, so a checkpoint of either dataset fits the other.
   /// `classes`, if it is given, replaces the class list; an empty list makes the labels bare
   /// numbers. Boxes and segmentation masks share that list, so with them it can only be extended.
   /// Throws UsageError for a label that is not among the classes.
-  Dataset with_labels(std::vector<std::int64_t> labels,
-                      std::optional<std::vector<std::string>> classes = {}) const;
+  [[nodiscard]] Dataset with_labels(std::vector<std::int64_t> labels,
+                                    std::optional<std::vector<std::string>> classes = {}) const;
   /// Returns the dataset with only these classes, in this order. An entry is a class's name, or
   /// "OLD=NEW" to rename one; classes that get one name are merged. Boxes of other classes are left
   /// out, and so are records whose label is of another class. A record that loses all its boxes
   /// stays. The file does not change. Throws UsageError for an unknown name, and if the values of a
   /// segmentation would have to change.
-  Dataset with_classes(const std::vector<std::string>& classes) const;
+  [[nodiscard]] Dataset with_classes(const std::vector<std::string>& classes) const;
 
   std::size_t size() const;
-  const Schema& schema() const;
-  const DatasetInfo& info() const;
+  /// A temporary dataset gives copies of these three, which cannot dangle.
+  const Schema& schema() const&;
+  Schema schema() && { return schema(); }
+  const DatasetInfo& info() const&;
+  DatasetInfo info() && { return info(); }
   /// A URL is returned without its password and its query, so that it is safe to show.
-  const std::filesystem::path& path() const;
+  const std::filesystem::path& path() const&;
+  std::filesystem::path path() && { return path(); }
 
-  /// Reads and checks a record. An image or a layer that is stored as tiles comes as a PNG or a
-  /// TIFF with the same samples. Throws UsageError past the end.
+  /// Reads and checks a record. A JPEG is the very file that was packed. An image or a layer that
+  /// is stored as lossless tiles comes as a PNG or a TIFF with the same samples. Throws UsageError
+  /// past the end.
   Record get(std::size_t index) const;
   /// Reads the first record with this key. Throws UsageError if there is none.
   Record get(std::string_view key) const;

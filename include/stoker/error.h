@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "stoker/detail/language.h"
+
 #pragma GCC visibility push(default)
 namespace stoker {
 

@@ -141,6 +141,7 @@ class Loader {
   /// before or after this call. In the middle of an epoch they must be those of that epoch.
   void restore(const Checkpoint& checkpoint);
 
+  const Dataset& dataset() const;
   /// Returns the number of worker threads, which is 0 if the caller's thread does the work.
   int workers() const;
   LoaderStats stats() const;

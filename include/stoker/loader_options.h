@@ -7,15 +7,12 @@
 #include <string>
 
 #include "stoker/array.h"
+#include "stoker/conversion.h"
 #include "stoker/error.h"
 #include "stoker/order.h"
 
 #pragma GCC visibility push(default)
 namespace stoker {
-
-/// stoker/torch.h specialises this, so that LibTorch's devices convert to a Device.
-template <class T>
-struct DeviceTraits;
 
 /// Where batches are delivered.
 struct Device {
@@ -26,9 +23,12 @@ struct Device {
 
   Device() = default;
   Device(Type type, int index = -1) : type(type), index(index) {}
-  template <class T>
-    requires requires(const T& other) { DeviceTraits<T>::convert(other); }
-  Device(const T& other) : Device(DeviceTraits<T>::convert(other)) {}
+  /// With stoker/torch.h, this takes a torch::Device or its type.
+  template <class Other>
+    requires requires(const Other& other) {
+      { Conversion<Other>::convert(other) } -> std::same_as<Device>;
+    }
+  Device(const Other& other) : Device(Conversion<Other>::convert(other)) {}
 };
 
 /// A run that counts batches rather than epochs.
@@ -42,7 +42,7 @@ struct Iterations {
 /// The options of a Loader. Designated initialisers must name them in this order.
 struct LoaderOptions {
   /// Each rank's batch holds this many samples.
-  std::size_t batch_size = 1;
+  Lenient<std::size_t> batch_size = 1;
   /// If true, each epoch has a new random order.
   bool shuffle = false;
   /// The seed fixes the order and every random step. If it is unset, make_loader() draws one from
@@ -84,9 +84,9 @@ struct LoaderOptions {
   /// The images' type may be UInt8, Float32, Float16 or BFloat16. If it is unset, it is Float32 if
   /// the pipeline normalises, and UInt8 otherwise. Floats lie in [0, 1] unless they are normalised;
   /// UInt8 is never normalised. If the pipeline has other samples, their type stands for UInt8.
-  std::optional<DType> dtype{};
+  Lenient<std::optional<DType>> dtype{};
   /// Says how the images lie in memory. Their shape is [N, C, H, W] either way.
-  MemoryFormat memory_format = MemoryFormat::ChannelsFirst;
+  Lenient<MemoryFormat> memory_format = MemoryFormat::ChannelsFirst;
   /// Names the field that is each batch's target. If it is empty, that is the label or multi_hot,
   /// else the segmentation, the boxes, the only layer or the only other field. "none" asks for no
   /// target. If a record lacks a target of integers that cannot show this, its batch has no target,

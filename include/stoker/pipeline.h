@@ -1,6 +1,8 @@
 #pragma once
 
+#include <concepts>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +23,11 @@ class Pipeline {
   Pipeline() = default;
   /// Throws UsageError if the steps do not fit together.
   explicit Pipeline(std::vector<Step> steps, const DecodeOptions& decode = {});
+  /// These let a list of steps in braces, or a name for open(), stand wherever a Pipeline is
+  /// wanted.
+  Pipeline(std::initializer_list<Step> steps) : Pipeline(std::vector(steps)) {}
+  template <std::convertible_to<std::string_view> Name>
+  Pipeline(const Name& preset_or_path) : Pipeline(open(std::string(preset_or_path))) {}
 
   /// Takes a preset's name, such as "imagenet-train", or the path of a JSON description.
   static Pipeline open(const std::string& preset_or_path);
@@ -31,13 +38,13 @@ class Pipeline {
   /// Returns a copy with one more step, placed ahead of a closing Normalize. A Normalize, a
   /// setting of which there can be only one, or a second rule for a column's values replaces the
   /// one that was there.
-  Pipeline with(const Step& step) const;
+  [[nodiscard]] Pipeline with(const Step& step) const;
 
   /// Returns a copy in which `change` has been called on each step of the type T, as in
   /// `with_changes<steps::Mosaic>([](auto& mosaic) { mosaic.until_epoch = 90; })`. It does not look
   /// into steps that hold others. Throws UsageError if there is no such step.
   template <class T, class Change>
-  Pipeline with_changes(const Change& change) const {
+  [[nodiscard]] Pipeline with_changes(const Change& change) const {
     return with_each_replaced(T::kName, [&change](const Step& step) {
       T changed = *step.as<T>();
       change(changed);
@@ -45,11 +52,15 @@ class Pipeline {
     });
   }
 
-  const std::vector<Step>& steps() const { return steps_; }
-  const DecodeOptions& decode() const { return decode_; }
+  /// A temporary pipeline gives copies of these three, which cannot dangle.
+  const std::vector<Step>& steps() const& { return steps_; }
+  std::vector<Step> steps() && { return steps_; }
+  const DecodeOptions& decode() const& { return decode_; }
+  DecodeOptions decode() && { return decode_; }
   /// Returns the closing Normalize step, if there is one, with a value for each channel in the
   /// order that the images have them.
-  const std::optional<steps::Normalize>& normalization() const { return normalization_; }
+  const std::optional<steps::Normalize>& normalization() const& { return normalization_; }
+  std::optional<steps::Normalize> normalization() && { return normalization_; }
 
  private:
   Pipeline with_each_replaced(std::string_view name,

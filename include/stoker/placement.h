@@ -35,16 +35,17 @@ struct Placement {
 
   /// Maps a box x1, y1, x2, y2 in the sample's pixels to the box around it in the source's.
   /// Throws UsageError if the batch's own boxes have another form, since this one might too.
-  std::array<double, 4> to_source(const std::array<double, 4>& box) const;
+  [[nodiscard]] std::array<double, 4> to_source(const std::array<double, 4>& box) const;
   /// The same for a box that is known to be corners in pixels, whatever the batch's are.
-  std::array<double, 4> corners_to_source(const std::array<double, 4>& box) const;
+  [[nodiscard]] std::array<double, 4> corners_to_source(const std::array<double, 4>& box) const;
   /// Maps float32 keypoints [..., count, 3] back, and into the source's order. Those that are 0, 0,
   /// 0 stay so. Throws UsageError for any other array. `normalized` says whether they are shares of
   /// the sample's size, and must be given if the batch's own are.
-  Array keypoints_to_source(const Array& keypoints, std::optional<bool> normalized = {}) const;
+  [[nodiscard]] Array keypoints_to_source(const Array& keypoints,
+                                          std::optional<bool> normalized = {}) const;
   /// Maps a mask of the sample's size back, by nearest neighbour. What the sample does not show is
   /// `fill`, or 0 in a binary mask. Throws UsageError for a mask of another size.
-  Mask mask_to_source(const Mask& mask, std::uint32_t fill = 0) const;
+  [[nodiscard]] Mask mask_to_source(const Mask& mask, std::uint32_t fill = 0) const;
 
   bool operator==(const Placement&) const = default;
 };

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include "stoker/detail/language.h"
+
 #pragma GCC visibility push(default)
 namespace stoker {
 

@@ -48,9 +48,10 @@ struct Record {
 
   bool has(std::string_view name) const { return fields.contains(name); }
 
-  /// Returns the field's value. Throws UsageError if it is absent or not a T.
+  /// Returns the field's value. Throws UsageError if it is absent or not a T. A temporary record
+  /// gives a copy, which cannot dangle.
   template <class T>
-  const T& get(std::string_view name) const {
+  const T& get(std::string_view name) const& {
     const auto found = fields.find(name);
     const T* value = found == fields.end() ? nullptr : std::get_if<T>(&found->second);
     if (value == nullptr) {
@@ -59,9 +60,14 @@ struct Record {
     }
     return *value;
   }
+  template <class T>
+  T get(std::string_view name) && {
+    return get<T>(name);
+  }
 
   /// Returns the bytes of the image file.
-  const Bytes& image() const { return get<Bytes>(fields::kImage); }
+  const Bytes& image() const& { return get<Bytes>(fields::kImage); }
+  Bytes image() && { return image(); }
   /// Returns the label, or nothing if the record has none.
   std::optional<std::int64_t> label() const;
   /// Returns one line of JSON with the key, the size, the class names and every field but the

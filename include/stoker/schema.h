@@ -78,7 +78,7 @@ struct Field {
   static Field bytes(std::string name);
 
   /// Returns a copy of this field that records may leave out.
-  Field as_optional() const;
+  [[nodiscard]] Field as_optional() const;
 
   bool operator==(const Field&) const = default;
 };

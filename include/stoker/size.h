@@ -1,5 +1,7 @@
 #pragma once
 
+#include "stoker/detail/language.h"
+
 #pragma GCC visibility push(default)
 namespace stoker {
 

@@ -60,6 +60,10 @@ struct Sample {
   std::optional<std::array<int, 4>> crop{};
   /// Describes the record's fields, with those that Custom steps declare. It lasts for the call.
   const Schema* schema = nullptr;
+
+  /// Leaves out each box whose entry is false, with all that belongs to it. Throws UsageError
+  /// unless there is an entry for each box.
+  void keep_boxes(const std::vector<bool>& keep);
 };
 
 namespace steps {

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "stoker/detail/language.h"
+
 #pragma GCC visibility push(default)
 namespace stoker {
 

@@ -39,7 +39,7 @@ def cpp_scope(scope: Any, prefix: str) -> Parts:
     rows = [(declaration_of(one), prose(comment_of(one) + values_of(one))) for one in plain]
     yield table(["Declaration", "Meaning"], rows)
     for one in members:
-        is_type = one.kind in RECORDS and one.is_definition() and one.spelling != "DeviceTraits"
+        is_type = one.kind in RECORDS and one.is_definition() and one.spelling != "Conversion"
         if is_type or (one.kind == Kind.NAMESPACE and one.spelling != "steps"):
             yield f"### {prefix}{one.spelling}"
             yield from paragraphs(comment_of(one))

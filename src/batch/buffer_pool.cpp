@@ -38,7 +38,9 @@ void* new_block(std::size_t bytes) {
 
 class Pool {
  public:
-  explicit Pool(std::size_t spare) : spare_(spare) { blocks_.reserve(spare + 1); }
+  Pool(std::size_t spare, std::size_t most_bytes) : spare_(spare), most_bytes_(most_bytes) {
+    blocks_.reserve(spare + 1);
+  }
 
   /// A block of `bytes` or somewhat more, whose size goes back into `bytes`.
   void* take(std::size_t& bytes) {
@@ -68,7 +70,12 @@ class Pool {
   void give_back(void* memory, std::size_t bytes) {
     const std::lock_guard lock(mutex_);
     blocks_.push_back({Memory(memory), bytes, requests_});
-    if (blocks_.size() > spare_) blocks_.erase(blocks_.begin());
+    const auto add = [](std::size_t sum, const Block& block) { return sum + block.bytes; };
+    std::size_t kept = std::accumulate(blocks_.begin(), blocks_.end(), std::size_t{0}, add);
+    while (blocks_.size() > spare_ || (kept > most_bytes_ && blocks_.size() > 1)) {
+      kept -= blocks_.front().bytes;
+      blocks_.erase(blocks_.begin());
+    }
   }
 
  private:
@@ -78,6 +85,7 @@ class Pool {
     std::uint64_t spare_since;
   };
   std::size_t spare_;
+  std::size_t most_bytes_;
   std::uint64_t requests_ = 0;
   std::mutex mutex_;
   std::vector<Block> blocks_;
@@ -85,8 +93,11 @@ class Pool {
 
 }  // namespace
 
-Allocator recycling_allocator(std::size_t spare) {
-  return [pool = std::make_shared<Pool>(spare)](std::size_t bytes) -> std::shared_ptr<void> {
+Allocator recycling_allocator() { return recycling_allocator(1024, std::size_t{512} << 20); }
+
+Allocator recycling_allocator(std::size_t spare, std::size_t most_bytes) {
+  return [pool = std::make_shared<Pool>(spare, most_bytes)](
+             std::size_t bytes) -> std::shared_ptr<void> {
     pool->age();
     if (bytes < kSmall) return Memory(::operator new(bytes, kAlignment));
     void* memory = pool->take(bytes);

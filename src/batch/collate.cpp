@@ -95,6 +95,10 @@ class Collator {
     for (std::size_t i = 0; i < values.size(); ++i)
       values[i] = flat ? offsets_[i] : offsets_[i + 1] - offsets_[i];
     batch_.fields[unused_name(settings_.schema, flat ? "box_offsets" : "box_counts")] = counts;
+    batch_.box_rows = {{}, {offsets_.begin(), offsets_.end()}, flat};
+    for (const Field& field : settings_.schema.fields) {
+      if (field.per_box) batch_.box_rows.fields.push_back(field.name);
+    }
     for (std::size_t i = 0; i < records_.size(); ++i) format_boxes(i);
   }
 
@@ -298,6 +302,13 @@ void collate_fields(const PipelineSettings& settings, const Allocator& allocator
   }
   collator.add_attention_mask();
   if (has_boxes) collator.finish_boxes();
+}
+
+void detail::throw_no_tensor(std::string_view name, bool is_text,
+                             const std::vector<std::string>& names) {
+  throw UsageError(cat("the batch has no tensor '", name, "'",
+                       is_text ? ", which is in its texts" : "", "; it has ",
+                       names.empty() ? "none" : join(names)));
 }
 
 }  // namespace stoker

@@ -181,9 +181,9 @@ std::vector<Dataset> Dataset::split(const std::vector<double>& shares, std::uint
 }
 
 std::size_t Dataset::size() const { return impl_->size_; }
-const Schema& Dataset::schema() const { return *impl_->schema_; }
-const DatasetInfo& Dataset::info() const { return impl_->info_; }
-const fs::path& Dataset::path() const { return impl_->path_; }
+const Schema& Dataset::schema() const& { return *impl_->schema_; }
+const DatasetInfo& Dataset::info() const& { return impl_->info_; }
+const fs::path& Dataset::path() const& { return impl_->path_; }
 
 void Dataset::Impl::evict() const {
   for (const Part& part : parts_) in_file(part.path, [&] { part.reader->file().evict(); });

@@ -120,7 +120,7 @@ bool Loader::Impl::accept(const Iterator& iterator, const Batch& batch) {
 LoaderStats Loader::Impl::stats() {
   const std::lock_guard lock(mutex_);
   LoaderStats stats = queue_.stats();
-  stats.skipped.assign(skipped_.begin(), skipped_.end());
+  stats.skipped = skipped_.indices();
   return stats;
 }
 
@@ -148,15 +148,12 @@ void Loader::Impl::take(const Iterator& iterator, bool delivered) {
 std::optional<std::string> Loader::Impl::next_warning(BatchQueue::Result& result,
                                                       const Pass& pass) {
   if (result.error) return std::nullopt;
-  for (const Skipped& skipped : result.skipped) {
-    if (skipped_.contains(skipped.index)) continue;
-    if (skipped_.size() < options_.max_skipped) {
-      skipped_.insert(skipped.index);
-      return "skipped " + skipped.message;
+  try {
+    for (const Skipped& skipped : result.skipped) {
+      if (auto warning = skipped_.note(skipped, options_.max_skipped)) return warning;
     }
-    result.error = std::make_exception_ptr(
-        BadData(cat(skipped.message, " (", skipped_.size(),
-                    " records were already skipped, which is max_skipped; run stoker verify)")));
+  } catch (const BadData&) {
+    result.error = std::current_exception();
     return std::nullopt;
   }
   if (auto warning = take_cache_warning()) return warning;
@@ -164,7 +161,7 @@ std::optional<std::string> Loader::Impl::next_warning(BatchQueue::Result& result
   if (!order.shuffled() || order.by_blocks() || has_stalled_ || !queue_.newly_starved_by_reads())
     return std::nullopt;
   const bool is_remote = impl_of(pass.spec->dataset).distance() == Distance::Remote;
-  return cat(path_, ": the loader is starved by random reads; ",
+  return cat(dataset_.path().string(), ": the loader is starved by random reads; ",
              is_remote ? "to stream it in large requests" : "if the data does not fit in memory",
              ", ", advice_of_block_order());
 }

@@ -1,12 +1,13 @@
 #include "stoker/fetcher.h"
 
+#include <mutex>
 #include <random>
 
-#include "batch/buffer_pool.h"
 #include "batch/loose_fields.h"
 #include "batch/sample_maker.h"
 #include "load/request_log.h"
 #include "load/sample_fetcher.h"
+#include "load/skip_log.h"
 #include "stoker/loader_options.h"
 
 namespace stoker {
@@ -14,7 +15,8 @@ namespace {
 
 /// With a `draw`, that number names the samples' random steps. Without one, their indices do.
 Batch make_on_this_thread(const BatchSpec& spec, std::span<const std::size_t> records,
-                          std::uint64_t epoch, std::optional<std::uint64_t> draw = {}) {
+                          std::uint64_t epoch, std::optional<std::uint64_t> draw,
+                          std::vector<Skipped>& skipped) {
   const std::vector<std::size_t> indices = spec.table.samples_of(records);
   // A call takes the thread's maker away while it runs, since a custom step may fetch too.
   thread_local std::unique_ptr<SampleMaker> spare;
@@ -28,6 +30,7 @@ Batch make_on_this_thread(const BatchSpec& spec, std::span<const std::size_t> re
   const std::size_t rows = batch.lay_out();
   for (std::size_t row = 0; row < rows; ++row) batch.fill_row(row, maker->spare_pixels());
   spare = std::move(maker);
+  skipped = batch.skipped();
   return batch.take();
 }
 
@@ -37,7 +40,9 @@ struct Fetcher::Impl {
   Impl(const Dataset& dataset, const Pipeline& pipeline, const LoaderOptions& options,
        Allocator allocator)
       : spec(dataset, pipeline, options, std::move(allocator)),
-        requests(dataset.size(), Ranks::from_environment()) {}
+        requests(dataset.size(), Ranks::from_environment()),
+        max_skipped(options.max_skipped),
+        on_warning(options.on_warning) {}
 
   RequestLog::Turn turn_of(std::span<const std::size_t> indices) {
     const RequestLog::Turn turn = requests.note(indices);
@@ -49,14 +54,30 @@ struct Fetcher::Impl {
     return turn;
   }
 
-  Batch make(std::span<const std::size_t> indices, const RequestLog::Turn& turn) const {
-    Batch batch = make_on_this_thread(spec, indices, turn.epoch.value_or(0), turn.draw);
+  Batch make(std::span<const std::size_t> indices, std::uint64_t epoch,
+             std::optional<std::uint64_t> draw) {
+    std::vector<Skipped> skipped;
+    Batch batch = make_on_this_thread(spec, indices, epoch, draw, skipped);
+    for (const Skipped& one : skipped) {
+      const std::lock_guard lock(mutex);
+      if (const auto warning = skip_log.note(one, max_skipped)) warn(on_warning, *warning);
+    }
+    return batch;
+  }
+
+  Batch make(std::span<const std::size_t> indices, const RequestLog::Turn& turn) {
+    Batch batch = make(indices, turn.epoch.value_or(0), turn.draw);
     batch.epoch = turn.epoch.value_or(turn.passes);
     return batch;
   }
 
   const BatchSpec spec;
   RequestLog requests;
+  const std::size_t max_skipped;
+  const WarningHandler on_warning;
+  /// The handler may fetch too.
+  std::recursive_mutex mutex;
+  SkipLog skip_log;
 };
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): as a Loader takes it
@@ -65,11 +86,14 @@ Fetcher::Fetcher(Dataset dataset, Pipeline pipeline, const FetchOptions& options
     : impl_(std::make_shared<Impl>(
           dataset, pipeline,
           LoaderOptions{.seed = options.seed ? *options.seed : std::random_device()(),
+                        .on_error = options.on_error,
+                        .max_skipped = options.max_skipped,
                         .dtype = options.dtype,
                         .memory_format = options.memory_format,
                         .target = options.target,
-                        .keep_records = options.keep_records},
-          allocator ? std::move(allocator) : recycling_allocator(0))) {}
+                        .keep_records = options.keep_records,
+                        .on_warning = options.on_warning},
+          allocator ? std::move(allocator) : recycling_allocator())) {}
 
 Batch Fetcher::fetch(std::span<const std::size_t> indices) const {
   return impl_->make(indices, impl_->turn_of(indices));
@@ -83,13 +107,13 @@ std::vector<Batch> Fetcher::fetch_each(std::span<const std::size_t> indices) con
   std::vector<Batch> batches;
   for (const std::size_t& index : indices) {
     batches.push_back(impl_->make({&index, 1}, turn));
-    turn.draw += batches.back().size();
+    turn.draw += spec.table.samples_of({&index, 1}).size();
   }
   return batches;
 }
 
 Batch Fetcher::fetch(std::span<const std::size_t> indices, std::uint64_t epoch) const {
-  return make_on_this_thread(impl_->spec, indices, epoch);
+  return impl_->make(indices, epoch, std::nullopt);
 }
 
 void Fetcher::set_epoch(std::uint64_t epoch) const { impl_->requests.set_epoch(epoch); }
@@ -132,7 +156,8 @@ std::vector<std::string> SampleFetcher::layers() const {
 
 Batch SampleFetcher::fetch(std::size_t index, std::uint64_t seed) const {
   // A sample's draws are a hash of the epoch among other things, so any number serves as one.
-  return make_on_this_thread(*impl_, {&index, 1}, seed);
+  std::vector<Skipped> none;
+  return make_on_this_thread(*impl_, {&index, 1}, seed, std::nullopt, none);
 }
 
 }  // namespace stoker

@@ -128,6 +128,7 @@ void Loader::reset_selection() {
 
 Checkpoint Loader::checkpoint() const { return impl_->checkpoint(); }
 void Loader::restore(const Checkpoint& checkpoint) { impl_->checked().restore(checkpoint); }
+const Dataset& Loader::dataset() const { return impl_->dataset(); }
 int Loader::workers() const { return impl_->workers(); }
 LoaderStats Loader::stats() const { return impl_->checked().stats(); }
 

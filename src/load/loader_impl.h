@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "load/loops.h"
+#include "load/skip_log.h"
 #include "stoker/loader.h"
 
 namespace stoker {
@@ -22,6 +23,7 @@ class Loader::Impl {
 
   Impl(std::shared_ptr<const BatchSpec> spec, const LoaderOptions& options);
 
+  const Dataset& dataset() const { return dataset_; }
   bool in_own_process() const { return getpid() == process_; }
   /// For every call that needs the workers.
   Impl& checked();
@@ -75,7 +77,7 @@ class Loader::Impl {
   const pid_t process_ = getpid();
   /// Without the indices and the weights, which the order has.
   const LoaderOptions options_;
-  const std::string path_;
+  const Dataset dataset_;
   std::recursive_mutex warning_mutex_;
   /// Pipelines that were replaced. A custom step's destructor is the user's code too, so they are
   /// kept until no batch needs them, and are then freed on a caller's thread without any lock.
@@ -92,7 +94,7 @@ class Loader::Impl {
   /// The loop of Loader::next(), and the threads that have been told of its end.
   Iterator iterator_of_next_;
   std::set<std::thread::id> told_of_end_;
-  std::set<std::size_t> skipped_;
+  SkipLog skipped_;
   StallWarnings stall_warnings_;
   /// A stall looks like starving, which another order would not cure.
   bool has_stalled_ = false;

@@ -18,7 +18,7 @@ LoaderOptions without_lists(LoaderOptions options) {
 
 Loader::Impl::Impl(std::shared_ptr<const BatchSpec> spec, const LoaderOptions& options)
     : options_(without_lists(options)),
-      path_(spec->dataset.path().string()),
+      dataset_(spec->dataset),
       queue_(options, [this](const std::string& message) { give_warning(message); }),
       loops_(std::move(spec), options) {
   const std::uint64_t start = options.iterations ? options.iterations->start : 0;
@@ -50,12 +50,13 @@ void Loader::Impl::require_selection() const {
   if (!lacks_selection()) return;
   const Cursor& cursor = loops_.last().start.cursor;
   if (cursor.position == 0) {
-    throw UsageError(path_ +
+    throw UsageError(dataset_.path().string() +
                      ": the checkpoint's run had chosen its records with set_indices() or "
                      "set_batches(); make that call again, or call reset_selection() to train on "
                      "all of the loader's records");
   }
-  throw UsageError(cat(path_, ": the checkpoint is in the middle of epoch ", cursor.epoch,
+  throw UsageError(cat(dataset_.path().string(), ": the checkpoint is in the middle of epoch ",
+                       cursor.epoch,
                        ", which had other indices or batches than the loader has now; give "
                        "set_indices() or set_batches() those of that epoch, or go on with "
                        "set_epoch(",
@@ -75,7 +76,7 @@ void Loader::Impl::set_epoch(std::uint64_t epoch) {
 void Loader::Impl::restore(const Checkpoint& checkpoint) {
   const std::lock_guard lock(mutex_);
   auto spec = std::make_shared<BatchSpec>(*loops_.spec());
-  if (spec->order.adopt(checkpoint, path_)) loops_.set_spec(std::move(spec));
+  if (spec->order.adopt(checkpoint, dataset_.path().string())) loops_.set_spec(std::move(spec));
   awaits_selection_ = !has_selected_ && Order::Impl::has_selection(checkpoint);
   jump({{checkpoint.epoch(), checkpoint.position()}, checkpoint.iteration()}, checkpoint);
 }
@@ -115,7 +116,7 @@ void Loader::Impl::select(const char* call, const std::function<void(BatchSpec&)
   awaits_selection_ = false;
   if (!loops_.last().counts && !lacks_selection()) line_of(loops_.last(), false);
   lock.unlock();
-  if (warning) give_warning(path_ + ": " + *warning);
+  if (warning) give_warning(dataset_.path().string() + ": " + *warning);
 }
 
 Checkpoint Loader::Impl::checkpoint_of(const Pass& pass) const {
@@ -128,8 +129,9 @@ Checkpoint Loader::Impl::checkpoint() {
   const std::lock_guard lock(mutex_);
   const std::vector<Pass*> open = loops_.open();
   if (open.size() < 2) return checkpoint_of(loops_.at_hand());
-  throw UsageError(cat(path_, ": two loops over the loader are open, after ", open[0]->taken,
-                       " and ", open[1]->taken, " batches, and a checkpoint can hold only one; ",
+  throw UsageError(cat(dataset_.path().string(), ": two loops over the loader are open, after ",
+                       open[0]->taken, " and ", open[1]->taken,
+                       " batches, and a checkpoint can hold only one; ",
                        worded("destroy", "delete"),
                        " the iterator that is not the training loop's, call set_epoch() before "
                        "training, or give the other loop a loader of its own"));

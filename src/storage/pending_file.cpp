@@ -89,6 +89,11 @@ void PendingFile::fail_exists() const {
               worded("--force (WriterOptions::overwrite)", "overwrite=True"));
 }
 
+void PendingFile::write_start(ByteSpan bytes) const {
+  const ssize_t written = ::pwrite(fd_.get(), bytes.data(), bytes.size(), 0);
+  if (written != std::ssize(bytes)) fail("write", written < 0 ? errno : ENOSPC);
+}
+
 void PendingFile::start_writeback() const {
   ::sync_file_range(fd_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);  // a failure shows again in fsync
 }

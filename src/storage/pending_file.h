@@ -23,6 +23,8 @@ class PendingFile {
 
   const fs::path& path() const { return path_; }
   const fs::path& temporary_path() const { return temporary_; }
+  /// Writes the file's first bytes.
+  void write_start(ByteSpan bytes) const;
   /// Starts sending what has been written to the disk, so that publish() has little to wait for.
   void start_writeback() const;
   /// Syncs the file, renames it and syncs its folder.

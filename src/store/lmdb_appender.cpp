@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "base/bytes.h"
 #include "base/errors.h"
 
 static_assert(MDB_VERSION_MAJOR == 0 && MDB_VERSION_MINOR == 9 && MDB_VERSION_PATCH < 90,
@@ -15,6 +16,28 @@ namespace {
 /// LMDB holds a transaction's pages in memory, so transactions end by size.
 constexpr std::size_t kTransactionBytes = 4 << 20;
 
+/// The two meta pages of an empty database with pages of 4 KiB. LMDB would give a new file the
+/// system's page size, and with 32 KiB a record wastes 16 on average. It keeps that of a file.
+Bytes empty_database() {
+  constexpr std::uint32_t kPageBytes = 4096;
+  constexpr std::uint64_t kNoRoot = UINT64_MAX;
+  Bytes pages(2UL * kPageBytes);
+  for (const std::uint64_t number : {0, 1}) {
+    std::uint8_t* page = &pages[number * kPageBytes];
+    store(page, number);
+    store<std::uint16_t>(page + 10, 8);  // a meta page
+    store<std::uint32_t>(page + 16, 0xBEEFC0DE);
+    store<std::uint32_t>(page + 20, 1);        // the version
+    store<std::uint64_t>(page + 32, 1 << 20);  // the map's size
+    store(page + 40, kPageBytes);
+    store<std::uint16_t>(page + 44, MDB_NOSUBDIR | MDB_INTEGERKEY);
+    store(page + 80, kNoRoot);  // of the free pages
+    store(page + 128, kNoRoot);
+    store<std::uint64_t>(page + 136, 1);  // the last page
+  }
+  return pages;
+}
+
 }  // namespace
 
 void LmdbAppender::Close::operator()(MDB_env* env) const { mdb_env_close(env); }
@@ -23,6 +46,7 @@ void LmdbAppender::Close::operator()(MDB_txn* txn) const { mdb_txn_abort(txn); }
 LmdbAppender::LmdbAppender(const fs::path& path, bool overwrite,
                            const std::function<void()>& rescue)
     : file_(path, overwrite, rescue) {
+  file_.write_start(empty_database());
   MDB_env* env = nullptr;
   check(mdb_env_create(&env));
   env_.reset(env);

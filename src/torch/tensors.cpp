@@ -5,12 +5,19 @@
 #include <dlfcn.h>
 #include <torch/cuda.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/errors.h"
 
 namespace stoker {
 namespace {
+
+/// In the order of DType.
+constexpr std::array kScalarTypes{torch::kBool,  torch::kByte,   torch::kChar,     torch::kUInt16,
+                                  torch::kShort, torch::kUInt32, torch::kInt,      torch::kUInt64,
+                                  torch::kLong,  torch::kHalf,   torch::kBFloat16, torch::kFloat,
+                                  torch::kDouble};
 
 /// The deleter of memory that a torch tensor owns.
 struct OwnedByTensor {
@@ -40,7 +47,7 @@ class RelaxedCaptureMode {
 
 }  // namespace
 
-Device DeviceTraits<torch::Device>::convert(const torch::Device& device) {
+Device Conversion<torch::Device>::convert(const torch::Device& device) {
   if (device.is_cpu()) return {};
   if (!device.is_cuda())
     throw UsageError(cat("Stoker delivers to the CPU or CUDA, not to ", device));
@@ -70,6 +77,10 @@ torch::Tensor host_tensor(torch::Device device, torch::IntArrayRef shape, torch:
 }
 
 Allocator host_allocator(torch::Device device) {
+  return device.is_cuda() ? tensor_allocator(device) : recycling_allocator();
+}
+
+Allocator tensor_allocator(torch::Device device) {
   return [device](std::size_t bytes) {
     torch::Tensor memory = host_tensor(device, {static_cast<std::int64_t>(bytes)}, torch::kUInt8);
     void* data = memory.data_ptr();
@@ -77,11 +88,47 @@ Allocator host_allocator(torch::Device device) {
   };
 }
 
-torch::ScalarType to_torch(DType dtype) {
-  using T = torch::ScalarType;
-  constexpr std::array kTypes{T::Bool,   T::Byte, T::Char, T::UInt16,   T::Short, T::UInt32, T::Int,
-                              T::UInt64, T::Long, T::Half, T::BFloat16, T::Float, T::Double};
-  return kTypes.at(static_cast<std::size_t>(dtype));
+torch::ScalarType to_torch(DType dtype) { return kScalarTypes.at(static_cast<std::size_t>(dtype)); }
+
+DType Conversion<torch::ScalarType>::convert(torch::ScalarType dtype) {
+  const auto* found = std::find(kScalarTypes.begin(), kScalarTypes.end(), dtype);
+  if (found == kScalarTypes.end())
+    throw UsageError(cat("Stoker has no type for ", dtype, "; convert the tensor to another"));
+  return static_cast<DType>(found - kScalarTypes.begin());
+}
+
+MemoryFormat Conversion<torch::MemoryFormat>::convert(torch::MemoryFormat format) {
+  if (format == torch::MemoryFormat::ChannelsLast) return MemoryFormat::ChannelsLast;
+  require(format == torch::MemoryFormat::Contiguous,
+          "the memory format must be Contiguous or ChannelsLast");
+  return MemoryFormat::ChannelsFirst;
+}
+
+torch::Tensor to_torch(Array array) {
+  const auto owner = std::make_shared<Array>(std::move(array));
+  const auto options = torch::dtype(to_torch(owner->dtype()));
+  if (owner->size() == 0) return torch::empty(owner->shape(), options);
+  return torch::from_blob(
+      const_cast<std::uint8_t*>(owner->bytes().data()), owner->shape(),
+      [owner](void* /*memory*/) {}, options);
+}
+
+Array to_array(const torch::Tensor& tensor) {
+  require(tensor.defined(), "an undefined tensor makes no array");
+  const torch::Tensor dense = tensor.detach().cpu().resolve_neg().contiguous();
+  return {Conversion<torch::ScalarType>::convert(dense.scalar_type()),
+          dense.sizes().vec(),
+          {static_cast<const std::uint8_t*>(dense.const_data_ptr()), dense.nbytes()}};
+}
+
+torch::Tensor to_source(const Placement& placement, const torch::Tensor& boxes) {
+  if (boxes.dim() == 0 || boxes.size(-1) != 4)
+    throw UsageError(cat("boxes must have the shape [..., 4], not ", boxes.sizes()));
+  Array corners = to_array(boxes.to(torch::kCPU, torch::kFloat64));
+  for (auto rest = corners.values<double>(); !rest.empty(); rest = rest.subspan(4))
+    std::ranges::copy(placement.to_source({rest[0], rest[1], rest[2], rest[3]}), rest.begin());
+  return to_torch(std::move(corners))
+      .to(boxes.device(), boxes.is_floating_point() ? boxes.scalar_type() : torch::kFloat32);
 }
 
 torch::Tensor to_torch(const Tensor& tensor) {
@@ -93,30 +140,6 @@ torch::Tensor to_torch(const Tensor& tensor) {
   return torch::from_blob(
       tensor.data.get(), tensor.shape, tensor.strides, [keep = tensor.data](void* /*memory*/) {},
       options);
-}
-
-TorchBatch to_torch(Batch batch) {
-  TorchBatch out{{batch.epoch,
-                  std::move(batch.indices),
-                  {},
-                  {},
-                  std::move(batch.texts),
-                  std::move(batch.target_name),
-                  std::move(batch.placements),
-                  std::move(batch.records)},
-                 to_torch(batch.images),
-                 {},
-                 to_torch(batch.labels)};
-  for (const Tensor& view : batch.views) out.views.push_back(to_torch(view));
-  for (const auto& [name, tensor] : batch.fields) out.fields[name] = to_torch(tensor);
-  link_target(out);
-  return out;
-}
-
-void link_target(TorchBatch& batch) {
-  const auto field = batch.fields.find(batch.target_name);
-  if (batch.target_name == fields::kLabel) batch.target = batch.labels;
-  if (field != batch.fields.end()) batch.target = field->second;
 }
 
 std::uint64_t seed_from_torch() {

@@ -13,6 +13,8 @@ torch::Tensor host_tensor(torch::Device device, torch::IntArrayRef shape, torch:
 
 /// Allocates host_tensor()s. to_torch() gives views of those very tensors, so that LibTorch's
 /// allocator knows of a pending copy and does not reuse the block under it.
+Allocator tensor_allocator(torch::Device device);
+/// That for a GPU. For the CPU, LibTorch keeps no freed memory, so this recycles its own.
 Allocator host_allocator(torch::Device device);
 
 TorchBatch to_torch(Batch batch);

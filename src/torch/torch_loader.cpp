@@ -70,6 +70,13 @@ torch::serialize::InputArchive& operator>>(torch::serialize::InputArchive& archi
   return archive;
 }
 
+LoaderOptions detail::options_like(const torch::data::DataLoaderOptions& stock) {
+  LoaderOptions options{.batch_size = stock.batch_size(), .shuffle = true};
+  if (stock.drop_last()) options.tail = Tail::Drop;
+  if (stock.workers() > 0) options.workers = static_cast<int>(stock.workers());
+  return options;
+}
+
 std::unique_ptr<TorchLoader> make_loader(const Dataset& dataset, const Pipeline& pipeline,
                                          const LoaderOptions& options) {
   return std::make_unique<TorchLoader>(dataset, pipeline, options);

@@ -51,7 +51,7 @@ TEST_F(DetectionSteps, EndAtTheirEpoch) {
     EXPECT_EQ(most > 1, epoch < 2);
     EXPECT_EQ(batch.images.shape[3], epoch < 1 ? 32 : 64);
   }
-  EXPECT_THAT([] { presets::yolo_eval().with_changes<Mosaic>([](Mosaic& /*mosaic*/) {}); },
+  EXPECT_THAT([] { return presets::yolo_eval().with_changes<Mosaic>([](Mosaic& /*mosaic*/) {}); },
               fails_with<UsageError>("no mosaic"));
 }
 

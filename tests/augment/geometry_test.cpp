@@ -207,7 +207,7 @@ TEST(Geometry, ThePlacementMapsKeypointsAndMasksBackThroughAPerspective) {
     const Mask& moved = batch.records[0].get<std::vector<Mask>>("masks")[0];
     const Mask& original = stored.get<std::vector<Mask>>("masks")[0];
     EXPECT_TRUE(placement.mask_to_source(moved) == original);
-    EXPECT_THAT([&] { placement.mask_to_source(original); }, fails_with<UsageError>("500"));
+    EXPECT_THAT([&] { return placement.mask_to_source(original); }, fails_with<UsageError>("500"));
   }
 }
 
@@ -218,11 +218,12 @@ TEST(Geometry, ThePlacementMustBeToldOfFormattedBoxesAndKeypoints) {
   const Placement placement = Loader(dataset, pipeline).begin()->placements[0];
   const double width = placement.source_width;
   const double height = placement.source_height;
-  EXPECT_THAT([&] { placement.to_source({0, 0, 1, 1}); }, fails_with<UsageError>("format_boxes"));
+  EXPECT_THAT([&] { return placement.to_source({0, 0, 1, 1}); },
+              fails_with<UsageError>("format_boxes"));
   EXPECT_THAT(placement.corners_to_source({0, 0, 64, 32}),
               testing::Pointwise(testing::DoubleNear(1e-3), {0.0, 0.0, width, height}));
   const Array point = Array::of(std::vector{1.0F, 0.5F, 2.0F}, {1, 3});
-  EXPECT_THAT([&] { placement.keypoints_to_source(point); },
+  EXPECT_THAT([&] { return placement.keypoints_to_source(point); },
               fails_with<UsageError>("format_boxes"));
   const Array mapped = placement.keypoints_to_source(point, true);
   EXPECT_NEAR(mapped.values<float>()[0], width, 1e-3);
@@ -236,7 +237,8 @@ TEST(Geometry, NothingIsMappedBackOnceACustomStepHasMovedPixels) {
   const Custom resizes{.apply = [](Sample& sample) { sample.image = {DType::UInt8, {5, 5, 3}}; }};
   for (const Custom& step : {moves, resizes}) {
     const Placement placement = Loader(dataset, Pipeline({step})).begin()->placements[0];
-    EXPECT_THAT([&] { placement.to_source({0, 0, 1, 1}); }, fails_with<UsageError>("has moved"));
+    EXPECT_THAT([&] { return placement.to_source({0, 0, 1, 1}); },
+                fails_with<UsageError>("has moved"));
   }
 }
 

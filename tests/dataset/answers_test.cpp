@@ -179,7 +179,7 @@ TEST_F(Answers, BoxesKeepTheirClassesUnderNewLabels) {
     }
   }
   EXPECT_THAT(agreed_labels(all), ElementsAre(0, 1, 4, 4, 2, 2));
-  const auto replace = [&] { joined.with_labels({0, 0, 0, 0}, {{"new"}}); };
+  const auto replace = [&] { return joined.with_labels({0, 0, 0, 0}, {{"new"}}); };
   EXPECT_THAT(replace, fails_with<UsageError>("'box_labels' uses the class list", "add new ones"));
 }
 
@@ -192,7 +192,7 @@ TEST_F(Answers, ADatasetWithoutLabelsGainsThem) {
 TEST_F(Answers, LabelsThatDoNotFitAreRefused) {
   const Dataset dataset = one_of_each({"a", "b"});
   const auto giving = [&](const std::vector<std::int64_t>& labels) {
-    return [&dataset, labels] { dataset.with_labels(labels); };
+    return [&dataset, labels] { return dataset.with_labels(labels); };
   };
   EXPECT_THAT(giving({0}), fails_with<UsageError>("a.lmdb", "1 labels for its 2 records"));
   EXPECT_THAT(giving({0, 2}), fails_with<UsageError>("record 1 is 2", "2 classes"));

@@ -75,5 +75,18 @@ TEST_F(Datasets, ReportTruncationBeforeOrAfterOpening) {
   EXPECT_THAT([&] { dataset.get(19); }, fails_with<DataError>("truncated"));
 }
 
+TEST(Dataset, WhatATemporaryGivesOutlivesIt) {
+  const TempFolder folder;
+  const Record kept = make_shapes(folder / "a.lmdb", 2).get(1);
+  const auto& image = Dataset::open(folder / "a.lmdb").get(1).image();
+  const auto& boxes = Dataset::open(folder / "a.lmdb").get(1).get<Array>("boxes").values<float>();
+  const auto& classes = Dataset::open(folder / "a.lmdb").schema().classes;
+  const auto& all_steps = presets::imagenet_train().steps();
+  EXPECT_EQ(image, kept.image());
+  EXPECT_TRUE(std::ranges::equal(boxes, kept.get<Array>("boxes").values<float>()));
+  EXPECT_THAT(classes, testing::Contains("green"));
+  EXPECT_NE(all_steps.back().as<steps::Normalize>(), nullptr);
+}
+
 }  // namespace
 }  // namespace stoker::test

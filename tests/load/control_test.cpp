@@ -293,9 +293,9 @@ TEST_P(Controlling, BucketsResumeOnlyWithTheSameSortingAndStep) {
   loader.next();
   const Checkpoint checkpoint = loader.checkpoint();
   EXPECT_NO_THROW(with(4, {{12, 16}, {16, 12}}).restore(checkpoint));
-  EXPECT_THAT(([&] { with(4, {{8, 8}, {8, 6}}).restore(checkpoint); }),
+  EXPECT_THAT(([&] { return with(4, {{8, 8}, {8, 6}}).restore(checkpoint); }),
               fails_with<UsageError>("another order"));
-  EXPECT_THAT(([&] { with(3, {{6, 8}, {8, 6}}).restore(checkpoint); }),
+  EXPECT_THAT(([&] { return with(3, {{6, 8}, {8, 6}}).restore(checkpoint); }),
               fails_with<UsageError>("buckets of 4"));
 }
 

@@ -1,4 +1,4 @@
-set(sources dataset_test.cpp torch_test.cpp)
+set(sources dataset_test.cpp drop_in_test.cpp torch_test.cpp)
 if(TARGET example_training)
   list(APPEND sources gradient_averager_test.cpp)
 endif()

@@ -73,7 +73,7 @@ TEST_F(Torch, PinnedStackStacksInEitherLayout) {
 }
 
 TEST_F(Torch, BatchesAreViewsOfLibTorchsOwnBlocks) {
-  Loader loader(dataset, pipeline, {.batch_size = 4}, host_allocator(torch::kCPU));
+  Loader loader(dataset, pipeline, {.batch_size = 4}, tensor_allocator(torch::kCPU));
   const Batch batch = *loader.begin();
   const torch::Tensor view = to_torch(batch.images);
   EXPECT_EQ(view.data_ptr(), batch.images.data.get());

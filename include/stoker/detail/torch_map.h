@@ -1,7 +1,8 @@
 #pragma once
 
-// What map() makes of a TorchDataset. LibTorch's Normalize<> takes any pixels without a word, so
-// each link of the chain passes on what is known about their scale.
+// What map() makes of Stoker's datasets. LibTorch's Normalize<> takes any pixels without a word, so
+// each link of the chain passes on what is known about their scale. Its Stack<> takes fresh memory
+// for each batch, whose page faults cost more than decoding, so a Stacker does that work instead.
 
 #include <torch/data.h>
 
@@ -15,6 +16,8 @@
 
 #pragma GCC visibility push(default)
 namespace stoker {
+class PinnedStack;
+class TorchBatchDataset;
 class TorchDataset;
 }  // namespace stoker
 
@@ -40,8 +43,21 @@ class PixelScale {
   bool is_centred_ = false;
 };
 
+/// Stacks examples into memory that is recycled, or for a GPU pinned.
+class Stacker {
+ public:
+  explicit Stacker(torch::Device device = torch::kCPU);
+
+  torch::data::Example<> stack(const std::vector<torch::data::Example<>>& examples) const;
+  const Allocator& allocator() const { return allocator_; }
+
+ private:
+  Allocator allocator_;
+};
+
 template <class Source>
-constexpr bool kIsFromStoker = std::same_as<Source, TorchDataset>;
+constexpr bool kIsFromStoker =
+    std::same_as<Source, TorchDataset> || std::same_as<Source, TorchBatchDataset>;
 template <class Source>
 constexpr bool kIsFromStoker<torch::data::datasets::SharedBatchDataset<Source>> =
     kIsFromStoker<Source>;
@@ -61,6 +77,11 @@ const Source* unshared(const torch::data::datasets::SharedBatchDataset<Source>* 
 template <class Transform>
 concept IsNormalize = std::derived_from<
     Transform, torch::data::transforms::Normalize<typename Transform::InputType::TargetType>>;
+
+/// A subclass of either may stack in a way of its own.
+template <class Transform>
+concept IsStack = std::same_as<Transform, torch::data::transforms::Stack<>> ||
+                  std::same_as<Transform, PinnedStack>;
 
 }  // namespace stoker::detail
 #pragma GCC visibility pop
@@ -83,16 +104,24 @@ class torch::data::datasets::MapDataset<Source, Transform>
     } else {
       scale_.pass_transform();
     }
+    if constexpr (std::same_as<Transform, stoker::PinnedStack>) stacker_ = transform_;
   }
 
   OutputBatchType get_batch(c10::ArrayRef<std::size_t> indices) override {
-    auto batch = dataset_.get_batch(indices);
-    if constexpr (stoker::detail::IsNormalize<Transform>) {
-      for (auto& example : batch) {
-        if (needs_0_to_1_) example.data = scale_.from_0_to_1(example.data);
+    if constexpr (stoker::detail::IsStack<Transform> &&
+                  std::same_as<Source, stoker::TorchDataset>) {
+      return dataset_.get_stacked(indices, stacker_);
+    } else if constexpr (stoker::detail::IsStack<Transform>) {
+      return stacker_.stack(dataset_.get_batch(indices));
+    } else {
+      auto batch = dataset_.get_batch(indices);
+      if constexpr (stoker::detail::IsNormalize<Transform>) {
+        for (auto& example : batch) {
+          if (needs_0_to_1_) example.data = scale_.from_0_to_1(example.data);
+        }
       }
+      return transform_.apply_batch(std::move(batch));
     }
-    return transform_.apply_batch(std::move(batch));
   }
   std::optional<std::size_t> size() const noexcept override { return dataset_.size(); }
   const Source& dataset() noexcept { return dataset_; }
@@ -107,5 +136,6 @@ class torch::data::datasets::MapDataset<Source, Transform>
   Source dataset_;
   Transform transform_;
   stoker::detail::PixelScale scale_;
+  stoker::detail::Stacker stacker_;
   bool needs_0_to_1_ = false;
 };

@@ -1,0 +1,137 @@
+# shellcheck shell=bash
+# The recipe that wheel.sh and package.sh share: a compiler and libraries for any Linux with glibc 2.28.
+# It takes a first argument --aarch64 off the list, and then builds for Arm.
+#
+# It needs an x86-64 machine with Debian 12 or Ubuntu 24.04 or later, and micromamba. The compiler and most
+# libraries come from conda-forge. Its Highway and yaml-cpp need too new a C++ runtime, and its libcurl a
+# library under the LGPL, so those three are built from this system's source packages. For Arm, so are LMDB,
+# pugixml, xxHash and libavif. All of that is kept in the cache, a little over 1 GB for each processor.
+# shellcheck source=scripts/setup.sh
+source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
+
+[[ $(uname -m) == x86_64 ]] || { say "Run this on x86-64, which also builds for Arm; here, build from source."; exit 1; }
+for program in micromamba apt-get; do
+  command -v $program >/dev/null || { say "This needs $program on the PATH; see scripts/portable.sh."; exit 1; }
+done
+
+# A newer Lerc needs too new a C++ runtime.
+if [[ ${1:-} == --aarch64 ]]; then
+  shift
+  arch=aarch64 platform=linux-aarch64
+  from_conda=(lerc=4.0.0=hfdc4d58_1 dav1d)
+  from_source=(lmdb pugixml xxhash libavif)
+else
+  arch=x86_64 platform=linux-64
+  from_conda=(lerc=4.0.0=h27087fc_0 'lmdb<1' pugixml xxhash libavif)
+  from_source=()
+fi
+
+toolchain=$cache/portable/$arch/toolchain
+libraries=$cache/portable/$arch/libraries
+static=$cache/portable/$arch/static
+sources=$cache/portable/$arch/sources
+headers=$cache/portable/headers
+lib=$libraries/lib
+install_packages ccache libprotozero-dev xz-utils dpkg-dev
+install_conda "$toolchain" "gcc_$platform=14" "gxx_$platform=14" "sysroot_$platform=2.28" cmake ninja patchelf
+install_conda "$headers" nlohmann_json cli11 msgpack-cxx
+install_conda "$libraries" --platform $platform 'libjpeg-turbo>=3' libpng libdeflate giflib libwebp-base libtiff \
+  openjpeg simdjson libutf8proc libarchive zlib bzip2 liblzma-devel zstd openssl "${from_conda[@]}"
+rm -f "$libraries/include/iconv.h" # it is GNU libiconv's, and the C library's own is to be used
+install_conda "$cache/python-3.12" python=3.12 pip
+PATH=$cache/python-3.12/bin:$PATH install_venv portable/tools auditwheel wheel nanobind scikit-build-core
+
+triple=$arch-conda-linux-gnu
+sysroot=$toolchain/$triple/sysroot
+export PATH=$toolchain/bin:$PATH CC=$triple-gcc CXX=$triple-g++ CMAKE_TOOLCHAIN_FILE=$toolchain/toolchain.cmake
+export CMAKE_GENERATOR=Ninja CMAKE_BUILD_PARALLEL_LEVEL=$jobs CMAKE_CXX_COMPILER_LAUNCHER=ccache
+unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CMAKE_PREFIX_PATH CONDA_PREFIX PYTHONPATH
+cat >"$CMAKE_TOOLCHAIN_FILE" <<END
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR $arch)
+list(PREPEND CMAKE_PREFIX_PATH "$static" "$libraries" "$headers")
+set(CMAKE_IGNORE_PREFIX_PATH /usr /usr/local /)
+END
+if [[ -e $lib/librav1e.so ]]; then
+  # libavif brings three encoders, and this one's debugging data would be a quarter of the wheel.
+  rav1e=$(realpath "$lib/librav1e.so")
+  $triple-strip -o "$rav1e.new" "$rav1e" && mv "$rav1e.new" "$rav1e"
+fi
+
+# Downloads source packages through a private apt configuration, which leaves the system's alone.
+fetch_sources() {
+  local codename
+  codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+  mkdir -p "$sources/lists/partial"
+  # shellcheck disable=SC2016 # apt fills these in
+  apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' "Release: $codename" |
+    grep -E '(debian|ubuntu)/ [a-z]+ (main|universe)$' | sort -u >"$sources/sources.list"
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$sources/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$sources/lists" -o "Dir::Cache=$sources" -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update
+  (cd "$sources" && "${apt[@]}" source --download-only "$@")
+}
+
+# unpack_source NAME [SUBFOLDER]: with its security patches. It keeps the licence, which lies in that folder.
+unpack_source() {
+  dpkg-source -q --no-check --extract "$sources/$1"_*.dsc "$sources/$1" >/dev/null
+  mkdir -p "$static/licenses/$1"
+  find "$sources/$1/${2:-}" -maxdepth 1 -type f '(' -name 'LICENSE*' -o -name 'COPY*' ')' -exec cp {} "$static/licenses/$1" ';'
+}
+
+# build_static FOLDER CMAKE_OPTION...
+build_static() {
+  local folder=$sources/$1
+  unpack_source "${1%%/*}"
+  cmake -S "$folder" -B "$folder/out" -DCMAKE_BUILD_TYPE=Release "-DCMAKE_INSTALL_PREFIX=$static" \
+    -DCMAKE_INSTALL_LIBDIR=lib -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
+    -DCMAKE_POLICY_VERSION_MINIMUM=3.5 -Wno-deprecated --no-warn-unused-cli "${@:2}" >/dev/null
+  cmake --build "$folder/out" --target install >/dev/null
+}
+
+build_libraries_for_arm() {
+  build_static pugixml
+  build_static xxhash/cmake_unofficial -DXXHASH_BUILD_XXHSUM=OFF
+  build_static libavif -DAVIF_CODEC_DAV1D=ON -DAVIF_ENABLE_WERROR=OFF -DCMAKE_DISABLE_FIND_PACKAGE_{libyuv,libsharpyuv}=ON \
+    "-DDAV1D_LIBRARY=$lib/libdav1d.so" "-DDAV1D_INCLUDE_DIR=$libraries/include"
+  unpack_source lmdb libraries/liblmdb
+  make -s -C "$sources/lmdb/libraries/liblmdb" liblmdb.a "CC=$CC" "AR=$triple-ar" XCFLAGS=-fPIC W=
+  cp "$sources/lmdb/libraries/liblmdb/liblmdb.a" "$static/lib"
+  cp "$sources/lmdb/libraries/liblmdb/lmdb.h" "$static/include"
+}
+
+if [[ ! -f $static/finished ]]; then
+  say "Building libraries from apt's source packages into $static"
+  rm -rf "$sources" "$static"
+  fetch_sources highway yaml-cpp curl "${from_source[@]}"
+  build_static highway -DHWY_ENABLE_TESTS=OFF -DHWY_ENABLE_EXAMPLES=OFF -DHWY_ENABLE_CONTRIB=OFF
+  build_static yaml-cpp -DYAML_CPP_BUILD_TESTS=OFF -DYAML_CPP_BUILD_TOOLS=OFF
+  build_static curl "-DOPENSSL_ROOT_DIR=$libraries" -DHTTP_ONLY=ON -DBUILD_CURL_EXE=OFF -DCURL_CA_{BUNDLE,PATH}=none \
+    -DCURL_USE_{LIBPSL,LIBSSH2}=OFF -DUSE_{LIBIDN2,NGHTTP2}=OFF -DCURL_{ZLIB,BROTLI,ZSTD}=OFF \
+    -DCURL_DISABLE_OPENSSL_AUTO_LOAD_CONFIG=ON -DBUILD_LIBCURL_DOCS=OFF -DHAVE_POLL_FINE_EXITCODE=0
+  [[ $arch == x86_64 ]] || build_libraries_for_arm
+  cp -r /usr/include/protozero "$static/include"
+  # The paragraphs left out are those on its tests and on Debian's packaging.
+  mkdir "$static/licenses/protozero"
+  awk -v RS= -v ORS='\n\n' '!/License: (GPL|BSL)/' /usr/share/doc/libprotozero-dev/copyright >"$static/licenses/protozero/copyright"
+  touch "$static/finished"
+fi
+
+# The shared libarchive would bring a library under the GPL, and 32 MB of ICU.
+linker_flags="-static-libstdc++ -Wl,--gc-sections,--as-needed,-rpath-link,$lib"
+definitions=(
+  "CMAKE_MODULE_LINKER_FLAGS=$linker_flags"
+  "CMAKE_EXE_LINKER_FLAGS=$linker_flags"
+  "STOKER_archive_LIBRARY=$lib/libarchive.a;$lib/libz.so;$lib/libbz2.so;$lib/liblzma.so;$lib/libzstd.so"
+  "STOKER_curl_LIBRARY=$static/lib/libcurl.a;$lib/libssl.so;$lib/libcrypto.so"
+)
+[[ $arch == x86_64 ]] || definitions+=("STOKER_avif_LIBRARY=$static/lib/libavif.a;$lib/libdav1d.so")
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# bundle WHEEL_OR_FOLDER: adds the libraries that it needs and their licences, and leaves the result in dist/.
+bundle() {
+  AUDITWHEEL_LD_LIBRARY_PATH=$lib:$sysroot/lib64 "$cache/portable/tools/bin/python" -B "$root/scripts/bundle.py" \
+    "$1" "$root/dist" --arch $arch --prefixes "$libraries" "$headers" --licences "$static/licenses"
+}
