@@ -3,9 +3,9 @@
 # It takes a first argument --aarch64 off the list, and then builds for Arm.
 #
 # It needs an x86-64 machine with Debian 12 or Ubuntu 24.04 or later, and micromamba. The compiler and most
-# libraries come from conda-forge. Its Highway and yaml-cpp need too new a C++ runtime, and its libcurl a
-# library under the LGPL, so those three are built from this system's source packages. For Arm, so are LMDB,
-# pugixml, xxHash and libavif. All of that is kept in the cache, a little over 1 GB for each processor.
+# libraries come from conda-forge. Its Highway and yaml-cpp need too new a C++ runtime, its libcurl needs a library
+# under the LGPL, and its xxHash lacks AVX2, so those are built from this system's source packages. For Arm, so are
+# LMDB, pugixml and libavif. All of that is kept in the cache, a little over 1 GB for each processor.
 # shellcheck source=scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
@@ -19,10 +19,10 @@ if [[ ${1:-} == --aarch64 ]]; then
   shift
   arch=aarch64 platform=linux-aarch64
   from_conda=(lerc=4.0.0=hfdc4d58_1 dav1d)
-  from_source=(lmdb pugixml xxhash libavif)
+  from_source=(lmdb pugixml libavif)
 else
   arch=x86_64 platform=linux-64
-  from_conda=(lerc=4.0.0=h27087fc_0 'lmdb<1' pugixml xxhash libavif)
+  from_conda=(lerc=4.0.0=h27087fc_0 'lmdb<1' pugixml libavif)
   from_source=()
 fi
 
@@ -79,19 +79,29 @@ unpack_source() {
   find "$sources/$1/${2:-}" -maxdepth 1 -type f '(' -name 'LICENSE*' -o -name 'COPY*' ')' -exec cp {} "$static/licenses/$1" ';'
 }
 
-# build_static FOLDER CMAKE_OPTION...
+# build_static NAME CMAKE_OPTION...
 build_static() {
   local folder=$sources/$1
-  unpack_source "${1%%/*}"
+  unpack_source "$1"
   cmake -S "$folder" -B "$folder/out" -DCMAKE_BUILD_TYPE=Release "-DCMAKE_INSTALL_PREFIX=$static" \
     -DCMAKE_INSTALL_LIBDIR=lib -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
-    -DCMAKE_POLICY_VERSION_MINIMUM=3.5 -Wno-deprecated --no-warn-unused-cli "${@:2}" >/dev/null
+    -DCMAKE_POLICY_VERSION_MINIMUM=3.5 -Wno-deprecated "${@:2}" >"$folder/log" 2>&1 ||
+    { cat "$folder/log"; exit 1; }
   cmake --build "$folder/out" --target install >/dev/null
 }
 
+build_xxhash() (
+  unpack_source xxhash
+  cd "$sources/xxhash" || exit
+  parts=(xxhash)
+  [[ $arch == aarch64 ]] || parts+=(xxh_x86dispatch)
+  $CC -O3 -fPIC -c "${parts[@]/%/.c}"
+  $triple-ar rcs "$static/lib/libxxhash.a" "${parts[@]/%/.o}"
+  cp "${parts[@]/%/.h}" "$static/include"
+)
+
 build_libraries_for_arm() {
   build_static pugixml
-  build_static xxhash/cmake_unofficial -DXXHASH_BUILD_XXHSUM=OFF
   build_static libavif -DAVIF_CODEC_DAV1D=ON -DAVIF_ENABLE_WERROR=OFF -DCMAKE_DISABLE_FIND_PACKAGE_{libyuv,libsharpyuv}=ON \
     "-DDAV1D_LIBRARY=$lib/libdav1d.so" "-DDAV1D_INCLUDE_DIR=$libraries/include"
   unpack_source lmdb libraries/liblmdb
@@ -103,12 +113,13 @@ build_libraries_for_arm() {
 if [[ ! -f $static/finished ]]; then
   say "Building libraries from apt's source packages into $static"
   rm -rf "$sources" "$static"
-  fetch_sources highway yaml-cpp curl "${from_source[@]}"
+  fetch_sources highway yaml-cpp curl xxhash "${from_source[@]}"
   build_static highway -DHWY_ENABLE_TESTS=OFF -DHWY_ENABLE_EXAMPLES=OFF -DHWY_ENABLE_CONTRIB=OFF
   build_static yaml-cpp -DYAML_CPP_BUILD_TESTS=OFF -DYAML_CPP_BUILD_TOOLS=OFF
   build_static curl "-DOPENSSL_ROOT_DIR=$libraries" -DHTTP_ONLY=ON -DBUILD_CURL_EXE=OFF -DCURL_CA_{BUNDLE,PATH}=none \
     -DCURL_USE_{LIBPSL,LIBSSH2}=OFF -DUSE_{LIBIDN2,NGHTTP2}=OFF -DCURL_{ZLIB,BROTLI,ZSTD}=OFF \
     -DCURL_DISABLE_OPENSSL_AUTO_LOAD_CONFIG=ON -DBUILD_LIBCURL_DOCS=OFF -DHAVE_POLL_FINE_EXITCODE=0
+  build_xxhash
   [[ $arch == x86_64 ]] || build_libraries_for_arm
   cp -r /usr/include/protozero "$static/include"
   # The paragraphs left out are those on its tests and on Debian's packaging.

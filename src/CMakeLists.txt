@@ -19,7 +19,7 @@ target_link_libraries(stoker_core
   PRIVATE stoker_dep::jpeg stoker_dep::png stoker_dep::deflate stoker_dep::gif stoker_dep::webp
           stoker_dep::tiff stoker_dep::openjpeg stoker_dep::avif stoker_dep::zstd stoker_dep::archive
           simdjson::simdjson pugixml::pugixml nlohmann_json::nlohmann_json stoker_dep::lmdb stoker_dep::utf8proc stoker_dep::yaml
-          stoker_dep::msgpack stoker_dep::hwy stoker_dep::xxhash Iconv::Iconv
+          stoker_dep::msgpack stoker_dep::hwy stoker_dep::xxhash Iconv::Iconv ${CMAKE_DL_LIBS}
           $<TARGET_NAME_IF_EXISTS:stoker_dep::protozero>)
 if(TARGET stoker_dep::curl AND TARGET stoker_dep::crypto)
   target_link_libraries(stoker_core PRIVATE stoker_dep::curl stoker_dep::crypto)
