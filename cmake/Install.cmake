@@ -27,7 +27,7 @@ install(DIRECTORY docs TYPE DOC)
 # stoker::torch comes as source, since LibTorch's ABI changes with each version. These are the core's own
 # headers that it includes.
 set(sources_dir "${CMAKE_INSTALL_DATADIR}/stoker/src")
-install(DIRECTORY src/torch DESTINATION "${sources_dir}" PATTERN CMakeLists.txt EXCLUDE)
+install(DIRECTORY src/torch DESTINATION "${sources_dir}")
 foreach(header IN ITEMS augment/output_format.h base/clock.h base/errors.h base/half.h batch/target_of.h
                         doctor/phase_times.h image/scale_and_bias.h load/loop.h)
   get_filename_component(folder ${header} DIRECTORY)

@@ -1,4 +1,4 @@
-# Builds stoker::torch, both in Stoker's own build and in a project that finds an installed Stoker.
+# Finds what stoker::torch needs, both in Stoker's own build and in a project that finds an installed Stoker.
 #
 # LibTorch's own CMake package refuses a CUDA build on a machine without the CUDA toolkit, which
 # such a build does not need in order to run. So this finds its headers and libraries directly.
@@ -116,19 +116,3 @@ macro(stoker_enable_cuda)
   endif()
   message(STATUS "LibTorch ${STOKER_TORCH_VERSION} in ${STOKER_TORCH_DIR}: ${stoker_torch_kind}")
 endmacro()
-
-# `src` holds the folder torch, and the core's headers that it includes.
-function(stoker_add_torch src)
-  add_library(stoker_torch STATIC EXCLUDE_FROM_ALL "${src}/torch/all.cpp")
-  add_library(stoker::torch ALIAS stoker_torch)
-  set_target_properties(stoker_torch PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_include_directories(stoker_torch PRIVATE "${src}")
-  target_link_libraries(stoker_torch PUBLIC stoker::core stoker_dep::torch PRIVATE ${CMAKE_DL_LIBS})
-  if(STOKER_CUDA_KERNEL)
-    add_library(stoker_cuda STATIC EXCLUDE_FROM_ALL "${src}/torch/normalize_kernel.cu")
-    set_target_properties(stoker_cuda PROPERTIES CUDA_STANDARD 17 POSITION_INDEPENDENT_CODE ON)
-    target_include_directories(stoker_cuda PRIVATE "${src}")
-    target_link_libraries(stoker_torch PRIVATE stoker_cuda CUDA::cudart_static)
-    target_compile_definitions(stoker_torch PRIVATE STOKER_CUDA_KERNEL)
-  endif()
-endfunction()

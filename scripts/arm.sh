@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the core for aarch64 with Debian's cross compiler, and runs its tests under qemu with pages of 64 KiB.
+# Builds the core for aarch64 with Debian's cross compiler, and runs its tests under qemu.
 # It then compares a packed file and each preset's batches with those of this machine's build.
 #
 # usage: scripts/arm.sh
@@ -29,7 +29,7 @@ fi
 configure
 build core_tests
 arm=$root/build-arm
-export QEMU_LD_PREFIX=$sysroot QEMU_PAGESIZE=65536
+export QEMU_LD_PREFIX=$sysroot
 cmake -S "$root" -B "$arm" -G Ninja -DCMAKE_SYSTEM_{NAME=Linux,PROCESSOR=aarch64} "-DCMAKE_SYSROOT=$sysroot" \
   -DCMAKE_{C_COMPILER=aarch64-linux-gnu-gcc,CXX_COMPILER=aarch64-linux-gnu-g++,CXX_COMPILER_LAUNCHER=ccache} \
   -DCMAKE_FIND_ROOT_PATH_MODE_{LIBRARY,INCLUDE,PACKAGE}=ONLY -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 \

@@ -34,4 +34,5 @@ target_compile_definitions(stoker_internals INTERFACE $<TARGET_PROPERTY:stoker_c
 
 if(TARGET stoker_dep::torch)
   add_subdirectory(torch)
+  stoker_configure(stoker_torch)
 endif()

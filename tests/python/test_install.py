@@ -87,6 +87,83 @@ def test_a_copy_of_the_small_example_builds_and_learns(prefix, shapes, tmp_path)
     assert float(printed.split()[-1]) > 0.8 and (folder / "model.pt").exists()
 
 
+@slow
+def test_the_kernel_builds_after_the_projects_own_find_package(prefix, tmp_path):
+    found = re.search(r"^STOKER_TORCH_DIR:\w+=(/.*)", (BIN.parent / "CMakeCache.txt").read_text(), re.M)
+    if not found or not list(BIN.parent.glob("src/torch/libstoker_cuda.a")):
+        pytest.skip("it was built without the CUDA kernel")
+    assert configured(tmp_path, f"find_package(Torch REQUIRED)\n{FIND}", prefix, found[1])[0] == 0
+    call("cmake", "--build", "build", "--target", "stoker_cuda", cwd=tmp_path)
+
+
+def stub_of_libtorch(folder, minor):
+    version = folder / "include/torch/csrc/api/include/torch/version.h"
+    for path in (version, folder / "lib/libtorch_cpu.so", folder / "share/cmake/Torch/TorchConfig.cmake"):
+        path.parent.mkdir(parents=True)
+        path.touch()
+    version.write_text(f"#define TORCH_VERSION_MAJOR 2\n#define TORCH_VERSION_MINOR {minor}\n")
+    return folder
+
+
+def configured(folder, lists, *paths):
+    """CMake's status, and its messages on one line."""
+    (folder / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.10)\nproject(mine CXX)\n{lists}"
+    )
+    (folder / "train.cpp").touch()
+    command = ["cmake", "-GNinja", "-B", "build", f"-DCMAKE_PREFIX_PATH={';'.join(map(str, paths))}"]
+    done = subprocess.run(command, cwd=folder, env=OUTSIDE, capture_output=True, text=True)
+    return done.returncode, " ".join((done.stdout + done.stderr).split())
+
+
+@pytest.mark.parametrize("lists", [FIND, FIND.replace(" COMPONENTS torch", "")])
+def test_too_old_a_libtorch_is_named_and_can_then_be_replaced(prefix, tmp_path, lists):
+    old, new = stub_of_libtorch(tmp_path / "old", 6), stub_of_libtorch(tmp_path / "new", 8)
+    status, message = configured(tmp_path, lists, prefix, old)
+    assert status != 0 and f"2.7 or later, and {old} holds LibTorch 2.6" in message
+    status, message = configured(tmp_path, lists, prefix, new)
+    assert status == 0 and f"LibTorch 2.8 in {new}" in message and "Warning" not in message
+
+
+def test_a_project_of_the_core_alone_minds_no_libtorch(prefix, tmp_path):
+    lists = FIND.replace(" COMPONENTS torch", "").replace("stoker::torch", "stoker::core")
+    assert configured(tmp_path, lists, prefix, stub_of_libtorch(tmp_path / "old", 6))[0] == 0
+
+
+def test_a_project_gets_one_libtorch(prefix, tmp_path):
+    first, own = stub_of_libtorch(tmp_path / "first", 8), stub_of_libtorch(tmp_path / "own", 9)
+    find_own = f"find_package(Torch REQUIRED PATHS {own} NO_DEFAULT_PATH)\n"
+    status, message = configured(tmp_path, FIND + find_own, prefix, first)
+    assert status != 0 and "call find_package(Torch) first" in message
+    status, message = configured(tmp_path, find_own + FIND, prefix, first)
+    assert status == 0 and f"LibTorch 2.9 in {own}" in message
+
+
+def test_pkg_config_serves_a_program(prefix, source, tmp_path):
+    (described,) = prefix.glob("lib*/**/stoker.pc")
+    flags = call("pkg-config", "--cflags", "--libs", described, cwd=tmp_path).split()
+    (tmp_path / "a.cpp").write_text(PROGRAM)
+    call("c++", "-Wall", "-Wextra", "-Wconversion", "-Werror", "a.cpp", *flags, cwd=tmp_path)
+    assert call("./a.out", source, cwd=tmp_path) == "3 samples"
+
+
+@pytest.mark.parametrize(
+    ("flag", "code", "words"),
+    [
+        ("-std=c++17", "", "Stoker needs C++20"),
+        ("-D_GLIBCXX_USE_CXX11_ABI=0", "", "Stoker needs the C++11 ABI"),
+        ("-Werror", "pipeline.with(stoker::steps::Normalize{});", "nodiscard"),
+        ("-Werror", "dataset.subset({1});", "nodiscard"),
+    ],
+)
+def test_a_slip_gets_one_clear_error(flag, code, words):
+    program = "#include <stoker/stoker.h>\nvoid f(stoker::Pipeline pipeline, stoker::Dataset dataset)"
+    command = ["c++", "-std=c++20", flag, "-fsyntax-only", f"-I{ROOT}/include", "-xc++", "-"]
+    done = subprocess.run(command, input=f"{program} {{ {code} }}", capture_output=True, text=True)
+    (error,) = re.findall(".*error:.*", done.stderr)
+    assert words in error
+
+
 # stoker::torch is a library of its own, and needs these of the core.
 FOR_LIBTORCH = ("batch/target_of.h", "doctor/phase_times.h", "load/loop.h")
 
@@ -102,6 +179,7 @@ def test_only_the_public_api_is_exported(prefix):
     declared |= set(re.findall(r"(\w+)(?:\(|\{| =)", code)) | {"operator"}
     defined = re.findall(r"^\S+ \S (?:[^(<\n]* )?stoker::([\w:]+)", symbols, re.M)
     names = {name for one in defined for name in one.split("::") if name}
+    assert not re.findall(r"^\S+ \S (?!(?:[^(<\n]* )?stoker::).*", symbols, re.M)
     assert "open" in names and names <= declared - {"Impl"}
 
 

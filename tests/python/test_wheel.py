@@ -10,14 +10,10 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, slow
 from mock_store import MockStore
+from portable import CACHE, bare_debian_11, built_by, output_of, under_qemu
 from servers import make_certificate
 
 pytestmark = slow
-OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-CACHE = Path(
-    os.environ.get("STOKER_CACHE")
-    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stoker")
-)
 PYTHON = CACHE / "python-3.12"
 RUNTIMES = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so\.\d")
 ON_THE_BARE_SYSTEM = """
@@ -32,15 +28,9 @@ print(sum(len(images) for images, _ in loader), "samples")'
 """
 
 
-def output_of(*command, **options):
-    return subprocess.check_output([*map(str, command)], text=True, **{"env": OUTSIDE, **options})
-
-
 @pytest.fixture(scope="module")
 def wheel():
-    if not shutil.which("micromamba"):
-        pytest.skip("micromamba is not installed")
-    return Path(output_of(ROOT / "scripts/wheel.sh").splitlines()[-1].rpartition(":")[0])
+    return built_by("wheel.sh")
 
 
 def test_it_holds_one_core_and_its_licences_and_needs_only_the_runtimes(wheel, tmp_path):
@@ -69,11 +59,7 @@ def test_it_reads_over_tls(wheel, noise, tmp_path):
 
 
 def test_it_works_on_a_bare_debian_11_without_a_network(wheel, data, tmp_path):
-    if os.geteuid() != 0 or not shutil.which("debootstrap"):
-        pytest.skip("it needs root and debootstrap")
-    sources = output_of("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
-    system = tmp_path / "debian"
-    output_of("debootstrap", "--variant=minbase", "bullseye", system, sources.split()[0])
+    system = bare_debian_11(tmp_path / "debian")
     shutil.copytree(PYTHON, system / str(PYTHON)[1:], symlinks=True)
     for name in ("libstdc++*", "libgcc_s*"):  # conda's newer ones would hide a fault
         for library in system.glob(f"{str(PYTHON)[1:]}/lib/{name}"):
@@ -94,3 +80,18 @@ def test_it_works_on_a_bare_debian_11_without_a_network(wheel, data, tmp_path):
     inside = ["unshare", "--net", "chroot", system, "sh", "-ec", ON_THE_BARE_SYSTEM]
     printed = output_of(*inside, env={"PATH": f"{PYTHON}/bin:/usr/sbin:/usr/bin:/bin"})
     assert "Drew 16 samples" in printed and printed.endswith("59 samples\n")
+
+
+def test_the_one_for_arm_gives_the_same_epoch(wheel, shapes, tmp_path):
+    arm = built_by("wheel.sh", "--aarch64")
+    assert arm.name.endswith("-cp312-abi3-manylinux_2_28_aarch64.whl")
+    script = """import hashlib, stoker, sys
+batches = [images for images, _ in stoker.Loader(sys.argv[1], "deit-train", 16, seed=0)]
+print(sum(map(len, batches)), hashlib.sha256(b"".join(map(bytes, batches))).hexdigest())"""
+    printed = []
+    for one, arch, runner in ((wheel, "x86_64", []), (arm, "aarch64", under_qemu())):
+        install = [PYTHON / "bin/python", "-m", "pip", "install", "-q", "--only-binary=:all:"]
+        output_of(*install, f"--platform=manylinux_2_28_{arch}", "--target", tmp_path / arch, one)
+        python = CACHE / "portable" / arch / "python-3.12/bin/python"
+        printed.append(output_of(*runner, python, "-c", script, shapes / "val.lmdb", cwd=tmp_path / arch))
+    assert printed[0] == printed[1] and int(printed[0].split()[0]) > 0

@@ -6,6 +6,7 @@
  *   SHIM_DO=...      "kill", "fail" (EIO), or "full" (ENOSPC, and so does every later write)
  *   SHIM_READ_US=N   each read waits so long
  *   SHIM_BAD_BYTE=N  reads that cover this byte fail
+ *   SHIM_PAGE_BYTES=N  the system seems to have pages of this size
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -86,4 +87,9 @@ int posix_fadvise(int fd, off_t offset, off_t size, int advice) {
   if (advice == POSIX_FADV_WILLNEED) seen("prefetch", path_of(fd), offset, size);
   if (advice == POSIX_FADV_DONTNEED) seen("evict", path_of(fd), offset, size);
   return REAL(posix_fadvise)(fd, offset, size, advice);
+}
+
+long sysconf(int name) {
+  const long page_bytes = name == _SC_PAGESIZE ? number("SHIM_PAGE_BYTES") : 0;
+  return page_bytes != 0 ? page_bytes : REAL(sysconf)(name);
 }
