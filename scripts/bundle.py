@@ -28,16 +28,14 @@ def run_module(*command: object) -> None:
         raise SystemExit(done.stdout + done.stderr)
 
 
-def add_libraries(wheel: Path, suffix: str, arch: str, work: Path) -> Path:
-    """Returns the unpacked wheel, whose libraries lie under its name with this suffix.
-
-    auditwheel also refuses any file that needs a newer system than glibc 2.28's.
-    """
-    platform = ["--plat", f"manylinux_2_28_{arch}", "--only-plat"]
-    run_module(
-        "auditwheel", "repair", *platform, "--lib-sdir", suffix, "-w", work / "repaired", wheel
-    )
-    run_module("wheel", "unpack", "--dest", work / "unpacked", *(work / "repaired").iterdir())
+def add_libraries(wheel: Path, suffix: str, work: Path) -> Path:
+    """Returns the unpacked wheel, whose libraries lie under its name with this suffix."""
+    # auditwheel can be asked for a platform only on its own processor, so its choice is checked.
+    run_module("auditwheel", "repair", "--lib-sdir", suffix, "-w", work / "repaired", wheel)
+    (repaired,) = (work / "repaired").iterdir()
+    if "manylinux_2_28_" not in repaired.name:
+        raise SystemExit(f"{repaired.name}: it should need glibc 2.28; see `auditwheel show`")
+    run_module("wheel", "unpack", "--dest", work / "unpacked", repaired)
     (unpacked,) = (work / "unpacked").iterdir()
     return unpacked
 
@@ -59,7 +57,8 @@ def add_zlib(libraries: Path, users: Iterable[Path], prefix: Path) -> None:
 def conda_packages(prefixes: list[Path], libraries: list[Path]) -> list[dict[str, Any]]:
     """The packages that these libraries came from, and those that are compiled in."""
     notes = [path for prefix in prefixes for path in (prefix / "conda-meta").glob("*.json")]
-    packages = list({path.name: json.loads(path.read_text()) for path in notes}.values())
+    every = [json.loads(path.read_text()) for path in reversed(notes)]
+    packages = list({one["name"]: one for one in every}.values())  # the first prefix's
     wanted = set(COMPILED_IN)
     for library in libraries:
         name = re.sub(r"-[0-9a-f]{8}(?=\.)", "", library.name)  # auditwheel adds a hash
@@ -93,7 +92,7 @@ def add_licences_of_nanobind(folder: Path) -> None:
 
 
 def finish_wheel(arguments: argparse.Namespace, work: Path) -> Path:
-    unpacked = add_libraries(arguments.source, ".libs", arguments.arch, work)
+    unpacked = add_libraries(arguments.source, ".libs", work)
     libraries = unpacked / "stoker.libs"
     add_zlib(libraries, unpacked.glob("stoker/_core*.so"), arguments.prefixes[0])
     licences = next(unpacked.glob("*.dist-info")) / "licenses" / "bundled"
@@ -120,7 +119,7 @@ def finish_package(arguments: argparse.Namespace, work: Path) -> Path:
         f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-linux_{arguments.arch}\n"
     )
     run_module("wheel", "pack", "--dest-dir", work, carrier)
-    unpacked = add_libraries(next(work.glob("*.whl")), "/stoker", arguments.arch, work)
+    unpacked = add_libraries(next(work.glob("*.whl")), "/stoker", work)
     for folder in ("bin", "lib"):
         shutil.copytree(
             unpacked / folder, stage / folder, dirs_exist_ok=True, copy_function=shutil.copyfile

@@ -5,7 +5,7 @@
 # It needs an x86-64 machine with Debian 12 or Ubuntu 24.04 or later, and micromamba. The compiler and most
 # libraries come from conda-forge. Its Highway and yaml-cpp need too new a C++ runtime, its libcurl needs a library
 # under the LGPL, and its xxHash lacks AVX2, so those are built from this system's source packages. For Arm, so are
-# LMDB, pugixml and libavif. All of that is kept in the cache, a little over 1 GB for each processor.
+# LMDB, pugixml, simdjson and Lerc. All of that is kept in the cache, a little over 1 GB for each processor.
 # shellcheck source=scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
@@ -14,15 +14,14 @@ for program in micromamba apt-get; do
   command -v $program >/dev/null || { say "This needs $program on the PATH; see scripts/portable.sh."; exit 1; }
 done
 
-# A newer Lerc needs too new a C++ runtime.
 if [[ ${1:-} == --aarch64 ]]; then
   shift
   arch=aarch64 platform=linux-aarch64
-  from_conda=(lerc=4.0.0=hfdc4d58_1 dav1d)
-  from_source=(lmdb pugixml libavif)
+  from_conda=(lerc=4.0 libavif16=1.3)
+  from_source=(lmdb pugixml simdjson lerc)
 else
   arch=x86_64 platform=linux-64
-  from_conda=(lerc=4.0.0=h27087fc_0 'lmdb<1' pugixml libavif)
+  from_conda=(lerc=4.0.0=h27087fc_0 'lmdb<1' pugixml simdjson libavif) # a newer Lerc needs too new a C++ runtime
   from_source=()
 fi
 
@@ -36,7 +35,7 @@ install_packages ccache libprotozero-dev xz-utils dpkg-dev
 install_conda "$toolchain" "gcc_$platform=14" "gxx_$platform=14" "sysroot_$platform=2.28" cmake ninja patchelf
 install_conda "$headers" nlohmann_json cli11 msgpack-cxx
 install_conda "$libraries" --platform $platform 'libjpeg-turbo>=3' libpng libdeflate giflib libwebp-base libtiff \
-  openjpeg simdjson libutf8proc libarchive zlib bzip2 liblzma-devel zstd openssl "${from_conda[@]}"
+  openjpeg libutf8proc libarchive zlib bzip2 liblzma-devel zstd openssl "${from_conda[@]}"
 rm -f "$libraries/include/iconv.h" # it is GNU libiconv's, and the C library's own is to be used
 install_conda "$cache/python-3.12" python=3.12 pip
 PATH=$cache/python-3.12/bin:$PATH install_venv portable/tools auditwheel wheel nanobind scikit-build-core
@@ -102,8 +101,11 @@ build_xxhash() (
 
 build_libraries_for_arm() {
   build_static pugixml
-  build_static libavif -DAVIF_CODEC_DAV1D=ON -DAVIF_ENABLE_WERROR=OFF -DCMAKE_DISABLE_FIND_PACKAGE_{libyuv,libsharpyuv}=ON \
-    "-DDAV1D_LIBRARY=$lib/libdav1d.so" "-DDAV1D_INCLUDE_DIR=$libraries/include"
+  build_static simdjson -DSIMDJSON_DEVELOPER_MODE=OFF
+  build_static lerc -DBUILD_SHARED_LIBS=ON "-DCMAKE_SHARED_LINKER_FLAGS=-static-libstdc++ -Wl,--exclude-libs,ALL,-s"
+  # conda-forge has libavif for Arm without its header, which is the same for every processor.
+  install_conda "$sources/avif" --no-deps libavif=1.3
+  cp -r "$sources/avif/include/avif" "$static/include"
   unpack_source lmdb libraries/liblmdb
   make -s -C "$sources/lmdb/libraries/liblmdb" liblmdb.a "CC=$CC" "AR=$triple-ar" XCFLAGS=-fPIC W=
   cp "$sources/lmdb/libraries/liblmdb/liblmdb.a" "$static/lib"
@@ -136,7 +138,10 @@ definitions=(
   "STOKER_archive_LIBRARY=$lib/libarchive.a;$lib/libz.so;$lib/libbz2.so;$lib/liblzma.so;$lib/libzstd.so"
   "STOKER_curl_LIBRARY=$static/lib/libcurl.a;$lib/libssl.so;$lib/libcrypto.so"
 )
-[[ $arch == x86_64 ]] || definitions+=("STOKER_avif_LIBRARY=$static/lib/libavif.a;$lib/libdav1d.so")
+if [[ $arch == aarch64 ]]; then
+  definitions+=("STOKER_avif_LIBRARY=$lib/libavif.so.16")
+  cp --remove-destination "$static/lib/libLerc.so.4" "$lib" # where libtiff looks for it
+fi
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

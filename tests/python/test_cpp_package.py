@@ -83,4 +83,6 @@ def test_the_small_example_learns_on_a_bare_debian_11_without_a_network(archive,
 def test_the_commands_of_the_one_for_arm_run(source, tmp_path):
     top = unpacked(built_by("package.sh", "--aarch64"), tmp_path)
     output_of(*under_qemu(), top / "bin/folder2lmdb", source, tmp_path / "a.lmdb")
-    assert "all sound" in output_of(*under_qemu(), top / "bin/stoker", "verify", tmp_path / "a.lmdb")
+    assert "all sound" in output_of(
+        *under_qemu(), top / "bin/stoker", "verify", tmp_path / "a.lmdb"
+    )

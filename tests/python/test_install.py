@@ -89,7 +89,9 @@ def test_a_copy_of_the_small_example_builds_and_learns(prefix, shapes, tmp_path)
 
 @slow
 def test_the_kernel_builds_after_the_projects_own_find_package(prefix, tmp_path):
-    found = re.search(r"^STOKER_TORCH_DIR:\w+=(/.*)", (BIN.parent / "CMakeCache.txt").read_text(), re.M)
+    found = re.search(
+        r"^STOKER_TORCH_DIR:\w+=(/.*)", (BIN.parent / "CMakeCache.txt").read_text(), re.M
+    )
     if not found or not list(BIN.parent.glob("src/torch/libstoker_cuda.a")):
         pytest.skip("it was built without the CUDA kernel")
     assert configured(tmp_path, f"find_package(Torch REQUIRED)\n{FIND}", prefix, found[1])[0] == 0
@@ -98,7 +100,11 @@ def test_the_kernel_builds_after_the_projects_own_find_package(prefix, tmp_path)
 
 def stub_of_libtorch(folder, minor):
     version = folder / "include/torch/csrc/api/include/torch/version.h"
-    for path in (version, folder / "lib/libtorch_cpu.so", folder / "share/cmake/Torch/TorchConfig.cmake"):
+    for path in (
+        version,
+        folder / "lib/libtorch_cpu.so",
+        folder / "share/cmake/Torch/TorchConfig.cmake",
+    ):
         path.parent.mkdir(parents=True)
         path.touch()
     version.write_text(f"#define TORCH_VERSION_MAJOR 2\n#define TORCH_VERSION_MINOR {minor}\n")
@@ -111,7 +117,13 @@ def configured(folder, lists, *paths):
         f"cmake_minimum_required(VERSION 3.10)\nproject(mine CXX)\n{lists}"
     )
     (folder / "train.cpp").touch()
-    command = ["cmake", "-GNinja", "-B", "build", f"-DCMAKE_PREFIX_PATH={';'.join(map(str, paths))}"]
+    command = [
+        "cmake",
+        "-GNinja",
+        "-B",
+        "build",
+        f"-DCMAKE_PREFIX_PATH={';'.join(map(str, paths))}",
+    ]
     done = subprocess.run(command, cwd=folder, env=OUTSIDE, capture_output=True, text=True)
     return done.returncode, " ".join((done.stdout + done.stderr).split())
 
@@ -157,7 +169,9 @@ def test_pkg_config_serves_a_program(prefix, source, tmp_path):
     ],
 )
 def test_a_slip_gets_one_clear_error(flag, code, words):
-    program = "#include <stoker/stoker.h>\nvoid f(stoker::Pipeline pipeline, stoker::Dataset dataset)"
+    program = (
+        "#include <stoker/stoker.h>\nvoid f(stoker::Pipeline pipeline, stoker::Dataset dataset)"
+    )
     command = ["c++", "-std=c++20", flag, "-fsyntax-only", f"-I{ROOT}/include", "-xc++", "-"]
     done = subprocess.run(command, input=f"{program} {{ {code} }}", capture_output=True, text=True)
     (error,) = re.findall(".*error:.*", done.stderr)

@@ -1,14 +1,11 @@
 """The portable wheel that scripts/wheel.sh builds."""
 
-import os
 import re
 import shutil
-import subprocess
 import zipfile
-from pathlib import Path
 
 import pytest
-from conftest import ROOT, slow
+from conftest import slow
 from mock_store import MockStore
 from portable import CACHE, bare_debian_11, built_by, output_of, under_qemu
 from servers import make_certificate
@@ -93,5 +90,7 @@ print(sum(map(len, batches)), hashlib.sha256(b"".join(map(bytes, batches))).hexd
         install = [PYTHON / "bin/python", "-m", "pip", "install", "-q", "--only-binary=:all:"]
         output_of(*install, f"--platform=manylinux_2_28_{arch}", "--target", tmp_path / arch, one)
         python = CACHE / "portable" / arch / "python-3.12/bin/python"
-        printed.append(output_of(*runner, python, "-c", script, shapes / "val.lmdb", cwd=tmp_path / arch))
+        printed.append(
+            output_of(*runner, python, "-c", script, shapes / "val.lmdb", cwd=tmp_path / arch)
+        )
     assert printed[0] == printed[1] and int(printed[0].split()[0]) > 0
