@@ -38,6 +38,7 @@ def under_qemu():
     """The command that runs an aarch64 program on glibc 2.28."""
     if not shutil.which("qemu-aarch64"):
         pytest.skip("qemu-user is not installed")
-    system = CACHE / "portable/aarch64/toolchain/aarch64-conda-linux-gnu"
-    runtimes = f"LD_LIBRARY_PATH={system}/sysroot/lib64:{system}/lib"
-    return ["qemu-aarch64", "-L", system / "sysroot", "-E", runtimes]
+    toolchain = CACHE / "portable/aarch64/toolchain"
+    system = toolchain / "aarch64-conda-linux-gnu/sysroot"
+    (runtimes,) = toolchain.glob("lib/gcc/aarch64-*/*")
+    return ["qemu-aarch64", "-L", system, "-E", f"LD_LIBRARY_PATH={system}/lib64:{runtimes}"]

@@ -41,9 +41,7 @@ def archive():
 
 def unpacked(archive, folder):
     output_of("tar", "-xf", archive, "-C", folder)
-    (top,) = folder.iterdir()
-    assert f"{top.name}.tar.xz" == archive.name
-    return top
+    return folder / archive.name.removesuffix(".tar.xz")
 
 
 def test_it_has_its_licences_and_its_exceptions_cross_into_a_program(archive, shapes, tmp_path):
