@@ -8,9 +8,15 @@
 namespace stoker::python {
 namespace {
 
-/// The one picture of a batch, as [height, width, channels].
-nb::object picture_of(const Tensor& images) {
+/// The one picture of a batch, as [channels, height, width] or as [height, width, channels].
+nb::object picture_of(const Tensor& images, bool planar) {
   const Shape& shape = images.shape;
+  if (planar) {
+    return to_numpy(Tensor{images.dtype,
+                           {shape[1], shape[2], shape[3]},
+                           {shape[2] * shape[3], shape[3], 1},
+                           images.data});
+  }
   return to_numpy(Tensor{images.dtype,
                          {shape[2], shape[3], shape[1]},
                          {shape[3] * shape[1], shape[1], 1},
@@ -21,9 +27,11 @@ nb::object picture_of(const Tensor& images) {
 /// None unless records are kept.
 nb::tuple fetch_sample(const SampleFetcher& fetcher, std::size_t index, std::uint64_t seed) {
   Batch batch = without_gil([&] { return fetcher.fetch(index, seed); });
+  const bool planar = fetcher.is_planar();
   nb::list views;
-  for (const Tensor& view : batch.views) views.append(picture_of(view));
-  const nb::object pictures = batch.views.empty() ? picture_of(batch.images) : nb::object(views);
+  for (const Tensor& view : batch.views) views.append(picture_of(view, planar));
+  const nb::object pictures =
+      batch.views.empty() ? picture_of(batch.images, planar) : nb::object(views);
   const std::int64_t label = batch.labels.data ? batch.labels.values<std::int64_t>()[0] : -1;
   if (batch.records.empty()) return nb::make_tuple(pictures, label, nb::none(), nb::none());
 
@@ -37,7 +45,7 @@ nb::tuple fetch_sample(const SampleFetcher& fetcher, std::size_t index, std::uin
   }
   nb::dict values = to_python(std::move(record));
   for (const std::string& name : fetcher.layers())
-    values[to_text(name)] = picture_of(batch.fields.at(name));
+    values[to_text(name)] = picture_of(batch.fields.at(name), planar);
   return nb::make_tuple(pictures, label, values, formatted);
 }
 
@@ -47,8 +55,8 @@ void bind_sample_fetcher(nb::module_& module) {
   nb::class_<SampleFetcher>(module, "SampleFetcher")
       .def("__init__",
            [](SampleFetcher* self, const Dataset& dataset, const Pipeline& pipeline,
-              bool keep_records) {
-             new (self) SampleFetcher(dataset, pipeline, keep_records, warn_in_python);
+              bool keep_records, bool planar) {
+             new (self) SampleFetcher(dataset, pipeline, keep_records, planar, warn_in_python);
            })
       .def("fetch", fetch_sample);
   module.def("refuse_loose_fields", refuse_loose_targets, nb::call_guard<WithoutGil>());

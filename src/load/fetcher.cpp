@@ -123,16 +123,17 @@ struct SampleFetcher::Impl : BatchSpec {
 };
 
 SampleFetcher::SampleFetcher(const Dataset& dataset, const Pipeline& pipeline, bool keep_records,
-                             const WarningHandler& on_warning) {
+                             bool planar, const WarningHandler& on_warning)
+    : planar_(planar) {
   // The caller copies the pixels and frees them at once, which needs no pool and so no lock.
   const Allocator from_heap = [](std::size_t bytes) -> std::shared_ptr<void> {
     return {::operator new(bytes), [](void* memory) { ::operator delete(memory); }};
   };
-  LoaderOptions options{.seed = 0,
-                        .dtype = pipeline.decode().sample_type(),
-                        .memory_format = MemoryFormat::ChannelsLast,
-                        .target = "none",
-                        .keep_records = keep_records};
+  LoaderOptions options{.seed = 0, .target = "none", .keep_records = keep_records};
+  if (!planar) {
+    options.dtype = pipeline.decode().sample_type();
+    options.memory_format = MemoryFormat::ChannelsLast;
+  }
   options.on_warning = on_warning;
   impl_ = std::make_shared<const Impl>(dataset, pipeline, options, from_heap);
   if (const std::string_view step = impl_->settings().step_for_batches; !step.empty()) {

@@ -15,18 +15,21 @@ namespace stoker {
 class SampleFetcher {
  public:
   /// Throws UsageError if the pipeline does not fit the dataset, or has a step that needs a batch
-  /// or an epoch.
-  SampleFetcher(const Dataset& dataset, const Pipeline& pipeline, bool keep_records,
+  /// or an epoch. With `planar` the pixels are as a loader gives them. Otherwise they are the
+  /// pipeline's samples, with interleaved channels.
+  SampleFetcher(const Dataset& dataset, const Pipeline& pipeline, bool keep_records, bool planar,
                 const WarningHandler& on_warning);
 
-  /// Returns a batch of one, whose pixels are the pipeline's samples, with interleaved channels.
+  /// Returns a batch of one.
   Batch fetch(std::size_t index, std::uint64_t seed) const;
   /// Returns the names of the layers, which that batch has among its fields.
   std::vector<std::string> layers() const;
+  bool is_planar() const { return planar_; }
 
  private:
   struct Impl;
   std::shared_ptr<const Impl> impl_;
+  bool planar_;
 };
 
 }  // namespace stoker

@@ -388,3 +388,11 @@ def test_layers_and_wide_samples_arrive_as_on_the_cpu(tmp_path, data, samples):
     for name in ("image", "depth", "right"):
         assert on_gpu[name].is_cuda and on_gpu[name].dtype == on_cpu[name].dtype
         assert np.array_equal(on_gpu[name].cpu(), on_cpu[name])
+
+
+def test_pin_memory_pins_the_batches_that_stay_on_the_cpu(data):
+    pinned, plain = (
+        next(iter(stoker.Loader(data, "decode", 8, pin_memory=pins))).images
+        for pins in (True, False)
+    )
+    assert pinned.is_pinned() and not plain.is_pinned() and torch.equal(pinned, plain)

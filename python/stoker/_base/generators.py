@@ -20,15 +20,16 @@ _SEEDS = (1 << 63) - 1
 _MOST_OBJECTS = 20_000
 
 
-def draw_seed() -> int:
-    """From the generator that a DataLoader seeds for each worker, and torch.manual_seed() sets.
+def draw_seed(generator: Any = None) -> int:
+    """By default from the one that a DataLoader seeds in a worker, and torch.manual_seed() sets.
 
     Without torch it is Python's, which unlike NumPy's is seeded anew in a forked child.
     """
     torch = sys.modules.get("torch")
     if torch is None:
         return random.randrange(_SEEDS)
-    return int(torch.randint(_SEEDS, (), device="cpu").item())
+    device = "cpu" if generator is None else generator.device
+    return int(torch.randint(_SEEDS, (), generator=generator, device=device).item())
 
 
 def _seed(generator: Any, seed: int, afterwards: contextlib.ExitStack) -> None:

@@ -12,12 +12,14 @@ from typing import Any
 from PIL import Image
 
 from stoker import _core
+from stoker._base.fields import moving_as
 from stoker._base.numbers import chosen_indices, class_names, kept_classes, label_numbers, plain
 from stoker._base.origin import Origin, Path, open_path, paths_in, reopen
 from stoker._base.warnings import warn
 from stoker._data.columns import Columns, LazyRecord
 from stoker._data.samples import Samples, check_pipeline, same_pipeline, transformed
 from stoker._data.target import Asked, Target
+from stoker._data.translated import Translated, Translator
 from stoker._recipes.pipeline import Pipeline, Recipe, decode_image
 
 __all__ = ["Dataset", "Path", "chosen_indices", "paths_in"]
@@ -26,7 +28,16 @@ __all__ = ["Dataset", "Path", "chosen_indices", "paths_in"]
 PICTURES = 8
 Transform = Callable[[Any], Any]
 # What is cached of one list of records, and does not hold for a dataset derived from it.
-_OF_THE_RECORDS = ("targets", "_stored_targets", "keys", "_samples", "_class_tables")
+_OF_THE_RECORDS = (
+    "targets",
+    "_stored_targets",
+    "keys",
+    "samples",
+    "imgs",
+    "_samples",
+    "_translator",
+    "_class_tables",
+)
 # The options that say what becomes of each record, each with its attribute.
 _OF_EACH_SAMPLE = {
     "transform": "transform",
@@ -44,6 +55,9 @@ class Dataset:
 
     `dataset[i]` is `(transform(image), target_transform(target))`. The image is Pillow's, upright
     and in RGB. A record without an image is a dict of its fields, through `transform`.
+
+    Without annotations or a pipeline, the transform's leading part that has steps runs as those, so
+    only its crop is decoded.
 
     Boxes and masks in the target move with the geometry of torchvision's v2. Any other transform
     that may move pixels is refused for such a target; see photometric().
@@ -97,7 +111,14 @@ class Dataset:
             open_part = functools.partial(
                 Dataset, split=split, read_timeout=read_timeout, bearer_token=bearer_token
             )
-            parts = [part if isinstance(part, Dataset) else open_part(part) for part in path]
+            for part in path:
+                if not isinstance(part, Dataset | str | os.PathLike):
+                    raise _core.UsageError(
+                        f"this {type(path).__name__} holds neither paths nor stoker.Datasets; pack "
+                        "its folder, or itself without a transform, with stoker.pack(source, "
+                        '"data.lmdb"), and open that'
+                    )
+                parts.append(part if isinstance(part, Dataset) else open_part(part))
             self._origin = ("concat", *(part._origin for part in parts))
             self._core = _core.Dataset.concat([part._core for part in parts])
         self._pipeline = self._checked_pipeline(pipeline)
@@ -172,6 +193,7 @@ class Dataset:
     def _settle(self) -> None:
         """Works out what `dataset[i]` gives, and refuses settings that do not fit together."""
         self._target = Target(self._core, self.schema["fields"], self._pipeline, self._asked_target)
+        self._translator = self._new_translator()
         if self._pipeline is not None:
             self._samples = Samples(self._core, self._pipeline, self._target.names)
         if self.target_transform and "image" not in self.fields and self._asked_target is None:
@@ -185,11 +207,32 @@ class Dataset:
         assert self._pipeline is not None
         return Samples(self._core, self._pipeline, self._target.names)
 
+    def _new_translator(self) -> Translator | None:
+        has_annotations = any(
+            one["type"] == "layer" or one["name"] in moving_as("boxes", "masks", "points")
+            for one in self.schema["fields"]
+        )
+        is_plain = "image" in self.fields and not has_annotations and self._pipeline is None
+        can_serve = is_plain and not self._overrides("record")
+        return Translator(self._core, self._target.names) if can_serve else None
+
+    _translator = cached_property(_new_translator)
+
+    def _translated(self) -> Translated | None:
+        translator = self._translator
+        return translator.translate(self.transform) if translator and self.transform else None
+
     def __len__(self) -> int:
         return len(self._core)
 
     def __getitem__(self, index: int) -> Any:
-        image, fields = self._stored(index) if self._pipeline is None else self._made(index)
+        return self._sample(index, self._translated())
+
+    def _sample(self, index: int, translated: Translated | None) -> Any:
+        if translated:
+            image, fields = translated.make(self._checked(index))
+        else:
+            image, fields = self._stored(index) if self._pipeline is None else self._made(index)
         if (label := self._assigned_label(index)) is not None:
             fields["label"] = label
         if image is None and self._asked_target is None:
@@ -197,7 +240,7 @@ class Dataset:
         delivered = self._target.delivered(fields, self._path)
         if image is None:
             image = {name: one for name, one in fields.items() if name not in delivered}
-        if self.transform:
+        if self.transform and not translated:
             image = self._transformed(self.transform, image, delivered)
         is_relabelled = label is not None and self._asked_target is None
         target = label if is_relabelled else self._target.of(delivered)
@@ -245,9 +288,13 @@ class Dataset:
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         """A DataLoader calls this with a batch's indices, so all their reads start at once."""
+        translated = self._translated()
         if not self._overrides("__len__"):  # else its indices may not be the records' numbers
-            self._core.prefetch([self._checked(index) for index in indices], self._pipeline is None)
-        return [self[index] for index in indices]
+            reads_all = self._pipeline is None and translated is None
+            self._core.prefetch([self._checked(index) for index in indices], reads_all)
+        if self._overrides("__getitem__"):
+            return [self[index] for index in indices]
+        return [self._sample(index, translated) for index in indices]
 
     def record(self, index_or_key: int | str) -> dict[str, Any]:
         """The key, the size and the stored fields by name. An image is a file's bytes."""
@@ -297,6 +344,16 @@ class Dataset:
         """Every record's key, in the records' order. No image is read for it."""
         return self._core.keys()
 
+    @cached_property
+    def samples(self) -> tuple[tuple[str, int], ...]:
+        """Every record's key and label, where ImageFolder has a path and a label."""
+        return tuple(zip(self.keys, self._present_targets(), strict=True))
+
+    @cached_property
+    def imgs(self) -> tuple[tuple[str, int], ...]:
+        """The same as `samples`."""
+        return self.samples
+
     def column(self, name: str) -> Any:
         """Every record's "key", "label", "width", "height" or other field. No image is decoded.
 
@@ -317,6 +374,10 @@ class Dataset:
             raise _core.UsageError(
                 f"there are {len(value)} targets for the {len(self)} records of {self._path()}; "
                 "to leave records out, use subset()"
+            )
+        if name in ("samples", "imgs") and not self._overrides("__getitem__"):
+            raise _core.UsageError(
+                f"a stoker.Dataset would pass over new {name}; use subset(), or with_labels()"
             )
         if name in ("transform", "target_transform") and "_target" in vars(self):
             self._change(name, value)
@@ -461,6 +522,7 @@ class Dataset:
     def __getstate__(self) -> dict[str, Any]:
         state = {**self.__dict__, "_core": self._core.fingerprint()}
         state.pop("_samples", None)
+        state.pop("_translator", None)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -96,8 +96,18 @@ def same_pipeline(one: Pipeline | None, other: Pipeline | None) -> bool:
 class Samples:
     """Runs a pipeline on the records of one dataset, with new draws on each call."""
 
-    def __init__(self, dataset: _core.Dataset, pipeline: Pipeline, wanted: Sequence[str]) -> None:
-        """`wanted` names the fields that the target is made of."""
+    def __init__(
+        self,
+        dataset: _core.Dataset,
+        pipeline: Pipeline,
+        wanted: Sequence[str],
+        planar: bool = False,
+    ) -> None:
+        """`wanted` names the fields that the target is made of.
+
+        With `planar`, an image is an array [C, H, W], which is normalised if the steps say so.
+        """
+        self._as_image: Callable[[Any], Any] = np.asarray if planar else _as_pillow
         keeps_records = tuple(wanted) != ("label",)
         if "masks" in wanted and not _has_step(pipeline, "format_masks"):
             pipeline = pipeline.with_steps(step("format_masks"))  # else a batch leaves them out
@@ -107,7 +117,7 @@ class Samples:
         has_column_rules = _has_step(pipeline, "angle_column") or _has_step(pipeline, "swap_column")
         # Whether they are corners in pixels, with no column that a move would change.
         self.boxes_can_follow = box_format == "xyxy" and not is_normalized and not has_column_rules
-        self._fetch = _core.SampleFetcher(dataset, pipeline._core, keeps_records).fetch
+        self._fetch = _core.SampleFetcher(dataset, pipeline._core, keeps_records, planar).fetch
 
     def make(self, index: int) -> tuple[Any, dict[str, Any]]:
         """The image, or a list of its views, and the fields that the target is made of."""
@@ -116,7 +126,11 @@ class Samples:
             self._pipeline._source.require_unchanged("assign it to the dataset's pipeline")
         self._made_in[os.getpid()] += 1
         pixels, label, record, formatted = self._fetch(index, draw_seed())
-        image = list(map(_as_pillow, pixels)) if isinstance(pixels, list) else _as_pillow(pixels)
+        image = (
+            list(map(self._as_image, pixels))
+            if isinstance(pixels, list)
+            else self._as_image(pixels)
+        )
         if record is None:
             return image, {"label": label}
         fields = {

@@ -1,6 +1,6 @@
 """What a Loader delivers."""
 
-from collections.abc import Iterator, KeysView
+from collections.abc import ItemsView, Iterator, KeysView, ValuesView
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ from stoker import _core
 from stoker._base.warnings import warn_of_upload
 from stoker._loading.contents import Contents
 from stoker._loading.picture import draw_batch
+from stoker._recipes.wrappers import nested
 
 
 @dataclass(repr=False)
@@ -29,7 +30,7 @@ class Batch(Contents):
 
     def _pair(self) -> tuple[Any, Any]:
         if self._nesting is not None:
-            return _nested(self._nesting, self.views), self.target
+            return nested(self._nesting, self.views), self.target
         return list(self.views) or self.images, self.target
 
     def __iter__(self) -> Iterator[Any]:
@@ -39,12 +40,33 @@ class Batch(Contents):
         """2, as for a DataLoader's pair. The number of samples is `len(batch.indices)`."""
         return 2
 
-    def __getitem__(self, name: int | str) -> Any:
-        if isinstance(name, int):
+    def __getitem__(self, name: int | slice | str) -> Any:
+        if isinstance(name, int | slice):
             return self._pair()[name]
         if name not in self:
             raise KeyError(f"the batch has no {name!r}; it has {', '.join(self.keys())}")
         return self._named()[name]
+
+    def __setitem__(self, name: int | str, value: Any) -> None:
+        if isinstance(name, int):
+            name = ("" if self.views else "image", self.target_name)[name]
+            if not name:
+                raise TypeError(
+                    "that item is no one field of the batch; assign by name, or to its views"
+                )
+        if name == "image":
+            self.images = value
+            self.views = [value, *self.views[1:]] if self.views else []
+        elif name == "label":
+            self.labels = value
+        elif name in self.texts and isinstance(value, list):
+            self.texts[name] = value
+        else:
+            self.texts.pop(name, None)
+            self.fields[name] = value
+
+    def __delitem__(self, name: str) -> None:
+        self.pop(name)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self._named()
@@ -52,6 +74,29 @@ class Batch(Contents):
     def keys(self) -> KeysView[str]:
         """The names that `batch[name]` takes: "image", "label" and the other fields."""
         return self._named().keys()
+
+    def values(self) -> ValuesView[Any]:
+        """The values of those names."""
+        return self._named().values()
+
+    def items(self) -> ItemsView[str, Any]:
+        """Each of those names with its value."""
+        return self._named().items()
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """`batch[name]`, or the default if the batch has no such field."""
+        return self._named().get(name, default)
+
+    def pop(self, name: str, *default: Any) -> Any:
+        """Removes a field and returns it, or else the default, as a dict does."""
+        if default and name not in self:
+            return default[0]
+        value = self[name]
+        self[name] = None
+        self.fields.pop(name, None)
+        if name == self.target_name:
+            self.target_name = ""
+        return value
 
     def to(self, device: Any = None, dtype: Any = None, *, non_blocking: bool = False) -> "Batch":
         """A batch of torch tensors on that device. A dtype applies to the images alone."""
@@ -91,14 +136,6 @@ class Batch(Contents):
     def _named(self) -> dict[str, Any]:
         named = {"image": self.images, "label": self.labels, **self.fields, **self.texts}
         return {name: value for name, value in named.items() if value is not None}
-
-
-def _nested(numbers: Any, views: list[Any]) -> Any:
-    if isinstance(numbers, int):
-        return views[numbers]
-    if isinstance(numbers, dict):
-        return {name: _nested(inner, views) for name, inner in numbers.items()}
-    return [_nested(inner, views) for inner in numbers]
 
 
 def _described(value: Any) -> str:

@@ -61,7 +61,9 @@ class Engine:
         device: Any,
         tensors: str | None,
         source: BatchSource | None,
+        pins: bool,
     ) -> None:
+        self._pins = pins
         self._dataset, self._pipeline, self._options = dataset, pipeline, options
         self._distributed, self._device, self._source = distributed, device, source
         self._tensors = tensors or ("torch" if importlib.util.find_spec("torch") else "numpy")
@@ -171,6 +173,8 @@ class Engine:
         if gpu and self._pipeline._converts_on_gpu():
             options["dtype"] = "uint8"
         allocate = gpu.allocate if gpu else None
+        if self._pins and not (gpu or idle):
+            allocate = self._pinned_allocator()
         if options["workers"] != 0:
             self._pipeline._start_processes()
         core = _core.Loader(self._dataset._core, self._pipeline._core, options, allocate)
@@ -188,6 +192,14 @@ class Engine:
 
         gpu = tensors.cuda_device(self._device)
         return gpu and uploader.Uploader(gpu, self._pipeline, self._options["dtype"])
+
+    def _pinned_allocator(self) -> Any:
+        """As in a DataLoader, nothing is pinned where there is no GPU."""
+        if self._tensors == "numpy" or not sys.modules["torch"].cuda.is_available():
+            return None
+        from stoker._loading import tensors
+
+        return functools.partial(tensors.allocate_pinned, tensors.cuda_device("cuda"))
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:

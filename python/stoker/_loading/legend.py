@@ -44,6 +44,8 @@ class Legend:
         self.is_scale_certain = True
         # Whether a batch's images may differ in size.
         self.pads = True
+        # The numbers of a translated transform's views, as it nests them.
+        self.nesting: Any = None
         # What an Ending gives for no samples.
         self.empty_result: tuple[Any, list[Any]] | None = None
 
@@ -55,7 +57,7 @@ class Legend:
         legend.classes = dataset.schema["classes"]
         legend.class_ids = dataset.schema.get("class_ids", ())
         legend.keypoint_flip = dataset.schema.get("keypoint_flip", ())
-        legend.color = pipeline._core.color()
+        legend.color, legend.nesting = pipeline._core.color(), pipeline._nesting
         legend.per_box = [one["name"] for one in dataset.schema["fields"] if one.get("per_box")]
         format = _core.OutputFormat(pipeline._core, dtype)
         legend.box_format, legend.boxes_are_normalized, legend.label_offset, _ = format.boxes

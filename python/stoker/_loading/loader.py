@@ -15,6 +15,7 @@ from stoker import _core
 from stoker._data.dataset import Dataset, Path, chosen_indices, paths_in
 from stoker._loading.batch import Batch
 from stoker._loading.batch_sampler import BatchSource
+from stoker._loading.data_loader_arguments import Batched, as_own, refuse_others
 from stoker._loading.engine import Engine
 from stoker._loading.sampler import Sampler
 from stoker._loading.selection import listed_batches, selected_indices
@@ -24,7 +25,15 @@ from stoker._recipes.pipeline import Pipeline, Recipe
 _CHANGING_PIPELINE = threading.RLock()
 os.register_at_fork(after_in_child=_CHANGING_PIPELINE._at_fork_reinit)  # type: ignore[attr-defined]
 # The arguments of a Loader that are not among the C++ LoaderOptions.
-_PYTHONS_OWN = ("dataset", "pipeline", "batch_sampler", "distributed", "device", "tensors")
+_PYTHONS_OWN = (
+    "dataset",
+    "pipeline",
+    "batch_sampler",
+    "distributed",
+    "device",
+    "tensors",
+    "pin_memory",
+)
 # What a DataLoader or a dataset has, and the option that does the same here.
 _COUNTERPARTS = {
     "num_workers": "workers",
@@ -134,8 +143,9 @@ def _batch_source(given: Mapping[str, Any], records: int) -> BatchSource | None:
     if given["tail"] == "even":
         clashes.append('tail="even"')
     if clashes:
+        name = "sampler" if isinstance(given["batch_sampler"], Batched) else "batch_sampler"
         raise _core.UsageError(
-            f"batch_sampler cannot be combined with {', '.join(clashes)}, since the sampler alone "
+            f"{name} cannot be combined with {', '.join(clashes)}, since the sampler alone "
             "says what an epoch's batches are; leave out one or the other"
         )
     return BatchSource(given["batch_sampler"], records)
@@ -203,6 +213,14 @@ class Loader:
     device: For a GPU, batches are decoded into pinned memory and are ready on the current stream.
     tensors: Batches hold "torch" tensors or "numpy" arrays. None is torch if it is installed.
     trace: A trace of the workers and of the loop's waits is written to this file, for Perfetto.
+    num_workers: This is a DataLoader's name for `workers`.
+    drop_last: True is the same as `tail="drop"`.
+    pin_memory: If True and there is a GPU, batches for the CPU are decoded into pinned memory.
+    prefetch_factor: This many batches may wait behind the next one, whatever the number of workers.
+    persistent_workers: The workers always stay between epochs, so this changes nothing.
+    sampler: An iterable of record numbers is cut into batches, which serve as the `batch_sampler`.
+    generator: The seed is drawn from this generator of torch's.
+    others: A DataLoader's other arguments are refused with what to write, unless they are unset.
     """
 
     sampler: Sampler
@@ -244,24 +262,38 @@ class Loader:
         device: Any = "cpu",
         tensors: Literal["torch", "numpy"] | None = None,
         trace: Path | None = None,
+        num_workers: int | None = None,
+        drop_last: bool = False,
+        pin_memory: bool = False,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = True,
+        sampler: Iterable[int] | None = None,
+        generator: Any = None,
+        **others: Any,
     ) -> None:
-        given = {name: value for name, value in locals().items() if name != "self"}
+        given = {name: value for name, value in locals().items() if name not in ("self", "others")}
         self._given: dict[str, Any] = {}
+        refuse_others(others)
+        if isinstance(pipeline, int):
+            raise _core.UsageError(
+                f"a Loader's second argument is the transform; write batch_size={pipeline}"
+            )
+        own = as_own(given)
         if not isinstance(dataset, Dataset):
             dataset = Dataset(dataset, read_timeout=read_timeout)
         self.dataset = dataset
         _require_no_transform(dataset)
         self.dataset._require_as_stored("a Loader", "use this dataset in a DataLoader")
         self.pipeline = Pipeline(pipeline)
-        source = _batch_source(given, len(self.dataset))
-        self.batch_size: Any = None if source else batch_size  # as a DataLoader has it
+        source = _batch_source(own, len(self.dataset))
+        self.batch_size: Any = batch_size if batch_sampler is None else None  # as in a DataLoader
         if source:
-            self.batch_sampler = batch_sampler
+            self.batch_sampler = own["batch_sampler"]
         if trace is not None:
             described = [pipeline] if isinstance(pipeline, str | os.PathLike) else []
             _core.check_output(trace, [*described, *paths_in(self.dataset._origin)])
 
-        options = {name: value for name, value in given.items() if name not in _PYTHONS_OWN}
+        options = {name: value for name, value in own.items() if name not in _PYTHONS_OWN}
         options.update(
             blocks=asdict(blocks) if blocks else None,
             indices=_indices(indices, len(self.dataset)),
@@ -273,7 +305,7 @@ class Loader:
             memory_format=_memory_format_name(memory_format),
         )
         self._engine = Engine(
-            self.dataset, self.pipeline, options, distributed, device, tensors, source
+            self.dataset, self.pipeline, options, distributed, device, tensors, source, pin_memory
         )
         self._sampler = Sampler(self._engine)
         vars(self).setdefault("sampler", self._sampler)
@@ -309,6 +341,9 @@ class Loader:
         with _CHANGING_PIPELINE:
             if renewed := self.pipeline._renewed(self._given["pipeline"]):
                 self._use_pipeline(renewed)
+        batched = self.batch_sampler
+        if isinstance(batched, Batched) and (epoch := batched.new_epoch()) is not None:
+            self.set_epoch(epoch)
         return self._engine.loop()
 
     @property

@@ -91,7 +91,7 @@ def with_results(batch: Batch, dtype: str | None, channels_last: bool) -> Batch:
         nesting, arrays = legend.empty_result
         views = [_like(batch.images, array) for array in arrays]
     else:
-        return batch
+        return replace(batch, _nesting=legend.nesting) if legend.nesting and batch.views else batch
     views = [_as_asked(view, dtype, channels_last) for view in views]
     return replace(
         batch,

@@ -33,6 +33,12 @@ def cuda_device(device: Any) -> Any:
     return torch.device("cuda", torch.cuda.current_device()) if device.index is None else device
 
 
+def allocate_pinned(device: Any, size: int) -> Any:
+    """On a worker's own current device it would make a context there."""
+    with torch.cuda.device(device), torch.inference_mode(False):
+        return torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True)
+
+
 def moved(batch: Some, device: Any, dtype: Any, non_blocking: bool) -> Some:
     if isinstance(device, torch.dtype):
         device, dtype = None, device
@@ -40,6 +46,8 @@ def moved(batch: Some, device: Any, dtype: Any, non_blocking: bool) -> Some:
     def move(tensor: Any, dtype: Any = None) -> Any:
         if isinstance(tensor, np.ndarray):
             tensor = torch.from_numpy(tensor.view(tensor.dtype.name))
+        if not isinstance(tensor, torch.Tensor):  # the user has put it there
+            return tensor
         return tensor.to(device=device, dtype=dtype, non_blocking=non_blocking)
 
     return convert_tensors(batch, lambda images: move(images, dtype), move)

@@ -15,6 +15,7 @@ import torch
 from stoker import _core
 from stoker._loading.batch import Batch
 from stoker._loading.contents import convert_tensors
+from stoker._loading.tensors import allocate_pinned
 from stoker._recipes.pipeline import Pipeline
 
 
@@ -109,8 +110,7 @@ class Uploader:
             yield
 
     def allocate(self, size: int) -> Any:
-        with self._own_settings():
-            return torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True)
+        return allocate_pinned(self._device, size)
 
     def _copy(self, tensor: Any) -> Any:
         pinned = tensor if tensor.is_pinned() else tensor.pin_memory()

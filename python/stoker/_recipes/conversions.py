@@ -68,6 +68,11 @@ def _to_rgb(given: Given, form: Form) -> Form:
     return form
 
 
+def _maybe_to_mode(given: Given, form: Form) -> Form:
+    given.require("mode", "RGB")
+    return _to_rgb(given, form)
+
+
 CONVERSIONS: dict[str, Callable[[Given, Form], Form]] = {
     "ToTensor": _to_floats,
     "PILToTensor": _to_bytes,
@@ -83,6 +88,8 @@ CONVERSIONS: dict[str, Callable[[Given, Form], Form]] = {
     "Identity": lambda given, form: form,
     "timm.MaybeToTensor": _maybe_to_floats,
     "timm.MaybePILToTensor": _to_bytes,
+    "open_clip.MaybeToTensor": _to_floats,
+    "open_clip.MaybeConvertMode": _maybe_to_mode,
 }
 
 

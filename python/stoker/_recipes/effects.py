@@ -27,24 +27,25 @@ _IN_PLACE = {
     "RandomGrayscale", "RandomInvert", "RandomPhotometricDistort", "RandomPosterize",
     "RandomSolarize", "SanitizeBoundingBoxes", "ToDtype", "ToImage", "ToPILImage", "ToPureTensor",
     "ToTensor", "timm.MaybePILToTensor", "timm.MaybeToTensor", "timm.RandomErasing", "timm.ToNumpy",
-    "timm.ToTensor",
+    "timm.ToTensor", "open_clip.MaybeConvertMode", "open_clip.MaybeToTensor",
 }  # fmt: skip
 _GEOMETRY_OF_V2 = {
     "CenterCrop", "ElasticTransform", "Pad", "RandomAffine", "RandomCrop", "RandomHorizontalFlip",
     "RandomIoUCrop", "RandomPerspective", "RandomResize", "RandomResizedCrop", "RandomRotation",
     "RandomShortestSize", "RandomVerticalFlip", "RandomZoomOut", "Resize", "ScaleJitter",
 }  # fmt: skip
-# These turn a Pillow image into RGB, which a decoded one is already.
-TO_RGB = ("open_clip.transform._convert_to_rgb", "clip.clip._convert_image_to_rgb")
 _CONVERTING_FUNCTIONS = (
-    *TO_RGB,
+    "clip.clip._convert_image_to_rgb",
+    "open_clip.transform._convert_to_rgb",
     "numpy.array",
     "numpy.asarray",
     "PIL.Image.fromarray",
     "torchvision.transforms.functional.pil_to_tensor",
     "torchvision.transforms.functional.to_tensor",
 )
-_OF_TORCH = {
+_OF_OTHERS = {
+    "open_clip.transform.MaybeConvertMode": "open_clip.MaybeConvertMode",
+    "open_clip.transform.MaybeToTensor": "open_clip.MaybeToTensor",
     "torch.nn.modules.linear.Identity": "Identity",
     "torch.nn.modules.container.Sequential": "Compose",
 }
@@ -102,7 +103,7 @@ def known_name(transform: Any) -> str:
         return f"timm.{name}"
     if module.startswith("torchvision.transforms."):
         return name
-    return _OF_TORCH.get(f"{module}.{name}", "")
+    return _OF_OTHERS.get(f"{module}.{name}", "")
 
 
 def function_name(transform: Any) -> str:

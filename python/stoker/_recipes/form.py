@@ -47,6 +47,10 @@ class Form:
     is_image: bool = field(default=False, compare=False)
 
     @property
+    def color(self) -> Literal["rgb", "gray"]:
+        return "gray" if self.channels == 1 else "rgb"
+
+    @property
     def is_rescaled(self) -> bool:
         """Whether its values are anything but bytes, or floats from 0 to 1."""
         return set(self.mean) != {0} or set(self.std) != {1}

@@ -26,7 +26,7 @@ def _filter(given: Given, form: Form) -> str:
         return name
     if name != "nearest":
         given.require("antialias", True)
-    elif getattr(given.interpolation, "value", None) != "nearest-exact":
+    elif getattr(given.interpolation, "value", given.interpolation) != "nearest-exact":
         raise NoStep("its interpolation is NEAREST on a tensor; NEAREST_EXACT has a step")
     return name
 
@@ -55,6 +55,11 @@ def _random_resized_crop(given: Given, form: Form) -> Steps:
 def _random_shortest_size(given: Given, form: Form) -> Steps:
     sizes = {"sizes": given.min_size, "max_size": given.max_size or 0}
     return one("random_short_side", **sizes, interpolation=_filter(given, form))
+
+
+def _random_resize(given: Given, form: Form) -> Steps:
+    sizes = list(range(given.min_size, given.max_size))
+    return one("random_short_side", sizes=sizes, max_size=0, interpolation=_filter(given, form))
 
 
 def _scale_jitter(given: Given, form: Form) -> Steps:
@@ -169,6 +174,7 @@ GEOMETRY: dict[str, Callable[[Given, Form], Steps]] = {
     "Resize": _resize,
     "RandomResizedCrop": _random_resized_crop,
     "RandomShortestSize": _random_shortest_size,
+    "RandomResize": _random_resize,
     "ScaleJitter": _scale_jitter,
     "CenterCrop": _center_crop,
     "RandomCrop": _random_crop_v1,

@@ -76,6 +76,8 @@ class Pipeline:
     _python_steps: dict[int, PythonStep]
     # Whether it stands for a transform, which unlike steps does not have its images padded.
     _is_translated: bool
+    # The numbers of that transform's views, as it nests them.
+    _nesting: Any = None
     _source: transforms.Source | None = None
 
     def __init__(
@@ -193,7 +195,9 @@ class Pipeline:
             return dict(self._python_steps[entry["number"]].entry) if is_custom else entry
 
         description = dict(json.loads(self._core.to_json(), object_hook=with_function))
-        return {**description, "translated": True} if self._is_translated else description
+        if self._is_translated:
+            description.update(translated=True, nesting=self._nesting)
+        return description
 
     def to_json(self) -> str:
         """Its description as JSON. Raises UsageError if a step runs in Python."""
@@ -209,6 +213,7 @@ class Pipeline:
         if not isinstance(state, str):
             description = _plain(state, self._python_steps)
             self._is_translated = description.pop("translated", False)
+            self._nesting = description.pop("nesting", None)
             state = json.dumps(description)
         self._core = _core.Pipeline.from_json(state)
         if self._python_steps:

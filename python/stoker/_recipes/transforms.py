@@ -19,7 +19,7 @@ from stoker._recipes.effects import (
     name_of,
     unwrapped,
 )
-from stoker._recipes.form import Form, Steps, one
+from stoker._recipes.form import Form, Steps
 from stoker._recipes.from_albumentations import is_albumentations
 from stoker._recipes.in_python import Ending, InPython
 from stoker._recipes.translation import Translation, flattened, keeps_values
@@ -67,11 +67,12 @@ def translate(transform: Any, color: str | None) -> tuple[dict[str, Any], Source
     done.add_all(flattened(transform))
     if color == "rgb" and done.form.channels == 1:
         raise _core.UsageError('the transform gives grey images; leave color="rgb" out')
-    steps = (one("separate_resizes") if done.resizes > 1 else []) + done.steps
-    if done.form.kind == "floats" and not done.has_ending:
-        steps += one("normalize", mean=done.form.mean, std=done.form.std)
-    color_given = "gray" if done.form.channels == 1 else "rgb"
-    description = {"steps": steps, "color": color_given, "translated": True}
+    description = {
+        "steps": done.finished_steps(),
+        "color": done.form.color,
+        "translated": True,
+        "nesting": done.nesting,
+    }
     outcome = json.dumps(description, default=_summary)
     return description, Source(transform, color, outcome), done.warnings
 

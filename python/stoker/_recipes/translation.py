@@ -1,6 +1,7 @@
 """Walks through a recipe, and finds each transform its steps or runs it in Python."""
 
 import copy
+import functools
 import inspect
 import json
 from dataclasses import dataclass, field, replace
@@ -13,11 +14,9 @@ from stoker._recipes.color import COLOR, require_plain_colors
 from stoker._recipes.conversions import CONVERSIONS, normalized
 from stoker._recipes.custom import custom
 from stoker._recipes.effects import (
-    TO_RGB,
     Effect,
     Photometric,
     effect_of,
-    function_name,
     is_of_v2,
     known_name,
     name_of,
@@ -31,6 +30,7 @@ from stoker._recipes.from_timm import TIMM
 from stoker._recipes.geometry import GEOMETRY
 from stoker._recipes.in_python import Ending, InPython
 from stoker._recipes.trial import Trial, try_out
+from stoker._recipes.wrappers import Seen, see_through
 
 _STEPS = {**GEOMETRY, **COLOR, **TIMM}
 _RESIZES = (
@@ -64,7 +64,7 @@ def flattened(transform: Any) -> list[Any]:
         return [leaf if _is_translatable(leaf) else photometric(leaf) for leaf in leaves]
     name = known_name(transform)
     if name == "Compose":
-        return [leaf for inner in parts_of(transform) for leaf in flattened(inner)]
+        return all_flattened(parts_of(transform))
     if name == "ImageClassification":  # what a model's weights.transforms() gives
         from torchvision.transforms import v2
 
@@ -76,15 +76,20 @@ def flattened(transform: Any) -> list[Any]:
             v2.ToImage(),
             v2.ConvertImageDtype(),
             v2.Normalize(transform.mean, transform.std),
+            v2.ToPureTensor(),
         ]
-    return [] if function_name(transform) in TO_RGB else [transform]
+    return [transform]
+
+
+def all_flattened(transforms: list[Any]) -> list[Any]:
+    return [leaf for transform in transforms for leaf in flattened(transform)]
 
 
 def keeps_values(transform: Any) -> bool:
     """Whether it only moves samples, and fills with nothing but 0."""
     name = known_name(transform)
     if name in ("RandomApply", "RandomChoice"):
-        return all(keeps_values(one) for inner in transform.transforms for one in flattened(inner))
+        return all(map(keeps_values, all_flattened(transform.transforms)))
     if name in GEOMETRY:
         fill = getattr(transform, "fill", 0)
         if isinstance(fill, dict):
@@ -115,12 +120,17 @@ def _require_one_argument(transform: Any) -> None:
             ) from None
 
 
-def _checked(steps: Steps) -> Steps:
-    """Values that the steps refuse are left to the transform itself."""
+@functools.lru_cache(256)
+def _check(description: str) -> None:
     try:
-        _core.Pipeline.from_json(json.dumps(steps, default=lambda value: value.tolist()))
+        _core.Pipeline.from_json(description)
     except _core.UsageError as error:
         raise NoStep(str(error)) from None
+
+
+def _checked(steps: Steps) -> Steps:
+    """Values that the steps refuse are left to the transform itself."""
+    _check(json.dumps(steps, default=lambda value: value.tolist()))
     return steps
 
 
@@ -134,19 +144,66 @@ class Translation:
     size: tuple[int, int] | None = None
     is_branch: bool = False
     has_ending: bool = False
+    # The numbers of its views, as the transform nests them.
+    nesting: Any = None
+    # If set, it stops at the first transform that has no step, and leaves the rest here.
+    only_steps: bool = False
+    rest: list[Any] = field(default_factory=list)
 
     def add_all(self, transforms: list[Any]) -> None:
         for place, transform in enumerate(transforms):
             _require_one_argument(transform)
-            if is_albumentations(transform):
-                self._add_albumentations(transform)
-                continue
             try:
                 self._add_known(transform)
-            except NoStep as reason:
-                if not self._add_in_python(transform, str(reason)):
-                    self._add_ending(transforms[place:], str(reason))
-                    return
+                continue
+            except NoStep as error:
+                reason = str(error)
+            following = transforms[place + 1 :]
+            seen = see_through(transform, self.form == Form())
+            if seen and seen.nesting == 0:
+                return self.add_all([*all_flattened(seen.views[0]), *following])
+            if self.only_steps:
+                self.rest = transforms[place:]
+                return None
+            if is_albumentations(transform):
+                self._add_albumentations(transform)
+            elif seen and not following and not self.is_branch and self._add_views(seen):
+                return None
+            elif not self._add_in_python(transform, reason):
+                return self._add_ending(transforms[place:], reason)
+        return None
+
+    def finished_steps(self) -> Steps:
+        steps = (one("separate_resizes") if self.resizes > 1 else []) + self.steps
+        if self.form.kind == "floats" and not self.has_ending:
+            steps += one("normalize", mean=self.form.mean, std=self.form.std)
+        return steps
+
+    def _branch(self, transforms: list[Any]) -> "Translation":
+        branch = Translation(self.form, size=self.size, is_branch=True, only_steps=self.only_steps)
+        branch.add_all(all_flattened(transforms))
+        return branch
+
+    def _fits_within_a_step(self, form: Form) -> bool:
+        is_setting = any(step["step"] == "format_boxes" for step in self.steps)
+        return not (self.has_ending or self.rest or is_setting) and self.form == form
+
+    def _take_notes_of(self, branches: list["Translation"]) -> None:
+        self.warnings += [warning for branch in branches for warning in branch.warnings]
+        self.resizes += max(branch.resizes for branch in branches)
+
+    def _add_views(self, seen: Seen) -> bool:
+        """Returns False unless each view has a fixed size, and all end in the same form."""
+        keys = [tuple(map(id, transforms)) for transforms in seen.views]
+        distinct = dict(zip(keys, seen.views, strict=True))
+        branches = {key: self._branch(transforms) for key, transforms in distinct.items()}
+        form = branches[keys[0]].form
+        if not all(view.size and view._fits_within_a_step(form) for view in branches.values()):
+            return False
+        self.steps += one("views", views=[branches[key].steps for key in keys])
+        self.form, self.nesting = form, seen.nesting
+        self._take_notes_of(list(branches.values()))
+        return True
 
     def _add_known(self, transform: Any) -> None:
         name, given = known_name(transform), Given(transform)
@@ -189,22 +246,17 @@ class Translation:
             raise NoStep("it changes the number of channels after other work on the colours")
 
     def _add_branches(self, name: str, transform: Any) -> None:
-        lists = [flattened(inner) for inner in transform.transforms]
-        if name == "RandomApply":
-            lists = [sum(lists, [])]
-        branches = [Translation(self.form, size=self.size, is_branch=True) for _ in lists]
-        for branch, transforms in zip(branches, lists, strict=True):
-            branch.add_all(transforms)
-            is_setting = any(step["step"] == "format_boxes" for step in branch.steps)
-            if branch.has_ending or branch.form != self.form or is_setting:
-                raise NoStep("a transform within it changes the kind of image")
+        parts = list(transform.transforms)
+        lists = [parts] if name == "RandomApply" else [[part] for part in parts]
+        branches = list(map(self._branch, lists))
+        if not all(branch._fits_within_a_step(self.form) for branch in branches):
+            raise NoStep("a transform within it changes the kind of image")
         if name == "RandomChoice":
             choices = [branch.steps for branch in branches]
             self.steps += one("one_of", choices=choices, weights=list(transform.p or ()))
         elif branches[0].steps:
             self.steps += one("maybe", steps=branches[0].steps, probability=transform.p)
-        self.warnings += [warning for branch in branches for warning in branch.warnings]
-        self.resizes += max(branch.resizes for branch in branches)
+        self._take_notes_of(branches)
 
     def _add_albumentations(self, given: Any) -> None:
         """Its closing Normalize and ToTensorV2 are left to the loader."""
