@@ -31,7 +31,7 @@ BUILDS_ON = {
 }
 # The folder that each public header belongs to.
 OWNERS = {
-    "base": "array error random size version",
+    "base": "array conversion error random size version detail/language",
     "host": "ranks",
     "record": "record schema",
     "codec": "image",
@@ -46,7 +46,7 @@ OWNERS = {
     "load": "loader fetcher",
     "doctor": "doctor",
     "stats": "stats",
-    "torch": "torch stoker detail/torch_map",
+    "torch": "torch stoker detail/torch_adapters detail/torch_map",
 }
 HEADERS = {f"stoker/{name}.h": folder for folder, names in OWNERS.items() for name in names.split()}
 
