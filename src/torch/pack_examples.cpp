@@ -116,9 +116,9 @@ std::size_t detail::pack_examples(std::optional<std::size_t> size,
                                   const std::filesystem::path& output,
                                   const std::vector<std::string>& classes,
                                   const WriterOptions& options) {
-  if (size.value_or(0) == 0)
+  const std::size_t count = size.value_or(0);
+  if (count == 0)
     throw UsageError(output.string() + ": the dataset to pack is empty, or has no size()");
-  const std::size_t count = *size;
   Examples surveyed;
   for (std::size_t i = 0; i < kSurveyed; ++i) {
     const auto& first = surveyed.emplace_back(get(i * count / kSurveyed));

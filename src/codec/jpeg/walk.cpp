@@ -131,6 +131,7 @@ class Segment {
       return k < 64;
     };
     static_assert(kStepsPerRefill == 4);
+    // NOLINTNEXTLINE(misc-redundant-expression): each call reads another symbol
     while (read_next() && read_next() && read_next()) {
       symbols.refill();
       if (!read_next()) break;
