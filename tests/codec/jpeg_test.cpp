@@ -134,10 +134,12 @@ TEST(Jpeg, EveryTruncationIsRefused) {
 }
 
 TEST(Jpeg, ThePackerRefusesAnInvalidCodeThatLibjpegPasses) {
-  Bytes file = make_jpeg(draw_scene(200, 200, 3, 1));
-  const std::size_t at = file.size() - parse_jpeg_header(file).scan.size() + 101;
-  for (std::size_t i = 0; i < 12; ++i) file[at + i] = i % 2 == 0 ? 0xFF : 0;
-  EXPECT_THAT([&] { seek_index_of(file); }, fails_with<DataError>("corrupt"));
+  for (const std::size_t offset : {0, 101}) {  // the first is a DC value's
+    Bytes file = make_jpeg(draw_scene(200, 200, 3, 1));
+    const std::size_t at = file.size() - parse_jpeg_header(file).scan.size() + offset;
+    for (std::size_t i = 0; i < 12; ++i) file[at + i] = i % 2 == 0 ? 0xFF : 0;
+    EXPECT_THAT([&] { seek_index_of(file); }, fails_with<DataError>("corrupt"));
+  }
 }
 
 TEST(Jpeg, ADamagedStreamOrIndexIsContainedAndLeavesNoTrace) {

@@ -125,6 +125,7 @@ class Segment {
     std::int16_t value =
         symbols.read(tables, &tables.quick[tables.dc[component] / sizeof(Code)], k, notes_);
     block[0] = dc = static_cast<std::int16_t>(dc + value);
+    k = 1;  // an invalid code has set it to the block's end, past which there are too few slots
     const auto read_next = [&]() HWY_ATTR __attribute__((always_inline)) {
       value = symbols.read(tables, ac_table, k, notes_);
       block[kSlotBefore[k]] = value;
