@@ -391,8 +391,7 @@ def test_layers_and_wide_samples_arrive_as_on_the_cpu(tmp_path, data, samples):
 
 
 def test_pin_memory_pins_the_batches_that_stay_on_the_cpu(data):
-    pinned, plain = (
-        next(iter(stoker.Loader(data, "decode", 8, pin_memory=pins))).images
-        for pins in (True, False)
-    )
-    assert pinned.is_pinned() and not plain.is_pinned() and torch.equal(pinned, plain)
+    loaders = [stoker.Loader(data, "decode", 8, pin_memory=pins) for pins in (True, False)]
+    for (pinned, labels), (plain, _) in zip(*loaders, strict=True):
+        assert pinned.is_pinned() and labels.is_pinned() and not plain.is_pinned()
+        assert torch.equal(pinned, plain)

@@ -51,6 +51,12 @@ def _unchanged(batch: Batch) -> Batch:
     return batch
 
 
+def _pinned(batch: Batch) -> Batch:
+    """Copies what is not pinned yet, as the first batches are not."""
+    pin = operator.methodcaller("pin_memory")
+    return convert_tensors(batch, pin, pin)
+
+
 class Engine:
     def __init__(
         self,
@@ -173,8 +179,10 @@ class Engine:
         if gpu and self._pipeline._converts_on_gpu():
             options["dtype"] = "uint8"
         allocate = gpu.allocate if gpu else None
-        if self._pins and not (gpu or idle):
-            allocate = self._pinned_allocator()
+        if not (gpu or idle) and self._pins_for_cpu():
+            from stoker._loading import tensors
+
+            allocate = functools.partial(tensors.allocate_pinned, tensors.cuda_device("cuda"))
         if options["workers"] != 0:
             self._pipeline._start_processes()
         core = _core.Loader(self._dataset._core, self._pipeline._core, options, allocate)
@@ -193,13 +201,9 @@ class Engine:
         gpu = tensors.cuda_device(self._device)
         return gpu and uploader.Uploader(gpu, self._pipeline, self._options["dtype"])
 
-    def _pinned_allocator(self) -> Any:
+    def _pins_for_cpu(self) -> bool:
         """As in a DataLoader, nothing is pinned where there is no GPU."""
-        if self._tensors == "numpy" or not sys.modules["torch"].cuda.is_available():
-            return None
-        from stoker._loading import tensors
-
-        return functools.partial(tensors.allocate_pinned, tensors.cuda_device("cuda"))
+        return self._pins and self._tensors == "torch" and sys.modules["torch"].cuda.is_available()
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
@@ -299,7 +303,8 @@ class Engine:
             from stoker._loading import tensors
 
             wrap = tensors.as_tensor
-        start = self._gpu.start if self._gpu else _unchanged
+        on_cpu = _pinned if self._pins_for_cpu() else _unchanged
+        start = self._gpu.start if self._gpu else on_cpu
         finish = self._gpu.finish if self._gpu else _unchanged
         channels_last = self._options["memory_format"] == "channels_last"
 
