@@ -6,7 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS bindings/convert.cpp bindings/dataset.cpp
                     bindings/doctor.cpp bindings/drawing.cpp bindings/loader.cpp bindings/module.cpp
                     bindings/pipeline.cpp bindings/placement.cpp bindings/python_step.cpp
-                    bindings/sample_fetcher.cpp bindings/stats.cpp bindings/tables.cpp bindings/writer.cpp)
+                    bindings/sample_fetcher.cpp bindings/stats.cpp bindings/stored_image.cpp
+                    bindings/tables.cpp bindings/writer.cpp)
 stoker_configure(_core)
 stoker_group_sources(_core)
 target_link_libraries(_core PRIVATE stoker::core stoker_programs)

@@ -80,7 +80,8 @@ struct OrderOptions {
   /// of all ranks from one group. What is left of the groups comes last. 0 turns grouping off.
   int aspect_buckets = 0;
   /// If there are sizes, each record belongs to the one whose aspect ratio is nearest to that of
-  /// its upright image, and each step of all ranks holds records of one size only. What is left of
+  /// its upright image. Of several with one ratio, it takes the largest that needs no enlarging, or
+  /// else the smallest. Each step of all ranks holds records of one size only. What is left of
   /// each comes last as a step of its own, which the tail leaves short, drops, or fills from the
   /// same bucket. Of the other options here it takes only `indices`, and the tail cannot be Even.
   std::vector<Size> bucket_sizes{};

@@ -78,8 +78,18 @@ using Range = std::array<double, 2>;
 using Fill = std::array<int, 3>;
 
 /// The filters are Pillow's, and a resize antialiases with all but Nearest. Random draws Bilinear
-/// or Bicubic each time, as timm does. Steps that rotate or shear do not take Lanczos.
-enum class Interpolation : std::uint8_t { Nearest, Bilinear, Bicubic, Lanczos, Random };
+/// or Bicubic each time, as timm does. The last two do not antialias: they are OpenCV's linear and
+/// cubic, and a tensor's resize with `antialias=False`. Steps that rotate or shear take only
+/// Nearest, Bilinear, Bicubic and Random.
+enum class Interpolation : std::uint8_t {
+  Nearest,
+  Bilinear,
+  Bicubic,
+  Lanczos,
+  Random,
+  BilinearAliased,
+  BicubicAliased,
+};
 /// Says what lies beyond an image's edges: the fill, the outermost pixels, or a mirror image, which
 /// repeats the outermost pixels only if it is Symmetric. The segmentation is extended likewise.
 enum class PaddingMode : std::uint8_t { Constant, Edge, Reflect, Symmetric };
@@ -167,6 +177,30 @@ struct RandomScale {
   /// Before the factor, the longer side is kept to at most this length. 0 sets no limit.
   int max_size = 0;
   Interpolation interpolation = Interpolation::Bilinear;
+  /// If true, the sides are rounded down. Otherwise they are rounded to the nearest pixel.
+  bool round_down = false;
+};
+
+/// Rounds each side to a multiple, and shrinks or enlarges the image if its area then lies beyond a
+/// budget of pixels, as Qwen-VL does. An image that is over 200 times as long as wide is a
+/// DataError.
+struct ResizeToPixels {
+  static constexpr std::string_view kName = "resize_to_pixels";
+  int min_pixels = 3136;
+  int max_pixels = 1003520;
+  int multiple = 28;
+  Interpolation interpolation = Interpolation::Bicubic;
+};
+
+/// Resizes by the largest factor at which the image, with its sides rounded up to whole patches,
+/// has no more than a number of patches, as NaFlex does.
+struct ResizeToPatches {
+  static constexpr std::string_view kName = "resize_to_patches";
+  /// That number is one of these, which is drawn once for each batch and is the same on all ranks.
+  std::vector<int> lengths{256};
+  /// A patch has this side.
+  int patch = 16;
+  Interpolation interpolation = Interpolation::Bicubic;
 };
 
 /// Resizes the longer side to one of `sizes`, which is drawn once for each batch and is the same on
@@ -207,6 +241,17 @@ struct CenterCrop {
   PaddingMode padding_mode = PaddingMode::Constant;
   /// The segmentation has this value where this step fills, unless FormatMasks sets one.
   std::optional<int> segmentation_fill{};
+};
+
+/// Keeps a part at a corner, at an edge or between them. A smaller image is a DataError.
+struct AlignedCrop {
+  static constexpr std::string_view kName = "aligned_crop";
+  static constexpr Size kUsualSize{224, 224};
+  int width = kUnset;
+  int height = kUnset;
+  /// Of what is cut off, these shares lie at the left and at the top. They are rounded down.
+  double x = 0.5;
+  double y = 0.5;
 };
 
 /// Pads each side by `padding`, and more if the image is too small, then crops anywhere.
@@ -305,6 +350,23 @@ struct Pad {
   std::optional<int> segmentation_fill{};
 };
 
+/// Pads each side that is shorter than `width` x `height` to that length.
+struct PadToSize {
+  static constexpr std::string_view kName = "pad_to_size";
+  static constexpr Size kUsualSize{224, 224};
+  int width = kUnset;
+  int height = kUnset;
+  /// If true, each side is padded to the next multiple of that length instead.
+  bool multiple = false;
+  /// The shares of the padding that lie at the left and at the top are drawn from these ranges.
+  Range x{0.5, 0.5};
+  Range y{0.5, 0.5};
+  Fill fill{};
+  PaddingMode padding_mode = PaddingMode::Constant;
+  /// The segmentation has this value where this step fills, unless FormatMasks sets one.
+  std::optional<int> segmentation_fill{};
+};
+
 /// Places the image anywhere on a canvas `scale` times its size.
 struct ZoomOut {
   static constexpr std::string_view kName = "zoom_out";
@@ -327,10 +389,12 @@ struct VerticalFlip {
   double probability = 0.5;
 };
 
-/// Turns the picture by none, one, two or three quarters, each as likely as the others.
+/// Turns the picture clockwise by a random number of quarters.
 struct RandomQuarterTurn {
   static constexpr std::string_view kName = "random_quarter_turn";
   double probability = 1;
+  /// Each of these numbers is as likely as the others.
+  std::vector<int> quarters{0, 1, 2, 3};
 };
 
 /// Turns, shifts, scales and shears about the centre. A box becomes the box around its corners.
@@ -346,6 +410,34 @@ struct RandomAffine {
   Range shear_x{};
   Range shear_y{};
   Interpolation interpolation = Interpolation::Nearest;
+  Fill fill{};
+  /// The segmentation has this value where this step fills, unless FormatMasks sets one.
+  std::optional<int> segmentation_fill{};
+  /// If false, the height has a scale of its own, which is drawn from the same range.
+  bool keep_ratio = true;
+};
+
+/// Moves each corner inwards at random, as torchvision's RandomPerspective does.
+struct CornerPerspective {
+  static constexpr std::string_view kName = "corner_perspective";
+  /// A corner moves by up to this share of half the width, and of half the height.
+  double distortion = 0.5;
+  double probability = 0.5;
+  Interpolation interpolation = Interpolation::Bilinear;
+  Fill fill{};
+  /// The segmentation has this value where this step fills, unless FormatMasks sets one.
+  std::optional<int> segmentation_fill{};
+};
+
+/// Shifts each pixel by a smooth random field, as torchvision's ElasticTransform does. A box
+/// follows its corners. Nothing can be mapped back after it.
+struct Elastic {
+  static constexpr std::string_view kName = "elastic";
+  /// The field is noise from -`alpha` / 2 to `alpha` / 2 pixels, blurred by a Gaussian of `sigma`.
+  double alpha = 50;
+  double sigma = 5;
+  /// It is Nearest or Bilinear.
+  Interpolation interpolation = Interpolation::Bilinear;
   Fill fill{};
   /// The segmentation has this value where this step fills, unless FormatMasks sets one.
   std::optional<int> segmentation_fill{};
@@ -478,6 +570,26 @@ struct HsvGains {
   Range value{0.6, 1.4};
 };
 
+/// Turns the hue and adds to the saturation and the value, as Albumentations does. Grey stays grey.
+struct HsvShift {
+  static constexpr std::string_view kName = "hsv_shift";
+  /// The change of hue is given in turns, from -0.5 to 0.5.
+  Range hue{};
+  /// The saturation and the value run from 0 to 255.
+  Range saturation{};
+  Range value{};
+};
+
+/// Computes 255 * (pixel / 255) ^ gamma * gain + offset, and rounds down.
+struct Levels {
+  static constexpr std::string_view kName = "levels";
+  Range gamma{1, 1};
+  Range gain{1, 1};
+  Range offset{};
+  /// If true, each channel's offset is drawn by itself.
+  bool per_channel = false;
+};
+
 /// Turns the image grey. The number of channels does not change.
 struct Grayscale {
   static constexpr std::string_view kName = "grayscale";
@@ -498,6 +610,39 @@ struct Solarize {
   static constexpr std::string_view kName = "solarize";
   int threshold = 128;
   double probability = 0.5;
+};
+
+/// Keeps the highest bits of each value.
+struct Posterize {
+  static constexpr std::string_view kName = "posterize";
+  int bits = 4;
+  double probability = 0.5;
+};
+
+/// Sharpens with a factor above 1, and blurs with one below.
+struct Sharpen {
+  static constexpr std::string_view kName = "sharpen";
+  Range factor{2, 2};
+  double probability = 0.5;
+};
+
+/// Stretches each channel's values to run from 0 to 255.
+struct AutoContrast {
+  static constexpr std::string_view kName = "auto_contrast";
+  double probability = 0.5;
+};
+
+/// Makes each channel's histogram flat.
+struct Equalize {
+  static constexpr std::string_view kName = "equalize";
+  double probability = 0.5;
+};
+
+/// Compresses the image as a JPEG, and decodes it again.
+struct Jpeg {
+  static constexpr std::string_view kName = "jpeg";
+  /// The quality is a whole number from this range, within 1 to 100.
+  Range quality{50, 100};
 };
 
 /// Applies a few randomly chosen operations, all at the same magnitude.
@@ -527,6 +672,23 @@ struct TrivialAugmentWide {
   std::vector<std::string> operations{};
   /// The segmentation has this value where this step fills, unless FormatMasks sets one.
   std::optional<int> segmentation_fill{};
+};
+
+/// Blends the image with several copies, each of which has been through a chain of RandAugment's
+/// operations. Annotations and layers cannot follow that, and are refused.
+struct AugMix {
+  static constexpr std::string_view kName = "aug_mix";
+  /// An operation's magnitude is drawn from below this, which runs from 1 to 10.
+  int severity = 3;
+  int chains = 3;
+  /// A chain has this many operations, or with 0 from one to three.
+  int depth = 0;
+  /// The shares of the blend are drawn from Dirichlet distributions with this parameter.
+  double alpha = 1;
+  /// If false, brightness, color, contrast and sharpness are left out.
+  bool all_operations = true;
+  Interpolation interpolation = Interpolation::Bilinear;
+  Fill fill{};
 };
 
 /// Applies timm's RandAugment or AutoAugment, with timm's operations and draws.
@@ -584,6 +746,10 @@ struct DropBoxes {
   double min_visible = 0;
   /// A box is removed if one side is more than this many times the other. 0 sets no limit.
   double max_aspect = 0;
+  /// If true, this step starts the count for `min_visible` again, too.
+  bool restart_visible = false;
+  /// If false, a dataset without boxes is accepted.
+  bool needs_boxes = true;
 };
 
 /// Applies all of its steps to some of the samples.
@@ -601,6 +767,12 @@ struct OneOf {
   std::vector<std::vector<Step>> choices{};
   /// Holds a weight for each choice. If it is empty, all are equally likely.
   std::vector<double> weights{};
+};
+
+/// Applies several lists of steps, in an order that is drawn for each sample.
+struct RandomOrder {
+  static constexpr std::string_view kName = "random_order";
+  std::vector<std::vector<Step>> choices{};
 };
 
 /// Makes several views of each sample from one decode, each through steps of its own. Only
@@ -751,6 +923,26 @@ struct PadToStride {
   int stride = 32;
 };
 
+/// Delivers each image as its patches, whose number may differ among the images. The sides must be
+/// multiples of `patch` times `merge`. The batch gains "image_grid_thw", an int64 [N, 3] that holds
+/// 1 and the numbers of rows and columns. Masks, layers, views and mixing are refused.
+struct FormatPatches {
+  static constexpr std::string_view kName = "format_patches";
+  int patch = 16;
+  /// If false, the images are [N, length, values], as NaFlex takes them. A patch's values run over
+  /// y, x and the channels. The batch has "patch_coord", an int64 [N, length, 2] of rows and
+  /// columns, and the bool "patch_valid". All three are padded with 0. If true, the images are
+  /// [all patches, values], as Qwen-VL takes them, and the values run over the channels, the
+  /// frames, y and x.
+  bool packed = false;
+  /// The length is the least of these that holds each image's patches, or else the most patches.
+  std::vector<int> lengths{};
+  /// The patches come in squares with this many on a side, and both come in reading order.
+  int merge = 1;
+  /// A packed patch repeats the image for this many frames.
+  int frames = 1;
+};
+
 /// Applies MixUp or CutMix, one drawn for each batch. Each sample is mixed with the nearest before
 /// it that is not a copy of the same record. The labels become float32 [N, classes], as
 /// cross-entropy takes them. All images must have one size, and all records a label.
@@ -765,6 +957,15 @@ struct Mix {
   double probability = 1;
   /// This share of each label is spread evenly over all classes.
   double label_smoothing = 0;
+  /// If both methods are on, this share of the mixes are CutMix.
+  double switch_probability = 0.5;
+  /// From this epoch on nothing is mixed, and the labels are only smoothed.
+  std::optional<int> until_epoch{};
+  /// If true, each sample has its own draws.
+  bool per_sample = false;
+  /// Unless both are 0, CutMix draws the share of each side from this range, and cuts wholly within
+  /// the image.
+  Range cut_sides{};
 };
 
 }  // namespace steps

@@ -48,6 +48,7 @@ void bind_drawing(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_sample_fetcher(nb::module_& module);
 void bind_stats(nb::module_& module);
+void bind_stored_image(nb::module_& module);
 void bind_pipeline(nb::module_& module);
 void bind_placement(nb::module_& module);
 void bind_writer(nb::module_& module);

@@ -80,8 +80,8 @@ class PythonLoader {
 class PythonLoop {
  public:
   /// `prepare` takes a batch's parts. `deliver` takes what that returns, and gives the batch for
-  /// the caller, or None to pass over it. `hold_back` is None for the CPU. For a GPU it is called
-  /// before each batch, and a batch is prepared one step early if it is decoded by then.
+  /// the caller, or None to pass over it. Unless `hold_back` is None, it is called before each
+  /// batch, and a batch is prepared one step early if it is decoded by then.
   /// `begin`, unless it is None, is called with this loop whenever that is about to begin an epoch.
   PythonLoop(PythonLoader& source, nb::object prepare, nb::object deliver, nb::object hold_back,
              nb::object begin)
@@ -100,14 +100,15 @@ class PythonLoop {
   }
 
   nb::object next() {
-    const bool for_gpu = !hold_back_.is_none();
+    const bool works_ahead = !hold_back_.is_none();
     // This comes before the loader is asked, so that it counts as the step and not as data wait.
-    if (for_gpu) call_python(hold_back_);
+    if (works_ahead) call_python(hold_back_);
     while (const std::shared_ptr<const Batch> batch = wait_for_batch()) {
       const Prepared ahead = std::exchange(ahead_, {});
       nb::object delivered =
           call_python(deliver_, ahead.source == batch ? ahead.value : prepare(batch).value);
-      if (const auto following = for_gpu ? loop_.following() : nullptr) ahead_ = prepare(following);
+      if (const auto following = works_ahead ? loop_.following() : nullptr)
+        ahead_ = prepare(following);
       source_.restock();  // accept() starts work on another batch
       check_signals();
       if (loop_.accept(*batch) && !delivered.is_none()) return delivered;

@@ -119,4 +119,5 @@ NB_MODULE(_core, module) {
   bind_doctor(module);
   bind_drawing(module);
   bind_stats(module);
+  bind_stored_image(module);
 }

@@ -20,6 +20,11 @@ Inputs = dict[str, Any]
 
 
 def _require_batch_size(loader: Any) -> None:
+    if isinstance(loader, Loader) and loader.collate_fn is not None:
+        raise UsageError(
+            "the Trainer takes a Loader's own batches; give it a data_collator of a stoker.Batch, "
+            "or a stoker.Dataset with this collate_fn as its data_collator"
+        )
     if isinstance(loader, Loader) and loader._engine.has_given_batches:
         raise UsageError(
             "the Trainer resumes and gathers by a fixed batch size; give it a Loader with a "
@@ -95,6 +100,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         is_wanted = takes_labels or self.compute_loss_func or batch.target_name == "label"
         target = batch.target
         inputs = {"pixel_values": batch.images}
+        if isinstance(batch[0], dict) and "pixel_values" in batch[0]:  # an image processor's result
+            inputs = batch[0]
         # Each detector has its own form for boxes, which only a data_collator can know.
         if is_wanted and isinstance(target, torch.Tensor) and batch.target_name != "boxes":
             inputs["labels"] = target.float() if target.dtype == torch.float64 else target

@@ -20,7 +20,7 @@ class TypedStep:
 Step = TypedStep | Mapping[str, Any]
 Range = Sequence[float]
 Fill = Sequence[int]
-Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos", "random"]
+Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos", "random", "bilinear_aliased", "bicubic_aliased"]
 PaddingMode = Literal["constant", "edge", "reflect", "symmetric"]
 
 
@@ -103,6 +103,35 @@ class RandomScale(TypedStep):
     max_size: int = 0
     """Before the factor, the longer side is kept to at most this length. 0 sets no limit."""
     interpolation: Interpolation = "bilinear"
+    round_down: bool = False
+    """If True, the sides are rounded down. Otherwise they are rounded to the nearest pixel."""
+
+
+@dataclass(frozen=True)
+class ResizeToPixels(TypedStep):
+    """Rounds each side to a multiple, and shrinks or enlarges the image if its area then lies
+    beyond a budget of pixels, as Qwen-VL does. An image that is over 200 times as long as wide is a
+    DataError."""
+
+    step = "resize_to_pixels"
+    min_pixels: int = 3136
+    max_pixels: int = 1003520
+    multiple: int = 28
+    interpolation: Interpolation = "bicubic"
+
+
+@dataclass(frozen=True)
+class ResizeToPatches(TypedStep):
+    """Resizes by the largest factor at which the image, with its sides rounded up to whole patches,
+    has no more than a number of patches, as NaFlex does."""
+
+    step = "resize_to_patches"
+    lengths: Sequence[int] = (256)
+    """That number is one of these, which is drawn once for each batch and is the same on all ranks.
+    """
+    patch: int = 16
+    """A patch has this side."""
+    interpolation: Interpolation = "bicubic"
 
 
 @dataclass(frozen=True)
@@ -149,6 +178,18 @@ class CenterCrop(TypedStep):
     padding_mode: PaddingMode = "constant"
     segmentation_fill: int | None = None
     """The segmentation has this value where this step fills, unless FormatMasks sets one."""
+
+
+@dataclass(frozen=True)
+class AlignedCrop(TypedStep):
+    """Keeps a part at a corner, at an edge or between them. A smaller image is a DataError."""
+
+    step = "aligned_crop"
+    width: int
+    height: int
+    x: float = 0.5
+    """Of what is cut off, these shares lie at the left and at the top. They are rounded down."""
+    y: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -259,6 +300,25 @@ class Pad(TypedStep):
 
 
 @dataclass(frozen=True)
+class PadToSize(TypedStep):
+    """Pads each side that is shorter than `width` x `height` to that length."""
+
+    step = "pad_to_size"
+    width: int
+    height: int
+    multiple: bool = False
+    """If True, each side is padded to the next multiple of that length instead."""
+    x: Range = (0.5, 0.5)
+    """The shares of the padding that lie at the left and at the top are drawn from these ranges.
+    """
+    y: Range = (0.5, 0.5)
+    fill: Fill = (0, 0, 0)
+    padding_mode: PaddingMode = "constant"
+    segmentation_fill: int | None = None
+    """The segmentation has this value where this step fills, unless FormatMasks sets one."""
+
+
+@dataclass(frozen=True)
 class ZoomOut(TypedStep):
     """Places the image anywhere on a canvas `scale` times its size."""
 
@@ -289,10 +349,12 @@ class VerticalFlip(TypedStep):
 
 @dataclass(frozen=True)
 class RandomQuarterTurn(TypedStep):
-    """Turns the picture by none, one, two or three quarters, each as likely as the others."""
+    """Turns the picture clockwise by a random number of quarters."""
 
     step = "random_quarter_turn"
     probability: float = 1
+    quarters: Sequence[int] = (0, 1, 2, 3)
+    """Each of these numbers is as likely as the others."""
 
 
 @dataclass(frozen=True)
@@ -311,6 +373,39 @@ class RandomAffine(TypedStep):
     """The shears are angles in degrees."""
     shear_y: Range = (0, 0)
     interpolation: Interpolation = "nearest"
+    fill: Fill = (0, 0, 0)
+    segmentation_fill: int | None = None
+    """The segmentation has this value where this step fills, unless FormatMasks sets one."""
+    keep_ratio: bool = True
+    """If False, the height has a scale of its own, which is drawn from the same range."""
+
+
+@dataclass(frozen=True)
+class CornerPerspective(TypedStep):
+    """Moves each corner inwards at random, as torchvision's RandomPerspective does."""
+
+    step = "corner_perspective"
+    distortion: float = 0.5
+    """A corner moves by up to this share of half the width, and of half the height."""
+    probability: float = 0.5
+    interpolation: Interpolation = "bilinear"
+    fill: Fill = (0, 0, 0)
+    segmentation_fill: int | None = None
+    """The segmentation has this value where this step fills, unless FormatMasks sets one."""
+
+
+@dataclass(frozen=True)
+class Elastic(TypedStep):
+    """Shifts each pixel by a smooth random field, as torchvision's ElasticTransform does. A box
+    follows its corners. Nothing can be mapped back after it."""
+
+    step = "elastic"
+    alpha: float = 50
+    """The field is noise from -`alpha` / 2 to `alpha` / 2 pixels, blurred by a Gaussian of `sigma`.
+    """
+    sigma: float = 5
+    interpolation: Interpolation = "bilinear"
+    """It is Nearest or Bilinear."""
     fill: Fill = (0, 0, 0)
     segmentation_fill: int | None = None
     """The segmentation has this value where this step fills, unless FormatMasks sets one."""
@@ -451,6 +546,31 @@ class HsvGains(TypedStep):
 
 
 @dataclass(frozen=True)
+class HsvShift(TypedStep):
+    """Turns the hue and adds to the saturation and the value, as Albumentations does. Grey stays
+    grey."""
+
+    step = "hsv_shift"
+    hue: Range = (0, 0)
+    """The change of hue is given in turns, from -0.5 to 0.5."""
+    saturation: Range = (0, 0)
+    """The saturation and the value run from 0 to 255."""
+    value: Range = (0, 0)
+
+
+@dataclass(frozen=True)
+class Levels(TypedStep):
+    """Computes 255 * (pixel / 255) ^ gamma * gain + offset, and rounds down."""
+
+    step = "levels"
+    gamma: Range = (1, 1)
+    gain: Range = (1, 1)
+    offset: Range = (0, 0)
+    per_channel: bool = False
+    """If True, each channel's offset is drawn by itself."""
+
+
+@dataclass(frozen=True)
 class Grayscale(TypedStep):
     """Turns the image grey. The number of channels does not change."""
 
@@ -476,6 +596,49 @@ class Solarize(TypedStep):
     step = "solarize"
     threshold: int = 128
     probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class Posterize(TypedStep):
+    """Keeps the highest bits of each value."""
+
+    step = "posterize"
+    bits: int = 4
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class Sharpen(TypedStep):
+    """Sharpens with a factor above 1, and blurs with one below."""
+
+    step = "sharpen"
+    factor: Range = (2, 2)
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class AutoContrast(TypedStep):
+    """Stretches each channel's values to run from 0 to 255."""
+
+    step = "auto_contrast"
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class Equalize(TypedStep):
+    """Makes each channel's histogram flat."""
+
+    step = "equalize"
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class Jpeg(TypedStep):
+    """Compresses the image as a JPEG, and decodes it again."""
+
+    step = "jpeg"
+    quality: Range = (50, 100)
+    """The quality is a whole number from this range, within 1 to 100."""
 
 
 @dataclass(frozen=True)
@@ -509,6 +672,25 @@ class TrivialAugmentWide(TypedStep):
     operations: Sequence[str] = ()
     segmentation_fill: int | None = None
     """The segmentation has this value where this step fills, unless FormatMasks sets one."""
+
+
+@dataclass(frozen=True)
+class AugMix(TypedStep):
+    """Blends the image with several copies, each of which has been through a chain of RandAugment's
+    operations. Annotations and layers cannot follow that, and are refused."""
+
+    step = "aug_mix"
+    severity: int = 3
+    """An operation's magnitude is drawn from below this, which runs from 1 to 10."""
+    chains: int = 3
+    depth: int = 0
+    """A chain has this many operations, or with 0 from one to three."""
+    alpha: float = 1
+    """The shares of the blend are drawn from Dirichlet distributions with this parameter."""
+    all_operations: bool = True
+    """If False, brightness, color, contrast and sharpness are left out."""
+    interpolation: Interpolation = "bilinear"
+    fill: Fill = (0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -578,6 +760,10 @@ class DropBoxes(TypedStep):
     area. A Custom step that changes the boxes starts that count again."""
     max_aspect: float = 0
     """A box is removed if one side is more than this many times the other. 0 sets no limit."""
+    restart_visible: bool = False
+    """If True, this step starts the count for `min_visible` again, too."""
+    needs_boxes: bool = True
+    """If False, a dataset without boxes is accepted."""
 
 
 @dataclass(frozen=True)
@@ -599,6 +785,14 @@ class OneOf(TypedStep):
     choices: Sequence[Sequence[Step]]
     weights: Sequence[float] = ()
     """Holds a weight for each choice. If it is empty, all are equally likely."""
+
+
+@dataclass(frozen=True)
+class RandomOrder(TypedStep):
+    """Applies several lists of steps, in an order that is drawn for each sample."""
+
+    step = "random_order"
+    choices: Sequence[Sequence[Step]]
 
 
 @dataclass(frozen=True)
@@ -759,6 +953,28 @@ class PadToStride(TypedStep):
 
 
 @dataclass(frozen=True)
+class FormatPatches(TypedStep):
+    """Delivers each image as its patches, whose number may differ among the images. The sides must
+    be multiples of `patch` times `merge`. The batch gains "image_grid_thw", an int64 [N, 3] that
+    holds 1 and the numbers of rows and columns. Masks, layers, views and mixing are refused."""
+
+    step = "format_patches"
+    patch: int = 16
+    packed: bool = False
+    """If False, the images are [N, length, values], as NaFlex takes them. A patch's values run over
+    y, x and the channels. The batch has "patch_coord", an int64 [N, length, 2] of rows and columns,
+    and the bool "patch_valid". All three are padded with 0. If True, the images are [all patches,
+    values], as Qwen-VL takes them, and the values run over the channels, the frames, y and x."""
+    lengths: Sequence[int] = ()
+    """The length is the least of these that holds each image's patches, or else the most patches.
+    """
+    merge: int = 1
+    """The patches come in squares with this many on a side, and both come in reading order."""
+    frames: int = 1
+    """A packed patch repeats the image for this many frames."""
+
+
+@dataclass(frozen=True)
 class Mix(TypedStep):
     """Applies MixUp or CutMix, one drawn for each batch. Each sample is mixed with the nearest
     before it that is not a copy of the same record. The labels become float32 [N, classes], as
@@ -774,3 +990,12 @@ class Mix(TypedStep):
     probability: float = 1
     label_smoothing: float = 0
     """This share of each label is spread evenly over all classes."""
+    switch_probability: float = 0.5
+    """If both methods are on, this share of the mixes are CutMix."""
+    until_epoch: int | None = None
+    """From this epoch on nothing is mixed, and the labels are only smoothed."""
+    per_sample: bool = False
+    """If True, each sample has its own draws."""
+    cut_sides: Range = (0, 0)
+    """Unless both are 0, CutMix draws the share of each side from this range, and cuts wholly
+    within the image."""

@@ -39,6 +39,7 @@ struct OutputFormat {
     }
     converts_on_gpu = own == DType::UInt8 && pipeline.decode().channels == 0;
     for (const Step& step : pipeline.steps()) {
+      if (step.as<steps::FormatPatches>() != nullptr) converts_on_gpu = false;
       if (const auto* format = step.as<steps::FormatBoxes>()) boxes = *format;
       if (const auto* padding = step.as<steps::FormatPadding>())
         pads_to_zero = pads_to_zero && padding->after_normalize;

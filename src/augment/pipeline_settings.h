@@ -21,6 +21,10 @@ struct MaskSettings {
   int segmentation_fill = 255;
   /// Whether that fill replaces the steps' own.
   bool overrides_steps = false;
+
+  int fill_for(std::optional<int> of_step) const {
+    return of_step && !overrides_steps ? *of_step : segmentation_fill;
+  }
 };
 
 /// What a pipeline's steps ask of the whole way of a sample, once they have seen the dataset.
@@ -42,6 +46,7 @@ struct PipelineSettings {
   steps::FormatPadding padding{};
   int stride = 1;
   std::optional<steps::Mix> mix{};
+  std::optional<steps::FormatPatches> patches{};
   /// Whether a step has to see the whole record, whatever is delivered.
   bool whole_records = false;
   bool steps_need_masks = false;

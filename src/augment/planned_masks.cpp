@@ -18,8 +18,7 @@ void PlannedMasks::take_tiles(const MaskTiles& tiles, Record& record) {
 }
 
 void PlannedMasks::use_fill(std::optional<int> of_step, Record& record) {
-  const MaskSettings& masks = settings_->masks;
-  const int fill = of_step && !masks.overrides_steps ? *of_step : masks.segmentation_fill;
+  const int fill = settings_->masks.fill_for(of_step);
   if (fill != fill_ && (warp_ || plan_.padded()) && record.has(fields::kSegmentation))
     settle(record);
   fill_ = fill;

@@ -3,11 +3,13 @@
 #include "augment/steps/affine.h"
 #include "augment/steps/auto_augment.h"
 #include "augment/steps/boxes.h"
+#include "augment/steps/budget.h"
 #include "augment/steps/color.h"
 #include "augment/steps/combine.h"
 #include "augment/steps/crop.h"
 #include "augment/steps/custom.h"
 #include "augment/steps/delivery.h"
+#include "augment/steps/elastic.h"
 #include "augment/steps/erase.h"
 #include "augment/steps/flip.h"
 #include "augment/steps/mosaic.h"
@@ -16,6 +18,7 @@
 #include "augment/steps/resize.h"
 #include "augment/steps/segmentation.h"
 #include "augment/steps/timm_augment.h"
+#include "augment/steps/tone.h"
 #include "base/time_sheet.h"
 #include "base/wording.h"
 
@@ -200,15 +203,17 @@ constexpr std::array<StepEntry, sizeof...(T)> entries_for() {
 constexpr auto kSteps = [] {
   using namespace steps;
   return entries_for<Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter,
-                     RandomScale, ResizePerBatch, FitBucket, Crop, CenterCrop, RandomCrop,
-                     FixedSizeCrop, RandomResizedCrop, IouCrop, BalancedCrop, BoxCrop, Pad, ZoomOut,
-                     HorizontalFlip, VerticalFlip, RandomQuarterTurn, RandomAffine,
-                     RandomPerspective, Mosaic, MixUp, CopyPaste, EachBox, Tiles, ColorJitter,
-                     PhotometricDistort, HsvGains, Grayscale, GaussianBlur, Solarize, RandAugment,
-                     TrivialAugmentWide, TimmAugment, ThreeAugment, RandomErasing, DropBoxes, Maybe,
-                     OneOf, Views, Normalize, SeparateResizes, MapSegmentation, AngleColumn,
-                     SwapColumn, PlainColumn, FormatLayer, FormatBoxes, FormatMasks,
-                     FormatKeypoints, FormatPadding, PadToStride, Mix, Custom>();
+                     RandomScale, ResizeToPixels, ResizeToPatches, ResizePerBatch, FitBucket, Crop,
+                     CenterCrop, AlignedCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop, IouCrop,
+                     BalancedCrop, BoxCrop, Pad, PadToSize, ZoomOut, HorizontalFlip, VerticalFlip,
+                     RandomQuarterTurn, RandomAffine, CornerPerspective, Elastic, RandomPerspective,
+                     Mosaic, MixUp, CopyPaste, EachBox, Tiles, ColorJitter, PhotometricDistort,
+                     HsvGains, HsvShift, Levels, Grayscale, GaussianBlur, Solarize, Posterize,
+                     Sharpen, AutoContrast, Equalize, Jpeg, RandAugment, TrivialAugmentWide, AugMix,
+                     TimmAugment, ThreeAugment, RandomErasing, DropBoxes, Maybe, OneOf, RandomOrder,
+                     Views, Normalize, SeparateResizes, MapSegmentation, AngleColumn, SwapColumn,
+                     PlainColumn, FormatLayer, FormatBoxes, FormatMasks, FormatKeypoints,
+                     FormatPadding, PadToStride, FormatPatches, Mix, Custom>();
 }();
 
 }  // namespace

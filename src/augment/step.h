@@ -29,8 +29,8 @@ struct Choice {
   std::span<const std::string_view> names;
 };
 
-inline constexpr std::array<std::string_view, 5> kInterpolations{"nearest", "bilinear", "bicubic",
-                                                                 "lanczos", "random"};
+inline constexpr std::array<std::string_view, 7> kInterpolations{
+    "nearest", "bilinear", "bicubic", "lanczos", "random", "bilinear_aliased", "bicubic_aliased"};
 
 /// One member of a step, to be read from a description or written to one.
 struct Parameter {
@@ -123,6 +123,13 @@ const auto& draw_one(Random& random, const List& list) {
   return list[random.bits() % list.size()];
 }
 
+/// Fills the list with the numbers from 0 up, in a random order.
+void draw_permutation(Random& random, auto& order) {
+  std::iota(order.begin(), order.end(), 0);
+  for (auto i = static_cast<int>(order.size()) - 1; i > 0; --i)
+    std::swap(order[i], order[random.between(0, i)]);
+}
+
 /// Returns the place of one of the weights, which must not all be 0.
 inline std::size_t draw_by_weight(Random& random, std::span<const double> weights) {
   double left = random.uniform() * std::accumulate(weights.begin(), weights.end(), 0.0);
@@ -156,12 +163,16 @@ inline FilterShape draw_filter(Random& random, steps::Interpolation interpolatio
     return random.chance(0.5) ? FilterShape::Bilinear : FilterShape::Bicubic;
   if (interpolation == Interpolation::Nearest) return FilterShape::Nearest;
   if (interpolation == Interpolation::Bicubic) return FilterShape::Bicubic;
+  if (interpolation == Interpolation::BilinearAliased) return FilterShape::BilinearAliased;
+  if (interpolation == Interpolation::BicubicAliased) return FilterShape::BicubicAliased;
   return interpolation == Interpolation::Lanczos ? FilterShape::Lanczos : FilterShape::Bilinear;
 }
 
 inline void require_for_warp(steps::Interpolation interpolation) {
   require(interpolation != steps::Interpolation::Lanczos,
           "only resizes take the interpolation lanczos; use bicubic");
+  require(interpolation < steps::Interpolation::BilinearAliased,
+          "this step never antialiases; use bilinear or bicubic");
 }
 
 /// Halves go to the even number, as Python's round() takes them.

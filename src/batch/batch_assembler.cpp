@@ -15,6 +15,7 @@ void BatchAssembler::begin(const Cursor& start, std::size_t size) {
   position_ = start.position;
   batch_ = {};
   masks_ = {};
+  patches_ = {};
   slots_.resize(size);
   tensors_.assign(spec_.outputs.size(), {});
 }
@@ -22,7 +23,7 @@ void BatchAssembler::begin(const Cursor& start, std::size_t size) {
 bool BatchAssembler::is_direct(std::size_t output) const {
   const int stride = spec_.settings().stride;
   const CommonSize size = spec_.pipeline.size_of_view(view_of(output));
-  if (spec_.settings().mix) return false;
+  if (spec_.settings().mix || spec_.settings().patches) return false;
   if (size) return size->width % stride == 0 && size->height % stride == 0;
   return slots_.size() == 1 && stride == 1 && !spec_.skips;
 }
@@ -77,6 +78,8 @@ std::size_t BatchAssembler::lay_out() {
     for (std::size_t output = 0; output < tensors_.size(); ++output) lay_out_output(output);
     if (spec_.needs_records) collate_fields(spec_.settings(), spec_.allocator, batch_);
     masks_ = MaskTensors(spec_.settings(), spec_.allocator, batch_);
+    if (const auto& patches = spec_.settings().patches)
+      patches_ = PatchTensors(*patches, spec_, batch_);
     spec_.target.mark(batch_);
   } catch (const std::bad_alloc&) {
     if (slots_.empty()) throw;
@@ -112,6 +115,7 @@ void BatchAssembler::gather_rows() {
 }
 
 void BatchAssembler::lay_out_output(std::size_t output) {
+  if (spec_.settings().patches) return;
   Tensor& tensor = images(output, common_.emplace_back(common_canvas(output)));
   tensor.shape[0] = std::ssize(rows_);
   if (is_direct(output)) close_gaps(tensor);
@@ -126,6 +130,8 @@ void BatchAssembler::fill_row(std::size_t row, Scratch<std::uint8_t>& spare) {
   for (std::size_t output = 0; output < tensors_.size(); ++output) {
     if (spec_.settings().mix) {
       mix_row(row, output, spare);
+    } else if (spec_.settings().patches) {
+      patches_.cut(row, slots_[rows_[row]].waiting[output], spare);
     } else if (!is_direct(output)) {
       pad_row(row, output, spare);
     }
@@ -138,6 +144,7 @@ void BatchAssembler::fill_row(std::size_t row, Scratch<std::uint8_t>& spare) {
 Batch BatchAssembler::take() {
   tensors_.clear();
   masks_ = {};
+  patches_ = {};
   for (Slot& slot : slots_) {
     for (Scratch<std::uint8_t>& memory : slot.memory) memory.trim(kLargeSampleBytes);
   }
@@ -182,22 +189,30 @@ void BatchAssembler::prepare_mixing(std::size_t output) {
             "mix: the images of a batch differ in size; resize them first");
   }
   const std::uint64_t position = slots_.empty() ? 0 : sample(0).position;
-  const Mixer& mixer =
-      mixers_.emplace_back(spec_.settings().mix.value_or(steps::Mix{}), common.width, common.height,
-                           Random{spec_.order.seed(), epoch_, position, stream::kMix});
+  Random random{spec_.order.seed(), epoch_, position, stream::kMix};
+  const steps::Mix step = spec_.settings().mix.value_or(steps::Mix{});
+  std::vector<Mixer>& mixers = mixers_.emplace_back();
+  for (std::size_t row = 0; row < rows_.size(); ++row)
+    mixers.push_back(row == 0 || step.per_sample
+                         ? Mixer(step, common.width, common.height, epoch_, random)
+                         : mixers[0]);
   if (output != 0) return;
   partners_ = mix_partners();
   const Tensor hard = batch_.labels;
   batch_.labels =
       allocate_tensor(spec_.allocator, DType::Float32, {std::ssize(rows_), spec_.classes});
-  mixer.mix_labels(hard.values<std::int64_t>(), partners_, spec_.classes,
-                   batch_.labels.values<float>());
+  const auto labels = hard.values<std::int64_t>();
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    mixers[row].mix_labels(
+        labels[row], labels[partners_[row]],
+        batch_.labels.values<float>().subspan(row * spec_.classes, spec_.classes));
+  }
 }
 
 void BatchAssembler::mix_row(std::size_t row, std::size_t output, Scratch<std::uint8_t>& spare) {
   const Canvas mixed = canvas_in_row(row, output, common_[output], spare);
-  mixers_[output].mix(slots_[rows_[row]].waiting[output],
-                      slots_[rows_[partners_[row]]].waiting[output], mixed);
+  mixers_[output][row].mix(slots_[rows_[row]].waiting[output],
+                           slots_[rows_[partners_[row]]].waiting[output], mixed);
   spec_.outputs[output].convert(mixed, row_of(row, output, mixed));
 }
 

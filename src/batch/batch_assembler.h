@@ -4,8 +4,9 @@
 //
 // Where a view's size is known beforehand, its samples are drawn straight into the batch's tensor.
 // Otherwise, or if they are to be mixed, each waits in its slot's own memory until all are there,
-// and is then padded or mixed into the tensor. That work, and the painting of masks, is done row by
-// row, so that all threads can share it. A layer goes the way of the first view, at its own scale.
+// and is then padded, mixed or cut into the tensor. That work, and the painting of masks, is done
+// row by row, so that all threads can share it. A layer goes the way of the first view, at its own
+// scale.
 
 #include <mutex>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "batch/batch_spec.h"
 #include "batch/mask_tensors.h"
 #include "batch/mix.h"
+#include "batch/patch_tensors.h"
 
 namespace stoker {
 
@@ -106,9 +108,11 @@ class BatchAssembler {
   Batch batch_;
   /// By output: a canvas without memory, of the size of the tensor's images.
   std::vector<Canvas> common_;
-  std::vector<Mixer> mixers_;
+  /// By output, and then by row.
+  std::vector<std::vector<Mixer>> mixers_;
   std::vector<std::size_t> partners_;
   MaskTensors masks_;
+  PatchTensors patches_;
 };
 
 }  // namespace stoker

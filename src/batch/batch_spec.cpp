@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "batch/loose_fields.h"
+#include "batch/patch_tensors.h"
 #include "batch/target_of.h"
 #include "dataset/dataset_impl.h"
 #include "record/original_size.h"
@@ -32,7 +33,9 @@ BoundPipeline bind_to(const Dataset& dataset, const Pipeline& pipeline,
   try {
     require(pipeline.steps().empty() || dataset.schema().find(fields::kImage) != nullptr,
             "it has no images for the pipeline's steps; use an empty pipeline (decode)");
-    return {pipeline, dataset.schema(), options.order.bucket_sizes};
+    BoundPipeline bound(pipeline, dataset.schema(), options.order.bucket_sizes);
+    if (bound.settings().patches) PatchTensors::check(bound);
+    return bound;
   } catch (const UsageError& error) {
     throw UsageError(cat(dataset.path().string(), ": ", error.what()));
   }
@@ -74,11 +77,14 @@ void BatchSpec::settle_delivery(const LoaderOptions& options) {
   keep_records = options.keep_records || target.is_in_records();
   skips = options.on_error == OnError::Skip;
   has_images = settings().schema.find(fields::kImage) != nullptr;
+  const auto& patches = settings().patches;
+  const bool interleaved =
+      patches ? !patches->packed : options.memory_format == MemoryFormat::ChannelsLast;
   for (std::size_t picture = 0; has_images && picture < settings().pictures.size(); ++picture) {
     // Like the annotations, the layers are those of the first view.
     for (std::size_t view = 0; view < (picture == 0 ? pipeline.views() : 1); ++view) {
-      Output& output = outputs.emplace_back(settings().pictures[picture], steps, dtype,
-                                            options.memory_format == MemoryFormat::ChannelsLast);
+      Output& output =
+          outputs.emplace_back(settings().pictures[picture], steps, dtype, interleaved);
       output.picture = picture;
       output.view = view;
     }

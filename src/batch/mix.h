@@ -7,18 +7,19 @@
 
 namespace stoker {
 
-/// One batch's MixUp or CutMix, with torchvision's draws.
+/// One MixUp or CutMix, with torchvision's draws.
 class Mixer {
  public:
-  Mixer(const steps::Mix& step, int width, int height, Random random);
+  Mixer(const steps::Mix& step, int width, int height, std::uint64_t epoch, Random& random);
 
   /// All three have one size and layout.
   void mix(const Canvas& own, const Canvas& other, const Canvas& out) const;
-  /// `partners` has the place of each sample's other. `out` has a row of `classes` for each label.
-  void mix_labels(std::span<const std::int64_t> labels, std::span<const std::size_t> partners,
-                  std::size_t classes, std::span<float> out) const;
+  /// `row` has a value for each class.
+  void mix_labels(std::int64_t own, std::int64_t other, std::span<float> row) const;
 
  private:
+  void draw_cut(const steps::Mix& step, int width, int height, Random& random);
+
   /// The sample's own.
   double share_ = 1;
   double smoothing_;

@@ -157,7 +157,7 @@ Array draw_samples(const Dataset& dataset, const Pipeline& given, const SheetOpt
                         .keep_records = true};
   if (!wanted.records.empty()) options.order.indices = wanted.records;
   options.on_warning = wanted.on_warning;
-  Loader loader(dataset, pipeline, options);
+  Loader loader(dataset, with_whole_images(pipeline), options);
   for (const Batch& batch : loader) {
     for (std::size_t sample = 0; sample < batch.size(); ++sample) {
       const Record& record = batch.records[sample];
@@ -169,6 +169,12 @@ Array draw_samples(const Dataset& dataset, const Pipeline& given, const SheetOpt
     }
   }
   return sheet.pixels();
+}
+
+Pipeline with_whole_images(const Pipeline& pipeline) {
+  std::vector<Step> list = pipeline.steps();
+  std::erase_if(list, [](const Step& step) { return step.as<steps::FormatPatches>() != nullptr; });
+  return Pipeline(std::move(list), pipeline.decode());
 }
 
 Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, std::int64_t height,

@@ -59,4 +59,7 @@ Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, s
 Array picture_in(const Batch& batch, const std::string& name, std::size_t sample,
                  const Pipeline& pipeline);
 
+/// The same steps, but the images are not cut into patches.
+Pipeline with_whole_images(const Pipeline& pipeline);
+
 }  // namespace stoker

@@ -14,15 +14,6 @@ std::span<float> floats_in(Record& record, const char* name) {
   return array == nullptr ? std::span<float>() : array->values<float>();
 }
 
-template <class Visit>
-void for_each_mask(Record& record, const Visit& visit) {
-  for (const FieldKind& kind : kFieldKinds) {
-    if (kind.motion != Motion::Masks) continue;
-    if (auto* masks = find_field<std::vector<Mask>>(record, kind.name))
-      std::ranges::for_each(*masks, visit);
-  }
-}
-
 void append_array(const Field& field, const std::array<Record*, 2>& both,
                   const std::array<std::int64_t, 2>& counts) {
   Shape shape = field.shape;

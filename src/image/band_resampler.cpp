@@ -66,7 +66,7 @@ void warp_samples(const Canvas& from, const Matrix& back, FilterShape shape, con
 }  // namespace
 
 void BandResampler::Weights::add_filtered(const Axis& axis, FilterShape shape, int output) {
-  const double stretch = std::max(axis.step, 1.0);
+  const double stretch = stretch_of(shape, axis.step);
   const double radius = radius_of(shape) * stretch;
   const double center =
       axis.origin + ((axis.flipped ? axis.size - 1 - output : output) + 0.5) * axis.step;

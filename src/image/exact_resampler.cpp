@@ -2,17 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
+
+#include "image/kernels/exact_filter.h"
 
 namespace stoker {
 namespace {
 
-constexpr int kFractionBits = 22;
-constexpr std::int32_t kWholeWeight = 1 << kFractionBits;
-
-std::uint8_t byte_of_sum(std::int32_t sum) {
-  return static_cast<std::uint8_t>(std::clamp((sum + kWholeWeight / 2) >> kFractionBits, 0, 255));
-}
+constexpr std::int32_t kWholeWeight = 1 << kExactFractionBits;
 
 /// By how many pixels the resize shortens the axis, before any crop that follows it.
 long pixels_lost(const Axis& axis) {
@@ -24,7 +22,7 @@ long pixels_lost(const Axis& axis) {
 
 void ExactResampler::Weights::pick_nearest(const Axis& axis) {
   count = 1;
-  values.assign(axis.size, kWholeWeight);
+  values.assign(stride, kWholeWeight);
   // Pillow adds up the steps from the edge. Where a centre lies between two pixels, the rounding of
   // that sum decides.
   const auto cropped = std::lround((axis.origin - axis.low) / axis.step);
@@ -38,10 +36,10 @@ void ExactResampler::Weights::pick_nearest(const Axis& axis) {
 }
 
 void ExactResampler::Weights::weigh(const Axis& axis, FilterShape shape) {
-  const double stretch = std::max(axis.step, 1.0);
+  const double stretch = stretch_of(shape, axis.step);
   const double radius = radius_of(shape) * stretch;
   count = std::min(static_cast<int>(std::ceil(2 * radius)), axis.high - axis.low);
-  values.clear();
+  values.assign(static_cast<std::size_t>(stride) * count, 0);
   std::vector<double> weights(count);
   for (int i = 0; i < axis.size; ++i) {
     const double center = axis.origin + ((axis.flipped ? axis.size - 1 - i : i) + 0.5) * axis.step;
@@ -50,13 +48,16 @@ void ExactResampler::Weights::weigh(const Axis& axis, FilterShape shape) {
     for (int t = 0; t < count; ++t)
       weights[t] = weight_of(shape, (first[i] + t + 0.5 - center) / stretch);
     const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
-    for (const double weight : weights)
-      values.push_back(static_cast<std::int32_t>(std::lround(weight / sum * kWholeWeight)));
+    for (std::size_t t = 0; t < weights.size(); ++t) {
+      const double scaled = weights[t] / sum * kWholeWeight;
+      values[t * stride + i] = static_cast<std::int32_t>(scaled + std::copysign(0.5, scaled));
+    }
   }
 }
 
 void ExactResampler::Weights::build(const Axis& axis, FilterShape shape) {
   first.resize(axis.size);
+  stride = round_up(axis.size, kExactLanes);
   if (shape == FilterShape::Nearest || axis.copies()) {
     pick_nearest(axis);
   } else {
@@ -64,6 +65,8 @@ void ExactResampler::Weights::build(const Axis& axis, FilterShape shape) {
   }
   begin = std::min(first.front(), first.back());
   end = std::max(first.front(), first.back()) + count;
+  for (int& pixel : first) pixel -= begin;
+  first.resize(stride);
 }
 
 Rect ExactResampler::prepare(const GeometryPlan& plan) {
@@ -73,37 +76,33 @@ Rect ExactResampler::prepare(const GeometryPlan& plan) {
   return {across_.begin, down_.begin, across_.end, down_.end};
 }
 
-void ExactResampler::filter_across(const Canvas& from, const Canvas& to) const {
-  const std::size_t step = to.interleaved ? to.channels : 1;
-  for (int c = 0; c < to.channels; ++c) {
-    for (int y = 0; y < to.height; ++y) {
-      const std::uint8_t* row = from.at(c, 0, y);
-      std::uint8_t* out = to.at(to.channel_of(c), 0, y);
-      const std::int32_t* weights = across_.values.data();
-      for (const int start : across_.first) {
-        const std::uint8_t* pixels = row + (start - across_.begin);
-        *out = byte_of_sum(std::inner_product(weights, weights + across_.count, pixels, 0));
-        out += step;
-        weights += across_.count;
-      }
+template <class Filter>
+void ExactResampler::fill_rows(const Canvas& to, const Filter& filter) {
+  const std::size_t width = to.width;
+  const std::size_t stride = round_up(to.width, kExactLanes);
+  std::uint8_t* rows = rows_.get(3 * stride);
+  for (int y = 0; y < to.height; ++y) {
+    for (int c = 0; c < to.channels; ++c) filter(c, y, rows + to.channel_of(c) * stride);
+    if (to.interleaved && to.channels == 3) {
+      interleave_rows(rows, stride, width, to.at(0, 0, y));
+      continue;
     }
+    for (int c = 0; c < to.channels; ++c) std::memcpy(to.at(c, 0, y), rows + c * stride, width);
   }
 }
 
+void ExactResampler::filter_across(const Canvas& from, const Canvas& to) {
+  fill_rows(to, [&](int channel, int y, std::uint8_t* out) {
+    filter_row_across(from.at(channel, 0, y), across_.first.data(), across_.values.data(),
+                      across_.count, across_.stride, out);
+  });
+}
+
 void ExactResampler::filter_down(const Canvas& from, const Canvas& to) {
-  const std::size_t step = to.interleaved ? to.channels : 1;
-  for (int c = 0; c < to.channels; ++c) {
-    for (int y = 0; y < to.height; ++y) {
-      sums_.assign(to.width, 0);
-      for (int t = 0; t < down_.count; ++t) {
-        const std::uint8_t* row = from.at(c, 0, down_.first[y] - down_.begin + t);
-        const std::int32_t weight = down_.values[static_cast<std::size_t>(y) * down_.count + t];
-        for (std::size_t x = 0; x < sums_.size(); ++x) sums_[x] += row[x] * weight;
-      }
-      std::uint8_t* out = to.at(to.channel_of(c), 0, y);
-      for (std::size_t x = 0; x < sums_.size(); ++x) out[x * step] = byte_of_sum(sums_[x]);
-    }
-  }
+  fill_rows(to, [&](int channel, int y, std::uint8_t* out) {
+    filter_row_down(from.at(channel, 0, down_.first[y]), from.width, &down_.values[y], down_.stride,
+                    down_.count, round_up(to.width, kExactLanes), out);
+  });
 }
 
 void ExactResampler::resample(const Canvas& part, const Canvas& canvas) {

@@ -17,9 +17,9 @@ double weight_of(FilterShape shape, double distance) {
   const double x = std::abs(distance);
   if (x >= radius_of(shape)) return 0;
   if (shape == FilterShape::Lanczos) return sinc(x) * sinc(x / 3);
-  if (shape != FilterShape::Bicubic) return 1 - x;
-  // This is Keys' cubic with a = -0.5.
-  return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : -0.5 * (((x - 5) * x + 8) * x - 4);
+  if (is_triangle(shape)) return 1 - x;
+  const double a = is_aliased(shape) ? -0.75 : -0.5;  // of Keys' cubic
+  return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : a * (((x - 5) * x + 8) * x - 4);
 }
 
 }  // namespace stoker

@@ -12,6 +12,7 @@ constexpr double kMinStepAfterReduction = 3;
 }  // namespace
 
 int Filters::reduction_for(const GeometryPlan& plan) {
+  if (is_aliased(plan.filter)) return 1;
   const double step = std::min(plan.x.step, plan.y.step);
   int reduction = 1;
   while (reduction < 8 && step >= 2 * reduction * kMinStepAfterReduction) reduction *= 2;

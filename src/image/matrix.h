@@ -28,6 +28,25 @@ struct Matrix {
     return vertically ? Matrix{1, 0, 0, 0, -1, height} : Matrix{-1, 0, width, 0, 1, 0};
   }
 
+  /// Takes the corners of the unit square, clockwise from the origin, to these points.
+  static Matrix of_unit_square(const std::array<std::array<double, 2>, 4>& to) {
+    // The third corner is a sum of the others in homogeneous coordinates, whose weights are their
+    // depths.
+    const Matrix others{to[1][0], to[3][0], -to[0][0], to[1][1], to[3][1], -to[0][1], 1, 1, -1};
+    const Matrix w = Matrix{0, 0, to[2][0], 0, 0, to[2][1]}.then(others.inverse());
+    const double across = w.c / w.i;
+    const double down = w.f / w.i;
+    return {across * to[1][0] - to[0][0],
+            down * to[3][0] - to[0][0],
+            to[0][0],
+            across * to[1][1] - to[0][1],
+            down * to[3][1] - to[0][1],
+            to[0][1],
+            across - 1,
+            down - 1,
+            1};
+  }
+
   bool is_affine() const { return g == 0 && h == 0 && i == 1; }
   /// Whether it only scales, mirrors and shifts.
   bool keeps_axes() const { return is_affine() && b == 0 && d == 0; }

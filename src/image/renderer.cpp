@@ -35,7 +35,7 @@ void transpose(const Canvas& from, const Canvas& to) {
 
 /// The first and the end of the source pixels that an axis's filter can reach.
 std::pair<int, int> reach_of(const Axis& axis, FilterShape shape) {
-  const double radius = axis.copies() ? 0 : radius_of(shape) * std::max(axis.step, 1.0) + 1;
+  const double radius = axis.copies() ? 0 : radius_of(shape) * stretch_of(shape, axis.step) + 1;
   const auto within = [&](double place) {
     return static_cast<int>(std::clamp<double>(place, axis.low, axis.high));
   };
@@ -128,7 +128,7 @@ void Renderer::render_strip(const GeometryPlan& plan, const Canvas& canvas) {
 /// image, whose passes swap, would differ at sharp edges from an upright copy such as its layer. A
 /// JPEG that is decoded at a reduced size is too large to turn first.
 bool Renderer::needs_turn_first(const GeometryPlan& plan) const {
-  return shape_.transposed() && plan.filter != FilterShape::Bilinear &&
+  return shape_.transposed() && !is_triangle(plan.filter) &&
          sampling(Filters::reduction_for(plan)).reduction == 1;
 }
 

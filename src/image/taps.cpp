@@ -31,6 +31,8 @@ class ShapeTable {
 const ShapeTable& table_of(FilterShape shape) {
   static const ShapeTable bicubic(FilterShape::Bicubic);
   static const ShapeTable lanczos(FilterShape::Lanczos);
+  static const ShapeTable aliased(FilterShape::BicubicAliased);
+  if (is_aliased(shape)) return aliased;
   return shape == FilterShape::Bicubic ? bicubic : lanczos;
 }
 
@@ -69,9 +71,9 @@ void Taps::find_range() {
 }
 
 void Taps::build(const Axis& axis, FilterShape shape, int reduction) {
-  signed_ = shape != FilterShape::Bilinear;
+  signed_ = !is_triangle(shape);
   if (signed_) return build_lobes(axis, shape, reduction);
-  build_triangle(axis, reduction);
+  build_triangle(axis, stretch_of(shape, axis.step), reduction);
 }
 
 // The inner loops of these two run over the outputs, so that the compiler can vectorise them.
@@ -137,10 +139,9 @@ void Taps::round_weights(int whole, int lift) {
   }
 }
 
-void Taps::build_triangle(const Axis& axis, int reduction) {
+void Taps::build_triangle(const Axis& axis, double wanted, int reduction) {
   // A reduced IDCT has already averaged `reduction` pixels, so the triangle narrows until the two
   // together blur as much as Pillow's one.
-  const double wanted = std::max(axis.step, 1.0);
   const double radius = std::sqrt(wanted * wanted - (reduction * reduction - 1) / 2.0) / reduction;
   const auto reach = static_cast<float>(radius);
   add_up_weights(axis, reduction, radius,
@@ -155,7 +156,7 @@ void Taps::build_triangle(const Axis& axis, int reduction) {
 }
 
 void Taps::build_lobes(const Axis& axis, FilterShape shape, int reduction) {
-  const double stretch = std::max(axis.step, 1.0) / reduction;
+  const double stretch = stretch_of(shape, axis.step) / reduction;
   const ShapeTable& table = table_of(shape);
   const auto table_step = static_cast<float>(ShapeTable::kStepsPerPixel / stretch);
   add_up_weights(axis, reduction, radius_of(shape) * stretch,

@@ -14,7 +14,7 @@
 
 namespace stoker {
 
-/// An antialiased filter along one axis of one plane: each output pixel is a weighted sum
+/// A filter along one axis of one plane: each output pixel is a weighted sum
 /// of `count` neighbouring samples.
 class Taps {
  public:
@@ -22,7 +22,7 @@ class Taps {
   static constexpr std::uint32_t kOne = 65535;
   static constexpr int kSignedOne = 1 << 14;
 
-  /// Pillow's filter, for a plane with one sample per `reduction` source pixels. It is not Nearest.
+  /// For a plane with one sample per `reduction` source pixels. The shape is not Nearest.
   void build(const Axis& axis, FilterShape shape, int reduction);
   /// `full` folded with libjpeg's twofold upsampling, for a chroma plane of `length` samples.
   void build_for_chroma(const Taps& full, int length, bool smooth);
@@ -38,7 +38,8 @@ class Taps {
   const std::uint32_t* weights() const { return weights_.data(); }
 
  private:
-  void build_triangle(const Axis& axis, int reduction);
+  /// `wanted` is its radius in the source's pixels.
+  void build_triangle(const Axis& axis, double wanted, int reduction);
   void build_lobes(const Axis& axis, FilterShape shape, int reduction);
   /// Places each output's taps, and fills `sums_`. `weight_at` takes a distance in samples.
   template <class Shape>

@@ -22,13 +22,8 @@ void check_sizes(std::span<const Size> sizes) {
       throw UsageError(cat("bucket_sizes has ", width, "x", height,
                            "; give each a width and a height from 1 up, and at most 2^30 pixels"));
     }
-    for (const Size& earlier : sizes.first(number)) {
-      if (std::int64_t{width} * earlier.height != std::int64_t{height} * earlier.width) continue;
-      throw UsageError(cat("bucket_sizes has ", earlier.width, "x", earlier.height, " and ", width,
-                           "x", height,
-                           ", which have one aspect ratio, so the second would stay empty; keep "
-                           "one of them"));
-    }
+    if (std::ranges::count(sizes, sizes[number]) > 1)
+      throw UsageError(cat("bucket_sizes has ", width, "x", height, " twice; keep one of them"));
   }
 }
 

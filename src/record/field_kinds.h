@@ -72,4 +72,13 @@ void for_each_array(Record& record, Motion motion, const Visit& visit) {
   }
 }
 
+template <class Visit>
+void for_each_mask(Record& record, const Visit& visit) {
+  for (const FieldKind& kind : kFieldKinds) {
+    if (kind.motion != Motion::Masks) continue;
+    if (auto* masks = find_field<std::vector<Mask>>(record, kind.name))
+      std::ranges::for_each(*masks, visit);
+  }
+}
+
 }  // namespace stoker

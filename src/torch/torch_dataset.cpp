@@ -110,6 +110,7 @@ bool is_batch_a_stack(const Dataset& dataset, const Pipeline& pipeline,
                                                      std::ranges::count(target->shape, -1) == 0;
   return has_one_shape && std::ranges::none_of(pipeline.steps(), [](const Step& step) {
            return step.as<steps::PadToStride>() != nullptr ||
+                  step.as<steps::FormatPatches>() != nullptr ||
                   step.as<steps::FormatPadding>() != nullptr;
          });
 }
@@ -124,8 +125,9 @@ Batch next_sound_record(const Fetcher& fetcher, std::size_t index, std::size_t s
 }
 
 Example stack_in(const Batch& batch) {
-  if (!batch.views.empty() || batch.labels.shape.size() > 1) {
-    throw UsageError("views and mixing need whole batches; use stoker::TorchBatchDataset");
+  if (!batch.views.empty() || batch.labels.shape.size() > 1 ||
+      batch.fields.contains("image_grid_thw")) {
+    throw UsageError("views, mixing and patches need whole batches; use stoker::TorchBatchDataset");
   }
   return {to_torch(batch.images), batch.target.data ? to_torch(batch.target)
                                                     : torch::empty({std::ssize(batch.indices), 0})};

@@ -1,7 +1,9 @@
 """PyTorch code as people write it: their own classes, a stock DataLoader, and its arguments."""
 
+import os
 import pickle
 import random
+import threading
 import warnings
 
 import numpy as np
@@ -12,7 +14,7 @@ import stoker
 
 torch = pytest.importorskip("torch")
 torchvision = pytest.importorskip("torchvision")
-from torch.utils.data import DataLoader, DistributedSampler, SubsetRandomSampler  # noqa: E402
+from torch.utils.data import DataLoader, DistributedSampler, SubsetRandomSampler, default_collate  # noqa: E402
 from torchvision import transforms as v1  # noqa: E402
 from torchvision.transforms import v2  # noqa: E402
 
@@ -276,7 +278,7 @@ def test_a_sampler_gives_a_data_loaders_order_from_the_epoch_that_it_is_given(pa
 
 def test_what_a_loader_cannot_take_says_what_to_write(folder, path):
     for arguments, options, words in [
-        ([path], dict(collate_fn=list), "keep your DataLoader"),
+        ([path], dict(collate_fn=list, device="cuda"), "pin_memory=True"),
         ([path], dict(timeout=5), "read_timeout="),
         ([path], dict(num_workers=1, workers=2), "num_workers cannot be combined with workers"),
         ([path], dict(sampler=[1], shuffle=True), "^sampler cannot be combined with shuffle"),
@@ -302,3 +304,106 @@ def test_a_batch_changes_as_a_dict_does_and_still_unpacks(path):
     )
     with pytest.raises(KeyError, match="label"):
         batch.pop("label")
+
+
+@pytest.mark.parametrize("name", ["floats", "views"])
+def test_a_collate_fn_gets_a_datasets_samples_off_the_loops_thread(path, name):
+    def collate(samples):
+        return threading.get_ident(), default_collate(samples), [label for _, label in samples]
+
+    loader = stoker.Loader(path, RECIPES[name](), 4, collate_fn=collate)
+    theirs = DataLoader(stoker.Dataset(path, RECIPES[name]()), 4, collate_fn=collate)
+    for (thread, batch, labels), (main, expected, numbers) in zip(loader, theirs, strict=True):
+        assert_alike(batch, expected)
+        assert thread != main and labels == numbers and type(labels[0]) is int
+
+
+def test_a_collate_fn_gets_images_of_any_size_with_their_boxes_and_records_without_images(out):
+    sizes = [(20, 30), (40, 10)]
+    boxes = [np.array([[1, 2, 5, 6]] * count, np.float32) for count in (1, 3)]
+    images = [np.full((*size, 3), 9, np.uint8) for size in sizes]
+    stoker.pack(
+        [
+            {"image": image, "boxes": own, "box_labels": [0] * len(own)}
+            for image, own in zip(images, boxes, strict=True)
+        ],
+        out,
+    )
+    transform = v2.Compose([v2.ToImage(), v2.RandomHorizontalFlip(1)])
+    (samples,) = stoker.Loader(out, transform, 2, collate_fn=list)
+    for (image, target), (expected, fields) in zip(
+        samples, stoker.Dataset(out, transform), strict=True
+    ):
+        assert torch.equal(image, expected) and target.keys() == fields.keys()
+        assert all(np.array_equal(target[name], fields[name]) for name in fields)
+    stoker.pack([{"input_ids": [5] * count} for count in (2, 4)], out.with_name("text.lmdb"))
+    (samples,) = stoker.Loader(out.with_name("text.lmdb"), batch_size=2, collate_fn=list)
+    assert [one["input_ids"].tolist() for one in samples] == [[5] * 2, [5] * 4]
+
+
+def test_a_collate_fn_that_draws_resumes_exactly_and_leaves_the_loops_draws_alone(path):
+    def collate(samples):
+        return default_collate(samples)[0] * torch.rand(()) + random.random(), os.getpid()
+
+    def make():
+        return stoker.Loader(path, floats(8), 2, shuffle=True, seed=1, collate_fn=collate)
+
+    loader, whole, before = make(), [], torch.get_rng_state()
+    for images, process in loader:
+        assert (process == os.getpid()) == (not whole)
+        whole.append(images)
+        if len(whole) == 2:
+            state = loader.state_dict()
+    assert torch.equal(before, torch.get_rng_state())
+    resumed = make()
+    resumed.load_state_dict(state)
+    assert torch.equal(torch.stack([images for images, _ in resumed]), torch.stack(whole[2:]))
+
+
+def test_a_collate_fn_fails_in_its_batchs_turn(path):
+    def collate(samples):
+        return 1 / (len(samples) - 2)
+
+    loop = iter(stoker.Loader(path, floats(8), 4, collate_fn=collate))
+    assert (next(loop), next(loop)) == (0.5, 0.5)
+    with pytest.raises(ZeroDivisionError):
+        next(loop)
+
+
+def test_a_loaders_sampler_has_a_length_and_its_repeats_may_be_timms_float(path):
+    shared = stoker.Loader(path, fixed(8), 2, shuffle=True, repeats=3.0, rank=0, world_size=3)
+    assert len(shared.sampler) == 4
+    assert len(stoker.Loader(path, fixed(8), 2, sampler=[1, 2, 3]).sampler) == 3
+
+
+def test_mixing_takes_timms_options(out):
+    images = [np.full((20, 20, 3), 40 * number, np.uint8) for number in range(6)]
+    stoker.pack([{"image": image, "label": number} for number, image in enumerate(images)], out)
+
+    def batches(epoch=0, **options):
+        steps = [stoker.steps.Mix(1.0, 1.0, **options)]
+        loader = stoker.Loader(out, steps, 6, samples=1200, seed=0)
+        loader.set_epoch(epoch)
+        return list(loader)
+
+    cuts = [len(images[0].unique()) > 1 for images, _ in batches(switch_probability=0.2)]
+    assert 20 < sum(cuts) < 60
+    for images, labels in batches(switch_probability=1, cut_sides=(0.5, 0.5))[:9]:
+        assert labels.diag().tolist() == [0.75] * 6 and (images[1] == 0).sum() == 300
+    for images, labels in batches(per_sample=True)[:9]:
+        assert len(labels.diag().unique()) > 3
+        assert torch.allclose(
+            images.float().mean((1, 2, 3)), labels @ torch.arange(6.0) * 40, atol=0.6
+        )
+    for epoch, is_over in enumerate([False, True]):
+        labels = batches(epoch, until_epoch=1, label_smoothing=0.06)[0].labels
+        assert torch.allclose(labels.diag(), torch.tensor(0.95)) == is_over
+
+
+def test_of_two_buckets_with_one_ratio_an_image_takes_the_larger_if_it_fills_that(out):
+    sizes = [(9, 9), (20, 21), (40, 33), (33, 70)]
+    stoker.pack([{"image": np.zeros((*size, 3), np.uint8)} for size in sizes], out)
+    for buckets in ([(16, 16), (32, 32), (64, 32)], [(32, 32), (64, 32), (16, 16)]):
+        loader = stoker.Loader(out, [stoker.steps.FitBucket()], 4, bucket_sizes=buckets)
+        found = {tuple(batch.images.shape[2:]): batch.indices for batch in loader}
+        assert found == {(16, 16): [0, 1], (32, 32): [2], (32, 64): [3]}

@@ -77,7 +77,7 @@ void export_pixels(const Dataset& dataset, Loader& loader, const Pipeline& pipel
 int export_files(const Arguments& arguments) {
   const Dataset dataset = open_dataset(arguments.dataset, arguments);
   const Pipeline pipeline =
-      Pipeline::open(arguments.pipeline.empty() ? "decode" : arguments.pipeline);
+      with_whole_images(Pipeline::open(arguments.pipeline.empty() ? "decode" : arguments.pipeline));
   ExportFolder folder(arguments.output, dataset.schema());
   if (arguments.pipeline.empty() || dataset.schema().find(fields::kImage) == nullptr) {
     export_originals(dataset, folder);

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import pickle
 import random
 import sys
 import threading
@@ -56,6 +57,14 @@ def seeded(seeds: np.random.SeedSequence, others: Sequence[Any] = ()) -> Iterato
             if generator is not None:
                 _seed(generator, seed, afterwards)
         yield
+
+
+def global_state() -> bytes:
+    """This changes with each draw from the generators of Python, NumPy and torch's CPU."""
+    torch = sys.modules.get("torch")
+    return pickle.dumps(
+        [random.getstate(), np.random.get_state(), torch and torch.get_rng_state().numpy()]
+    )
 
 
 def _is_generator(value: Any) -> bool:

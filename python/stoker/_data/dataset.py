@@ -9,18 +9,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from PIL import Image
-
 from stoker import _core
-from stoker._base.fields import moving_as
 from stoker._base.numbers import chosen_indices, class_names, kept_classes, label_numbers, plain
 from stoker._base.origin import Origin, Path, open_path, paths_in, reopen
-from stoker._base.warnings import warn
 from stoker._data.columns import Columns, LazyRecord
-from stoker._data.samples import Samples, check_pipeline, same_pipeline, transformed
+from stoker._data.joining import take_over_settings
+from stoker._data.samples import Samples, check_pipeline, transformed
+from stoker._data.stored import take_image
 from stoker._data.target import Asked, Target
 from stoker._data.translated import Translated, Translator
-from stoker._recipes.pipeline import Pipeline, Recipe, decode_image
+from stoker._recipes.pipeline import Pipeline, Recipe
 
 __all__ = ["Dataset", "Path", "chosen_indices", "paths_in"]
 
@@ -38,16 +36,6 @@ _OF_THE_RECORDS = (
     "_translator",
     "_class_tables",
 )
-# The options that say what becomes of each record, each with its attribute.
-_OF_EACH_SAMPLE = {
-    "transform": "transform",
-    "target_transform": "target_transform",
-    "target": "_asked_target",
-}
-
-
-def _decode_layer(layer: dict[str, Any], file: bytes) -> Any:
-    return decode_image(file, samples=layer["dtype"], channels=layer["shape"][0])
 
 
 class Dataset:
@@ -56,11 +44,12 @@ class Dataset:
     `dataset[i]` is `(transform(image), target_transform(target))`. The image is Pillow's, upright
     and in RGB. A record without an image is a dict of its fields, through `transform`.
 
-    Without annotations or a pipeline, the transform's leading part that has steps runs as those, so
-    only its crop is decoded.
+    Without a pipeline, the transform's leading part that has steps runs as those. Other code gets
+    an image whose crops, resizes and flips wait until its pixels are needed. Either way, only the
+    crop is decoded.
 
-    Boxes and masks in the target move with the geometry of torchvision's v2. Any other transform
-    that may move pixels is refused for such a target; see photometric().
+    Boxes and masks in the target move with those steps, and with the geometry of torchvision's v2.
+    Any other transform that may move pixels is refused for such a target; see photometric().
 
     path: A file, a folder or pattern of parts, an s3://, https:// or http:// URL, or a list of
         paths and datasets to join.
@@ -123,7 +112,7 @@ class Dataset:
             self._core = _core.Dataset.concat([part._core for part in parts])
         self._pipeline = self._checked_pipeline(pipeline)
         if parts:
-            self._take_over_settings(parts)
+            take_over_settings(self, parts)
         self._settle()
 
     @property
@@ -154,48 +143,20 @@ class Dataset:
         check_pipeline(pipeline, self.fields, self._path())
         return pipeline
 
-    def _take_over_settings(self, parts: list["Dataset"]) -> None:
-        """Takes the settings that the parts share, and refuses to lose any other."""
-        remedy = "use torch's ConcatDataset in a DataLoader"
-        for part in parts:
-            part._require_stored_records("a joined dataset", remedy)
-        for option, name in _OF_EACH_SAMPLE.items():
-            theirs = [getattr(part, name) for part in parts]
-            if getattr(self, name) is None and all(one == theirs[0] for one in theirs):
-                setattr(self, name, theirs[0])
-            for part, one in zip(parts, theirs, strict=True):
-                if one is not None and one != getattr(self, name):
-                    raise _core.UsageError(
-                        f"{part._path()}: its {option} would be lost, since a joined dataset has "
-                        f"one for all records; give {option}= to the joined dataset alone, or "
-                        f"{remedy}"
-                    )
-        has_own_pipeline = self._pipeline is not None
-        self._pipeline = self._pipeline if has_own_pipeline else parts[0]._pipeline
-        for part in parts:
-            if same_pipeline(part._pipeline, self._pipeline):
-                continue
-            if not has_own_pipeline:
-                raise _core.UsageError(
-                    f"{part._path()}: its pipeline differs from that of {self._path()}; give the "
-                    f"joined dataset one with pipeline=, or {remedy}"
-                )
-            if part._pipeline is not None:
-                warn(f"{part!r} loses its pipeline when joined, to that of the joined dataset")
-
     def _change(self, name: str, value: Any) -> None:
         """A value that is refused leaves the dataset as it was."""
         changed = copy.copy(self)
         vars(changed)[name] = value
         changed._settle()
+        vars(self).pop("_translator", None)
         vars(self).update(vars(changed))
 
     def _settle(self) -> None:
         """Works out what `dataset[i]` gives, and refuses settings that do not fit together."""
         self._target = Target(self._core, self.schema["fields"], self._pipeline, self._asked_target)
-        self._translator = self._new_translator()
+        vars(self).pop("_translator", None)
         if self._pipeline is not None:
-            self._samples = Samples(self._core, self._pipeline, self._target.names)
+            self._samples = Samples(self._core, self._pipeline, self._target)
         if self.target_transform and "image" not in self.fields and self._asked_target is None:
             raise _core.UsageError(
                 f"{self._path()}: it has no images, so a record is one dict, which "
@@ -205,18 +166,13 @@ class Dataset:
     @cached_property
     def _samples(self) -> Samples:
         assert self._pipeline is not None
-        return Samples(self._core, self._pipeline, self._target.names)
+        return Samples(self._core, self._pipeline, self._target)
 
-    def _new_translator(self) -> Translator | None:
-        has_annotations = any(
-            one["type"] == "layer" or one["name"] in moving_as("boxes", "masks", "points")
-            for one in self.schema["fields"]
-        )
-        is_plain = "image" in self.fields and not has_annotations and self._pipeline is None
-        can_serve = is_plain and not self._overrides("record")
-        return Translator(self._core, self._target.names) if can_serve else None
-
-    _translator = cached_property(_new_translator)
+    @cached_property
+    def _translator(self) -> Translator | None:
+        if "image" not in self.fields or self._pipeline is not None or self._overrides("record"):
+            return None
+        return Translator(self._core, self._target)
 
     def _translated(self) -> Translated | None:
         translator = self._translator
@@ -240,18 +196,28 @@ class Dataset:
         delivered = self._target.delivered(fields, self._path)
         if image is None:
             image = {name: one for name, one in fields.items() if name not in delivered}
-        if self.transform and not translated:
-            image = self._transformed(self.transform, image, delivered)
+        if translated:
+            image = translated.finish(image, functools.partial(self._transformed, delivered))
+        elif self.transform:
+            image = self._with_transform(self.transform, image, delivered)
         is_relabelled = label is not None and self._asked_target is None
         target = label if is_relabelled else self._target.of(delivered)
         return image, self.target_transform(target) if self.target_transform else target
 
-    def _transformed(self, transform: Transform, image: Any, delivered: dict[str, Any]) -> Any:
-        if "image" in self.fields:
+    def _with_transform(self, transform: Transform, image: Any, delivered: dict[str, Any]) -> Any:
+        if self._pipeline is None:
+            return self._transformed(delivered, [transform], image, True)
+        first, *others = image if isinstance(image, list) else [image]
+        first = self._transformed(delivered, [transform], first, self._samples.boxes_can_follow)
+        return [first, *map(transform, others)] if isinstance(image, list) else first
+
+    def _transformed(
+        self, delivered: dict[str, Any], transforms: list[Any], image: Any, boxes_can_follow: bool
+    ) -> Any:
+        for transform in transforms if "image" in self.fields else ():
             self._target.refuse_loose_fields(self._core, transform, self._pipeline)
-        boxes_can_follow = self._pipeline is None or self._samples.boxes_can_follow
         return transformed(
-            transform, image, delivered, self.schema["fields"], boxes_can_follow, self._path
+            transforms, image, delivered, self.schema["fields"], boxes_can_follow, self._path
         )
 
     def _stored(self, index: int) -> tuple[Any, dict[str, Any]]:
@@ -263,11 +229,7 @@ class Dataset:
         fields = {name: record[name] for name in self.fields if name in record}
         if "image" not in fields:
             return None, fields
-        for layer in self._target.layers:
-            decode = functools.partial(_decode_layer, layer)
-            fields[layer["name"]] = self._decoded(decode, fields[layer["name"]], record["key"])
-        pixels = self._decoded(decode_image, fields.pop("image"), record["key"])
-        return Image.fromarray(pixels), fields
+        return take_image(fields, self._target.layers, self._path(), record["key"]), fields
 
     def _made(self, index: int) -> tuple[Any, dict[str, Any]]:
         if self._overrides("record"):
@@ -277,22 +239,14 @@ class Dataset:
             )
         return self._samples.make(self._checked(index))
 
-    def _decoded(self, decode: Callable[[bytes], Any], file: bytes, key: str) -> Any:
-        try:
-            return decode(file)
-        except _core.DataError as error:
-            raise _core.DataError(f"{self._path()}: record {key!r}: {error}") from None
-        except MemoryError:
-            cause = "there is not enough memory for it; use fewer workers, or shrink it"
-            raise MemoryError(f"{self._path()}: record {key!r}: {cause}") from None
-
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         """A DataLoader calls this with a batch's indices, so all their reads start at once."""
-        translated = self._translated()
+        is_own = self._overrides("__getitem__")
+        translated = None if is_own else self._translated()
         if not self._overrides("__len__"):  # else its indices may not be the records' numbers
             reads_all = self._pipeline is None and translated is None
             self._core.prefetch([self._checked(index) for index in indices], reads_all)
-        if self._overrides("__getitem__"):
+        if is_own:
             return [self[index] for index in indices]
         return [self._sample(index, translated) for index in indices]
 
@@ -379,6 +333,10 @@ class Dataset:
             raise _core.UsageError(
                 f"a stoker.Dataset would pass over new {name}; use subset(), or with_labels()"
             )
+        for stale in (
+            ("samples", "imgs") if name == "targets" and not self._overrides("__getitem__") else ()
+        ):
+            vars(self).pop(stale, None)
         if name in ("transform", "target_transform") and "_target" in vars(self):
             self._change(name, value)
         else:

@@ -3,7 +3,7 @@
 import collections
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
@@ -11,6 +11,7 @@ from PIL import Image
 from stoker import _core
 from stoker._base.fields import BUILT_IN, Field
 from stoker._base.generators import draw_seed
+from stoker._data.target import Target
 from stoker._recipes.annotations import apply, require_boxes_untouched
 from stoker._recipes.pipeline import Pipeline, step
 from stoker._recipes.record import Record
@@ -60,17 +61,14 @@ def check_pipeline(pipeline: Pipeline, fields: Sequence[str], path: str) -> None
 
 
 def transformed(
-    transform: Callable[[Any], Any],
+    transforms: list[Any],
     image: Any,
     delivered: dict[str, Any],
     stored: list[dict[str, Any]],
     boxes_can_follow: bool,
     path: Callable[[], str],
 ) -> Any:
-    """Runs the transform on the image or on each view, and moves what is delivered."""
-    if isinstance(image, list):  # the annotations are the first view's
-        first = transformed(transform, image[0], delivered, stored, boxes_can_follow, path)
-        return [first, *map(transform, image[1:])]
+    """Runs the transforms in turn, and moves what is delivered."""
     fields = {
         one["name"]: Field(one["name"], one["type"], per_box=one.get("per_box", False))
         for one in stored
@@ -78,9 +76,10 @@ def transformed(
     }
     record = Record(delivered, fields)
     try:
-        if "boxes" in record and not boxes_can_follow:
-            require_boxes_untouched(transform, _REMEDY)
-        image = apply(transform, image, record, _REMEDY)
+        for transform in transforms:
+            if "boxes" in record and not boxes_can_follow:
+                require_boxes_untouched(transform, _REMEDY)
+            image = apply(transform, image, record, _REMEDY)
     except _core.UsageError as error:
         raise _core.UsageError(f"{path()}: {error}") from None
     delivered.update(record)
@@ -100,14 +99,13 @@ class Samples:
         self,
         dataset: _core.Dataset,
         pipeline: Pipeline,
-        wanted: Sequence[str],
-        planar: bool = False,
+        target: Target,
+        layout: Literal["pillow", "interleaved", "planar"] = "pillow",
     ) -> None:
-        """`wanted` names the fields that the target is made of.
-
-        With `planar`, an image is an array [C, H, W], which is normalised if the steps say so.
-        """
-        self._as_image: Callable[[Any], Any] = np.asarray if planar else _as_pillow
+        """A planar image is an array [C, H, W], which is normalised if the steps say so."""
+        self._as_image: Callable[[Any], Any] = _as_pillow if layout == "pillow" else np.asarray
+        wanted, planar = target.names, layout == "planar"
+        self._planar_layers = [layer["name"] for layer in target.layers if planar]
         keeps_records = tuple(wanted) != ("label",)
         if "masks" in wanted and not _has_step(pipeline, "format_masks"):
             pipeline = pipeline.with_steps(step("format_masks"))  # else a batch leaves them out
@@ -138,4 +136,6 @@ class Samples:
         }
         for name in ("key", "width", "height"):
             del record[name]
+        for name in self._planar_layers:
+            record[name] = np.ascontiguousarray(record[name].transpose(1, 2, 0))
         return image, {**fields, **record}

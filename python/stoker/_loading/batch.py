@@ -8,14 +8,15 @@ from stoker import _core
 from stoker._base.warnings import warn_of_upload
 from stoker._loading.contents import Contents
 from stoker._loading.picture import draw_batch
-from stoker._recipes.wrappers import nested
+from stoker._recipes.nesting import nested
 
 
 @dataclass(repr=False)
 class Batch(Contents):
     """Unpacks as `images, target`, and gives the other fields by name: `batch["boxes"]`.
 
-    If there are several views, the first item is the list of them. Tensors are torch's, or NumPy
+    If there are several views, the first item is the list of them. A transform's lists and dicts
+    stay as it gives them, and a dict's entries can be read by name. Tensors are torch's, or NumPy
     arrays. Those that the dataset lacks are None.
     """
 
@@ -30,7 +31,7 @@ class Batch(Contents):
 
     def _pair(self) -> tuple[Any, Any]:
         if self._nesting is not None:
-            return nested(self._nesting, self.views), self.target
+            return nested(self._nesting, self.views or [self.images], self.fields), self.target
         return list(self.views) or self.images, self.target
 
     def __iter__(self) -> Iterator[Any]:
@@ -43,13 +44,15 @@ class Batch(Contents):
     def __getitem__(self, name: int | slice | str) -> Any:
         if isinstance(name, int | slice):
             return self._pair()[name]
+        if name not in self and isinstance(self._nesting, dict) and name in self._nesting:
+            return self._pair()[0][name]
         if name not in self:
             raise KeyError(f"the batch has no {name!r}; it has {', '.join(self.keys())}")
         return self._named()[name]
 
     def __setitem__(self, name: int | str, value: Any) -> None:
         if isinstance(name, int):
-            name = ("" if self.views else "image", self.target_name)[name]
+            name = ("" if self.views or self._nesting else "image", self.target_name)[name]
             if not name:
                 raise TypeError(
                     "that item is no one field of the batch; assign by name, or to its views"

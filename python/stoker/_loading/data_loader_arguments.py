@@ -14,14 +14,10 @@ _TAKEN = (
     "persistent_workers",
     "sampler",
     "generator",
+    "collate_fn",
 )
 # Those that have no meaning here, each with its default and with what to write.
 _REFUSED = {
-    "collate_fn": (
-        None,
-        "leave it out, since a Loader pads and stacks every field, or keep your DataLoader and "
-        "give it stoker.Dataset(path, transform)",
-    ),
     "worker_init_fn": (None, "leave it out, since the Loader's seed fixes every draw"),
     "timeout": (0, "write read_timeout="),
     "multiprocessing_context": (None, "leave it out, since the workers are threads"),
@@ -71,6 +67,9 @@ def as_own(given: Mapping[str, Any]) -> dict[str, Any]:
     own = {name: value for name, value in given.items() if name not in _TAKEN}
     own["shuffle"] = given["shuffle"] or False
 
+    if isinstance(given["repeats"], float) and given["repeats"].is_integer():  # as timm has it
+        own["repeats"] = int(given["repeats"])
+
     def take(theirs: str, ours: str, value: Any) -> None:
         if own[ours] not in (None, value):
             raise UsageError(f"{theirs} cannot be combined with {ours}; leave one of them out")
@@ -84,6 +83,10 @@ def as_own(given: Mapping[str, Any]) -> dict[str, Any]:
         take("drop_last", "tail", "drop")
     if given["generator"] is not None:
         take("generator", "seed", draw_seed(given["generator"]))
+    if given["collate_fn"] is not None and str(given["device"]) != "cpu":
+        raise UsageError(
+            "a collate_fn's result stays on the CPU; write pin_memory=True for device="
+        )
     if given["sampler"] is not None:
         batched = Batched(given["sampler"], given["batch_size"], own["tail"] == "drop")
         take("sampler", "batch_sampler", batched)

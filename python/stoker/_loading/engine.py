@@ -21,6 +21,7 @@ from stoker._base.warnings import warn
 from stoker._data.dataset import Dataset
 from stoker._loading.batch import Batch
 from stoker._loading.batch_sampler import BatchSource
+from stoker._loading.collation import Collation, Collator
 from stoker._loading.contents import convert_tensors
 from stoker._loading.exit import before_batch
 from stoker._loading.legend import Legend
@@ -30,6 +31,9 @@ from stoker._loading.results import with_results
 from stoker._loading.selection import Batches
 from stoker._recipes.custom import release_later
 from stoker._recipes.pipeline import Pipeline
+
+# What the core's Loop takes: prepare, deliver and hold_back.
+Stages = tuple[Callable[[Any], Any], Callable[[Any], Any], Callable[[], None] | None]
 
 
 def is_validating() -> bool:
@@ -57,6 +61,12 @@ def _pinned(batch: Batch) -> Batch:
     return convert_tensors(batch, pin, pin)
 
 
+def _pinned_result(result: Any) -> Any:
+    from torch.utils.data._utils.pin_memory import pin_memory
+
+    return pin_memory(result)  # type: ignore[no-untyped-call, unused-ignore]
+
+
 class Engine:
     def __init__(
         self,
@@ -68,8 +78,9 @@ class Engine:
         tensors: str | None,
         source: BatchSource | None,
         pins: bool,
+        collator: Collator | None,
     ) -> None:
-        self._pins = pins
+        self._pins, self._collator = pins, collator
         self._dataset, self._pipeline, self._options = dataset, pipeline, options
         self._distributed, self._device, self._source = distributed, device, source
         self._tensors = tensors or ("torch" if importlib.util.find_spec("torch") else "numpy")
@@ -179,7 +190,7 @@ class Engine:
         if gpu and self._pipeline._converts_on_gpu():
             options["dtype"] = "uint8"
         allocate = gpu.allocate if gpu else None
-        if not (gpu or idle) and self._pins_for_cpu():
+        if not (gpu or idle or self._collator) and self._pins_for_cpu():
             from stoker._loading import tensors
 
             allocate = functools.partial(tensors.allocate_pinned, tensors.cuda_device("cuda"))
@@ -288,6 +299,12 @@ class Engine:
         self.core(needs_seed=self._source is not None and self._source.stated_length() is None)
         return self._size()
 
+    def samples_of_rank(self) -> int:
+        """As the length of a DataLoader's sampler, which is the same on all ranks."""
+        given = self._options["indices"]
+        samples = self._options["samples"] or len(self._dataset if given is None else given)
+        return int(-(-samples // self.ranks[1]))
+
     def size_for_user(self) -> int:
         """The same, but a process group that changes it later is refused."""
         size = self.size()
@@ -303,20 +320,14 @@ class Engine:
             from stoker._loading import tensors
 
             wrap = tensors.as_tensor
-        on_cpu = _pinned if self._pins_for_cpu() else _unchanged
-        start = self._gpu.start if self._gpu else on_cpu
-        finish = self._gpu.finish if self._gpu else _unchanged
-        channels_last = self._options["memory_format"] == "channels_last"
+        as_asked = self._options["dtype"], self._options["memory_format"] == "channels_last"
 
-        def prepare(parts: tuple[Any, ...]) -> Any:
+        def batch_of(parts: tuple[Any, ...]) -> Batch:
             before_batch()
-            return start(convert_tensors(Batch(*parts, _legend=self._legend), wrap, wrap))
+            return convert_tensors(Batch(*parts, _legend=self._legend), wrap, wrap)
 
-        def deliver(prepared: Any) -> Batch | None:
-            batch = with_results(finish(prepared), self._options["dtype"], channels_last)
-            return batch if batch.indices or not self._passes_over_empty_batch() else None
-
-        hold_back = self._gpu.hold_back if self._gpu else None
+        stages = self._collating_stages if self._collator else self._stages
+        prepare, deliver, hold_back = stages(batch_of, lambda batch: with_results(batch, *as_asked))
         source = self._source
         begin = functools.partial(self._begin_sampled_epoch, source, core) if source else None
         loop = _core.Loop(core, prepare, deliver, hold_back, begin)
@@ -324,6 +335,31 @@ class Engine:
         self._lightnings_loop = loop if self.epoch_is_lightnings else None
         self.epoch_is_lightnings = False
         return loop
+
+    def _stages(self, batch_of: Callable[..., Batch], complete: Callable[[Batch], Batch]) -> Stages:
+        on_cpu = _pinned if self._pins_for_cpu() else _unchanged
+        start = self._gpu.start if self._gpu else on_cpu
+        finish = self._gpu.finish if self._gpu else _unchanged
+
+        def deliver(prepared: Any) -> Batch | None:
+            batch = complete(finish(prepared))
+            return batch if batch.indices or not self._passes_over_empty_batch() else None
+
+        return lambda parts: start(batch_of(parts)), deliver, self._gpu and self._gpu.hold_back
+
+    def _collating_stages(
+        self, batch_of: Callable[..., Batch], complete: Callable[[Batch], Batch]
+    ) -> Stages:
+        assert self._collator is not None
+        collation = Collation(
+            self._collator, _pinned_result if self._pins_for_cpu() else _unchanged
+        )
+
+        def prepare(parts: tuple[Any, ...]) -> Any:
+            batch = batch_of(parts)
+            return collation.start(lambda: complete(batch), _seed_of(self._core))
+
+        return prepare, operator.methodcaller("result"), lambda: None
 
     def _begin_sampled_epoch(
         self, source: BatchSource, core: _core.Loader, loop: _core.Loop

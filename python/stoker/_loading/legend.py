@@ -10,6 +10,8 @@ from stoker._recipes.conversions import scale_after
 from stoker._recipes.pipeline import Pipeline
 from stoker._recipes.transforms import ending_of
 
+_FOR_ANY_SIZES = ("format_padding", "pad_to_stride", "format_patches")
+
 
 def as_corners(given: Any, format: str, scale: tuple[int, int]) -> Any:
     """Undoes format_boxes on a copy of an array or a tensor [..., 4]."""
@@ -75,7 +77,7 @@ class Legend:
                 one["name"] in ("boxes", "segmentation") or one["type"] == "layer"
                 for one in dataset.schema["fields"]
             )
-            is_asked_for = any(one["step"] in ("format_padding", "pad_to_stride") for one in steps)
+            is_asked_for = any(one["step"] in _FOR_ANY_SIZES for one in steps)
             legend.pads = is_annotated or is_asked_for
         return legend
 

@@ -4,7 +4,7 @@ import json
 import operator
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any, Literal
@@ -15,6 +15,7 @@ from stoker import _core
 from stoker._data.dataset import Dataset, Path, chosen_indices, paths_in
 from stoker._loading.batch import Batch
 from stoker._loading.batch_sampler import BatchSource
+from stoker._loading.collation import Collator
 from stoker._loading.data_loader_arguments import Batched, as_own, refuse_others
 from stoker._loading.engine import Engine
 from stoker._loading.sampler import Sampler
@@ -41,7 +42,6 @@ _COUNTERPARTS = {
     "pin_memory": "device",
     "prefetch_factor": "prefetch",
     "sampler": "indices, weights, batch_sampler or distributed",
-    "collate_fn": "pipeline",
     "timeout": "read_timeout",
 }
 # What can change while a loader lives, and the method that changes it.
@@ -159,7 +159,7 @@ class Loader:
 
     dataset: A Dataset, or the path, URL or list of them that Dataset takes.
     pipeline: A preset's name, a JSON file, a list of steps, a Pipeline, or a transform of
-        torchvision's or timm's.
+        torchvision, timm, Albumentations or Hugging Face.
     batch_size: Each rank's batch holds this many samples.
     shuffle: If True, each epoch has a new random order.
     seed: The seed fixes the order and every random step. None draws one from torch's generator, or
@@ -220,6 +220,8 @@ class Loader:
     persistent_workers: The workers always stay between epochs, so this changes nothing.
     sampler: An iterable of record numbers is cut into batches, which serve as the `batch_sampler`.
     generator: The seed is drawn from this generator of torch's.
+    collate_fn: The loop gets what this makes of each batch's samples, which are as a Dataset gives
+        them. It works one batch ahead on another thread, or in a process if it draws numbers.
     others: A DataLoader's other arguments are refused with what to write, unless they are unset.
     """
 
@@ -269,6 +271,7 @@ class Loader:
         persistent_workers: bool = True,
         sampler: Iterable[int] | None = None,
         generator: Any = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
         **others: Any,
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "others")}
@@ -304,10 +307,22 @@ class Loader:
             target=dataset._loaders_target(target),
             memory_format=_memory_format_name(memory_format),
         )
+        self.collate_fn, collator = collate_fn, None
+        if collate_fn is not None:
+            collator = Collator(collate_fn, dataset, self.pipeline, options["target"])
+            options["keep_records"] = keep_records or collator.needs_records
         self._engine = Engine(
-            self.dataset, self.pipeline, options, distributed, device, tensors, source, pin_memory
+            dataset,
+            self.pipeline,
+            options,
+            distributed,
+            device,
+            tensors,
+            source,
+            pin_memory,
+            collator,
         )
-        self._sampler = Sampler(self._engine)
+        self._sampler = Sampler(self._engine, sampler)
         vars(self).setdefault("sampler", self._sampler)
         self._given = given
 

@@ -9,10 +9,13 @@ import numpy as np
 from stoker import _core
 from stoker._loading.batch import Batch
 from stoker._recipes.in_python import RESULT
+from stoker._recipes.nesting import is_one_tensor, nested
 
 
-def _as_asked(result: Any, dtype: str | None, channels_last: bool) -> Any:
+def _as_asked(result: Any, is_first: bool, dtype: str | None, channels_last: bool) -> Any:
     is_bytes = str(result.dtype).endswith("uint8")
+    if not is_first and not is_bytes and "float" not in str(result.dtype):
+        return result  # a mask or a size, and no picture
     if dtype == "uint8" and not is_bytes:
         raise _core.UsageError(
             f"dtype is uint8, but the transform ends in Python and gives {result.dtype}; "
@@ -79,6 +82,18 @@ def _without_results(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if not name.startswith(RESULT)}
 
 
+def _with_nesting(batch: Batch, nesting: Any) -> Batch:
+    if is_one_tensor(nesting):
+        return replace(batch, images=nested(nesting, batch.views or [batch.images], {}), views=[])
+    if "spatial_shapes" in nesting and "patch_valid" in batch.fields:  # as SigLIP 2 names them
+        valid = batch.fields["patch_valid"]
+        mask = valid.astype(np.int32) if isinstance(valid, np.ndarray) else valid.int()
+        shapes = batch.fields["image_grid_thw"][:, 1:]
+        batch.fields.update(pixel_attention_mask=mask, spatial_shapes=shapes)
+    is_whole = batch.views or isinstance(nesting, dict)
+    return replace(batch, _nesting=nesting) if is_whole else batch
+
+
 def with_results(batch: Batch, dtype: str | None, channels_last: bool) -> Batch:
     """Puts what an Ending has made in the place of the images."""
     legend = batch._legend
@@ -91,8 +106,8 @@ def with_results(batch: Batch, dtype: str | None, channels_last: bool) -> Batch:
         nesting, arrays = legend.empty_result
         views = [_like(batch.images, array) for array in arrays]
     else:
-        return replace(batch, _nesting=legend.nesting) if legend.nesting and batch.views else batch
-    views = [_as_asked(view, dtype, channels_last) for view in views]
+        return _with_nesting(batch, legend.nesting) if legend.nesting else batch
+    views = [_as_asked(view, view is views[0], dtype, channels_last) for view in views]
     return replace(
         batch,
         images=views[0],

@@ -15,11 +15,17 @@ class Sampler:
     of it under the next number. A short loader that it cycles beside a long one runs ahead instead.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, given: Any) -> None:
+        self._engine, self._given = engine, given
         self._restored: Mapping[str, Any] | None = None
         # By how many epochs the trainer's count is ahead of the loader's.
         self._lead = 0
+
+    def __len__(self) -> int:
+        return self._engine.samples_of_rank() if self._given is None else len(self._given)
+
+    def __bool__(self) -> bool:
+        return True
 
     def _note_restored(self, state: Mapping[str, Any]) -> None:
         self._restored, self._lead = dict(state), 0

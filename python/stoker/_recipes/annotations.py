@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ def size_of(image: Any) -> tuple[int, ...]:
     """The height and the width, or those of the first view."""
     if isinstance(image, list | tuple) and image:
         return size_of(image[0])
+    if isinstance(image, Mapping):
+        return size_of(list(image.values()))
     if isinstance(image, Image.Image):
         return image.size[::-1]
     shape = tuple(getattr(image, "shape", ()))

@@ -1,10 +1,12 @@
 """The steps for torchvision's transforms that change colours."""
 
 import math
+import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from stoker._recipes.form import Form, Given, NoStep, Steps, one
+from stoker._recipes.form import Form, Given, NoStep, Steps, interpolation, maybe, one
 from stoker._recipes.geometry import warp_of
 
 
@@ -29,11 +31,6 @@ def _photometric_distort(given: Given, form: Form) -> Steps:
     return one("photometric_distort", **_four_changes(given, form), probability=given.p)
 
 
-def _random_grayscale(given: Given, form: Form) -> Steps:
-    require_plain_colors(form)
-    return one("grayscale", probability=given.p)
-
-
 def _gaussian_blur(given: Given, form: Form) -> Steps:
     across, down = given.kernel_size
     if across != down:
@@ -42,14 +39,8 @@ def _gaussian_blur(given: Given, form: Form) -> Steps:
 
 
 def _solarize(given: Given, form: Form) -> Steps:
-    require_plain_colors(form)
     threshold = given.threshold * (255 if form.kind == "floats" else 1)
-    return one("solarize", threshold=math.ceil(threshold), probability=given.p)
-
-
-def _invert(given: Given, form: Form) -> Steps:
-    require_plain_colors(form)
-    return one("solarize", threshold=0, probability=given.p)
+    return _by_chance("solarize", given, form, threshold=math.ceil(threshold))
 
 
 def _rand_augment(given: Given, form: Form) -> Steps:
@@ -61,6 +52,56 @@ def _rand_augment(given: Given, form: Form) -> Steps:
 def _trivial_augment(given: Given, form: Form) -> Steps:
     require_plain_colors(form)
     return one("trivial_augment_wide", bins=given.num_magnitude_bins, **warp_of(given, form))
+
+
+def _auto_augment(given: Given, form: Form, policies: Any) -> Steps:
+    """Each of its operations is one of RandAugment's, at one of ten magnitudes."""
+    require_plain_colors(form)
+    given.accept("policy")
+    warp = warp_of(given, form)
+
+    def operation(name: str, magnitude: int | None) -> Steps:
+        if name == "Invert":
+            return one("solarize", threshold=0, probability=1)
+        names = [re.sub("(?<=.)(?=[A-Z])", "_", name).lower()]
+        return one(
+            "rand_augment", count=1, magnitude=magnitude or 0, bins=10, operations=names, **warp
+        )
+
+    choices = [
+        [step for name, chance, level in policy for step in maybe(operation(name, level), chance)]
+        for policy in policies
+    ]
+    return one("one_of", choices=choices)
+
+
+def _aug_mix(given: Given, form: Form) -> Steps:
+    require_plain_colors(form)
+    return one(
+        "aug_mix",
+        severity=given.severity,
+        chains=given.mixture_width,
+        depth=max(given.chain_depth, 0),
+        alpha=given.alpha,
+        all_operations=given.all_ops,
+        interpolation=interpolation(given.interpolation),
+        fill=form.as_bytes(given.fill, "fill"),
+    )
+
+
+def _by_chance(name: str, given: Given, form: Form, **parameters: Any) -> Steps:
+    require_plain_colors(form)
+    return one(name, **parameters, probability=given.p)
+
+
+def _sharpness(given: Given, form: Form) -> Steps:
+    return _by_chance("sharpen", given, form, factor=[given.sharpness_factor] * 2)
+
+
+def _jpeg(given: Given, form: Form) -> Steps:
+    if form.kind == "floats":
+        raise NoStep("it is given floats")
+    return one("jpeg", quality=given.quality)
 
 
 def _random_erasing(given: Given, form: Form) -> Steps:
@@ -77,10 +118,18 @@ def _random_erasing(given: Given, form: Form) -> Steps:
 COLOR: dict[str, Callable[[Given, Form], Steps]] = {
     "ColorJitter": _color_jitter,
     "RandomPhotometricDistort": _photometric_distort,
-    "RandomGrayscale": _random_grayscale,
+    "RandomGrayscale": partial(_by_chance, "grayscale"),
     "GaussianBlur": _gaussian_blur,
     "RandomSolarize": _solarize,
-    "RandomInvert": _invert,
+    "RandomInvert": partial(_by_chance, "solarize", threshold=0),
+    "RandomAutocontrast": partial(_by_chance, "auto_contrast"),
+    "RandomEqualize": partial(_by_chance, "equalize"),
+    "RandomPosterize": lambda given, form: _by_chance("posterize", given, form, bits=given.bits),
+    "RandomAdjustSharpness": _sharpness,
+    "JPEG": _jpeg,
+    "AutoAugment": lambda given, form: _auto_augment(given, form, given.policies),
+    "v2.AutoAugment": lambda given, form: _auto_augment(given, form, given._policies),
+    "AugMix": _aug_mix,
     "RandAugment": _rand_augment,
     "TrivialAugmentWide": _trivial_augment,
     "RandomErasing": _random_erasing,

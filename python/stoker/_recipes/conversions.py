@@ -73,6 +73,16 @@ def _maybe_to_mode(given: Given, form: Form) -> Form:
     return _to_rgb(given, form)
 
 
+def _to_array(given: Given, form: Form) -> Form:
+    _require_kind(form, "pillow", "array")
+    return replace(_to_rgb(given, form), kind="array")
+
+
+def _from_array(given: Given, form: Form) -> Form:
+    _require_kind(form, "array")
+    return replace(_to_rgb(given, form), kind="pillow")
+
+
 CONVERSIONS: dict[str, Callable[[Given, Form], Form]] = {
     "ToTensor": _to_floats,
     "PILToTensor": _to_bytes,
@@ -86,6 +96,11 @@ CONVERSIONS: dict[str, Callable[[Given, Form], Form]] = {
     "RGB": _to_rgb,
     "ToPureTensor": lambda given, form: replace(form, is_image=False),
     "Identity": lambda given, form: form,
+    "numpy.array": _to_array,
+    "numpy.asarray": _to_array,
+    "PIL.Image.fromarray": _from_array,
+    "torchvision.transforms.functional.to_tensor": _to_floats,
+    "torchvision.transforms.functional.pil_to_tensor": _to_bytes,
     "timm.MaybeToTensor": _maybe_to_floats,
     "timm.MaybePILToTensor": _to_bytes,
     "open_clip.MaybeToTensor": _to_floats,

@@ -16,8 +16,8 @@ import numpy as np
 from stoker import _core
 from stoker._base.fields import BUILT_IN, Field
 from stoker._base.generators import generators_of, seeded
-from stoker._recipes.effects import TransformStep
-from stoker._recipes.from_albumentations import Albumentations, is_albumentations
+from stoker._recipes.albumentations_step import Albumentations
+from stoker._recipes.effects import TransformStep, is_albumentations
 from stoker._recipes.processes import Processes
 from stoker._recipes.record import Record, changes
 

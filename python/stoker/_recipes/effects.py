@@ -71,6 +71,21 @@ class Photometric:
         return f"stoker.photometric({self.transform!r})"
 
 
+class WithTarget:
+    """A transform that the user's own code calls with an image and its target."""
+
+    def __init__(self, transform: Callable[..., Any]) -> None:
+        self.transform = transform
+
+    def __call__(self, *inputs: Any) -> Any:
+        return self.transform(*inputs)
+
+    def takes_any_target(self) -> bool:
+        """A transform of v2 finds the annotations by their types, wherever they are."""
+        kinds = type(self.transform).__mro__
+        return any(kind.__module__.startswith("torchvision.transforms.v2.") for kind in kinds)
+
+
 def photometric(transform: Callable[..., Any]) -> Callable[..., Any]:
     """Says that a transform of your own leaves every pixel in its place, as a colour change does.
 
@@ -84,12 +99,17 @@ def photometric(transform: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def unwrapped(transform: Any) -> Any:
-    return transform.transform if isinstance(transform, Photometric) else transform
+    return transform.transform if isinstance(transform, Photometric | WithTarget) else transform
 
 
 def name_of(transform: Any) -> str:
     transform = unwrapped(transform)
     return str(getattr(transform, "__name__", type(transform).__name__))
+
+
+def is_albumentations(value: Any) -> bool:
+    kinds = type(unwrapped(value)).__mro__
+    return any(kind.__module__.startswith("albumentations.") for kind in kinds)
 
 
 def is_of_v2(transform: Any) -> bool:
@@ -137,6 +157,8 @@ def effect_of(transform: Any) -> tuple[Effect, Any]:
     is_of_albumentations = type(transform).__module__.startswith("albumentations.")
     if isinstance(transform, Photometric) or _keeps_places(transform):
         return Effect.NONE, transform
+    if isinstance(transform, WithTarget):
+        return Effect.FOLLOWED, transform
     if name in CONTAINERS or (is_of_albumentations and hasattr(transform, "transforms")):
         effects = map(effect_of, parts_of(transform))
         return max(effects, key=lambda found: found[0], default=(Effect.NONE, transform))

@@ -1,11 +1,14 @@
 """What a translation knows at one point of a recipe, and how it reads a transform."""
 
+import functools
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+from stoker import _core
 from stoker._recipes.effects import Effect, effect_of
 
 Steps = list[dict[str, Any]]
@@ -45,6 +48,8 @@ class Form:
     std: tuple[float, ...] = (1.0,)
     # Whether a tensor is a tv_tensors.Image, by which a parameter that is a dict is looked up.
     is_image: bool = field(default=False, compare=False)
+    # Whether floats are an array [H, W, C] instead.
+    is_array: bool = False
 
     @property
     def color(self) -> Literal["rgb", "gray"]:
@@ -82,6 +87,13 @@ class Form:
         return {"fill": self.as_bytes(0, "noise"), "deviation": deviation.tolist()}
 
 
+@dataclass
+class AsSteps:
+    """Stands in a list of transforms for steps that are already known."""
+
+    steps: Steps
+
+
 class Given:
     """A transform's attributes. It notes which are read, so that none is passed over."""
 
@@ -106,14 +118,41 @@ class Given:
         if getattr(self, name) not in values:
             raise NoStep(f"its {name} is {getattr(self, name)!r}")
 
+    def require_unset(self, *names: str) -> None:
+        """For attributes that some versions lack."""
+        self.accept(*names)
+        for name in names:
+            if value := getattr(self._transform, name, None):
+                raise NoStep(f"its {name} is {value!r}")
+
     def require_all_read(self) -> None:
-        for name in vars(self._transform):
+        for name in getattr(self._transform, "__dict__", ()):
             if not name.startswith("_") and name not in self._read:
                 raise NoStep(f"its parameter {name} is not known")
 
 
 def one(name: str, **parameters: Any) -> Steps:
     return [{"step": name, **parameters}]
+
+
+@functools.lru_cache(256)
+def _check(description: str) -> None:
+    try:
+        _core.Pipeline.from_json(description)
+    except _core.UsageError as error:
+        raise NoStep(str(error)) from None
+
+
+def checked(steps: Steps) -> Steps:
+    """Values that the steps refuse are left to the transform itself."""
+    _check(json.dumps(steps, default=lambda value: value.tolist()))
+    return steps
+
+
+def maybe(steps: Steps, probability: float) -> Steps:
+    if not steps or probability >= 1:
+        return steps
+    return one("maybe", steps=steps, probability=probability)
 
 
 def width_and_height(size: int | Sequence[int]) -> dict[str, int]:

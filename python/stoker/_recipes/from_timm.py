@@ -29,6 +29,32 @@ def _resize_keep_ratio(given: Given, form: Form) -> Steps:
     return one("resize_to_fit", **width_and_height(given.size), **how)
 
 
+def _resize_to_sequence(given: Given, form: Form) -> Steps:
+    given.require("divisible_by_patch", True)
+    given.require("max_ratio", None)
+    size = {"patch": _side_of(given.patch_size), "lengths": [given.max_seq_len]}
+    return one("resize_to_patches", **size, interpolation=interpolation(given.interpolation))
+
+
+def _side_of(patch: Any) -> int:
+    size = width_and_height(patch)
+    if size["width"] != size["height"]:
+        raise NoStep("its patches are not square")
+    return size["width"]
+
+
+def patchify(given: Given, before: Steps) -> tuple[Steps, dict[str, Any]]:
+    """The steps of Patchify, and the nesting of its result."""
+    given.require("flatten_patches", True)
+    given.require("channels_last", True)
+    patch = _side_of(given.patch_size)
+    sized = [step for step in before if "width" in step or "patch" in step]
+    if not sized or sized[-1].get("patch") != patch:
+        raise NoStep("no ResizeToSequence of its patch_size comes before it")
+    nesting = {"patches": 0, "patch_coord": "patch_coord", "patch_valid": "patch_valid"}
+    return one("format_patches", patch=patch, lengths=sized[-1]["lengths"]), nesting
+
+
 def _center_crop_or_pad(given: Given, form: Form) -> Steps:
     return one("center_crop", **width_and_height(given.size), **padding_of(given, form))
 
@@ -105,6 +131,7 @@ def _random_erasing(given: Given, form: Form) -> Steps:
 TIMM: dict[str, Callable[[Given, Form], Steps]] = {
     "timm.RandomResizedCropAndInterpolation": _random_resized_crop,
     "timm.ResizeKeepRatio": _resize_keep_ratio,
+    "timm.ResizeToSequence": _resize_to_sequence,
     "timm.CenterCropOrPad": _center_crop_or_pad,
     "timm.RandAugment": _rand_augment,
     "timm.AutoAugment": _auto_augment,

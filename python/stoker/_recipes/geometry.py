@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from stoker._recipes.form import (
+    AsSteps,
     Form,
     Given,
     NoStep,
@@ -24,6 +25,8 @@ def _filter(given: Given, form: Form) -> str:
     given.accept("antialias")
     if form.kind == "pillow":
         return name
+    if name in ("bilinear", "bicubic") and not given.antialias:
+        return f"{name}_aliased"
     if name != "nearest":
         given.require("antialias", True)
     elif getattr(given.interpolation, "value", given.interpolation) != "nearest-exact":
@@ -142,6 +145,27 @@ def _random_affine(given: Given, form: Form) -> Steps:
     )
 
 
+def _perspective(given: Given, form: Form) -> Steps:
+    strength = {"distortion": given.distortion_scale, "probability": given.p}
+    return one("corner_perspective", **strength, **warp_of(given, form))
+
+
+def _elastic(given: Given, form: Form) -> Steps:
+    if len(set(given.alpha)) > 1 or len(set(given.sigma)) > 1:
+        raise NoStep("its alpha or its sigma differs between the axes")
+    return one("elastic", alpha=given.alpha[0], sigma=given.sigma[0], **warp_of(given, form))
+
+
+def five_or_ten_crops(transform: Any) -> list[AsSteps]:
+    size = width_and_height(transform.size)
+    crops = [one("aligned_crop", **size, x=x, y=y) for y in (0, 1) for x in (0, 1)]
+    crops.append(one("center_crop", **size))
+    if hasattr(transform, "vertical_flip"):
+        flip = "vertical_flip" if transform.vertical_flip else "horizontal_flip"
+        crops += [one(flip, probability=1) + crop for crop in crops]
+    return list(map(AsSteps, crops))
+
+
 def _zoom_out(given: Given, form: Form) -> Steps:
     return one("zoom_out", scale=given.side_range, probability=given.p, **_fills(given, form))
 
@@ -184,6 +208,8 @@ GEOMETRY: dict[str, Callable[[Given, Form], Steps]] = {
     "RandomVerticalFlip": lambda given, form: one("vertical_flip", probability=given.p),
     "RandomRotation": _random_rotation,
     "RandomAffine": _random_affine,
+    "RandomPerspective": _perspective,
+    "ElasticTransform": _elastic,
     "RandomZoomOut": _zoom_out,
     "RandomIoUCrop": _iou_crop,
     "SanitizeBoundingBoxes": _sanitize_boxes,

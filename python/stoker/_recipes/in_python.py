@@ -1,5 +1,7 @@
 """Transforms that have no step, as the functions of custom steps."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +26,8 @@ def in_form(image: Any, form: Form) -> Any:
         return Image.fromarray(image[..., 0] if form.channels == 1 else image)
     if form.kind == "array":
         return image
+    if form.is_array:
+        return (image / np.float32(255) - np.float32(form.mean)) / np.float32(form.std)
     import torch
 
     planes = np.ascontiguousarray(image.transpose(2, 0, 1))
@@ -55,14 +59,16 @@ def take_apart(result: Any, views: list[Any]) -> Any:
     """Adds the result's arrays to the views, and returns it with their numbers in their place."""
     if isinstance(result, list | tuple) and result:
         return [take_apart(inner, views) for inner in result]
+    if isinstance(result, Mapping) and result:
+        return {str(name): take_apart(inner, views) for name, inner in result.items()}
     if isinstance(result, Image.Image):
         views.append(np.atleast_3d(np.asarray(result)).transpose(2, 0, 1))
     elif hasattr(result, "shape"):
         views.append(np.asarray(result))
     else:
         raise _core.UsageError(
-            f"it gave a {type(result).__name__}; a Loader takes an image, a tensor or lists of "
-            "them, so use stoker.custom(), or stoker.Dataset in a DataLoader"
+            f"it gave a {type(result).__name__}; a Loader takes an image, a tensor, or lists and "
+            "dicts of them, so use stoker.custom(), or stoker.Dataset in a DataLoader"
         )
     return len(views) - 1
 
@@ -99,7 +105,7 @@ class Ending(TransformStep):
         for transform in self.transforms:
             result = apply(transform, result, record, _REMEDY)
         views: list[Any] = []
-        record[RESULT] = str(take_apart(result, views))
+        record[RESULT] = json.dumps(take_apart(result, views))
         record.update({f"{RESULT}.{number}": view for number, view in enumerate(views)})
         # A blank image of the result's size gives that size to the placement and the annotations.
         sides = [min(max(side, 1), _LONGEST_SIDE) for side in (1, 1, *size_of(result))[-2:]]

@@ -57,7 +57,7 @@ def _plain(value: Any, python_steps: dict[int, PythonStep]) -> Any:
 
 class Pipeline:
     """What happens to each image: a preset's name, a JSON file's path, a list of steps, or a
-    transform of torchvision's or timm's.
+    transform of torchvision, timm, Albumentations or Hugging Face.
 
     A misspelt step or an impossible value raises UsageError here. An option that is None keeps the
     value that `steps` has, or else takes the first value named below.

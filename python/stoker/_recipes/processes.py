@@ -7,6 +7,7 @@ caller's thread forks one idle process, and that forks the others as they are ne
 import contextlib
 import functools
 import gc
+import io
 import os
 import pickle
 import signal
@@ -33,11 +34,26 @@ def _socket_pair() -> tuple[socket.socket, socket.socket]:
     return ours, theirs
 
 
+def _tensor_of(array: Any) -> Any:
+    return sys.modules["torch"].from_numpy(array)
+
+
+class _Pickler(pickle.Pickler):
+    """A tensor goes as an array, and not with all the memory that it is a view of."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is getattr(sys.modules.get("torch"), "Tensor", None):
+            with contextlib.suppress(TypeError, RuntimeError):
+                return _tensor_of, (value.numpy(),)
+        return NotImplemented
+
+
 def _send(connection: socket.socket, value: Any) -> None:
     """Arrays follow the pickle as they lie in memory, which spares their pixels four copies."""
     arrays: list[pickle.PickleBuffer] = []
-    data = pickle.dumps(value, 5, buffer_callback=arrays.append)
-    head = pickle.dumps((data, [array.raw().nbytes for array in arrays]))
+    data = io.BytesIO()
+    _Pickler(data, 5, buffer_callback=arrays.append).dump(value)
+    head = pickle.dumps((data.getvalue(), [array.raw().nbytes for array in arrays]))
     connection.sendall(len(head).to_bytes(_LENGTH_BYTES, "little") + head, socket.MSG_NOSIGNAL)
     for array in arrays:
         connection.sendall(array.raw(), socket.MSG_NOSIGNAL)

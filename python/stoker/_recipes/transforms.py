@@ -1,4 +1,4 @@
-"""Translates a transform of torchvision's or timm's into steps.
+"""Translates a transform of torchvision, timm, Albumentations or Hugging Face into steps.
 
 A recipe changes the form of its image as it goes, from Pillow's to a tensor of normalised floats,
 while the steps work on bytes throughout. So the translation follows that form, states each fill and
@@ -6,7 +6,6 @@ threshold in bytes, and ends with one normalize. A transform that has no step be
 If that takes or gives more than bytes, the rest of the recipe runs in Python with it, as an Ending.
 """
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,15 +13,14 @@ from stoker import _core
 from stoker._recipes.effects import (
     TransformStep,
     effect_of,
-    known_name,
+    is_albumentations,
     left_behind,
     name_of,
-    unwrapped,
 )
 from stoker._recipes.form import Form, Steps
-from stoker._recipes.from_albumentations import is_albumentations
 from stoker._recipes.in_python import Ending, InPython
-from stoker._recipes.translation import Translation, flattened, keeps_values
+from stoker._recipes.nesting import INTERLEAVED
+from stoker._recipes.translation import Translation, flattened, keeps_values, summary_of
 
 _SETTINGS_AFTER_AN_ENDING = (
     "format_boxes",
@@ -32,15 +30,6 @@ _SETTINGS_AFTER_AN_ENDING = (
     "map_segmentation",
     "plain_column",
 )
-
-
-def _summary(value: Any) -> Any:
-    """Tells apart what JSON cannot hold. Code of the user's goes by its identity."""
-    if isinstance(value, InPython | Ending):
-        return [repr(value.takes), *map(_summary, value.transforms)]
-    if is_albumentations(value) or known_name(value) not in ("", "Lambda"):
-        return repr(value)
-    return value.tolist() if hasattr(value, "tolist") else id(unwrapped(value))
 
 
 @dataclass(frozen=True)
@@ -67,14 +56,15 @@ def translate(transform: Any, color: str | None) -> tuple[dict[str, Any], Source
     done.add_all(flattened(transform))
     if color == "rgb" and done.form.channels == 1:
         raise _core.UsageError('the transform gives grey images; leave color="rgb" out')
+    if done.form.is_array and not (done.has_ending or is_albumentations(transform)):
+        done.nesting = {INTERLEAVED: 0}  # as the user's own code would return it
     description = {
         "steps": done.finished_steps(),
         "color": done.form.color,
         "translated": True,
         "nesting": done.nesting,
     }
-    outcome = json.dumps(description, default=_summary)
-    return description, Source(transform, color, outcome), done.warnings
+    return description, Source(transform, color, summary_of(description)), done.warnings
 
 
 def _only_for_plain_images(transform: Any) -> Exception:

@@ -1,6 +1,5 @@
 """Walks through a recipe, and finds each transform its steps or runs it in Python."""
 
-import copy
 import functools
 import inspect
 import json
@@ -11,12 +10,14 @@ import numpy as np
 
 from stoker import _core
 from stoker._recipes.color import COLOR, require_plain_colors
-from stoker._recipes.conversions import CONVERSIONS, normalized
-from stoker._recipes.custom import custom
+from stoker._recipes.conversions import CONVERSIONS
 from stoker._recipes.effects import (
     Effect,
     Photometric,
+    WithTarget,
     effect_of,
+    function_name,
+    is_albumentations,
     is_of_v2,
     known_name,
     name_of,
@@ -24,13 +25,14 @@ from stoker._recipes.effects import (
     photometric,
     unwrapped,
 )
-from stoker._recipes.form import Form, Given, NoStep, Steps, one
-from stoker._recipes.from_albumentations import is_albumentations
-from stoker._recipes.from_timm import TIMM
-from stoker._recipes.geometry import GEOMETRY
+from stoker._recipes.form import AsSteps, Form, Given, NoStep, Steps, checked, one
+from stoker._recipes.from_albumentations import FromAlbumentations
+from stoker._recipes.from_timm import TIMM, patchify
+from stoker._recipes.from_transformers import OneResult, PixelValues, is_processor, processing_of
+from stoker._recipes.geometry import GEOMETRY, five_or_ten_crops
 from stoker._recipes.in_python import Ending, InPython
 from stoker._recipes.trial import Trial, try_out
-from stoker._recipes.wrappers import Seen, see_through
+from stoker._recipes.wrappers import Seen, see_through, see_through_crops, takes_target
 
 _STEPS = {**GEOMETRY, **COLOR, **TIMM}
 _RESIZES = (
@@ -40,6 +42,8 @@ _RESIZES = (
     "resize_to_fit",
     "scale_jitter",
     "random_resized_crop",
+    "resize_to_pixels",
+    "resize_to_patches",
 )
 # Turning grey before these gives the same picture as after them.
 _KEEP_COLORS = (
@@ -51,6 +55,7 @@ _KEEP_COLORS = (
     "vertical_flip",
     "random_affine",
 )
+_CHOOSERS = ("RandomApply", "RandomChoice", "RandomOrder")
 _TYPICAL_SIZE = (500, 375)
 
 
@@ -58,10 +63,20 @@ def _is_translatable(transform: Any) -> bool:
     return known_name(transform) in _STEPS or effect_of(transform)[0] is not Effect.UNKNOWN
 
 
+def _with_target(transform: Any) -> Any:
+    if known_name(transform) or isinstance(transform, Photometric):
+        return transform
+    if WithTarget(transform).takes_any_target():
+        return WithTarget(transform)
+    return transform
+
+
 def flattened(transform: Any) -> list[Any]:
     if isinstance(transform, Photometric):  # what is known needs no declaration, and may have steps
         leaves = flattened(transform.transform)
         return [leaf if _is_translatable(leaf) else photometric(leaf) for leaf in leaves]
+    if isinstance(transform, WithTarget):
+        return [_with_target(leaf) for leaf in flattened(transform.transform)]
     name = known_name(transform)
     if name == "Compose":
         return all_flattened(parts_of(transform))
@@ -88,7 +103,7 @@ def all_flattened(transforms: list[Any]) -> list[Any]:
 def keeps_values(transform: Any) -> bool:
     """Whether it only moves samples, and fills with nothing but 0."""
     name = known_name(transform)
-    if name in ("RandomApply", "RandomChoice"):
+    if name in _CHOOSERS:
         return all(map(keeps_values, all_flattened(transform.transforms)))
     if name in GEOMETRY:
         fill = getattr(transform, "fill", 0)
@@ -110,28 +125,35 @@ def _require_one_argument(transform: Any) -> None:
         raise _core.UsageError(
             f'{name_of(transform)} works on batches; add with_steps(stoker.step("mix")) instead'
         )
-    if inspect.isfunction(transform):
-        try:
-            inspect.signature(transform).bind(None)
-        except TypeError:
-            raise _core.UsageError(
-                f"{name_of(transform)} does not take an image alone; give a function of the image, "
-                "the record and a generator to stoker.custom()"
-            ) from None
-
-
-@functools.lru_cache(256)
-def _check(description: str) -> None:
     try:
-        _core.Pipeline.from_json(description)
-    except _core.UsageError as error:
-        raise NoStep(str(error)) from None
+        if inspect.isfunction(transform) or takes_target(transform):
+            inspect.signature(getattr(transform, "forward", transform)).bind(None)
+    except TypeError:
+        raise _core.UsageError(
+            f"{name_of(transform)} does not take an image alone; use torchvision's v2, call it in "
+            "a Dataset of your own, or give a function of the image, the record and a generator to "
+            "stoker.custom()"
+        ) from None
 
 
-def _checked(steps: Steps) -> Steps:
-    """Values that the steps refuse are left to the transform itself."""
-    _check(json.dumps(steps, default=lambda value: value.tolist()))
-    return steps
+def _summary(value: Any) -> Any:
+    """Tells apart what JSON cannot hold. Code of the user's goes by its identity."""
+    if isinstance(value, InPython | Ending):
+        return [repr(value.takes), *map(_summary, value.transforms)]
+    if isinstance(value, OneResult | PixelValues):
+        return repr(value.processor)
+    if is_albumentations(value) or known_name(value) not in ("", "Lambda"):
+        return repr(value)
+    return value.tolist() if hasattr(value, "tolist") else id(unwrapped(value))
+
+
+def summary_of(description: Any) -> str:
+    """A text that differs if the steps do."""
+    return json.dumps(description, default=_summary)
+
+
+def _call_by_name(compose: Any, image: Any) -> Any:
+    return compose(image=image)["image"]
 
 
 @dataclass
@@ -152,26 +174,34 @@ class Translation:
 
     def add_all(self, transforms: list[Any]) -> None:
         for place, transform in enumerate(transforms):
-            _require_one_argument(transform)
+            following = transforms[place + 1 :]
             try:
-                self._add_known(transform)
+                self._add_known(transform, is_last=not following and not self.is_branch)
                 continue
             except NoStep as error:
                 reason = str(error)
-            following = transforms[place + 1 :]
             seen = see_through(transform, self.form == Form())
             if seen and seen.nesting == 0:
                 return self.add_all([*all_flattened(seen.views[0]), *following])
+            _require_one_argument(transform)
             if self.only_steps:
-                self.rest = transforms[place:]
+                return self._leave_rest(transform, following)
+            if known_name(transform) in ("FiveCrop", "TenCrop"):
+                seen, following = see_through_crops(five_or_ten_crops(transform), following), []
+            if seen and not following and not self.is_branch and self._add_views(seen):
                 return None
-            if is_albumentations(transform):
-                self._add_albumentations(transform)
-            elif seen and not following and not self.is_branch and self._add_views(seen):
-                return None
-            elif not self._add_in_python(transform, reason):
+            if is_processor(transform):
+                return self._add_ending([OneResult(transform), *following], reason)
+            if not self._add_in_python(transform, reason):
                 return self._add_ending(transforms[place:], reason)
         return None
+
+    def _leave_rest(self, transform: Any, following: list[Any]) -> None:
+        if is_albumentations(transform) and self.form.kind in ("pillow", "array"):
+            self.form = replace(self.form, kind="array")
+            by_name = functools.partial(_call_by_name, unwrapped(transform))
+            transform = photometric(by_name) if isinstance(transform, Photometric) else by_name
+        self.rest = [transform, *following]
 
     def finished_steps(self) -> Steps:
         steps = (one("separate_resizes") if self.resizes > 1 else []) + self.steps
@@ -185,7 +215,7 @@ class Translation:
         return branch
 
     def _fits_within_a_step(self, form: Form) -> bool:
-        is_setting = any(step["step"] == "format_boxes" for step in self.steps)
+        is_setting = any(step["step"].startswith(("format_", "map_")) for step in self.steps)
         return not (self.has_ending or self.rest or is_setting) and self.form == form
 
     def _take_notes_of(self, branches: list["Translation"]) -> None:
@@ -198,35 +228,53 @@ class Translation:
         distinct = dict(zip(keys, seen.views, strict=True))
         branches = {key: self._branch(transforms) for key, transforms in distinct.items()}
         form = branches[keys[0]].form
-        if not all(view.size and view._fits_within_a_step(form) for view in branches.values()):
+        fit = [view.size and view._fits_within_a_step(form) for view in branches.values()]
+        if form.is_array or not all(fit):
             return False
         self.steps += one("views", views=[branches[key].steps for key in keys])
         self.form, self.nesting = form, seen.nesting
         self._take_notes_of(list(branches.values()))
         return True
 
-    def _add_known(self, transform: Any) -> None:
-        name, given = known_name(transform), Given(transform)
-        if not name:
-            raise NoStep("")
+    def _add_steps(self, steps: Steps) -> None:
+        self.steps += steps
+        for step in steps:
+            self.resizes += step["step"] in _RESIZES
+            self.size = (step["width"], step["height"]) if "width" in step else self.size
+
+    def _add_known(self, transform: Any, is_last: bool) -> None:
+        if self.form.is_array:
+            raise NoStep("it is given a NumPy array")
+        if isinstance(transform, AsSteps):
+            self._add_steps(transform.steps)
+        elif is_albumentations(transform) and not isinstance(transform, type):
+            self._add_albumentations(transform)
+        elif isinstance(transform, PixelValues) or (is_processor(transform) and is_last):
+            self._add_processor(transform)
+        elif known_name(transform) == "timm.Patchify" and is_last and not self.only_steps:
+            self._add_patchify(transform)
+        else:
+            self._add_by_name(transform)
+
+    def _add_by_name(self, transform: Any) -> None:
+        name, given = known_name(transform) or function_name(transform), Given(transform)
         if name in CONVERSIONS:
             form = CONVERSIONS[name](given, self.form)
             given.require_all_read()
             self.form = form
+        elif not known_name(transform):
+            raise NoStep("")
         elif self.form.kind == "array":
             raise NoStep("it is given a NumPy array")
-        elif name in ("RandomApply", "RandomChoice"):
+        elif name in _CHOOSERS:
             self._add_branches(name, transform)
         elif name == "Grayscale":
             self._add_grayscale(transform.num_output_channels)
         elif name in _STEPS:
             translate = _STEPS.get(f"v2.{name}") if is_of_v2(transform) else None
-            steps = _checked((translate or _STEPS[name])(given, self.form))
+            steps = checked((translate or _STEPS[name])(given, self.form))
             given.require_all_read()
-            self.steps += steps
-            for step in steps:
-                self.resizes += step["step"] in _RESIZES
-                self.size = (step["width"], step["height"]) if "width" in step else self.size
+            self._add_steps(steps)
         else:
             raise NoStep("")
         if not is_of_v2(transform) and name != "Identity":  # it gives a plain tensor
@@ -254,36 +302,42 @@ class Translation:
         if name == "RandomChoice":
             choices = [branch.steps for branch in branches]
             self.steps += one("one_of", choices=choices, weights=list(transform.p or ()))
+        elif name == "RandomOrder":
+            self.steps += one("random_order", choices=[branch.steps for branch in branches])
         elif branches[0].steps:
             self.steps += one("maybe", steps=branches[0].steps, probability=transform.p)
         self._take_notes_of(branches)
 
-    def _add_albumentations(self, given: Any) -> None:
-        """Its closing Normalize and ToTensorV2 are left to the loader."""
-        compose = unwrapped(given)
+    def _add_albumentations(self, transform: Any) -> None:
         if self.form.kind not in ("pillow", "array"):
             raise _core.UsageError("Albumentations takes no tensor; put it before ToTensor")
-        self.form = replace(self.form, kind="array")
-        inner = list(getattr(compose, "transforms", ()))
-        if inner and name_of(inner[-1]) == "ToTensorV2":
-            inner.pop()
-            self.form = replace(self.form, kind="bytes")
-        last = inner[-1] if inner else None
-        if (
-            last
-            and name_of(last) == "Normalize"
-            and (last.normalization, last.p, compose.p) == ("standard", 1, 1)
-        ):
-            inner.pop()
-            floats = replace(self.form, kind="floats", std=(last.max_pixel_value / 255,))
-            self.form = normalized(floats, last.mean, last.std)
-        if hasattr(compose, "transforms"):
-            compose = copy.copy(compose)
-            compose.transforms = inner
-        self.steps.append(
-            custom(photometric(compose) if given is not unwrapped(given) else compose)
-        )
-        self._warn(["Albumentations"], "", Trial())
+        if self.only_steps and effect_of(unwrapped(transform))[0] is Effect.UNKNOWN:
+            raise NoStep("")  # a custom step would run a copy of the user's code
+        found = FromAlbumentations(transform, self.form)
+        self._add_steps(found.steps)
+        self.form = found.form
+        for name, reason in found.in_python.items():
+            self._warn([name], reason, Trial())
+
+    def _add_processor(self, transform: Any) -> None:
+        gives_dict = not isinstance(transform, PixelValues)
+        found = processing_of(transform if gives_dict else transform.processor, self.form)
+        if found.delivery and not gives_dict:
+            raise NoStep("only a part of its patches is taken")
+        self._add_steps(found.geometry + (found.for_labels if gives_dict else []))
+        if gives_dict and self.only_steps:  # it gives its result in its own type
+            unresized = functools.partial(transform, do_resize=False)
+            self.rest = [photometric(unresized)]
+            return
+        self.steps += found.delivery
+        self.form, self.nesting = found.form, found.nesting if gives_dict else None
+
+    def _add_patchify(self, transform: Any) -> None:
+        if self.form.kind == "array":
+            raise NoStep("it is given a NumPy array")
+        steps, self.nesting = patchify(Given(transform), self.steps)
+        self.steps += steps
+        self.form = replace(self.form, kind="floats") if self.form.kind == "pillow" else self.form
 
     def _add_in_python(self, transform: Any, reason: str) -> bool:
         """Returns False if steps cannot follow it, since it takes or gives more than bytes."""

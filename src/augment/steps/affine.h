@@ -20,7 +20,8 @@ struct StepTraits<steps::RandomAffine> {
             {"shear_y", &step.shear_y},
             interpolation_of(step),
             {"fill", &step.fill},
-            segmentation_fill_of(step)};
+            segmentation_fill_of(step),
+            {"keep_ratio", &step.keep_ratio}};
   }
   static void check(const T& step) {
     require_for_warp(step.interpolation);
@@ -37,10 +38,47 @@ struct StepTraits<steps::RandomAffine> {
     const int down = round_even(draw(random, step.translate_y) * sample.height());
     const double scale = draw(random, step.scale);
     const double shear_x = draw(random, step.shear_x);
-    const Matrix matrix = turn_scale_shear(degrees, scale, shear_x, draw(random, step.shear_y));
+    Matrix matrix = turn_scale_shear(degrees, scale, shear_x, draw(random, step.shear_y));
+    if (!step.keep_ratio) matrix = Matrix::scale(1, draw(random, step.scale) / scale).then(matrix);
     sample.warp(
         matrix.about(sample.width() / 2.0, sample.height() / 2.0).then(Matrix::shift(right, down)),
         degrees, draw_filter(random, step.interpolation), step.fill);
+  }
+};
+
+template <>
+struct StepTraits<steps::CornerPerspective> {
+  using T = steps::CornerPerspective;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) {
+    return {{"distortion", &step.distortion},
+            {"probability", &step.probability},
+            interpolation_of(step),
+            {"fill", &step.fill},
+            segmentation_fill_of(step)};
+  }
+  static void check(const T& step) {
+    require_for_warp(step.interpolation);
+    require_within("distortion", step.distortion, 0, 1);
+  }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const int right = sample.width() - 1;
+    const int bottom = sample.height() - 1;
+    const auto inwards = [&](int last, bool from_end) {
+      const int half = (last + 1) / 2;
+      const int distance = random.between(0, static_cast<int>(step.distortion * half));
+      return from_end ? last - distance : distance;
+    };
+    // A draw that folds the picture over itself is made again.
+    for (int attempt = 0; attempt < 10 && right > 0 && bottom > 0; ++attempt) {
+      std::array<std::array<double, 2>, 4> corners{};
+      for (int i = 0; i < 4; ++i)
+        corners[i] = {1.0 * inwards(right, i == 1 || i == 2), 1.0 * inwards(bottom, i >= 2)};
+      const Matrix matrix =
+          Matrix::scale(1.0 / right, 1.0 / bottom).then(Matrix::of_unit_square(corners));
+      if (matrix.determinant() > 0 && matrix.least_depth(corners_of(sample.picture().whole())) > 0)
+        return sample.warp(matrix, 0, draw_filter(random, step.interpolation), step.fill);
+    }
   }
 };
 

@@ -164,7 +164,9 @@ struct StepTraits<steps::DropBoxes> {
             {"min_area", &step.min_area},
             {"flags", &step.flags},
             {"min_visible", &step.min_visible},
-            {"max_aspect", &step.max_aspect}};
+            {"max_aspect", &step.max_aspect},
+            {"restart_visible", &step.restart_visible},
+            {"needs_boxes", &step.needs_boxes}};
   }
   static void check(const T& step) {
     require(step.min_size >= 0 && step.min_area >= 0, "min_size and min_area must not be negative");
@@ -172,6 +174,7 @@ struct StepTraits<steps::DropBoxes> {
     require(step.max_aspect == 0 || step.max_aspect >= 1, "max_aspect must be 0, or at least 1");
   }
   static void configure(const T& step, PipelineSettings& settings) {
+    if (!step.needs_boxes && settings.schema.find(fields::kBoxes) == nullptr) return;
     const bool only_clips = step.min_size == 0 && step.min_area == 0 && step.flags.empty() &&
                             step.min_visible == 0 && step.max_aspect == 0;
     if (!only_clips) note_change_of_boxes(settings);
@@ -207,6 +210,7 @@ struct StepTraits<steps::DropBoxes> {
       for (std::size_t i = 0; i < keep.size(); ++i) keep[i] = keep[i] && flags->number(i) == 0;
     }
     sample.keep_boxes(keep);
+    if (step.restart_visible) sample.forget_visible_shares();
   }
 };
 

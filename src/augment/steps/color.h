@@ -1,21 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 
 #include "augment/step.h"
 #include "image/kernels/color.h"
 #include "image/kernels/hsv.h"
 
 namespace stoker {
-
-template <std::size_t N>
-std::array<int, N> draw_permutation(Random& random) {
-  std::array<int, N> order{};
-  std::iota(order.begin(), order.end(), 0);
-  for (int i = N - 1; i > 0; --i) std::swap(order[i], order[random.between(0, i)]);
-  return order;
-}
 
 /// What ColorJitter and PhotometricDistort share.
 struct FourChanges {
@@ -50,7 +41,9 @@ struct StepTraits<steps::ColorJitter> : FourChanges {
   static Parameters parameters(T& step) { return changes(step); }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     sample.pixels();
-    for (const int which : draw_permutation<4>(random))
+    std::array<int, 4> order{};
+    draw_permutation(random, order);
+    for (const int which : order)
       change(which, step, random, [&](const auto& adjust) { sample.recolor(adjust); });
   }
 };
@@ -85,22 +78,43 @@ struct StepTraits<steps::PhotometricDistort> : FourChanges {
   }
 };
 
+inline Parameters hsv_of(auto& step) {
+  return {{"hue", &step.hue}, {"saturation", &step.saturation}, {"value", &step.value}};
+}
+
+void change_hsv(const auto& kernel, const auto& step, WorkingSample& sample, Random& random) {
+  const double turns = draw(random, step.hue);
+  const double saturation = draw(random, step.saturation);
+  sample.recolor(kernel, turns, saturation, draw(random, step.value));
+}
+
 template <>
 struct StepTraits<steps::HsvGains> {
   using T = steps::HsvGains;
   static constexpr StepKind kKind = StepKind::Pixels;
-  static Parameters parameters(T& step) {
-    return {{"hue", &step.hue}, {"saturation", &step.saturation}, {"value", &step.value}};
-  }
+  static Parameters parameters(T& step) { return hsv_of(step); }
   static void check(const T& step) {
     require_within("hue", step.hue, -0.5, 0.5);
     require_within("saturation", step.saturation, 0, 255);
     require_within("value", step.value, 0, 255);
   }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
-    const double turns = draw(random, step.hue);
-    const double saturation = draw(random, step.saturation);
-    sample.recolor(adjust_hsv, turns, saturation, draw(random, step.value));
+    change_hsv(adjust_hsv, step, sample, random);
+  }
+};
+
+template <>
+struct StepTraits<steps::HsvShift> {
+  using T = steps::HsvShift;
+  static constexpr StepKind kKind = StepKind::Pixels;
+  static Parameters parameters(T& step) { return hsv_of(step); }
+  static void check(const T& step) {
+    require_within("hue", step.hue, -0.5, 0.5);
+    require_within("saturation", step.saturation, -255, 255);
+    require_within("value", step.value, -255, 255);
+  }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    change_hsv(shift_hsv, step, sample, random);
   }
 };
 

@@ -52,6 +52,28 @@ struct StepTraits<steps::CenterCrop> : GivesItsSize {
 };
 
 template <>
+struct StepTraits<steps::AlignedCrop> : GivesItsSize {
+  using T = steps::AlignedCrop;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) {
+    return {{"width", &step.width}, {"height", &step.height}, {"x", &step.x}, {"y", &step.y}};
+  }
+  static void check(const T& step) {
+    for (const double share : {step.x, step.y}) require_within("x and y", share, 0, 1);
+  }
+  static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
+    if (sample.width() < step.width || sample.height() < step.height) {
+      throw BadData(cat("at ", sample.width(), "x", sample.height(),
+                        " it is too small for a crop of ", step.width, "x", step.height,
+                        "; resize or pad it first"));
+    }
+    sample.crop(static_cast<int>((sample.width() - step.width) * step.x),
+                static_cast<int>((sample.height() - step.height) * step.y), step.width,
+                step.height);
+  }
+};
+
+template <>
 struct StepTraits<steps::RandomCrop> : GivesItsSize {
   using T = steps::RandomCrop;
   static constexpr StepKind kKind = StepKind::Geometry;
@@ -158,6 +180,41 @@ struct StepTraits<steps::Pad> {
   static void apply(const T& step, WorkingSample& sample, Random& /*random*/) {
     sample.crop(-step.left, -step.top, sample.width() + step.left + step.right,
                 sample.height() + step.top + step.bottom, step.fill, step.padding_mode);
+  }
+};
+
+template <>
+struct StepTraits<steps::PadToSize> {
+  using T = steps::PadToSize;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) {
+    return {{"width", &step.width},
+            {"height", &step.height},
+            {"multiple", &step.multiple},
+            {"x", &step.x},
+            {"y", &step.y},
+            {"fill", &step.fill},
+            padding_mode_of(step),
+            segmentation_fill_of(step)};
+  }
+  static void check(const T& step) {
+    for (const steps::Range& shares : {step.x, step.y}) require_within("x and y", shares, 0, 1);
+  }
+  static CommonSize size(const T& step, CommonSize before) {
+    if (!before) return {};
+    if (step.multiple)
+      return Size{round_up(before->width, step.width), round_up(before->height, step.height)};
+    return Size{std::max(before->width, step.width), std::max(before->height, step.height)};
+  }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const Size padded = size(step, Size{sample.width(), sample.height()}).value_or(Size{});
+    const auto offset = [&](int added, const steps::Range& shares) {
+      return -random.between(static_cast<int>(added * shares[0]),
+                             static_cast<int>(added * shares[1]));
+    };
+    const int left = offset(padded.width - sample.width(), step.x);
+    sample.crop(left, offset(padded.height - sample.height(), step.y), padded.width, padded.height,
+                step.fill, step.padding_mode);
   }
 };
 

@@ -180,6 +180,31 @@ struct StepTraits<steps::PadToStride> {
 };
 
 template <>
+struct StepTraits<steps::FormatPatches> {
+  using T = steps::FormatPatches;
+  static constexpr StepKind kKind = StepKind::Batch;
+  static Parameters parameters(T& step) {
+    return {{"patch", &step.patch},
+            {"packed", &step.packed},
+            {"lengths", &step.lengths},
+            {"merge", &step.merge},
+            {"frames", &step.frames}};
+  }
+  static void check(const T& step) {
+    require_within("patch", step.patch, 1, 4096);
+    require_within("merge", step.merge, 1, 64);
+    require_within("frames", step.frames, 1, 64);
+    for (const int length : step.lengths) require_within("each length", length, 1, 1 << 20);
+    require(step.packed ? step.lengths.empty() : step.frames == 1,
+            "frames is for packed patches, and lengths for the others; leave one of them out");
+  }
+  static void configure(const T& step, PipelineSettings& settings) {
+    settings.patches = step;
+    settings.step_for_batches = T::kName;
+  }
+};
+
+template <>
 struct StepTraits<steps::Mix> {
   using T = steps::Mix;
   static constexpr StepKind kKind = StepKind::Batch;
@@ -188,7 +213,11 @@ struct StepTraits<steps::Mix> {
             {"cutmix_alpha", &step.cutmix_alpha},
             {"classes", &step.classes},
             {"probability", &step.probability},
-            {"label_smoothing", &step.label_smoothing}};
+            {"label_smoothing", &step.label_smoothing},
+            {"switch_probability", &step.switch_probability},
+            {"until_epoch", &step.until_epoch},
+            {"per_sample", &step.per_sample},
+            {"cut_sides", &step.cut_sides}};
   }
   static void check(const T& step) {
     for (const double alpha : {step.mixup_alpha, step.cutmix_alpha}) {
@@ -197,6 +226,8 @@ struct StepTraits<steps::Mix> {
     }
     require(step.mixup_alpha + step.cutmix_alpha > 0, "one alpha must be above 0");
     require_within("label_smoothing", step.label_smoothing, 0, 1);
+    require_within("switch_probability", step.switch_probability, 0, 1);
+    require_within("cut_sides", step.cut_sides, 0, 1);
     require_within("classes", step.classes, 0, 1 << 24);
   }
   static void configure(const T& step, PipelineSettings& settings) {

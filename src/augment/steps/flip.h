@@ -49,12 +49,18 @@ template <>
 struct StepTraits<steps::RandomQuarterTurn> {
   using T = steps::RandomQuarterTurn;
   static constexpr StepKind kKind = StepKind::Geometry;
-  static Parameters parameters(T& step) { return {{"probability", &step.probability}}; }
+  static Parameters parameters(T& step) {
+    return {{"probability", &step.probability}, {"quarters", &step.quarters}};
+  }
+  static void check(const T& step) {
+    require(!step.quarters.empty(), "quarters must not be empty");
+    for (const int quarters : step.quarters) require_within("each of quarters", quarters, 0, 3);
+  }
   static CommonSize size(const T& /*step*/, CommonSize before) {
     return before && before->width == before->height ? before : std::nullopt;
   }
-  static void apply(const T& /*step*/, WorkingSample& sample, Random& random) {
-    const int quarters = random.between(0, 3);
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const int quarters = draw_one(random, step.quarters);
     if (quarters >= 2) {
       sample.flip_horizontally();
       sample.flip_vertically();

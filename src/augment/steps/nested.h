@@ -63,22 +63,29 @@ struct StepTraits<steps::Maybe> : HoldsSteps {
   }
 };
 
-template <>
-struct StepTraits<steps::OneOf> : HoldsSteps {
-  using T = steps::OneOf;
+template <class T>
+struct HoldsChoices : HoldsSteps {
   static constexpr StepKind kKind = StepKind::Pixels;
-  static Parameters parameters(T& step) {
-    return {{"choices", &step.choices}, {"weights", &step.weights}};
-  }
   static void check(const T& step) {
     require(!step.choices.empty(), "there must be at least one choice");
-    require_weights(step.weights, step.choices.size());
     for (const auto& choice : step.choices) check_list(choice, "a choice");
   }
   static void configure(const T& step, PipelineSettings& settings) {
     for (const auto& choice : step.choices) configure_branch(choice, settings);
   }
   static bool only_plans(const T& step) { return std::ranges::all_of(step.choices, all_plan); }
+};
+
+template <>
+struct StepTraits<steps::OneOf> : HoldsChoices<steps::OneOf> {
+  using T = steps::OneOf;
+  static Parameters parameters(T& step) {
+    return {{"choices", &step.choices}, {"weights", &step.weights}};
+  }
+  static void check(const T& step) {
+    HoldsChoices::check(step);
+    require_weights(step.weights, step.choices.size());
+  }
   static CommonSize size(const T& step, CommonSize before) {
     const CommonSize first = size_after(step.choices.front(), before);
     for (const auto& choice : step.choices) {
@@ -90,6 +97,23 @@ struct StepTraits<steps::OneOf> : HoldsSteps {
     const auto& choice = step.weights.empty() ? draw_one(random, step.choices)
                                               : step.choices[draw_by_weight(random, step.weights)];
     apply_list(choice, sample, random);
+  }
+};
+
+template <>
+struct StepTraits<steps::RandomOrder> : HoldsChoices<steps::RandomOrder> {
+  using T = steps::RandomOrder;
+  static Parameters parameters(T& step) { return {{"choices", &step.choices}}; }
+  static CommonSize size(const T& step, CommonSize before) {
+    const auto keeps_size = [&](const auto& choice) {
+      return size_after(choice, before) == before;
+    };
+    return std::ranges::all_of(step.choices, keeps_size) ? before : std::nullopt;
+  }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    std::vector<std::size_t> order(step.choices.size());
+    draw_permutation(random, order);
+    for (const std::size_t choice : order) apply_list(step.choices[choice], sample, random);
   }
 };
 

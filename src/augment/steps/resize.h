@@ -28,6 +28,12 @@ inline double factor_to_fit(const WorkingSample& sample, double width, double he
   return std::min(width / sample.width(), height / sample.height());
 }
 
+/// All samples of a batch get the same one, on all ranks.
+inline int draw_for_batch(const WorkingSample& sample, const std::vector<int>& values) {
+  Random shared{sample.seed.seed, sample.seed.epoch, sample.seed.batch, stream::kBatch};
+  return draw_one(shared, values);
+}
+
 template <>
 struct StepTraits<steps::Resize> : Resizes, GivesItsSize {
   using T = steps::Resize;
@@ -149,7 +155,8 @@ struct StepTraits<steps::RandomScale> : Resizes {
     return {{"scale", &step.scale},
             {"short_side", &step.short_side},
             {"max_size", &step.max_size},
-            interpolation_of(step)};
+            interpolation_of(step),
+            {"round_down", &step.round_down}};
   }
   static void check(const T& step) {
     require_within("scale", step.scale, 0.001, 16);
@@ -163,7 +170,8 @@ struct StepTraits<steps::RandomScale> : Resizes {
     if (step.max_size != 0)
       factor = std::min(factor, factor_to_fit(sample, step.max_size, step.max_size));
     factor *= draw(random, step.scale);
-    resize_rounding(factor, sample, draw_filter(random, step.interpolation));
+    (step.round_down ? resize_by : resize_rounding)(factor, sample,
+                                                    draw_filter(random, step.interpolation));
   }
 };
 
@@ -180,8 +188,7 @@ struct StepTraits<steps::ResizePerBatch> : Resizes {
   }
   static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
-    Random shared{sample.seed.seed, sample.seed.epoch, sample.seed.batch, stream::kBatch};
-    const int side = draw_one(shared, step.sizes);
+    const int side = draw_for_batch(sample, step.sizes);
     resize_rounding(factor_to_fit(sample, side, side), sample,
                     draw_filter(random, step.interpolation));
   }

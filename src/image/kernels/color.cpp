@@ -8,6 +8,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <span>
 #include <vector>
 
 #undef HWY_TARGET_INCLUDE
@@ -130,6 +131,23 @@ void turn_hue(Byte* red, Byte* green, Byte* blue, std::size_t count, float sixth
   });
 }
 
+void shift_hsv_planes(Byte* red, Byte* green, Byte* blue, std::size_t count, float sixths,
+                      float saturation, float value) {
+  change_planes(red, green, blue, count, [&](VF32(&v)[3]) HWY_ATTR {
+    const auto within = [](VF32 x, float most)
+                            HWY_ATTR { return hn::Min(hn::Max(x, all(0)), all(most)); };
+    const VF32 highest = hn::Max(v[0], hn::Max(v[1], v[2]));
+    const VF32 chroma = hn::Sub(highest, hn::Min(v[0], hn::Min(v[1], v[2])));
+    const VF32 hue = turned_hue(v, highest, chroma, sixths);
+    const VF32 top = within(hn::Add(highest, all(value)), 255);
+    const VF32 share =
+        within(hn::Add(hn::Div(chroma, hn::Max(highest, all(1))), all(saturation)), 1);
+    const VF32 span = hn::IfThenZeroElse(hn::Eq(chroma, all(0)), hn::Mul(share, top));
+    for (int c = 0; c < 3; ++c)
+      v[c] = hn::Add(hue_channel(hue, c, hn::Sub(top, span), span), all(0.5F));
+  });
+}
+
 void sharpen_plane(const Byte* from, Byte* to, int width, int height, float rest) {
   for (std::ptrdiff_t y = 1; y + 1 < height; ++y) {
     const Byte* HWY_RESTRICT row = from + y * width;
@@ -205,6 +223,7 @@ HWY_EXPORT(scale_bytes);
 HWY_EXPORT(sum_gray);
 HWY_EXPORT(blend_with_gray);
 HWY_EXPORT(turn_hue);
+HWY_EXPORT(shift_hsv_planes);
 HWY_EXPORT(sharpen_plane);
 HWY_EXPORT(blur_plane);
 HWY_EXPORT(mix_bytes);
@@ -297,6 +316,27 @@ void adjust_hue(const Canvas& canvas, double turns) {
   HWY_DYNAMIC_DISPATCH(turn_hue)(canvas.at(0, 0, 0), canvas.at(1, 0, 0), canvas.at(2, 0, 0),
                                  canvas.pixels(),
                                  static_cast<float>(6 * (turns - std::floor(turns))));
+}
+
+void shift_hsv(const Canvas& canvas, double turns, double saturation, double value) {
+  if (canvas.channels == 1) return adjust_levels(canvas, 0, 1, 1, value);
+  HWY_DYNAMIC_DISPATCH(shift_hsv_planes)(
+      canvas.at(0, 0, 0), canvas.at(1, 0, 0), canvas.at(2, 0, 0), canvas.pixels(),
+      static_cast<float>(6 * (turns - std::floor(turns))), static_cast<float>(saturation / 255),
+      static_cast<float>(value));
+}
+
+void adjust_levels(const Canvas& canvas, int channel, double gamma, double gain, double offset) {
+  const std::span values(canvas.at(channel, 0, 0), canvas.pixels());
+  if (gamma == 1) {
+    return HWY_DYNAMIC_DISPATCH(scale_bytes)(values.data(), values.size(), static_cast<float>(gain),
+                                             static_cast<float>(offset));
+  }
+  std::array<std::uint8_t, 256> table{};
+  for (int level = 0; level < 256; ++level)
+    table[level] = static_cast<std::uint8_t>(
+        std::clamp(255 * std::pow(level / 255.0, gamma) * gain + offset, 0.0, 255.0));
+  for (std::uint8_t& value : values) value = table[value];
 }
 
 void adjust_sharpness(const Canvas& canvas, double factor, Scratch<std::uint8_t>& scratch) {

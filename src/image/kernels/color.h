@@ -14,6 +14,10 @@ void adjust_contrast(const Canvas& canvas, double factor);
 void adjust_saturation(const Canvas& canvas, double factor);
 void adjust_sharpness(const Canvas& canvas, double factor, Scratch<std::uint8_t>& scratch);
 void adjust_hue(const Canvas& canvas, double turns);
+/// Adds to the hue, and to the saturation and the value, which run from 0 to 255.
+void shift_hsv(const Canvas& canvas, double turns, double saturation, double value);
+/// As steps::Levels, for one channel.
+void adjust_levels(const Canvas& canvas, int channel, double gamma, double gain, double offset);
 void make_gray(const Canvas& canvas);
 /// The edges are mirrored. There must be Planes::kOverread bytes behind the pixels.
 void gaussian_blur(const Canvas& canvas, int kernel_size, double sigma,
