@@ -49,6 +49,7 @@ case $name in
   dense) install_peers opencv-python-headless && install_package peers ;;
   parquet | sources) install_venv tools pyarrow datasets && install_package tools ;;
   formats | lossless) install_venv tools opencv-python-headless && install_package tools ;;
-  as_written | from_python | own_recipes) install_peers timm && install_package peers ;;
+  as_written) install_peers albumentations transformers && install_package peers ;;
+  from_python | own_recipes) install_peers timm && install_package peers ;;
 esac
 exec "$cache/$venv/bin/python" -B "$root/benchmarks/$name.py" "$@"

@@ -69,6 +69,7 @@ def python_default(kind: str, native: str) -> str | None:
         return f'"{snake_case(native.partition("::")[2])}"'
     if native in ("true", "false"):
         return native.title()
+    native = re.sub(r"^{([^,]*)}$", r"{\1,}", native)  # a tuple of one
     return re.sub(r"(?<=\d)F", "", native).replace("{", "(").replace("}", ")")
 
 

@@ -126,7 +126,7 @@ class ResizeToPatches(TypedStep):
     has no more than a number of patches, as NaFlex does."""
 
     step = "resize_to_patches"
-    lengths: Sequence[int] = (256)
+    lengths: Sequence[int] = (256,)
     """That number is one of these, which is drawn once for each batch and is the same on all ranks.
     """
     patch: int = 16

@@ -128,7 +128,7 @@ TEST_F(SizeBuckets, RefuseWhatCannotCompose) {
       {"repeats", {.repeats = 2, .bucket_sizes = sizes}},
       {"aspect_buckets", {.aspect_buckets = 2, .bucket_sizes = sizes}},
       {"8x0", {.bucket_sizes = {{8, 0}}}},
-      {"one aspect ratio", {.bucket_sizes = {{8, 4}, {4, 4}, {16, 8}}}},
+      {"twice", {.bucket_sizes = {{8, 4}, {4, 4}, {8, 4}}}},
       {"256", {.bucket_sizes = std::vector<Size>(257, {1, 1})}}};
   for (const auto& entry : refused) {
     EXPECT_THAT([&] { Order(dataset, {.order = entry.second}); },

@@ -437,7 +437,7 @@ def test_each_step_holds_one_bucket_and_resumes(make, tail, samples):
     assert sum(map(len, steps)) == 3 * samples
 
 
-@pytest.mark.parametrize("sizes", [[], (8, 8), [(8, 8, 3)], [(8.5, 8)], [(0, 8)], [(8, 8), (4, 4)]])
+@pytest.mark.parametrize("sizes", [[], (8, 8), [(8, 8, 3)], [(8.5, 8)], [(0, 8)], [(8, 8), (8, 8)]])
 def test_bad_bucket_sizes_are_refused(make, sizes):
     with pytest.raises(stoker.UsageError, match="bucket_sizes"):
         make(bucket_sizes=sizes)

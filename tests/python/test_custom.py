@@ -333,8 +333,8 @@ def test_albumentations_never_leaves_boxes_behind(path):
     a = pytest.importorskip("albumentations")
     with pytest.raises(stoker.UsageError, match="give its Compose bbox_params"):
         load(path, [custom(a.Compose([a.HorizontalFlip()]))])
-    with pytest.warns(UserWarning, match="Albumentations has no step"):
-        batch = load(path, a.Compose([a.InvertImg(p=1), a.Normalize(0.5, 0.5)]))[0]
+    with pytest.warns(UserWarning, match="Solarize has no step"):
+        batch = load(path, a.Compose([a.Solarize((0, 0), p=1), a.Normalize(0.5, 0.5)]))[0]
     assert np.allclose(batch.images, 1 - load(path, [])[0].images / 127.5, atol=1e-6)
 
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter, ImageOp
 
 import stoker
 from stoker import _core
-from stoker._data.lazy_image import _resizes_as_pillow_does
+from stoker._data.lazy_image import _pillows_way_to_resize
 
 NAMES = ["0.jpg", "1.png", "2.webp", "3.jpg"]
 
@@ -35,7 +35,7 @@ def pair(folder, index=0):
 
 @pytest.fixture
 def draws(monkeypatch):
-    _resizes_as_pillow_does()
+    _pillows_way_to_resize()
     shapes, draw = [], _core.draw_image
 
     def noting(file, moves):
@@ -80,7 +80,7 @@ def test_only_what_is_used_is_drawn(folder, draws):
     small = ImageOps.mirror(image.convert("RGB").crop((8, 8, 108, 58)).resize((20, 10)))
     assert (small.size, small.mode, draws) == ((20, 10), "RGB", [])
     small.getpixel((0, 0)), small.tobytes()
-    assert draws == [(10, 20, 3) if _resizes_as_pillow_does() else (50, 100, 3)]
+    assert draws == [(10, 20, 3)]
     assert type(small) is Image.Image
 
 

@@ -70,8 +70,7 @@ UNKNOWN = [
     v1.Lambda(ImageOps.mirror),
     v2.Lambda(ImageOps.mirror, Image.Image),
     OwnInvert(),
-    v1.RandomPerspective(),
-    v2.AutoAugment(),
+    v1.RandomRotation(9, center=(1, 1)),
     v2.RandomOrder([v2.RandomEqualize(), v2.RandomApply([seldom_mirror], 0)]),
 ]
 
@@ -177,7 +176,7 @@ def test_masks_that_are_not_delivered_never_reach_a_transform(folder, monkeypatc
 
 
 def test_a_placement_has_the_results_size_and_maps_nothing_back(folder):
-    resize = v2.Resize((128, 192), antialias=False)
+    resize = v2.Resize((128, 192), v2.InterpolationMode.NEAREST)
     batch = first(folder / "boxes", v2.Compose([*TO_FLOATS, resize]))
     images, targets = batch.to_torchvision()
     assert images[0].shape == (3, 128, 192) and targets[0]["boxes"].tolist() == [[16, 16, 64, 48]]

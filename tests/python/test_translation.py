@@ -192,15 +192,15 @@ def with_more(transform):
 
 
 IN_PYTHON = {
-    "RandomEqualize has no step, so": [
+    "equalize has no step, so": [
         v1.CenterCrop(40),
-        v1.RandomEqualize(1),
+        v1.functional.equalize,
         v1.CenterCrop(20),
         v1.ToTensor(),
     ],
     "Mirror has no step": [Mirror(30)],
     "its interpolation is hamming": [v1.Resize(30, MODE.HAMMING)],
-    "its antialias is False": [v1.PILToTensor(), v1.Resize(20, antialias=False), v1.CenterCrop(9)],
+    "NEAREST on a tensor": [v1.PILToTensor(), v1.Resize(20, MODE.NEAREST), v1.CenterCrop(9)],
     "its expand is True": [v2.RandomRotation((30, 30), expand=True)],
     "its center is": [v1.RandomAffine((9, 9), center=(1, 1))],
     "kernel_size is not square": [v1.GaussianBlur((3, 9), 2)],
@@ -215,8 +215,8 @@ IN_PYTHON = {
         NORMALIZE,
     ],
     "number of channels": [v1.RandomSolarize(99, 1), v1.Grayscale(), v1.ToTensor()],
-    "array has no step": [np.array, v1.ToTensor()],
-    "RandomPosterize has no step": [v1.RandomApply([v1.RandomPosterize(2, 1)], 1), v1.ToTensor()],
+    "copy has no step": [np.copy, v1.ToTensor()],
+    "invert has no step": [v1.RandomApply([v1.functional.invert], 1), v1.ToTensor()],
 }
 
 

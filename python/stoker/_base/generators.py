@@ -1,13 +1,14 @@
 """Seeds the random generators that the user's code draws from, for one piece of work."""
 
 import contextlib
+import functools
 import gc
 import os
 import pickle
 import random
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -33,29 +34,45 @@ def draw_seed(generator: Any = None) -> int:
     return int(torch.randint(_SEEDS, (), generator=generator, device=device).item())
 
 
-def _seed(generator: Any, seed: int, afterwards: contextlib.ExitStack) -> None:
+def _seed(generator: Any, seed: int) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    else:
+        getattr(generator, "manual_seed", generator.seed)(seed)
+
+
+def _restorer(generator: Any) -> Callable[[], None]:
     if isinstance(generator, np.random.Generator):
         bits = generator.bit_generator
-        afterwards.callback(setattr, bits, "state", bits.state)
-        bits.state = type(bits)(seed).state
-    elif hasattr(generator, "getstate"):
-        afterwards.callback(generator.setstate, generator.getstate())
-        generator.seed(seed)
-    else:
-        afterwards.callback(generator.set_state, generator.get_state())
-        getattr(generator, "manual_seed", generator.seed)(seed)
+        return functools.partial(setattr, bits, "state", bits.state)
+    if hasattr(generator, "getstate"):
+        return functools.partial(generator.setstate, generator.getstate())
+    return functools.partial(generator.set_state, generator.get_state())
+
+
+def _with_globals(others: Sequence[Any]) -> list[Any]:
+    torch = sys.modules.get("torch")
+    return [random, np.random, torch and torch.default_generator, *others]
+
+
+def seed_all(seeds: np.random.SeedSequence, others: Sequence[Any] = ()) -> None:
+    """Seeds those of Python, NumPy and torch's CPU, and the others."""
+    generators = _with_globals(others)
+    for generator, seed in zip(
+        generators, seeds.generate_state(len(generators)).tolist(), strict=True
+    ):
+        if generator is not None:
+            _seed(generator, seed)
 
 
 @contextlib.contextmanager
 def seeded(seeds: np.random.SeedSequence, others: Sequence[Any] = ()) -> Iterator[None]:
-    """Seeds those of Python, NumPy and torch's CPU, and the others. They are left as they were."""
-    torch = sys.modules.get("torch")
-    generators = [random, np.random, torch and torch.default_generator, *others]
-    numbers = seeds.generate_state(len(generators)).tolist()
+    """The same for one piece of work, after which they are as they were."""
     with DRAWING, contextlib.ExitStack() as afterwards:
-        for generator, seed in zip(generators, numbers, strict=True):
+        for generator in _with_globals(others):
             if generator is not None:
-                _seed(generator, seed, afterwards)
+                afterwards.callback(_restorer(generator))
+        seed_all(seeds, others)
         yield
 
 

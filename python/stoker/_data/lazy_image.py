@@ -6,7 +6,8 @@ Pillow would give, and turns it into a plain Image.
 
 import functools
 import io
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,20 +57,31 @@ def _moved(image: Image.Image, move: Move) -> Image.Image:
     return image.resize((numbers[0], numbers[1]), theirs)
 
 
+def _at_once(height: int, size: Sequence[int], shape: int) -> list[Move]:
+    return [("resize", [*size, shape])]
+
+
+def _across_first(height: int, size: Sequence[int], shape: int) -> list[Move]:
+    return [("resize", [size[0], height, shape]), ("resize", [*size, shape])]
+
+
 @functools.cache
-def _resizes_as_pillow_does() -> bool:
-    """Pillow's versions and builds differ in their rounding, and in which axis comes first."""
+def _pillows_way_to_resize() -> Callable[[int, Sequence[int], int], list[Move]] | None:
+    """Its versions differ in which axis comes first. None if it rounds in yet another way."""
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (40, 30, 3), np.uint8))
     file = io.BytesIO()
     noise.save(file, "PPM")
-    sizes = ([29, 11], [11, 29], [41, 17], [50, 50])
-    moves: list[Move] = [
-        ("resize", [*size, shape]) for size in sizes for shape in _FILTERS.values()
-    ]
-    return all(
-        np.array_equal(_core.draw_image(file.getvalue(), [move]), _moved(noise, move))
-        for move in moves
-    )
+    trials = list(itertools.product([(29, 11), (11, 29), (41, 17), (50, 50)], _FILTERS.items()))
+    for way in (_at_once, _across_first):
+        if all(
+            np.array_equal(
+                _core.draw_image(file.getvalue(), way(40, size, ours)),
+                np.asarray(noise.resize(size, theirs)),
+            )
+            for size, (theirs, ours) in trials
+        ):
+            return way
+    return None
 
 
 def _are_sides(*lengths: Any) -> bool:
@@ -147,9 +159,10 @@ class LazyImage(Image.Image, metaclass=_LikeImage):
     ) -> Image.Image:
         shape = _FILTERS.get(Image.Resampling.BICUBIC if resample is None else resample)
         is_plain = box is None and reducing_gap is None and len(size) == 2 and _are_sides(*size)
-        if shape is None or not is_plain or not _resizes_as_pillow_does():
+        way = _pillows_way_to_resize()
+        if shape is None or way is None or not is_plain:
             return self._drawn().resize(size, resample, box, reducing_gap)
-        return self._after(size, ("resize", [*map(int, size), shape]))
+        return self._after(size, *way(self.height, list(map(int, size)), shape))
 
     def transpose(self, method: Any) -> Image.Image:
         if method not in (Image.Transpose.FLIP_LEFT_RIGHT, Image.Transpose.FLIP_TOP_BOTTOM):

@@ -15,10 +15,10 @@ import numpy as np
 
 from stoker import _core
 from stoker._base.fields import BUILT_IN, Field
-from stoker._base.generators import generators_of, seeded
+from stoker._base.generators import generators_of, seed_all, seeded
 from stoker._recipes.albumentations_step import Albumentations
 from stoker._recipes.effects import TransformStep, is_albumentations
-from stoker._recipes.processes import Processes
+from stoker._recipes.processes import Processes, is_worker_process
 from stoker._recipes.record import Record, changes
 
 Function = Callable[[Any, Record, np.random.Generator], Any]
@@ -84,7 +84,10 @@ class PythonStep:
     def call(self, image: Any, record: Record, seed: int) -> tuple[Any, Any, dict[str, Any]]:
         """Returns the image, the crop and the changed fields."""
         before = dict(record)
-        if self.is_transform:
+        if self.is_transform and is_worker_process():  # no one else draws there
+            seed_all(np.random.SeedSequence(seed), self._generators)
+            result = self.function(image, record)
+        elif self.is_transform:
             with seeded(np.random.SeedSequence(seed), self._generators):
                 result = self.function(image, record)
         else:

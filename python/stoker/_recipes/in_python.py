@@ -27,7 +27,7 @@ def in_form(image: Any, form: Form) -> Any:
     if form.kind == "array":
         return image
     if form.is_array:
-        return (image / np.float32(255) - np.float32(form.mean)) / np.float32(form.std)
+        return ((image / 255 - form.mean) / form.std).astype(np.float32)
     import torch
 
     planes = np.ascontiguousarray(image.transpose(2, 0, 1))
@@ -73,16 +73,22 @@ def take_apart(result: Any, views: list[Any]) -> Any:
     return len(views) - 1
 
 
+def _run_all(transforms: list[Any], image: Any, record: Record) -> Any:
+    for transform in transforms:
+        image = apply(transform, image, record, _REMEDY)
+    return image
+
+
 @dataclass(repr=False, eq=False)
 class InPython(TransformStep):
-    """Runs one transform that gives an image of bytes, so that more steps can follow it."""
+    """Runs transforms that give an image of bytes, so that more steps can follow them."""
 
     transforms: list[Any]
     takes: Form
     gives: Form
 
     def __call__(self, image: Any, record: Record) -> Any:
-        result = apply(self.transforms[0], in_form(image, self.takes), record, _REMEDY)
+        result = _run_all(self.transforms, in_form(image, self.takes), record)
         if form_of(result, self.gives.channels) != self.gives:
             raise _core.UsageError(
                 f"it gave another kind of image than when it was tried, {result!r:.80}; make it "
@@ -101,9 +107,7 @@ class Ending(TransformStep):
     empty: tuple[Any, list[Any]] | None
 
     def __call__(self, image: Any, record: Record) -> Any:
-        result = in_form(image, self.takes)
-        for transform in self.transforms:
-            result = apply(transform, result, record, _REMEDY)
+        result = _run_all(self.transforms, in_form(image, self.takes), record)
         views: list[Any] = []
         record[RESULT] = json.dumps(take_apart(result, views))
         record.update({f"{RESULT}.{number}": view for number, view in enumerate(views)})

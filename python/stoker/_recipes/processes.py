@@ -24,6 +24,12 @@ import numpy as np
 from stoker import _core
 
 _LENGTH_BYTES = 8
+_MOST_PIECES = 1024
+_workers_id = None
+
+
+def is_worker_process() -> bool:
+    return _workers_id == os.getpid()
 
 
 def _socket_pair() -> tuple[socket.socket, socket.socket]:
@@ -54,9 +60,14 @@ def _send(connection: socket.socket, value: Any) -> None:
     data = io.BytesIO()
     _Pickler(data, 5, buffer_callback=arrays.append).dump(value)
     head = pickle.dumps((data.getvalue(), [array.raw().nbytes for array in arrays]))
-    connection.sendall(len(head).to_bytes(_LENGTH_BYTES, "little") + head, socket.MSG_NOSIGNAL)
-    for array in arrays:
-        connection.sendall(array.raw(), socket.MSG_NOSIGNAL)
+    pieces = [memoryview(len(head).to_bytes(_LENGTH_BYTES, "little") + head)]
+    pieces += [array.raw() for array in arrays]
+    # With one call, the other end wakes only once. It sends less only if a signal comes.
+    sent = connection.sendmsg(pieces[:_MOST_PIECES], [], socket.MSG_NOSIGNAL)
+    for piece in pieces:
+        if sent < len(piece):
+            connection.sendall(piece[sent:], socket.MSG_NOSIGNAL)
+        sent = max(sent - len(piece), 0)
 
 
 def _read(connection: socket.socket, count: int) -> memoryview:
@@ -93,6 +104,8 @@ def _fork(work: Callable[[], None]) -> int:
 
 
 def _answer_calls(function: Callable[..., Any], connection: socket.socket) -> None:
+    global _workers_id
+    _workers_id = os.getpid()
     _send(connection, "ready")
     while True:
         arguments = _receive(connection)

@@ -346,7 +346,12 @@ class Translation:
         trial = try_out([transform], self.form, self.size or _TYPICAL_SIZE)
         if trial.gives is None:
             return False
-        self.steps += one("custom", function=InPython([transform], self.form, trial.gives))
+        last = self.steps[-1].get("function") if self.steps else None
+        if isinstance(last, InPython) and repr(last.gives) == repr(self.form):
+            last.transforms.append(transform)
+            last.gives = trial.gives
+        else:
+            self.steps += one("custom", function=InPython([transform], self.form, trial.gives))
         self.form = trial.gives
         self._warn([name_of(transform)], reason, trial)
         return True
@@ -375,5 +380,5 @@ class Translation:
         if trial.seconds is not None:
             words += f"; that takes about {1000 * trial.seconds:.2f} ms a sample"
         if self.size is None:
-            words += "; no crop comes before it, so the whole image is decoded for it"
+            words += "; no crop comes before it, so the whole image is decoded for it, which a stoker.Dataset in a DataLoader can avoid"
         self.warnings.append(words)

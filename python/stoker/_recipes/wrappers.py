@@ -142,7 +142,7 @@ class _Trace:
         if is_albumentations(transform) and not inputs and list(named) == ["image"]:
             return MappingProxyType({"image": self.after(named["image"], transform)})
         if is_processor(transform) and named.pop("return_tensors") == "pt":
-            (image,) = *inputs, *([named.pop("images")] if named else ())
+            (image,) = *inputs, *([named.pop("images")] if named else [])
             return (
                 _Opaque()
                 if named
