@@ -3,6 +3,9 @@ find_package(benchmark REQUIRED)
 stoker_add_program(stages stages.cpp)
 target_link_libraries(stages PRIVATE stoker_internals stoker_cli stoker_dep::jpeg benchmark::benchmark)
 
+stoker_add_program(time_records time_records.cpp)
+target_link_libraries(time_records PRIVATE stoker::core)
+
 if(TARGET stoker_dep::opencv)
   stoker_find(imgcodecs opencv2/imgcodecs.hpp OPTIONAL SUFFIXES opencv4 opencv5
               LIBRARIES opencv_imgcodecs opencv_imgproc)

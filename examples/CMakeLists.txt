@@ -12,8 +12,8 @@ if(NOT TARGET stoker::torch)
 endif()
 
 add_library(example_training STATIC training/classifier.cpp training/classifier_models.cpp
-  training/detector.cpp training/gradient_averager.cpp training/group.cpp training/learner.cpp
-  training/options.cpp training/train.cpp)
+  training/detector.cpp training/gradient_averager.cpp training/group.cpp
+  training/language_model.cpp training/learner.cpp training/options.cpp training/train.cpp)
 stoker_configure(example_training)
 stoker_group_sources(example_training)
 stoker_precompile(example_training <torch/types.h>)

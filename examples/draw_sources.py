@@ -193,6 +193,15 @@ def write_binary_files(scenes: list[Scene]) -> None:
             )
 
 
+def write_tokens() -> None:
+    draws = np.random.default_rng(0)
+    Path("shakespeare").mkdir()
+    draws.integers(0, 65, 40_000, np.uint16).tofile("shakespeare/train.bin")
+    lengths = draws.integers(5, 120, 64)
+    rows = ({"input_ids": draws.integers(999, 30_000, length).tolist()} for length in lengths)
+    write("sentences.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+
+
 if __name__ == "__main__":
     if any(Path().iterdir()):
         raise SystemExit("This writes many files into the current folder; run it in an empty one.")
@@ -205,3 +214,4 @@ if __name__ == "__main__":
     write_shards(drawn)
     write_birds(drawn)
     write_binary_files(drawn)
+    write_tokens()

@@ -10,7 +10,7 @@ shift
 [[ $name == stages || -f $root/benchmarks/$name.py ]] || { say "There is no benchmark '$name'."; exit 2; }
 install_packages libbenchmark-dev libopencv-imgcodecs-dev
 configure -DSTOKER_BUILD_BENCHMARKS=ON >&2
-build folder2lmdb stoker train_classifier train_detector train_tokens stages stock_loader fault_shim >&2
+build folder2lmdb stoker train_classifier train_detector train_tokens stages stock_loader time_records fault_shim >&2
 
 torch=("torch==$torch_version" "torchvision==$torchvision_version")
 # install_peers REQUIREMENTS...: each argument is the packages of one peer.
@@ -49,6 +49,7 @@ case $name in
   dense) install_peers opencv-python-headless && install_package peers ;;
   parquet | sources) install_venv tools pyarrow datasets && install_package tools ;;
   formats | lossless) install_venv tools opencv-python-headless && install_package tools ;;
+  small_records) install_peers pyarrow && install_package peers ;;
   as_written) install_peers albumentations transformers && install_package peers ;;
   from_python | own_recipes) install_peers timm && install_package peers ;;
 esac

@@ -70,32 +70,30 @@ class ImageClassification final : public Classification {
 class TokenClassification final : public Classification {
  public:
   TokenClassification(const Options& options, const stoker::Dataset& train)
-      : field_(options.field), head_(kWidth, count_classes(train)) {
-    require_field(train, field_);
-    const stoker::Field& field = *train.schema().find(field_);
-    if (field.type != stoker::FieldType::Array || field.shape.size() != 1 ||
-        stoker::is_floating(field.dtype)) {
-      throw stoker::DataError(train.path().string() + ": its field '" + field_ +
-                              "' is not a list of integers; name one with --field");
-    }
+      : options_(options), head_(kWidth, count_classes(train)) {
+    require_field(train, options.field);
+    varies_ = train.schema().find(options.field)->shape == stoker::Shape{-1};
     model_->register_module("embedding", embedding_);
     model_->register_module("hidden", hidden_);
     model_->register_module("head", head_);
   }
-  stoker::Pipeline pipeline(bool /*training*/) const override { return {}; }
+  stoker::Pipeline pipeline(bool /*training*/) const override {
+    if (!varies_) return {};
+    return {stoker::steps::FormatTokens{.max_length = options_.length, .field = options_.field}};
+  }
   std::shared_ptr<torch::nn::Module> model() const override { return model_; }
   torch::Tensor forward(const stoker::TorchBatch& batch) override {
-    const torch::Tensor ids = batch.fields.at(field_).to(torch::kInt64).remainder(kVocabulary);
-    const auto mask = batch.fields.find(field_ + "_mask");
+    const torch::Tensor ids = batch[options_.field].to(torch::kInt64).remainder(kVocabulary);
     const torch::Tensor real =
-        (mask != batch.fields.end() ? mask->second : torch::ones_like(ids)).unsqueeze(2);
+        (varies_ ? batch[options_.field + "_mask"] : torch::ones_like(ids)).unsqueeze(2);
     return head_((hidden_(embedding_(ids)).relu() * real).sum(1) / real.sum(1).clamp_min(1));
   }
 
  private:
   static constexpr std::int64_t kVocabulary = 8192;  // higher ids share embeddings
   static constexpr std::int64_t kWidth = 64;
-  std::string field_;
+  const Options& options_;
+  bool varies_ = false;
   torch::nn::Embedding embedding_{kVocabulary, kWidth};
   torch::nn::Linear hidden_{kWidth, kWidth};
   torch::nn::Linear head_;
@@ -109,6 +107,9 @@ std::unique_ptr<Task> make_classifier_task(const Options& options, const stoker:
 }
 
 std::unique_ptr<Task> make_token_task(const Options& options, const stoker::Dataset& train) {
+  const bool has_labels = train.schema().find(stoker::fields::kLabel) != nullptr;
+  if (options.objective == "auto" ? !has_labels : options.objective != "classify")
+    return make_language_task(options);
   return std::make_unique<TokenClassification>(options, train);
 }
 

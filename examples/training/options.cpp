@@ -12,6 +12,12 @@ void declare_data(CLI::App& app, Options& options) {
   app.add_option("--val", options.val, "A dataset to score");
   if (options.kind == Kind::Tokens) {
     app.add_option("--field", options.field, "The field of token ids");
+    app.add_option("--objective", options.objective,
+                   "By default classify if the records have labels, and else the next token")
+        ->check(CLI::IsMember({"auto", "classify", "next", "packed", "masked"}));
+    app.add_option("--length", options.length, "The most tokens of a sample")->check(at_least(3));
+    app.add_option("--vocabulary", options.vocabulary, "The last of these tokens is the mask")
+        ->check(at_least(2));
   } else {
     app.add_option("--size", options.size, "The images' side; by default what suits the model")
         ->check(at_least(1));

@@ -16,6 +16,9 @@ struct Options {
   std::string val;
   std::string model = "small";
   std::string field = "input_ids";
+  std::string objective = "auto";
+  int length = 256;
+  int vocabulary = 50304;
   std::string device = "auto";
   std::string precision = "fp32";
   std::string pipeline;

@@ -29,6 +29,7 @@ class Task {
 
 std::unique_ptr<Task> make_classifier_task(const Options& options, const stoker::Dataset& train);
 std::unique_ptr<Task> make_token_task(const Options& options, const stoker::Dataset& train);
+std::unique_ptr<Task> make_language_task(const Options& options);
 std::unique_ptr<Task> make_detector_task(const Options& options, const stoker::Dataset& train);
 
 /// The pipeline named on the command line, or else `usual`.

@@ -66,17 +66,19 @@ class Run {
     stoker::LoaderOptions wanted = loading(batch_size);
     wanted.shuffle = true;
     wanted.tail = stoker::Tail::Drop;  // batch norm suffers on a tiny batch
+    const std::size_t samples =
+        stoker::Loader(train_, task_->pipeline(true), {.ranks = {0, 1}, .workers = 0}).size();
     // A set smaller than one step goes round again.
-    wanted.order.samples = train_.size() < wanted.batch_size * wanted.ranks.world_size
+    wanted.order.samples = samples < wanted.batch_size * wanted.ranks.world_size
                                ? wanted.batch_size * wanted.ranks.world_size
                                : 0;
     if (options_.order == "blocks")
       wanted.order.blocks = {static_cast<std::uint64_t>(options_.window_mib * (1 << 20))};
     const std::uint64_t per_epoch =
-        stoker::Order(train_.size(), {.batch_size = wanted.batch_size,
-                                      .order = {.samples = wanted.order.samples},
-                                      .ranks = wanted.ranks,
-                                      .tail = wanted.tail})
+        stoker::Order(samples, {.batch_size = wanted.batch_size,
+                                .order = {.samples = wanted.order.samples},
+                                .ranks = wanted.ranks,
+                                .tail = wanted.tail})
             .batches();
     const std::uint64_t total = options_.iterations.value_or(options_.epochs * per_epoch);
     wanted.iterations = {.max = total};

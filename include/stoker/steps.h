@@ -534,6 +534,80 @@ struct Tiles {
   Fill fill{};
 };
 
+// Text. These steps work on a field of integers with one dimension, and need no image. They deliver
+// int64, and make "labels" the target. Labels are -100 where a loss is to pass over them. The first
+// two make the samples, as the steps above do, and deliver no stored field that they do not name.
+
+/// Joins the tokens of all records in their order, and makes a sample of each window of that
+/// stream. Each token comes once in an epoch. The last window is padded.
+struct TokenWindows {
+  static constexpr std::string_view kName = "token_windows";
+  int length = 1024;
+  /// If true, each label is the next token, as nanoGPT and Megatron have it. Otherwise it is the
+  /// token itself, for models that shift the labels, as Hugging Face's do.
+  bool shift = true;
+  /// If true, a loader that shuffles cuts at other places in each epoch. The stream's start then
+  /// follows its end.
+  bool vary = true;
+  /// If this is set, the batch has "position_ids", which start again after each such token.
+  std::optional<int> end_token{};
+  int pad_token = 0;
+  std::string field = "input_ids";
+};
+
+/// Packs whole records into samples of one length, the longest first and each where it fits best.
+/// The batch has "position_ids", which start again with each record and with the padding, and the
+/// int32 "cu_seqlens", which lists where each of those starts in the flattened batch, and then its
+/// end. The labels are the stored "labels" or else the tokens, with -100 first in each record.
+struct PackTokens {
+  static constexpr std::string_view kName = "pack_tokens";
+  int length = 1024;
+  /// If true, a longer record is cut short. Otherwise it is refused.
+  bool truncate = false;
+  int pad_token = 0;
+  std::string field = "input_ids";
+  /// These other fields have an integer for each token, and are packed alike and padded with 0.
+  std::vector<std::string> others{};
+};
+
+/// Hides random tokens as BERT does, anew in each epoch. The labels are the tokens that were
+/// chosen. Padding is never chosen, nor is a token whose "attention_mask" is 0 or whose
+/// "special_tokens_mask" is not.
+struct MaskTokens {
+  static constexpr std::string_view kName = "mask_tokens";
+  /// These three must be those of the tokenizer. The defaults are bert-base-uncased's.
+  int mask_token = 103;
+  int vocabulary = 30522;
+  /// These tokens are never chosen.
+  std::vector<int> special_tokens{0, 100, 101, 102, 103};
+  /// Each token is chosen with this probability, as in Hugging Face's collator.
+  double share = 0.15;
+  /// Unless this is 0, that share of the length is chosen instead, but at least one token and at
+  /// most this many, as in BERT's own code.
+  int max_count = 0;
+  /// These shares of the chosen become `mask_token`, and any token. The rest stay as they are.
+  double mask_share = 0.8;
+  double random_share = 0.1;
+  /// These tokens are chosen with the one before them, as those that start with ## for whole words.
+  std::vector<int> continuations{};
+  std::string field = "input_ids";
+};
+
+/// Sets how a batch's lists are padded to its longest. It holds for every field with one dimension
+/// that varies, other than those of the boxes.
+struct FormatTokens {
+  static constexpr std::string_view kName = "format_tokens";
+  /// The padding of `field` is this token.
+  int pad_token = 0;
+  /// The length is rounded up to a multiple of this.
+  int multiple = 1;
+  /// Unless this is 0, longer lists are cut to this length.
+  int max_length = 0;
+  /// If true, the padding comes first, as for generating.
+  bool left = false;
+  std::string field = "input_ids";
+};
+
 // Colour.
 
 /// Scales brightness, contrast and saturation and turns the hue, in a random order.

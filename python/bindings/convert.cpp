@@ -2,6 +2,9 @@
 
 #include <nanobind/ndarray.h>
 
+#include <numeric>
+
+#include "image/masks.h"
 #include "record/field_kinds.h"
 
 namespace stoker::python {
@@ -29,6 +32,15 @@ nb::object view_of(std::shared_ptr<void> data, DType dtype, const Shape& shape,
       .cast();
 }
 
+Array as_booleans(const Mask& mask) {
+  if (std::reduce(mask.runs.begin(), mask.runs.end(), std::int64_t{0}) !=
+      std::int64_t{mask.width} * mask.height)
+    throw UsageError("the mask's runs do not add up to its size");
+  Array pixels(DType::Bool, {mask.height, mask.width});
+  paint_mask(mask, reinterpret_cast<std::uint8_t*>(pixels.values<bool>().data()), mask.width);
+  return pixels;
+}
+
 struct ValueToPython {
   nb::object operator()(Array& array) const {
     if (!array.shape().empty()) return to_numpy(std::move(array));
@@ -42,8 +54,7 @@ struct ValueToPython {
   nb::object operator()(const std::vector<Mask>& masks) const {
     nb::list pictures;
     for (const Mask& mask : masks)
-      pictures.append(mask.values.empty() ? to_numpy(mask.pixels()).attr("astype")("bool")
-                                          : to_numpy(mask.pixels()));
+      pictures.append(to_numpy(mask.values.empty() ? as_booleans(mask) : mask.pixels()));
     return pictures;
   }
 };

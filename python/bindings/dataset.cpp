@@ -1,7 +1,10 @@
 #include <nanobind/stl/pair.h>
 
+#include <mutex>
+
 #include "convert.h"
 #include "dataset/dataset_impl.h"
+#include "dataset/field_scan.h"
 #include "dataset/records.h"
 #include "record/field_kinds.h"
 
@@ -35,11 +38,27 @@ nb::list column_of(const Dataset& dataset, const nb::str& given) {
   return values;
 }
 
-/// None if the record lacks the field.
-nb::object field_of(const Dataset& dataset, std::size_t index, const std::string& name) {
-  Record record = without_gil([&] { return stored_record(dataset, index, false); });
-  return record.has(name) ? to_python(name, std::move(record.fields[name])) : nb::none();
-}
+/// One field of a dataset, read record by record.
+class FieldReader {
+ public:
+  FieldReader(const Dataset& dataset, const std::string& name)
+      : name_(name),
+        scan_(dataset, [name](const Field& field) { return field.name == name; }, false) {}
+
+  /// None if the record lacks the field.
+  nb::object value(std::size_t index) {
+    std::optional<Value> found = without_gil([&] {
+      const std::lock_guard lock(mutex_);
+      return scan_.value(index, name_);
+    });
+    return found ? to_python(name_, std::move(*found)) : nb::none();
+  }
+
+ private:
+  std::string name_;
+  std::mutex mutex_;
+  FieldScan scan_;
+};
 
 }  // namespace
 
@@ -81,9 +100,11 @@ void bind_dataset(nb::module_& module) {
       .def("keys", keys_of)
       .def("sizes", sizes_of)
       .def("column", column_of)
-      .def("field", field_of)
       .def("with_classes", &Dataset::with_classes, released)
       .def("with_labels", &Dataset::with_labels, nb::arg(), nb::arg().none(), released);
+  nb::class_<FieldReader>(module, "FieldReader")
+      .def(nb::init<const Dataset&, const std::string&>())
+      .def("value", &FieldReader::value);
   module.def("field_kinds", [] {
     constexpr std::array kMotions{"none", "pixels", "with_boxes", "boxes", "points", "masks"};
     Schema forms;

@@ -32,6 +32,14 @@ def _require_batch_size(loader: Any) -> None:
         )
 
 
+def _refuse_shifted_labels(loader: Loader) -> None:
+    if any(step["step"] == "token_windows" and step["shift"] for step in loader.pipeline.steps):
+        raise UsageError(
+            "Hugging Face's models shift their labels themselves; give TokenWindows shift=False, "
+            "or give the Trainer a data_collator for a model that does not"
+        )
+
+
 class _Feed:
     """A Loader as the Trainer's loop sees a DataLoader."""
 
@@ -108,7 +116,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         inputs.update({name: value for name, value in batch.fields.items() if name in named})
         return {name: value for name, value in inputs.items() if value is not None}
 
-    def _seed(self, loader: Loader) -> None:
+    def _prepare(self, loader: Loader) -> None:
+        if self._make_inputs == self._inputs_of:
+            _refuse_shifted_labels(loader)
         seed = self.args.data_seed
         loader._seed_unless_given(self.args.seed if seed is None else seed)
 
@@ -117,7 +127,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             return super().get_train_dataloader()
         if self.train_dataset._engine.counts_iterations:
             raise UsageError("the Trainer counts the steps itself; use max_steps, not iterations")
-        self._seed(self.train_dataset)
+        self._prepare(self.train_dataset)
         return _Feed(self.train_dataset, self._collate)
 
     def get_resumed_dataloader(self, dataloader: Any, num_batches: int) -> Any:
@@ -143,7 +153,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             raise UsageError("batch_eval_metrics needs a DataLoader; turn it off for a Loader")
         _require_batch_size(loader)
         self.args.per_device_eval_batch_size = loader.batch_size
-        self._seed(loader)
+        self._prepare(loader)
         last: Batch | None = None
 
         def collate(batch: Batch) -> Inputs:

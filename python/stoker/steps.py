@@ -506,6 +506,87 @@ class Tiles(TypedStep):
 
 
 @dataclass(frozen=True)
+class TokenWindows(TypedStep):
+    """Joins the tokens of all records in their order, and makes a sample of each window of that
+    stream. Each token comes once in an epoch. The last window is padded."""
+
+    step = "token_windows"
+    length: int = 1024
+    shift: bool = True
+    """If True, each label is the next token, as nanoGPT and Megatron have it. Otherwise it is the
+    token itself, for models that shift the labels, as Hugging Face's do."""
+    vary: bool = True
+    """If True, a loader that shuffles cuts at other places in each epoch. The stream's start then
+    follows its end."""
+    end_token: int | None = None
+    """If this is set, the batch has "position_ids", which start again after each such token."""
+    pad_token: int = 0
+    field: str = "input_ids"
+
+
+@dataclass(frozen=True)
+class PackTokens(TypedStep):
+    """Packs whole records into samples of one length, the longest first and each where it fits
+    best. The batch has "position_ids", which start again with each record and with the padding, and
+    the int32 "cu_seqlens", which lists where each of those starts in the flattened batch, and then
+    its end. The labels are the stored "labels" or else the tokens, with -100 first in each record.
+    """
+
+    step = "pack_tokens"
+    length: int = 1024
+    truncate: bool = False
+    """If True, a longer record is cut short. Otherwise it is refused."""
+    pad_token: int = 0
+    field: str = "input_ids"
+    others: Sequence[str] = ()
+    """These other fields have an integer for each token, and are packed alike and padded with 0.
+    """
+
+
+@dataclass(frozen=True)
+class MaskTokens(TypedStep):
+    """Hides random tokens as BERT does, anew in each epoch. The labels are the tokens that were
+    chosen. Padding is never chosen, nor is a token whose "attention_mask" is 0 or whose
+    "special_tokens_mask" is not."""
+
+    step = "mask_tokens"
+    mask_token: int = 103
+    """These three must be those of the tokenizer. The defaults are bert-base-uncased's."""
+    vocabulary: int = 30522
+    special_tokens: Sequence[int] = (0, 100, 101, 102, 103)
+    """These tokens are never chosen."""
+    share: float = 0.15
+    """Each token is chosen with this probability, as in Hugging Face's collator."""
+    max_count: int = 0
+    """Unless this is 0, that share of the length is chosen instead, but at least one token and at
+    most this many, as in BERT's own code."""
+    mask_share: float = 0.8
+    """These shares of the chosen become `mask_token`, and any token. The rest stay as they are."""
+    random_share: float = 0.1
+    continuations: Sequence[int] = ()
+    """These tokens are chosen with the one before them, as those that start with ## for whole
+    words."""
+    field: str = "input_ids"
+
+
+@dataclass(frozen=True)
+class FormatTokens(TypedStep):
+    """Sets how a batch's lists are padded to its longest. It holds for every field with one
+    dimension that varies, other than those of the boxes."""
+
+    step = "format_tokens"
+    pad_token: int = 0
+    """The padding of `field` is this token."""
+    multiple: int = 1
+    """The length is rounded up to a multiple of this."""
+    max_length: int = 0
+    """Unless this is 0, longer lists are cut to this length."""
+    left: bool = False
+    """If True, the padding comes first, as for generating."""
+    field: str = "input_ids"
+
+
+@dataclass(frozen=True)
 class ColorJitter(TypedStep):
     """Scales brightness, contrast and saturation and turns the hue, in a random order."""
 

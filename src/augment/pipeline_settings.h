@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <set>
+#include <variant>
 
 #include "augment/columns.h"
 #include "augment/sample_picture.h"
@@ -47,6 +48,10 @@ struct PipelineSettings {
   int stride = 1;
   std::optional<steps::Mix> mix{};
   std::optional<steps::FormatPatches> patches{};
+  std::optional<steps::FormatTokens> tokens{};
+  /// The step that makes each sample of several records' tokens, if there is one.
+  std::optional<std::variant<steps::TokenWindows, steps::PackTokens>> joining{};
+  bool makes_token_labels = false;
   /// Whether a step has to see the whole record, whatever is delivered.
   bool whole_records = false;
   bool steps_need_masks = false;

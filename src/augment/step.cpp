@@ -18,6 +18,7 @@
 #include "augment/steps/resize.h"
 #include "augment/steps/segmentation.h"
 #include "augment/steps/timm_augment.h"
+#include "augment/steps/tokens.h"
 #include "augment/steps/tone.h"
 #include "base/time_sheet.h"
 #include "base/wording.h"
@@ -71,6 +72,9 @@ class TypedStep final : public Step::Impl {
     }
   }
   bool is_setting() const override { return !kApplies; }
+  bool is_for_text() const override {
+    return requires { Traits::kIsForText; };
+  }
   bool only_plans() const override {
     if constexpr (requires { Traits::only_plans(step_); }) return Traits::only_plans(step_);
     return !kApplies || (kind() != StepKind::Pixels && kind() != StepKind::SeveralSamples);
@@ -123,8 +127,7 @@ class TypedStep final : public Step::Impl {
     return 0;
   }
   int count_patches([[maybe_unused]] WorkingSample& sample) const override {
-    if constexpr (Traits::kKind == StepKind::SeveralPatches)
-      return Traits::count_patches(step_, sample);
+    if constexpr (requires { &Traits::count_patches; }) return Traits::count_patches(step_, sample);
     return 1;
   }
   const void* value() const override { return &step_; }
@@ -202,18 +205,18 @@ constexpr std::array<StepEntry, sizeof...(T)> entries_for() {
 
 constexpr auto kSteps = [] {
   using namespace steps;
-  return entries_for<Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter,
-                     RandomScale, ResizeToPixels, ResizeToPatches, ResizePerBatch, FitBucket, Crop,
-                     CenterCrop, AlignedCrop, RandomCrop, FixedSizeCrop, RandomResizedCrop, IouCrop,
-                     BalancedCrop, BoxCrop, Pad, PadToSize, ZoomOut, HorizontalFlip, VerticalFlip,
-                     RandomQuarterTurn, RandomAffine, CornerPerspective, Elastic, RandomPerspective,
-                     Mosaic, MixUp, CopyPaste, EachBox, Tiles, ColorJitter, PhotometricDistort,
-                     HsvGains, HsvShift, Levels, Grayscale, GaussianBlur, Solarize, Posterize,
-                     Sharpen, AutoContrast, Equalize, Jpeg, RandAugment, TrivialAugmentWide, AugMix,
-                     TimmAugment, ThreeAugment, RandomErasing, DropBoxes, Maybe, OneOf, RandomOrder,
-                     Views, Normalize, SeparateResizes, MapSegmentation, AngleColumn, SwapColumn,
-                     PlainColumn, FormatLayer, FormatBoxes, FormatMasks, FormatKeypoints,
-                     FormatPadding, PadToStride, FormatPatches, Mix, Custom>();
+  return entries_for<
+      Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter, RandomScale,
+      ResizeToPixels, ResizeToPatches, ResizePerBatch, FitBucket, Crop, CenterCrop, AlignedCrop,
+      RandomCrop, FixedSizeCrop, RandomResizedCrop, IouCrop, BalancedCrop, BoxCrop, Pad, PadToSize,
+      ZoomOut, HorizontalFlip, VerticalFlip, RandomQuarterTurn, RandomAffine, CornerPerspective,
+      Elastic, RandomPerspective, Mosaic, MixUp, CopyPaste, EachBox, Tiles, TokenWindows,
+      PackTokens, MaskTokens, FormatTokens, ColorJitter, PhotometricDistort, HsvGains, HsvShift,
+      Levels, Grayscale, GaussianBlur, Solarize, Posterize, Sharpen, AutoContrast, Equalize, Jpeg,
+      RandAugment, TrivialAugmentWide, AugMix, TimmAugment, ThreeAugment, RandomErasing, DropBoxes,
+      Maybe, OneOf, RandomOrder, Views, Normalize, SeparateResizes, MapSegmentation, AngleColumn,
+      SwapColumn, PlainColumn, FormatLayer, FormatBoxes, FormatMasks, FormatKeypoints,
+      FormatPadding, PadToStride, FormatPatches, Mix, Custom>();
 }();
 
 }  // namespace

@@ -201,6 +201,8 @@ class Step::Impl {
   virtual const std::type_info& type() const = 0;
   virtual void describe(const UseParameters& use) const = 0;
   virtual bool is_setting() const = 0;
+  /// Whether it needs no image. Its traits then have kIsForText.
+  virtual bool is_for_text() const = 0;
   /// Whether apply() leaves the pixels alone, and does the same each time that it is run.
   virtual bool only_plans() const = 0;
   virtual void configure(PipelineSettings& settings) const = 0;

@@ -68,7 +68,7 @@ void Payload::read_each(std::span<const ByteRange> ranges, const Visit& visit,
       Bytes padded;
       if (from.size() < ranges[number].size() + overread) {
         padded.resize(ranges[number].size() + overread);
-        std::ranges::copy(from, padded.begin());
+        std::copy_n(from.data(), from.size(), padded.data());
         from = padded;
       }
       visit(number, from.first(ranges[number].size()));

@@ -16,6 +16,7 @@ constexpr std::uint64_t kMix = kOrder + 5;
 constexpr std::uint64_t kPack = kOrder + 6;
 constexpr std::uint64_t kPartner = kOrder + 7;
 constexpr std::uint64_t kBatch = kOrder + 8;
+constexpr std::uint64_t kCuts = kOrder + 9;
 }  // namespace stream
 
 }  // namespace stoker

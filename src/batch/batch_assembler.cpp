@@ -18,6 +18,7 @@ void BatchAssembler::begin(const Cursor& start, std::size_t size) {
   patches_ = {};
   slots_.resize(size);
   tensors_.assign(spec_.outputs.size(), {});
+  has_direct_tensors_ = false;
 }
 
 bool BatchAssembler::is_direct(std::size_t output) const {
@@ -70,12 +71,52 @@ Canvas BatchAssembler::canvas_in_row(std::size_t row, std::size_t output, Canvas
   return canvas;
 }
 
+const std::vector<Tensor>& BatchAssembler::direct_tensors() {
+  if (has_direct_tensors_.load(std::memory_order_acquire)) return direct_tensors_;
+  const std::lock_guard lock(mutex_);
+  if (has_direct_tensors_) return direct_tensors_;
+  direct_tensors_.clear();
+  for (const Field& field : spec_.direct_fields) {
+    Shape shape = field.shape;
+    shape.insert(shape.begin(), std::ssize(slots_));
+    direct_tensors_.push_back(allocate_tensor(spec_.allocator, field.dtype, std::move(shape)));
+  }
+  has_direct_tensors_.store(true, std::memory_order_release);
+  return direct_tensors_;
+}
+
+std::span<std::uint8_t> BatchAssembler::direct_row(std::size_t slot, std::size_t field) {
+  const Tensor& tensor = direct_tensors()[field];
+  const std::size_t bytes = tensor.strides[0] * size_of(tensor.dtype);
+  return {static_cast<std::uint8_t*>(tensor.data.get()) + slot * bytes, bytes};
+}
+
+void BatchAssembler::copy_fields(std::size_t slot, const RecordView& view) {
+  // Unless parts differ, the entries come in the order of the fields.
+  const RecordView::Entry* const end = view.entries.data() + view.entries.size();
+  const RecordView::Entry* entry = view.entries.data();
+  for (std::size_t i = 0; i < spec_.direct_fields.size(); ++i, ++entry) {
+    const Field& field = spec_.direct_fields[i];
+    if (entry == end || entry->field->name != field.name) entry = view.find(field.name);
+    const std::span<std::uint8_t> row = direct_row(slot, i);
+    if (entry == nullptr || entry->payload.size() != row.size())
+      throw BadData(cat("its field '", field.name,
+                        "' does not have the schema's shape; pack the dataset again"));
+    std::copy_n(entry->payload.front().data(), row.size(), row.data());
+  }
+}
+
 std::size_t BatchAssembler::lay_out() {
   try {
     gather_rows();
     common_.clear();
     mixers_.clear();
     for (std::size_t output = 0; output < tensors_.size(); ++output) lay_out_output(output);
+    for (std::size_t i = 0; i < spec_.direct_fields.size(); ++i) {
+      Tensor& tensor = batch_.fields[spec_.direct_fields[i].name] = direct_tensors()[i];
+      tensor.shape[0] = std::ssize(rows_);
+      if (tensor.size() > 0) close_gaps(tensor);
+    }
     if (spec_.needs_records) collate_fields(spec_.settings(), spec_.allocator, batch_);
     masks_ = MaskTensors(spec_.settings(), spec_.allocator, batch_);
     if (const auto& patches = spec_.settings().patches)
@@ -143,6 +184,7 @@ void BatchAssembler::fill_row(std::size_t row, Scratch<std::uint8_t>& spare) {
 
 Batch BatchAssembler::take() {
   tensors_.clear();
+  direct_tensors_.clear();
   masks_ = {};
   patches_ = {};
   for (Slot& slot : slots_) {

@@ -8,6 +8,7 @@
 // row by row, so that all threads can share it. A layer goes the way of the first view, at its own
 // scale.
 
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -60,6 +61,10 @@ class BatchAssembler {
   Canvas canvas_for(std::size_t slot, std::size_t output, Size size, Scratch<std::uint8_t>& spare);
   /// Says that this canvas has its pixels.
   void drawn(std::size_t slot, std::size_t output, const Canvas& canvas);
+  /// The slot's memory for one of the spec's direct fields.
+  std::span<std::uint8_t> direct_row(std::size_t slot, std::size_t field);
+  /// Copies the spec's direct fields into the slot's rows. Throws DataError if one does not fit.
+  void copy_fields(std::size_t slot, const RecordView& view);
   /// Allocates the tensors, and fills those that are small. Returns the number of rows that need
   /// fill_row(), which is 0 if the batch is complete.
   std::size_t lay_out();
@@ -86,6 +91,8 @@ class BatchAssembler {
   Canvas canvas_in_row(std::size_t row, std::size_t output, Canvas canvas,
                        Scratch<std::uint8_t>& spare);
 
+  const std::vector<Tensor>& direct_tensors();
+
   void gather_rows();
   void lay_out_output(std::size_t output);
   Canvas common_canvas(std::size_t output) const;
@@ -103,6 +110,9 @@ class BatchAssembler {
   std::vector<std::size_t> rows_;
   std::mutex mutex_;
   std::vector<Tensor> tensors_;
+  /// One for each of the direct fields, once `has_direct_tensors_` is set.
+  std::vector<Tensor> direct_tensors_;
+  std::atomic<bool> has_direct_tensors_ = false;
 
   // These last from lay_out() to take().
   Batch batch_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/streams.h"
 #include "batch/loose_fields.h"
 #include "batch/patch_tensors.h"
 #include "batch/target_of.h"
@@ -31,8 +32,11 @@ void fit_to_values(const Dataset& dataset, BoundPipeline& pipeline) {
 BoundPipeline bind_to(const Dataset& dataset, const Pipeline& pipeline,
                       const LoaderOptions& options) {
   try {
-    require(pipeline.steps().empty() || dataset.schema().find(fields::kImage) != nullptr,
-            "it has no images for the pipeline's steps; use an empty pipeline (decode)");
+    const auto is_for_text = [](const Step& step) { return impl_of(step).is_for_text(); };
+    require(std::ranges::all_of(pipeline.steps(), is_for_text) ||
+                dataset.schema().find(fields::kImage) != nullptr,
+            "it has no images for the pipeline's steps; use an empty pipeline (decode), or the "
+            "steps for text");
     BoundPipeline bound(pipeline, dataset.schema(), options.order.bucket_sizes);
     if (bound.settings().patches) PatchTensors::check(bound);
     return bound;
@@ -57,15 +61,17 @@ BatchSpec::BatchSpec(const Dataset& source, const Pipeline& steps, const LoaderO
 
 BatchSpec::BatchSpec(const BatchSpec& old, const Pipeline& steps, const LoaderOptions& options)
     : given_pipeline(std::make_shared<const Pipeline>(steps)),
-      pipeline(bind_to(old.dataset, steps, options)),
+      pipeline(bind_to(old.table.records(), steps, options)),
       target(old.dataset, settings(), options.target),
       table(old.table),
       dataset(old.dataset),
       order(old.order),
-      allocator(old.allocator) {
-  require(pipeline.describe_patches() == table.made_for(),
-          "the new pipeline would make other samples of the records; keep each_box or tiles and "
-          "the steps before it as they are, or make a new loader");
+      allocator(old.allocator),
+      held(old.held) {
+  require(
+      pipeline.describe_patches() == table.made_for(),
+      "the new pipeline would make other samples of the records; keep the step that makes them and "
+      "those before it as they are, or make a new loader");
   settle_delivery(options);
 }
 
@@ -90,9 +96,16 @@ void BatchSpec::settle_delivery(const LoaderOptions& options) {
     }
   }
   has_labels = settings().schema.find(fields::kLabel) != nullptr;
+  std::ranges::copy_if(settings().schema.fields, std::back_inserter(direct_fields),
+                       is_batched_from_records);
+  const auto can_be_copied = [&](const Field& field) {
+    return field.type == FieldType::Array && !field.optional && !field.per_box &&
+           std::ranges::count(field.shape, -1) == 0 && !settings().columns.cover(field.name);
+  };
   needs_records = keep_records || settings().whole_records ||
                   settings().columns.cover(fields::kLabel) ||
-                  std::ranges::any_of(settings().schema.fields, is_batched_from_records);
+                  !std::ranges::all_of(direct_fields, can_be_copied);
+  if (needs_records) direct_fields.clear();
   needs_masks = keep_records || settings().masks.instances || settings().steps_need_masks;
   refuse_loose_fields(dataset, settings(), keep_records);
   const auto& mix = settings().mix;
@@ -107,6 +120,12 @@ void BatchSpec::settle_delivery(const LoaderOptions& options) {
   }
   for (const std::int64_t label : dataset.labels())
     classes = std::max(classes, std::min<std::int64_t>(label, 1 << 24) + 1);
+}
+
+std::vector<JoinedTokens::Piece> BatchSpec::pieces_of(std::size_t sample,
+                                                      std::uint64_t epoch) const {
+  return table.joined()->pieces_of(
+      sample, order.shuffled() ? Random{order.seed(), epoch, stream::kCuts}.bits() : 0);
 }
 
 std::string detail::target_of(const Dataset& dataset, const Pipeline* pipeline,

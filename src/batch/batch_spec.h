@@ -5,6 +5,7 @@
 #include "batch/output.h"
 #include "batch/sample_table.h"
 #include "batch/target.h"
+#include "dataset/held_records.h"
 #include "order/order.h"
 #include "stoker/batch.h"
 #include "stoker/dataset.h"
@@ -24,6 +25,10 @@ struct BatchSpec {
   BatchSpec(const BatchSpec& old, const Pipeline& steps, const LoaderOptions& options);
 
   const PipelineSettings& settings() const { return pipeline.settings(); }
+  /// Keeps the records in memory from now on, if that pays.
+  void hold_records(int world_size) { held = HeldRecords::of(table.records(), world_size); }
+  /// The pieces of a sample, if the table joins tokens.
+  std::vector<JoinedTokens::Piece> pieces_of(std::size_t sample, std::uint64_t epoch) const;
 
   /// The pipeline as it was given. Copies of a spec share it, and it outlives `pipeline`.
   std::shared_ptr<const Pipeline> given_pipeline;
@@ -34,6 +39,10 @@ struct BatchSpec {
   Dataset dataset;
   Order::Impl order;
   Allocator allocator;
+  /// It may be null.
+  std::shared_ptr<const HeldRecords> held;
+  /// If no Record is needed, these fields go from the stored bytes straight to their rows.
+  std::vector<Field> direct_fields;
   /// One for each view, and then one for each layer. There are none without images.
   std::vector<Output> outputs;
   bool keep_records = false;

@@ -4,8 +4,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "augment/token_masking.h"
 #include "base/array_rows.h"
 #include "base/errors.h"
+#include "base/scratch.h"
 #include "batch/buffer_pool.h"
 #include "record/field_kinds.h"
 #include "record/original_size.h"
@@ -14,9 +16,6 @@
 
 namespace stoker {
 namespace {
-
-/// PyTorch's losses and Hugging Face's models pass over this label.
-constexpr std::int64_t kIgnoredLabel = -100;
 
 std::string last_word_of(std::string_view name) {
   const std::vector<std::string_view> parts = words(name, "_. ");
@@ -66,6 +65,9 @@ class Collator {
 
   void add(const Field& field) {
     if (is_original_size(field)) return;  // the placements have it
+    const bool is_a_list =
+        field.type == FieldType::Array && field.shape == Shape{-1} && !field.per_box;
+    if (settings_.tokens && is_a_list) return add_list(field, *settings_.tokens);
     if (field.type == FieldType::Array && field.name != fields::kLabel) add_array(field);
     if (field.type == FieldType::Text) {
       auto& texts = batch_.texts[field.name];
@@ -84,6 +86,19 @@ class Collator {
     const Tensor mask = allocate_tensor(allocator_, DType::Int64, real->second.shape);
     std::ranges::copy(real->second.values<bool>(), mask.values<std::int64_t>().begin());
     batch_.fields["attention_mask"] = mask;
+  }
+
+  /// Lists where each record of a batch of packs starts, as attention kernels take it.
+  void add_sequence_starts() {
+    const auto positions = batch_.fields.at(kPositionIds).values<std::int64_t>();
+    require(positions.size() <= INT32_MAX,
+            "a batch of packs may have 2^31 - 1 tokens; lower batch_size");
+    const Tensor& starts = batch_.fields["cu_seqlens"] =
+        allocate_tensor(allocator_, DType::Int32, {std::ranges::count(positions, 0) + 1});
+    auto out = starts.values<std::int32_t>().begin();
+    for (std::size_t i = 0; i <= positions.size(); ++i) {
+      if (i == positions.size() || positions[i] == 0) *out++ = static_cast<std::int32_t>(i);
+    }
   }
 
   /// After all fields.
@@ -201,6 +216,39 @@ class Collator {
     }
   }
 
+  void add_list(const Field& field, const steps::FormatTokens& format) {
+    const auto length_of = [&](std::size_t i) {
+      const Array* array = array_in(i, field);
+      const auto length = static_cast<std::int64_t>(array == nullptr ? 0 : array->size());
+      return format.max_length == 0 ? length : std::min<std::int64_t>(length, format.max_length);
+    };
+    std::int64_t width = 0;
+    for (std::size_t i = 0; i < records_.size(); ++i) width = std::max(width, length_of(i));
+    width = round_up<std::int64_t>(width, format.multiple);
+    const DType dtype =
+        holds_integers(field) && field.dtype != DType::UInt64 ? DType::Int64 : field.dtype;
+    const Tensor& values = batch_.fields[field.name] = allocate(field, dtype, {width}, 0);
+    const Tensor& real = batch_.fields[unused_name(settings_.schema, field.name + "_mask")] =
+        allocate(field, DType::Bool, {width}, 0);
+    if (dtype == DType::Int64 && (field.name == format.field || holds_labels(field)))
+      std::ranges::fill(values.values<std::int64_t>(),
+                        field.name == format.field ? format.pad_token : kIgnoredLabel);
+    for (std::size_t i = 0; i < records_.size(); ++i) {
+      const std::int64_t length = length_of(i);
+      if (length == 0) continue;
+      const std::int64_t start =
+          static_cast<std::int64_t>(i) * width + (format.left ? width - length : 0);
+      const std::uint8_t* from = array_in(i, field)->bytes().data();
+      std::fill_n(&real.values<bool>()[start], length, true);
+      if (dtype == DType::Int64) {
+        widen_integers(from, field.dtype, values.values<std::int64_t>().subspan(start, length));
+      } else {
+        std::memcpy(static_cast<std::uint8_t*>(values.data.get()) + start * size_of(dtype), from,
+                    length * size_of(dtype));
+      }
+    }
+  }
+
   /// A sample's real values in a per-box field; none without the field.
   template <class T>
   std::span<T> values_of(const char* name, std::size_t i) const {
@@ -301,6 +349,8 @@ void collate_fields(const PipelineSettings& settings, const Allocator& allocator
       collator.add(entry.second);
   }
   collator.add_attention_mask();
+  if (settings.joining && std::holds_alternative<steps::PackTokens>(*settings.joining))
+    collator.add_sequence_starts();
   if (has_boxes) collator.finish_boxes();
 }
 

@@ -62,6 +62,8 @@ void open_sample(const RecordView& view, const BatchSpec& spec, WorkingSample& s
       source.open(entry->payload, entry->seek_index, picture.format);
     });
     take_original_size(view, sample);
+  } else if (spec.settings().whole_records) {
+    sample.start({1, 1}, spec.settings());
   }
   if (spec.needs_records) take_annotations(view, spec, sample);
 }

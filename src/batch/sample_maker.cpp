@@ -46,6 +46,7 @@ void SampleMaker::make(BatchAssembler& batch, std::size_t slot, std::size_t inde
 }
 
 void SampleMaker::make_from_record(MadeSample& made) {
+  if (spec().table.joined() != nullptr) return join_tokens(made);
   const std::size_t skipped_before = made.skipped.size();
   decodes_partners_ = false;
   try {
@@ -64,12 +65,12 @@ void SampleMaker::run_and_draw(MadeSample& made) {
   try {
     read(made.index, own_);
     WorkingSample* finished = &own_.sample;
-    if (spec().has_images) {
-      const SampleSeed seed{spec().order.seed(), batch_->epoch(), made.position, batch_->position(),
-                            spec().table.patch_of(made.index)};
+    if (spec().has_images || spec().settings().whole_records) {
+      const SampleSeed seed = seed_of(made);
       spec().pipeline.run(own_.sample, seed);
-      finished = &draw_views(seed);
+      if (spec().has_images) finished = &draw_views(seed);
     }
+    if (!spec().direct_fields.empty()) batch_->copy_fields(slot_, own_.record.view);
     describe(*finished, made);
     made.filled = true;
   } catch (...) {
@@ -77,14 +78,60 @@ void SampleMaker::run_and_draw(MadeSample& made) {
   }
 }
 
+SampleSeed SampleMaker::seed_of(const MadeSample& made) const {
+  return {spec().order.seed(), batch_->epoch(), made.position, batch_->position(),
+          spec().table.patch_of(made.index)};
+}
+
+void SampleMaker::join_tokens(MadeSample& made) {
+  const Dataset& records = spec().table.records();
+  const auto read_one = [&](std::size_t index, const auto& use) {
+    try {
+      use(read_record(records, index, own_.record));
+    } catch (...) {
+      impl_of(records).rethrow_for_record(index, own_.record);
+    }
+  };
+  const auto row_of = [&](std::string_view name) -> std::span<std::int64_t> {
+    const std::vector<Field>& fields = spec().settings().schema.fields;
+    const auto field = std::ranges::find(fields, name, &Field::name);
+    if (spec().needs_records) {
+      Value& value = own_.sample.record().fields[field->name] = Array(DType::Int64, field->shape);
+      return std::get<Array>(value).values<std::int64_t>();
+    }
+    const auto bytes = batch_->direct_row(slot_, field - fields.begin());
+    return {reinterpret_cast<std::int64_t*>(bytes.data()), bytes.size() / sizeof(std::int64_t)};
+  };
+  if (spec().needs_records) own_.sample.start({1, 1}, spec().settings());
+  spec().table.joined()->join(spec().pieces_of(made.index, batch_->epoch()), std::cref(read_one),
+                              std::cref(row_of));
+  if (spec().needs_records) {
+    made.key = own_.sample.record().key = own_.record.view.key;
+    spec().pipeline.run(own_.sample, seed_of(made));
+    made.record = std::move(own_.sample.record());
+  }
+  made.filled = true;
+}
+
+const RecordView& SampleMaker::read_record(const Dataset& dataset, std::size_t index,
+                                           RecordBuffer& buffer) {
+  const ReadContext context{.waited = &cost.fetch_wait};
+  const RecordView* view =
+      spec().held ? spec().held->read_if_held(impl_of(dataset), index, buffer) : nullptr;
+  if (view == nullptr) {
+    const Charged charged(Charged::kReading);
+    const Timed timed(cost.read);
+    view = spec().held ? &spec().held->read(impl_of(dataset), index, buffer, context)
+                       : &impl_of(dataset).read(index, buffer, context);
+  }
+  cost.bytes += view->bytes;
+  note_size(view->bytes);
+  return *view;
+}
+
 void SampleMaker::read(std::size_t index, SampleMemory& memory) {
+  const RecordView& view = read_record(spec().dataset, index, memory.record);
   const Charged charged(Charged::kReading);
-  const auto start = Clock::now();
-  const RecordView& view =
-      impl_of(spec().dataset).read(index, memory.record, {.waited = &cost.fetch_wait});
-  cost.read += Clock::now() - start;
-  cost.bytes += view.bytes;
-  note_size(view.bytes);
   open_sample(view, spec(), memory.sample);
   memory.sample.partners = this;
   if (!spec().has_images) return;

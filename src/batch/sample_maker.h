@@ -45,8 +45,11 @@ class SampleMaker final : private Partners {
 
   void make_from_record(MadeSample& made);
   void run_and_draw(MadeSample& made);
+  void join_tokens(MadeSample& made);
+  const RecordView& read_record(const Dataset& dataset, std::size_t index, RecordBuffer& buffer);
   void read(std::size_t index, SampleMemory& memory);
   void collect_cost(SampleMemory& memory);
+  SampleSeed seed_of(const MadeSample& made) const;
   WorkingSample& draw_views(const SampleSeed& seed);
   void draw(std::size_t view, WorkingSample& sample);
   void describe(WorkingSample& sample, MadeSample& made) const;

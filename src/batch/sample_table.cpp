@@ -5,7 +5,7 @@
 
 #include "base/errors.h"
 #include "dataset/dataset_impl.h"
-#include "dataset/scan.h"
+#include "dataset/field_scan.h"
 #include "record/schema_rules.h"
 
 namespace stoker {
@@ -21,12 +21,14 @@ std::vector<std::size_t> count_from_sizes(const Dataset& records, const BoundPip
   return counts;
 }
 
+bool is_counted_by(const Field& field) { return field.per_box && field.type == FieldType::Array; }
+
 std::vector<std::size_t> count_from_records(const Dataset& records, const BoundPipeline& pipeline,
                                             OnError on_error) {
   const auto count = [&, sample = std::make_unique<WorkingSample>()](const RecordView& view) {
-    Record record = sized_record(view, false);
+    Record record = view.width == 0 ? sized_record(view, false) : view.to_record_of(is_counted_by);
     for (const Field& field : records.schema().fields) {
-      if (field.per_box) check_field_of(record, field, records.schema());
+      if (is_counted_by(field)) check_field_of(record, field, records.schema());
     }
     sample->start({record.width, record.height}, pipeline.settings());
     sample->record() = std::move(record);
@@ -34,11 +36,10 @@ std::vector<std::size_t> count_from_records(const Dataset& records, const BoundP
   };
   // A damaged record keeps one sample, which is reported in its turn.
   std::vector<std::size_t> counts(records.size(), 1);
-  RecordBuffer buffer;
-  Scan scan(records, Portion::Head);
+  FieldScan scan(records, is_counted_by, true);
   for (std::size_t index = 0; index < counts.size(); ++index) {
     try {
-      counts[index] = impl_of(records).with_record(scan.visit(index), buffer, count);
+      counts[index] = scan.with_record(index, count);
     } catch (const BadData&) {
       if (on_error == OnError::Fail) throw;
     }
@@ -49,17 +50,23 @@ std::vector<std::size_t> count_from_records(const Dataset& records, const BoundP
 }  // namespace
 
 SampleTable::SampleTable(const Dataset& records, const BoundPipeline& pipeline, OnError on_error)
-    : samples_(records), made_for_(pipeline.describe_patches()) {
+    : records_(records),
+      joined_(JoinedTokens::of(records, pipeline.settings())),
+      samples_(records),
+      made_for_(pipeline.describe_patches()) {
   if (made_for_.empty()) return;
-  const std::vector<std::size_t> counts = pipeline.settings().patches_need_records
+  const std::vector<std::size_t> counts = joined_ ? joined_->count_samples()
+                                          : pipeline.settings().patches_need_records
                                               ? count_from_records(records, pipeline, on_error)
                                               : count_from_sizes(records, pipeline);
   std::vector<std::size_t> first(counts.size() + 1);
   std::partial_sum(counts.begin(), counts.end(), first.begin() + 1);
   if (first.back() == 0 && records.size() > 0) {
-    throw UsageError(records.path().string() +
-                     ": each_box finds no box to make a sample of; check min_keypoints and the "
-                     "steps before it");
+    throw UsageError(
+        records.path().string() +
+        (joined_ ? ": its records hold no tokens; check the step's field"
+                 : ": each_box finds no box to make a sample of; check min_keypoints and the "
+                   "steps before it"));
   }
   std::vector<std::size_t> repeated;
   repeated.reserve(first.back());
@@ -91,7 +98,15 @@ std::vector<std::size_t> SampleTable::samples_of(std::span<const std::size_t> re
   return all;
 }
 
+void SampleTable::require_one_record_each(const char* option) const {
+  if (!joined_) return;
+  throw UsageError(cat(records_.path().string(),
+                       ": windows and packs span records, so they take no ", option,
+                       "; load a subset, in which a record may stand several times"));
+}
+
 std::vector<std::size_t> SampleTable::selection_of(std::span<const std::size_t> records) const {
+  require_one_record_each("indices");
   std::vector<std::size_t> all = samples_of(records);
   require(records.empty() || !all.empty(),
           "each_box finds no box in the records of these indices; choose others");
@@ -104,6 +119,7 @@ LoaderOptions SampleTable::for_samples(LoaderOptions options) const {
   const std::vector<std::size_t> records = order.indices;
   const std::vector<double> weights = order.weights;
   if (!records.empty()) order.indices = selection_of(records);
+  if (!weights.empty()) require_one_record_each("weights");
   order.weights.clear();
   require(
       weights.empty() || weights.size() == (records.empty() ? first_->size() - 1 : records.size()),

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "augment/bound_pipeline.h"
+#include "batch/joined_tokens.h"
 #include "stoker/loader_options.h"
 
 namespace stoker {
@@ -18,6 +19,9 @@ class SampleTable {
 
   /// Has a record for each sample.
   const Dataset& samples() const { return samples_; }
+  const Dataset& records() const { return records_; }
+  /// It is null unless a sample is made of several records.
+  const JoinedTokens* joined() const { return joined_.get(); }
   /// BoundPipeline::describe_patches() of the pipeline that it was made for.
   const std::string& made_for() const { return made_for_; }
 
@@ -39,6 +43,10 @@ class SampleTable {
     return (*first_)[record + 1] - (*first_)[record];
   }
 
+  void require_one_record_each(const char* option) const;
+
+  Dataset records_;
+  std::shared_ptr<const JoinedTokens> joined_;
   Dataset samples_;
   std::string made_for_;
   /// The first sample of each record, and then the number of samples. It is null without parts.

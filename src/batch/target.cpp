@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "augment/token_masking.h"
 #include "base/errors.h"
 #include "record/original_size.h"
 
@@ -14,7 +15,9 @@ bool can_be_target(const Field& field) {
   return field.type != FieldType::Image && !is_original_size(field);
 }
 
-std::string usual_target(const Schema& schema) {
+std::string usual_target(const PipelineSettings& settings) {
+  if (settings.makes_token_labels) return kTokenLabels;
+  const Schema& schema = settings.schema;
   for (const char* name :
        {fields::kLabel, fields::kMultiHot, fields::kSegmentation, fields::kBoxes}) {
     if (schema.find(name) != nullptr) return name;
@@ -44,7 +47,7 @@ std::string target_choices(const Schema& schema) {
 
 Target::Target(const Dataset& dataset, const PipelineSettings& settings, std::string_view asked)
     : path_(dataset.path().string()),
-      name_(asked.empty() ? usual_target(settings.schema) : std::string(asked)),
+      name_(asked.empty() ? usual_target(settings) : std::string(asked)),
       was_asked_for_(!asked.empty()) {
   const Field* field = settings.schema.find(name_);
   if (field == nullptr && name_ == kNoTarget) name_.clear();

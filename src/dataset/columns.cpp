@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "dataset/dataset_impl.h"
+#include "dataset/field_scan.h"
 #include "dataset/scan.h"
 #include "record/layers.h"
 #include "store/native_layout.h"
@@ -42,21 +43,11 @@ void check_column_name(const Dataset& dataset, std::string_view name) {
                        " it has no column '", name, "'; its columns are ", join(names)));
 }
 
-Column column_from_records(const Dataset& dataset, std::string_view name) {
+Column column_of_field(const Dataset& dataset, std::string_view name) {
   Column column(dataset.size());
-  RecordBuffer buffer;
-  Scan scan(dataset, Portion::Head);
-  for (std::size_t index = 0; index < column.size(); ++index) {
-    Record record =
-        impl_of(dataset).with_record(scan.visit(index), buffer, [&](const RecordView& view) {
-          // A selection of classes goes by the boxes' labels.
-          return view.to_record_of([&](const Field& field) {
-            return field.name == name || (!is_picture(field) && field.type != FieldType::Masks);
-          });
-        });
-    if (const auto found = record.fields.find(name); found != record.fields.end())
-      column[index] = std::move(found->second);
-  }
+  FieldScan scan(dataset, [&](const Field& field) { return field.name == name; }, false);
+  for (std::size_t index = 0; index < column.size(); ++index)
+    column[index] = scan.value(index, name);
   return column;
 }
 
@@ -132,11 +123,23 @@ std::vector<std::int64_t> Dataset::labels() const {
 
 std::vector<std::string> Dataset::keys() const {
   std::vector<std::string> keys(size());
+  FieldScan scan(*this, [](const Field& /*field*/) { return false; }, true);
   for (const auto& entry : impl_->shares()) {
     const Part& part = *entry.first;
-    const Impl::Share& share = entry.second;
-    auto stored = in_file(part.path, [&] { return part.reader->keys(share.numbers); });
-    for (std::size_t i = 0; i < stored.size(); ++i) keys[share.indices[i]] = std::move(stored[i]);
+    Impl::Share unlisted;
+    in_file(part.path, [&] {
+      for (const std::size_t index : entry.second.indices) {
+        if (scan.read_columns(index)) {
+          keys[index] = scan.view().key;
+          continue;
+        }
+        unlisted.indices.push_back(index);
+        unlisted.numbers.push_back(impl_->locate(index).second);
+      }
+      auto stored = part.reader->keys(unlisted.numbers);
+      for (std::size_t i = 0; i < stored.size(); ++i)
+        keys[unlisted.indices[i]] = std::move(stored[i]);
+    });
   }
   return keys;
 }
@@ -153,7 +156,7 @@ Column Dataset::column(std::string_view name) const {
       column.emplace_back(
           Array::scalar<std::int64_t>(name == "width" ? entry.width : entry.height));
   } else {
-    column = column_from_records(*this, name);
+    column = column_of_field(*this, name);
   }
   return column;
 }

@@ -64,10 +64,14 @@ const RecordView& Dataset::Impl::read(std::size_t index, RecordBuffer& buffer,
   const auto [part, number] = locate(index);
   context.record = number;
   part->reader->read_with_retry(number, buffer, context);
-  buffer.view.new_labels = part->labels();
-  buffer.view.label = label_of(index, *part, buffer.view.label);
-  buffer.view.label_is_given = part->has_given_labels;
+  give_labels(index, *part, buffer.view);
   return buffer.view;
+}
+
+void Dataset::Impl::give_labels(std::size_t index, const Part& part, RecordView& view) const {
+  view.new_labels = part.labels();
+  view.label = label_of(index, part, view.label);
+  view.label_is_given = part.has_given_labels;
 }
 
 void Dataset::Impl::rethrow_for_record(std::size_t index, const RecordBuffer& buffer) const {

@@ -63,6 +63,10 @@ class Dataset::Impl {
   std::optional<std::size_t> prefetch_unless_in_pieces(std::size_t index,
                                                        const ReadContext& context) const;
 
+  /// The part, and the record's number in it. Throws UsageError past the end.
+  std::pair<const Part*, std::size_t> locate(std::size_t index) const;
+  /// Gives the view of a stored record the labels that it has in this dataset.
+  void give_labels(std::size_t index, const Part& part, RecordView& view) const;
   /// One entry of the catalogue.
   RecordInfo record_info(std::size_t index) const;
   /// The file, the record's number in it and its key, for a message.
@@ -76,8 +80,6 @@ class Dataset::Impl {
  private:
   friend class Dataset;
 
-  /// The part, and the record's number in it. Throws UsageError past the end.
-  std::pair<const Part*, std::size_t> locate(std::size_t index) const;
   /// The label in this dataset of the record at `index`, which `part` stores with that label.
   std::int64_t label_of(std::size_t index, const Part& part, std::int64_t stored) const;
 

@@ -1,5 +1,6 @@
 #include "dataset/dataset_impl.h"
-#include "dataset/scan.h"
+#include "dataset/field_scan.h"
+#include "record/layers.h"
 
 namespace stoker {
 namespace {
@@ -7,7 +8,8 @@ namespace {
 /// Stands for each record in turn. A column is read for all records when one first needs it.
 class RecordCursor final : public LazyRecord {
  public:
-  explicit RecordCursor(const Dataset& dataset) : dataset_(dataset), scan_(dataset) {}
+  explicit RecordCursor(const Dataset& dataset)
+      : dataset_(dataset), scan_(dataset, std::not_fn(is_picture), true) {}
 
   void move_to(std::size_t index) {
     index_ = index;
@@ -27,9 +29,8 @@ class RecordCursor final : public LazyRecord {
   int height() const override { return entry().height; }
   const Record& read() const override {
     if (record_) return *record_;
-    return record_.emplace(impl_of(dataset_).with_record(
-        scan_.visit(index_), buffer_,
-        [](const RecordView& view) { return sized_record(view, false); }));
+    return record_.emplace(scan_.with_record(
+        index_, [](const RecordView& view) { return sized_record(view, false); }));
   }
 
  private:
@@ -43,8 +44,7 @@ class RecordCursor final : public LazyRecord {
   mutable std::vector<std::string> keys_;
   mutable std::vector<std::int64_t> labels_;
   mutable std::vector<RecordInfo> catalogue_;
-  mutable Scan scan_;
-  mutable RecordBuffer buffer_;
+  mutable FieldScan scan_;
   mutable std::optional<Record> record_;
 };
 

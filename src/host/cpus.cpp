@@ -149,6 +149,12 @@ int cpus_of_rank(int allowed, const fs::path& root, int world_size) {
   return std::max(cpus, 1);
 }
 
+std::uint64_t memory_of_this_rank(int world_size) {
+  const auto machine = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return std::min(machine, cgroup_memory_limit("/").value_or(machine)) /
+         local_ranks(world_size, "/").count;
+}
+
 int cpus_of_this_rank(int world_size) {
   std::array<cpu_set_t, 8> mask{};  // one set holds only 1,024 CPUs
   const bool known = sched_getaffinity(0, sizeof mask, mask.data()) == 0;

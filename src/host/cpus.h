@@ -11,7 +11,10 @@ namespace stoker {
 /// of ranks that the caller knows of, for where no launcher has said it.
 int cpus_of_this_rank(int world_size = 1);
 
-/// The same for a process that may run on `allowed` CPUs. `root` stands for "/".
+/// The bytes of memory that the machine or the cgroup has, divided among the ranks in the same way.
+std::uint64_t memory_of_this_rank(int world_size = 1);
+
+/// The CPUs of a process that may run on `allowed` CPUs. `root` stands for "/".
 int cpus_of_rank(int allowed, const std::filesystem::path& root, int world_size = 1);
 
 /// The tightest CPU quota on this process's cgroup (v1 or v2) and its visible ancestors, rounded

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "base/copy_row.h"
+
 namespace stoker {
 namespace {
 
@@ -9,8 +11,9 @@ template <class T>
 void fill_planes(const Canvas& canvas, const Rect& area, const RgbColor& color) {
   for (int c = 0; c < canvas.channels; ++c) {
     const T value = rounded_to<T>(canvas.fill_of(c, color));
-    for (int y = area.top; y < area.bottom; ++y)
-      std::fill_n(canvas.samples_at<T>(c, area.left, y), area.width(), value);
+    const int rows_at_once = area.width() == canvas.width ? area.height() : 1;
+    for (int y = area.top; y < area.bottom; y += rows_at_once)
+      std::fill_n(canvas.samples_at<T>(c, area.left, y), area.width() * rows_at_once, value);
   }
 }
 
@@ -43,11 +46,15 @@ void fill_around(const Canvas& canvas, const Rect& area, const RgbColor& color) 
 void copy_rect(const Canvas& from, const Rect& area, const Canvas& to, int left, int top) {
   if (area.width() <= 0) return;
   const int planes = to.interleaved ? 1 : to.channels;
-  for (int c = 0; c < planes; ++c) {
-    for (int y = 0; y < area.height(); ++y) {
-      std::memcpy(to.at(c, left, top + y), from.at(c, area.left, area.top + y),
-                  std::size_t{1} * area.width() * to.channels / planes * to.sample_bytes);
-    }
+  const std::size_t pixel_bytes = std::size_t{1} * to.channels / planes * to.sample_bytes;
+  const std::size_t bytes = area.width() * pixel_bytes;
+  const std::size_t from_step = from.width * pixel_bytes;
+  const std::size_t to_step = to.width * pixel_bytes;
+  for (int c = 0; c < planes && area.height() > 0; ++c) {
+    const std::uint8_t* in = from.at(c, area.left, area.top);
+    std::uint8_t* out = to.at(c, left, top);
+    for (std::size_t y = 0, height = area.height(); y < height; ++y)
+      copy_row(in + y * from_step, bytes, out + y * to_step);
   }
 }
 

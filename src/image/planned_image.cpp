@@ -6,15 +6,15 @@
 namespace stoker {
 namespace {
 
-/// Fills in each output pixel's coverage, and narrows the axis to those that have any. Returns the
-/// first of them.
+/// Narrows the axis to the output pixels that show any of the image, and returns the first of them.
+/// If its edges blend with the fill, this fills in each output pixel's coverage.
 int narrow_to_image(Axis& axis, std::vector<float>& coverage) {
-  coverage.resize(axis.size);
-  for (int i = 0; i < axis.size; ++i) coverage[i] = static_cast<float>(axis.coverage(i));
+  coverage.resize(axis.blend ? axis.size : 0);
+  for (int i = 0; i < std::ssize(coverage); ++i) coverage[i] = static_cast<float>(axis.coverage(i));
   int begin = 0;
   int end = axis.size;
-  while (begin < end && coverage[begin] == 0) ++begin;
-  while (begin < end && coverage[end - 1] == 0) --end;
+  while (begin < end && axis.coverage(begin) == 0) ++begin;
+  while (begin < end && axis.coverage(end - 1) == 0) --end;
   axis.crop(begin, end - begin);
   axis.padded = false;
   return begin;
@@ -204,13 +204,15 @@ void PlannedImage::draw_padded(const Canvas& canvas, const ChangePixels& change)
   const Canvas image = canvas.resized(area.width(), area.height()).in(scratch_);
   renderer_.render(inner, image);
   if (change) change(image);
+  // Many short rows take longer to fill than all of a small canvas.
+  constexpr std::size_t kSmallCanvas = 16 << 10;
+  fill_around(canvas, canvas.bytes() <= kSmallCanvas ? Rect{} : area, fill_);
   copy_rect(image, image.whole(), canvas, left, top);
-  fill_around(canvas, area, fill_);
-  for (int x = area.left; x < area.right; ++x) {
+  for (int x = area.left; plan_.x.blend && x < area.right; ++x) {
     if (coverage_[0][x] < 1)
       blend_with_fill(canvas, {x, top, x + 1, area.bottom}, coverage_[0][x], fill_);
   }
-  for (int y = area.top; y < area.bottom; ++y) {
+  for (int y = area.top; plan_.y.blend && y < area.bottom; ++y) {
     if (coverage_[1][y] < 1)
       blend_with_fill(canvas, {left, y, area.right, y + 1}, coverage_[1][y], fill_);
   }

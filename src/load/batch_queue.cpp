@@ -53,6 +53,8 @@ struct BatchQueue::Worker {
   /// Workers count from 1; 0 is the caller.
   std::size_t number = 0;
   std::size_t chunk = 1;
+  /// Those of the samples that it has claimed.
+  std::vector<std::size_t> indices{};
   SampleMaker maker{};
   Rehearsal rehearsal{};
   /// Only the caller has one here, since LoaderThreads has the workers'.
@@ -331,9 +333,19 @@ std::optional<BatchQueue::Failure> BatchQueue::make_samples(Job& job, std::size_
     if (job.read_ahead->advance({job.cursor, begin}, end - begin, job.end, worker.rehearsal))
       call_reader(job.read_ahead);
     worker.maker.cost.read += Clock::now() - start;
+    std::vector<std::size_t>& indices = worker.indices;
+    indices.clear();
+    for (std::size_t one = begin; one < end; ++one)
+      indices.push_back(order.index(job.cursor.epoch, order.position(job.cursor, one)));
+    const auto index_after = [&](std::size_t slots) {
+      return indices[std::min(slot + slots, end - 1) - begin];
+    };
+    const HeldRecords* held = job.spec->held.get();
+    if (held != nullptr) HeldRecords::look_at_files_again();
     for (; slot < end; ++slot) {
-      const std::uint64_t position = order.position(job.cursor, slot);
-      worker.maker.make(job.batch, slot, order.index(job.cursor.epoch, position), position);
+      if (held != nullptr && job.spec->table.joined() == nullptr)
+        held->prefetch(impl_of(job.spec->dataset), index_after(3), index_after(1));
+      worker.maker.make(job.batch, slot, index_after(0), order.position(job.cursor, slot));
     }
   } catch (const ReadError&) {
     return Failure{slot, std::current_exception(), true};

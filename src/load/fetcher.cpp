@@ -22,7 +22,8 @@ Batch make_on_this_thread(const BatchSpec& spec, std::span<const std::size_t> re
   thread_local std::unique_ptr<SampleMaker> spare;
   std::unique_ptr<SampleMaker> maker = std::exchange(spare, nullptr);
   if (!maker) maker = std::make_unique<SampleMaker>();
-  if (indices.size() > 1) impl_of(spec.dataset).prefetch(indices, Portion::Head);
+  HeldRecords::look_at_files_again();
+  if (indices.size() > 1 && !spec.held) impl_of(spec.dataset).prefetch(indices, Portion::Head);
   BatchAssembler batch(spec);
   batch.begin({epoch, draw.value_or(indices.empty() ? 0 : indices[0])}, indices.size());
   for (std::size_t slot = 0; slot < indices.size(); ++slot)
@@ -42,7 +43,9 @@ struct Fetcher::Impl {
       : spec(dataset, pipeline, options, std::move(allocator)),
         requests(dataset.size(), Ranks::from_environment()),
         max_skipped(options.max_skipped),
-        on_warning(options.on_warning) {}
+        on_warning(options.on_warning) {
+    spec.hold_records(1);
+  }
 
   RequestLog::Turn turn_of(std::span<const std::size_t> indices) {
     const RequestLog::Turn turn = requests.note(indices);
@@ -71,7 +74,7 @@ struct Fetcher::Impl {
     return batch;
   }
 
-  const BatchSpec spec;
+  BatchSpec spec;
   RequestLog requests;
   const std::size_t max_skipped;
   const WarningHandler on_warning;
@@ -102,7 +105,7 @@ Batch Fetcher::fetch(std::span<const std::size_t> indices) const {
 std::vector<Batch> Fetcher::fetch_each(std::span<const std::size_t> indices) const {
   RequestLog::Turn turn = impl_->turn_of(indices);
   const BatchSpec& spec = impl_->spec;
-  if (indices.size() > 1)
+  if (indices.size() > 1 && !spec.held)
     impl_of(spec.dataset).prefetch(spec.table.samples_of(indices), Portion::Head);
   std::vector<Batch> batches;
   for (const std::size_t& index : indices) {

@@ -16,7 +16,11 @@ std::size_t large_tensors_in(const BatchSpec& spec) {
   const PipelineSettings& settings = spec.settings();
   const std::array masks{settings.masks.instances, settings.padding.pixel_mask,
                          settings.schema.find(fields::kSegmentation) != nullptr};
-  return spec.outputs.size() + std::ranges::count(masks, true);
+  const auto is_array = [](const Field& field) {
+    return field.type == FieldType::Array && !field.per_box && !field.shape.empty();
+  };
+  return spec.outputs.size() + std::ranges::count(masks, true) +
+         std::ranges::count_if(settings.schema.fields, is_array);
 }
 
 void warn_of_remote_shuffle(const BatchSpec& spec, const LoaderOptions& options) {
@@ -59,6 +63,7 @@ std::shared_ptr<const BatchSpec> make_spec(const Dataset& dataset, const Pipelin
   const std::size_t batches = std::min<std::size_t>(queue_depth(options), 64) + 2;
   auto spec = std::make_shared<BatchSpec>(dataset, pipeline, options, std::move(allocator));
   if (!spec->allocator) spec->allocator = recycling_allocator(batches * large_tensors_in(*spec));
+  if (options.read_ahead_bytes > 0) spec->hold_records(options.ranks.world_size);
   check_order(spec->order, spec->dataset, options);
   warn_of_remote_shuffle(*spec, options);
   if (const auto& run = options.iterations) {
@@ -116,8 +121,9 @@ void Loader::set_batches(const std::vector<std::vector<std::size_t>>& batches,
                          std::optional<Tail> tail) {
   impl_->checked().select("set_batches", [&](BatchSpec& spec) {
     require(spec.table.made_for().empty(),
-            "each_box and tiles make several samples of a record, so batches of records cannot be "
-            "given; choose the records with set_indices");
+            "each_box, tiles, token_windows and pack_tokens make samples that are not records, so "
+            "batches of records cannot be "
+            "given; choose the records with set_indices, or a subset");
     spec.order.select_batches(batches, tail);
   });
 }

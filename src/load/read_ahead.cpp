@@ -18,7 +18,7 @@ ReadAhead::ReadAhead(std::shared_ptr<const BatchSpec> spec, std::size_t limit_by
     : spec_(std::move(spec)),
       dataset_(impl_of(spec_->dataset)),
       order_(spec_->order),
-      limit_bytes_(std::min(limit_bytes, SIZE_MAX / kRemoteFactor)),
+      limit_bytes_(spec_->held ? 0 : std::min(limit_bytes, SIZE_MAX / kRemoteFactor)),
       has_pieces_(dataset_.has_pieces()) {}
 
 std::size_t ReadAhead::limit_at(Distance distance) const {

@@ -141,13 +141,13 @@ void Walker::step(Distance distance, const Cursor& stop) {
   const std::size_t lead = std::min(leaf_lead(distance), kLeafLead + kGrowth * steps_walked_);
   for (; lead_ < lead && next_leaf_.batch < stop; ++lead_) {
     ask_for_leaves(next_leaf_);
-    for (const std::size_t index : partners_at(next_leaf_)) dataset_.prefetch_leaf(index);
+    for (const std::size_t index : partners_at(next_leaf_)) home_of_partners().prefetch_leaf(index);
     next_leaf_ = following(spec_.order, next_leaf_);
   }
   Holding holding;
   std::size_t bytes = ask_for_records(next_record_, holding);
   for (const std::size_t index : partners_at(next_record_))
-    bytes += dataset_.prefetch_record(index, Portion::Head, {.holding = &holding});
+    bytes += home_of_partners().prefetch_record(index, Portion::Head, {.holding = &holding});
   window_.add(next_record_, std::max(bytes, holding.new_bytes), std::move(holding.holds));
   next_record_ = following(spec_.order, next_record_);
   --lead_;
@@ -156,6 +156,12 @@ void Walker::step(Distance distance, const Cursor& stop) {
 
 std::vector<std::size_t> Walker::partners_at(const SampleCursor& sample) const {
   std::vector<std::size_t> indices;
+  if (spec_.table.joined() != nullptr) {
+    const std::size_t own = index_at(sample);
+    for (const JoinedTokens::Piece& piece : spec_.pieces_of(own, sample.batch.epoch)) {
+      if (piece.record != spec_.table.record_of(own)) indices.push_back(piece.record);
+    }
+  }
   const SampleSeed seed{spec_.order.seed(), sample.batch.epoch, position_of(sample)};
   spec_.pipeline.for_each_partner(seed, [&](const SampleSeed& partner) {
     indices.push_back(spec_.order.index(partner.epoch, partner.position));

@@ -64,7 +64,11 @@ class Walker {
   /// Returns the bytes that the sample counts for in the window, which will keep `holding`.
   virtual std::size_t ask_for_records(const SampleCursor& sample, Holding& holding) = 0;
 
+  /// The other records that a sample is made of, and the dataset in which they have those numbers.
   std::vector<std::size_t> partners_at(const SampleCursor& sample) const;
+  const Dataset::Impl& home_of_partners() const {
+    return spec_.table.joined() != nullptr ? impl_of(spec_.table.records()) : dataset_;
+  }
   void step(Distance distance, const Cursor& stop);
 
   std::size_t steps_walked_ = 0;

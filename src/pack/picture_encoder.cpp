@@ -22,6 +22,12 @@ const ImageShape& PictureEncoder::open(Bytes& file, bool is_layer) {
   return is_layer || options_.fast ? decoder_.open_all_bands(file) : decoder_.open(file);
 }
 
+bool PictureEncoder::stores_plainly(const Array& samples) const {
+  const std::int64_t channels = samples.shape().size() == 3 ? samples.shape()[2] : 1;
+  return options_.index && samples.dtype() == DType::UInt8 && (channels == 1 || channels == 3) &&
+         samples.size() <= kLargestPlainImage;
+}
+
 void PictureEncoder::note_what_is_not_loaded(std::vector<std::string>& warnings) const {
   const RasterHeader& header = decoder_.raster();
   if (!header.warning.empty()) warnings.push_back(header.warning);
@@ -79,9 +85,10 @@ Bytes PictureEncoder::finish_jpeg(Bytes& file, std::vector<std::string>& warning
   return {};
 }
 
-Bytes PictureEncoder::finish(Bytes& file, std::vector<std::string>& warnings, bool is_own) {
-  if (decoder_.jpeg() != nullptr) return finish_jpeg(file, warnings, is_own);
-  if (options_.fast && identify(file) != ImageFormat::Tiles) {
+Bytes PictureEncoder::finish(Bytes& file, std::vector<std::string>& warnings, Origin origin) {
+  if (decoder_.jpeg() != nullptr) return finish_jpeg(file, warnings, origin == Origin::Encoded);
+  const bool is_plain = origin == Origin::SmallArray;
+  if ((options_.fast || is_plain) && identify(file) != ImageFormat::Tiles) {
     if (!is_lossy_raster(file) && TileEncoder::can_hold(decoder_.bands())) {
       file = tiles_.encode(decoder_, kMaxRecordBytes);
       note_what_is_not_loaded(warnings);

@@ -78,11 +78,13 @@ bool RecordEncoder::shrinks(const Record& record) const {
 void RecordEncoder::make_files(Record& record) {
   const Array* image = find_field<Array>(record, fields::kImage);
   has_further_bands_ = image != nullptr && has_no_usual_alpha(*image);
+  const bool is_small = image != nullptr && pictures_.stores_plainly(*image);
+  origin_ = is_small ? PictureEncoder::Origin::SmallArray : PictureEncoder::Origin::Given;
   for (const Field& field : schema_.fields) {
     const Array* samples = is_picture(field) ? find_field<Array>(record, field.name) : nullptr;
     if (samples == nullptr) continue;
-    const bool becomes_a_jpeg = options_.quality != 0 && field.type == FieldType::Image;
-    const bool is_kept = !options_.fast && !becomes_a_jpeg;
+    const bool is_kept =
+        !options_.fast && (samples != image || (options_.quality == 0 && !is_small));
     with_error_prefix([&] { return cat("field '", field.name, "'"); },
                       [&] { record.fields[field.name] = file_of_samples(*samples, is_kept); });
   }
@@ -101,7 +103,7 @@ void RecordEncoder::check_image(Record& record, std::vector<std::string>& warnin
   has_further_bands_ = has_further_bands_ || pictures_.decoder().has_further_bands();
   is_deep_ = pictures_.decoder().bands().sample_bytes == 2;
   if (loses_detail(record)) return pictures_.check(*file, warnings);
-  indexes_[fields::kImage] = pictures_.finish(*file, warnings);
+  indexes_[fields::kImage] = pictures_.finish(*file, warnings, origin_);
 }
 
 void RecordEncoder::check_layer(const Field& field, Record& record,
@@ -164,7 +166,7 @@ void RecordEncoder::encode_again(Record& record, Bytes& file) {
 
   std::vector<std::string> already_given;
   pictures_.open(file, false);
-  indexes_[fields::kImage] = pictures_.finish(file, already_given, true);
+  indexes_[fields::kImage] = pictures_.finish(file, already_given, PictureEncoder::Origin::Encoded);
 }
 
 void RecordEncoder::note_image(const Bytes& file) {

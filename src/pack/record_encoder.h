@@ -51,6 +51,7 @@ class RecordEncoder {
   WriterOptions options_;
   PictureEncoder pictures_;
   Renderer renderer_;
+  PictureEncoder::Origin origin_ = PictureEncoder::Origin::Given;
   int orientation_ = 1;
   /// Whether the image came with bands that are neither its picture nor an alpha. Its stored form
   /// may not tell.

@@ -41,6 +41,17 @@ Mask Mask::from_pixels(const Array& pixels, bool binary) {
       pixels.size() > kMaxPixels) {
     throw UsageError("a mask must be an array of integers, [height, width]");
   }
+  const auto width = static_cast<int>(shape[1]);
+  const auto height = static_cast<int>(shape[0]);
+  const auto encode = [&](const auto* values) {
+    return encode_runs(width, height, binary, [&](int x, std::size_t y) {
+      return static_cast<std::uint32_t>(binary ? values[y * width + x] != 0
+                                               : values[y * width + x]);
+    });
+  };
+  if (pixels.dtype() == DType::Int32) return encode(pixels.values<std::int32_t>().data());
+  if (pixels.dtype() == DType::UInt8 || pixels.dtype() == DType::Bool)
+    return encode(pixels.bytes().data());
   const auto value_at = [&](int x, int y) {
     const std::int64_t value = pixels.integer(y * shape[1] + x);
     if (!binary && (value < INT32_MIN || value > UINT32_MAX)) {
@@ -49,7 +60,7 @@ Mask Mask::from_pixels(const Array& pixels, bool binary) {
     }
     return static_cast<std::uint32_t>(binary ? value != 0 : value);
   };
-  return encode_runs(static_cast<int>(shape[1]), static_cast<int>(shape[0]), binary, value_at);
+  return encode_runs(width, height, binary, value_at);
 }
 
 Array Mask::pixels() const {
@@ -59,12 +70,12 @@ Array Mask::pixels() const {
     throw UsageError("the mask's runs do not add up to its size");
   }
   const auto cells = out.values<std::int32_t>();
-  const auto rows = static_cast<std::size_t>(height);
-  std::size_t at = 0;
-  for (std::size_t run = 0; run < runs.size(); ++run) {
-    const auto value = static_cast<std::int32_t>(values.empty() ? run % 2 : values[run]);
-    for (const std::size_t end = at + runs[run]; at < end; ++at) {
-      cells[at % rows * width + at / rows] = value;
+  RunReader in(*this);
+  for (std::size_t x = 0; in.left() > 0; ++x) {
+    for (std::int64_t y = 0, end = 0; y < height; in.advance(end - y), y = end) {
+      end = std::min<std::int64_t>(y + in.left(), height);
+      const auto value = static_cast<std::int32_t>(in.value());
+      for (std::int64_t row = y; value != 0 && row < end; ++row) cells[row * width + x] = value;
     }
   }
   return out;

@@ -44,6 +44,10 @@ constexpr auto kFormats = std::to_array<SourceFormat>({
     {"cifar10", open_table, "classes"},
     {"cifar100", open_table, "classes map"},
     {"recordio", open_table, "classes map box-format"},
+    {"megatron", open_table, "map"},
+    {"llmc", open_table, "map"},
+    {"tokens16", open_table, "map"},
+    {"tokens32", open_table, "map"},
     {"lmdb", open_lmdb, "classes columns box-format"},
     {"export", open_export, ""},
 });

@@ -81,16 +81,8 @@ struct OpenFolders {
 
 CacheSettings CacheSettings::from_environment() {
   const fs::path base = variable("STOKER_DATA_CACHE").value_or("/var/tmp");
-  CacheSettings settings{fs::absolute(base) / cat("stoker-", ::geteuid()), std::nullopt};
-  if (const auto text = variable("STOKER_DATA_CACHE_BYTES")) {
-    const double bytes = parse_number(*text).value_or(-1);
-    if (bytes < 0 || bytes > 1e18) {
-      throw UsageError(cat("STOKER_DATA_CACHE_BYTES cannot be '", *text,
-                           "'; give a number of bytes, such as 200e9, or 0 for no cache"));
-    }
-    settings.limit = static_cast<std::uint64_t>(bytes);
-  }
-  return settings;
+  return {fs::absolute(base) / cat("stoker-", ::geteuid()),
+          byte_count_in("STOKER_DATA_CACHE_BYTES")};
 }
 
 /// Holds the right to change the count, if it could be had in time.

@@ -221,7 +221,22 @@ Extent LmdbTree::value_extent(const Page& leaf, std::size_t node) const {
 std::optional<Extent> LmdbTree::find(std::string_view key, std::uint8_t* memory,
                                      const ReadContext& context) const {
   if (depth_ == 0) return std::nullopt;
-  const Page leaf = read_page(leaf_for(key, false, context), true, memory, context);
+  return find_in(read_page(leaf_for(key, false, context), true, memory, context), key);
+}
+
+std::optional<Extent> LmdbTree::find(std::string_view key, Leaf& last,
+                                     const ReadContext& context) const {
+  if (depth_ == 0) return std::nullopt;
+  const std::uint64_t number = leaf_for(key, false, context);
+  if (last.page.empty() || last.number != number) {
+    last.page.resize(page_size_);
+    read_page(number, true, last.page.data(), context);
+    last.number = number;
+  }
+  return find_in(Page(last.page, number, true), key);
+}
+
+std::optional<Extent> LmdbTree::find_in(const Page& leaf, std::string_view key) const {
   const std::size_t node = leaf.search(key);
   if (leaf.key(node) != key) return std::nullopt;
   return value_extent(leaf, node);

@@ -57,6 +57,15 @@ class LmdbTree {
                              const ReadContext& context) const;
   ByteSpan read_start(const Extent& value, std::size_t bytes, Scratch<std::uint8_t>& memory,
                       const ReadContext& context) const;
+  /// The leaf page that a search has read, which serves again for its neighbours.
+  struct Leaf {
+    Bytes page;
+    std::uint64_t number = 0;
+    ByteSpan value_at(const Extent& value) const {
+      return ByteSpan(page).subspan(value.offset % page.size(), value.size);
+    }
+  };
+  std::optional<Extent> find(std::string_view key, Leaf& last, const ReadContext& context) const;
   /// Visits every entry in key order, until `visit` returns false.
   void for_each(const std::function<bool(std::string_view key, Extent value)>& visit,
                 const ReadContext& context) const;
@@ -84,6 +93,7 @@ class LmdbTree {
   /// Leaves the key's leaf page in `memory`.
   std::optional<Extent> find(std::string_view key, std::uint8_t* memory,
                              const ReadContext& context) const;
+  std::optional<Extent> find_in(const Page& leaf, std::string_view key) const;
   Extent value_extent(const Page& leaf, std::size_t node) const;
 
   std::unique_ptr<RandomAccessFile> file_;

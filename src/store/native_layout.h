@@ -19,6 +19,7 @@ constexpr std::uint32_t kVersionOfLayersAndPieces = 2;
 constexpr std::uint32_t kLatestVersion = 3;
 
 constexpr std::string_view kCataloguePrefix = "catalogue/";
+constexpr std::string_view kColumnPrefix = "column/";
 constexpr std::string_view kKeysPrefix = "keys/";
 constexpr std::string_view kNotesKey = "notes";
 constexpr std::string_view kSchemaKey = "schema";

@@ -265,6 +265,61 @@ std::vector<std::string> NativeReader::keys(std::span<const std::size_t> numbers
   return keys;
 }
 
+std::optional<ColumnChunk> NativeReader::checked_column(std::uint16_t field,
+                                                        std::size_t chunk) const {
+  const std::string key = column_key(field, chunk);
+  if (chunk * kColumnRows >= size_ || !tree_->find(key, {})) return std::nullopt;
+  return ColumnChunk(table(key, {}), std::min(size_ - chunk * kColumnRows, kColumnRows));
+}
+
+std::optional<ColumnChunk> NativeReader::column(std::uint16_t field, std::size_t chunk) const {
+  try {
+    return checked_column(field, chunk);
+  } catch (const BadData&) {
+    return std::nullopt;  // the records still have its values, and verify_tables() reports it
+  }
+}
+
+void NativeReader::prefetch_column(std::uint16_t field, std::size_t chunk) const {
+  try {
+    const Extent value = tree_->find(column_key(field, chunk), {}).value_or(Extent{});
+    if (!value.in_leaf && value.size > 0) file().prefetch(value.offset, value.size, {});
+  } catch (const BadData&) {
+    return;
+  }
+}
+
+void NativeReader::read_run(std::size_t first, std::size_t end, const VisitValue& visit) const {
+  constexpr std::uint64_t kLongestGap = 16 << 10;
+  constexpr std::uint64_t kLongestRead = 256 << 10;
+  const auto visit_if_sound = [&](std::size_t number, ByteSpan value) {
+    if (is_sealed(value, number)) visit(number, value);
+  };
+  LmdbTree::Leaf leaf;
+  std::vector<std::pair<std::size_t, Extent>> large;
+  for (std::size_t number = first; number < end; ++number) {
+    const auto value = tree_->find(native::NumberKey(number), leaf, {.record = number});
+    if (value && value->in_leaf) visit_if_sound(number, leaf.value_at(*value));
+    if (value && !value->in_leaf) large.emplace_back(number, *value);
+  }
+  thread_local Scratch<std::uint8_t> memory;
+  std::ranges::sort(large, {}, [](const auto& one) { return one.second.offset; });
+  for (auto run = large.begin(); run != large.end();) {
+    const std::uint64_t begin = run->second.offset;
+    std::uint64_t stop = begin;
+    auto after = run;
+    for (; after != large.end() && after->second.offset <= stop + kLongestGap &&
+           stop - begin < kLongestRead;
+         ++after)
+      stop = std::max(stop, after->second.offset + after->second.size);
+    const std::span bytes(memory.get(stop - begin), stop - begin);
+    file().read(begin, bytes, {.record = run->first});
+    for (; run != after; ++run)
+      visit_if_sound(run->first, bytes.subspan(run->second.offset - begin, run->second.size));
+  }
+  memory.trim(4 * kLongestRead);
+}
+
 void NativeReader::prefetch_leaf(std::size_t index, const ReadContext& context) const {
   tree_->prefetch_leaf(native::NumberKey(index), context);
 }
@@ -300,6 +355,14 @@ void NativeReader::verify_tables() const {
   for (std::uint64_t i = 0; i < divide_up<std::uint64_t>(size_, native::kChunk); ++i) {
     table(native::table_key(native::kCataloguePrefix, i), {});
     table(native::table_key(native::kKeysPrefix, i), {});
+  }
+  for (std::size_t field = 0; field <= schema_->fields.size(); ++field) {
+    const auto number =
+        field < schema_->fields.size() ? static_cast<std::uint16_t>(field) : kHeadColumn;
+    for (std::size_t chunk = 0; chunk * kColumnRows < size_; ++chunk) {
+      prefetch_column(number, chunk + kColumnLead);
+      checked_column(number, chunk);
+    }
   }
 }
 

@@ -21,6 +21,10 @@ class NativeReader final : public Reader {
   std::vector<RecordInfo> catalogue(std::size_t first) const override;
   std::vector<std::int64_t> labels(std::span<const std::size_t> numbers) const override;
   std::vector<std::string> keys(std::span<const std::size_t> numbers) const override;
+  std::optional<ColumnChunk> column(std::uint16_t field, std::size_t chunk) const override;
+  void prefetch_column(std::uint16_t field, std::size_t chunk) const override;
+  bool can_read_runs() const override { return !has_pieces_ && file().stamp() == stamp_; }
+  void read_run(std::size_t first, std::size_t end, const VisitValue& visit) const override;
   void prefetch_leaf(std::size_t index, const ReadContext& context) const override;
   RangeAhead range_ahead(std::size_t index, Portion portion,
                          const ReadContext& context) const override;
@@ -32,6 +36,7 @@ class NativeReader final : public Reader {
  private:
   /// A table's checked value, without its checksum.
   Bytes table(std::string_view key, const ReadContext& context) const;
+  std::optional<ColumnChunk> checked_column(std::uint16_t field, std::size_t chunk) const;
   /// On slow storage, asks for all tables with this prefix.
   void prefetch_tables(std::string_view prefix) const;
   /// Reads a record whole, or else its head. Nothing is checked yet.

@@ -28,7 +28,9 @@ std::uint32_t version_for(const RecordView& view, bool in_pieces) {
 }  // namespace
 
 NativeWriter::NativeWriter(LmdbAppender& file, Schema schema)
-    : schema_(std::move(schema)), lmdb_(file) {
+    : schema_(std::move(schema)),
+      lmdb_(file),
+      columns_(schema_, fs::absolute(file.temporary_path()).parent_path()) {
   check_schema(schema_);
   completion_.fingerprint = hash(bytes_of(schema_.to_json()));
   if (has_layers(schema_)) completion_.version = native::kVersionOfLayersAndPieces;
@@ -46,6 +48,7 @@ void NativeWriter::add(Bytes value) {
                         static_cast<std::uint32_t>(view_.height),
                         static_cast<std::uint32_t>(value.size()),
                         load<std::uint32_t>(value.data())});
+  columns_.add(view_, value);
   keys_.push_back({hash(bytes_of(view_.key)), index});
   completion_.fingerprint = hash(ByteSpan(value).first(kChecksumBytes), completion_.fingerprint);
   completion_.indexed += view_.has_indexed_image() ? 1 : 0;
@@ -76,6 +79,10 @@ std::uint64_t NativeWriter::finish() {
     }
     put_table(native::table_key(native::kCataloguePrefix, chunk), value);
   }
+  columns_.finish([&](std::string_view key, ByteSpan chunk) {
+    append_bytes(value, chunk);
+    put_table(key, value);
+  });
   std::sort(keys_.begin(), keys_.end());
   for (std::uint64_t bucket = 0, i = 0; bucket < chunks; ++bucket) {
     for (; i < count; ++i) {

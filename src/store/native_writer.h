@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "stoker/schema.h"
+#include "store/column_tables.h"
 #include "store/lmdb_appender.h"
 #include "store/native_layout.h"
 #include "store/record_format.h"
@@ -33,6 +34,7 @@ class NativeWriter final : public RecordSink {
   ValueNotes notes_;
   std::deque<native::CatalogueEntry> catalogue_;
   std::deque<native::KeyEntry> keys_;
+  ColumnWriter columns_;
   RecordView view_;
 };
 

@@ -7,6 +7,7 @@
 #include "stoker/dataset_info.h"
 #include "storage/fetched_file.h"
 #include "storage/url.h"
+#include "store/column_tables.h"
 #include "store/lmdb_tree.h"
 #include "store/pieces.h"
 #include "store/record_format.h"
@@ -69,6 +70,19 @@ class Reader {
   virtual std::vector<std::int64_t> labels(std::span<const std::size_t> numbers) const = 0;
   /// The keys of these records, without reading the rest of them. Errors name the record.
   virtual std::vector<std::string> keys(std::span<const std::size_t> numbers) const = 0;
+
+  /// One chunk of a field's column, or nothing if the file lacks it or it is damaged.
+  virtual std::optional<ColumnChunk> column(std::uint16_t /*field*/, std::size_t /*chunk*/) const {
+    return std::nullopt;
+  }
+  virtual void prefetch_column(std::uint16_t /*field*/, std::size_t /*chunk*/) const {}
+
+  /// Whether read_run() works, and the file has not been touched since it was opened.
+  virtual bool can_read_runs() const { return false; }
+  /// Reads neighbouring records together, and visits the bytes of each that is sound.
+  using VisitValue = std::function<void(std::size_t number, ByteSpan value)>;
+  virtual void read_run(std::size_t /*first*/, std::size_t /*end*/,
+                        const VisitValue& /*visit*/) const {}
 
   /// The two steps of read-ahead, as in LmdbTree.
   virtual void prefetch_leaf(std::size_t index, const ReadContext& context) const = 0;

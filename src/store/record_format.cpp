@@ -137,11 +137,13 @@ void seal(std::span<std::uint8_t> value, std::uint64_t seed) {
   store(value.data(), hash(ByteSpan(value).subspan(kChecksumBytes), seed));
 }
 
+bool is_sealed(ByteSpan value, std::uint64_t seed) {
+  return value.size() >= kChecksumBytes &&
+         load<std::uint64_t>(value.data()) == hash(value.subspan(kChecksumBytes), seed);
+}
+
 void check_seal(ByteSpan value, std::uint64_t seed) {
-  if (value.size() < kChecksumBytes ||
-      load<std::uint64_t>(value.data()) != hash(value.subspan(kChecksumBytes), seed)) {
-    throw BadData(kWrongChecksum);
-  }
+  if (!is_sealed(value, seed)) throw BadData(kWrongChecksum);
 }
 
 std::string_view record_key(ByteSpan value) {
@@ -150,21 +152,32 @@ std::string_view record_key(ByteSpan value) {
   return text_of(read_sized(in));
 }
 
-void RecordView::parse(ByteSpan value, const Schema& schema, RecordBody* body) {
-  bytes = value.size();
+void RecordView::parse_head(ByteReader& in) {
   key = {};
   label = -1;
   image = seek_index = {};
   new_labels = {};
   label_is_given = false;
   entries.clear();
-
-  const bool in_pieces = is_in_pieces(value);
-  ByteReader in(in_pieces ? value.first(std::min(head_bytes(value), value.size())) : value);
-  in.take(kChecksumBytes);
   width = static_cast<int>(in.read<std::uint32_t>() & ~kInPieces);
   height = in.read<int>();
   key = text_of(read_sized(in));
+}
+
+void RecordView::add(const Field& field, const Payload& payload) {
+  entries.push_back({&field, payload});
+  if (field.type == FieldType::Image) image = payload;
+  if (field.name == std::string_view(fields::kLabel))
+    label = ByteReader(payload.front()).read<std::int64_t>();
+}
+
+void RecordView::parse(ByteSpan value, const Schema& schema, RecordBody* body) {
+  bytes = value.size();
+  key = {};
+  const bool in_pieces = is_in_pieces(value);
+  ByteReader in(in_pieces ? value.first(std::min(head_bytes(value), value.size())) : value);
+  in.take(kChecksumBytes);
+  parse_head(in);
   if (in_pieces) in.take(kBodyFactsBytes);
   ByteRange rest;
   while (!in.empty()) {
@@ -183,9 +196,7 @@ void RecordView::parse(ByteSpan value, const Schema& schema, RecordBody* body) {
       entries.back().seek_index = payload;
       continue;
     }
-    entries.push_back({&field, payload});
-    if (field.type == FieldType::Image) image = payload;
-    if (field.name == fields::kLabel) label = ByteReader(payload.front()).read<std::int64_t>();
+    add(field, payload);
   }
   // A size that the value cannot hold must not be allocated.
   if (body != nullptr && rest.end > body->size())
@@ -194,6 +205,8 @@ void RecordView::parse(ByteSpan value, const Schema& schema, RecordBody* body) {
     if (entry.field->type == FieldType::Image) entry.seek_index = seek_index;
   }
 }
+
+Value RecordView::Entry::value() const { return read_value(*field, payload); }
 
 bool RecordView::Entry::is_indexed() const {
   return !seek_index.empty() ||

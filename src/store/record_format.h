@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/payload.h"
 #include "record/class_selection.h"
 
@@ -32,6 +33,7 @@ void check_record_size(std::size_t bytes);
 
 /// Fills in the checksum at the front of `value`.
 void seal(std::span<std::uint8_t> value, std::uint64_t seed);
+bool is_sealed(ByteSpan value, std::uint64_t seed);
 /// Throws DataError unless `value` was sealed with this seed.
 void check_seal(ByteSpan value, std::uint64_t seed);
 
@@ -48,6 +50,8 @@ struct RecordView {
 
     /// Whether it is a JPEG of which a crop is decoded alone: as coefficient tiles, or by an index.
     bool is_indexed() const;
+    /// As it is stored. Throws DataError.
+    Value value() const;
   };
 
   std::size_t bytes = 0;
@@ -71,6 +75,9 @@ struct RecordView {
   /// `value` is a record, or the head of one in pieces. Such a record's payloads read from `body`.
   /// `schema` must outlive the view. Throws DataError, whatever the bytes hold.
   void parse(ByteSpan value, const Schema& schema, RecordBody* body = nullptr);
+  /// These two are its parts. The first forgets all fields, and leaves `in` behind the key.
+  void parse_head(ByteReader& in);
+  void add(const Field& field, const Payload& payload);
   /// `with_image` stands for the layers too, and they come as they are stored. Throws DataError.
   Record to_record(bool with_image, bool with_masks = true) const;
   /// The same with the fields that are `wanted`.

@@ -203,6 +203,16 @@ def test_the_token_model_learns_from_records_without_images(tmp_path, out):
     )
 
 
+@pytest.mark.parametrize("objective", ["next", "packed", "masked"])
+def test_the_token_model_learns_a_language(out, objective):
+    with stoker.Writer(out) as writer:
+        for n in range(200):
+            writer.add(input_ids=[(n + at) % 10 for at in range(10 + n % 20)])
+    options = ["--objective", objective, "--length", 32, "--vocabulary", 12, "--batch-size", 8]
+    printed = run("train_tokens", out, "--val", out, *options).stdout
+    assert last("val perplexity", printed) < 1.8
+
+
 def test_the_python_example_trains_and_resumes_under_torchrun(shapes, tmp_path):
     pytest.importorskip("torchvision")
     (tmp_path / "steps.json").write_text(

@@ -444,3 +444,17 @@ def test_a_preset_of_an_image_and_its_target_is_seen_through(paths):
         assert torch.equal(images[0], image) and np.array_equal(masks[0], mask)
     with pytest.raises(stoker.UsageError, match="does not take an image alone"):
         stoker.Loader(paths["boxes"], Preset(lambda image, target: (image.rotate(9), target)))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("wrap", [lambda step: step, stoker.photometric])
+def test_a_lambda_of_albumentations_changes_the_mask_if_it_has_a_function(tmp_path, wrap):
+    with stoker.Writer(tmp_path / "a.lmdb") as writer:
+        writer.add(image=IMAGE, segmentation=CLASSES)
+    for function, wanted in ((None, CLASSES), (lambda mask, **_: mask + 7, CLASSES + 7)):
+        compose = A.Compose([wrap(A.Lambda(mask=function)), A.HorizontalFlip(p=1)])
+        [batch] = stoker.Loader(tmp_path / "a.lmdb", compose, workers=0)
+        assert np.array_equal(batch.target[0], wanted[:, ::-1])
+        assert np.array_equal(stoker.Dataset(tmp_path / "a.lmdb", compose)[0][1], wanted[:, ::-1])
+    with pytest.raises(stoker.UsageError, match="list of steps"):
+        stoker.Dataset(tmp_path / "a.lmdb", compose, pipeline=[stoker.steps.HorizontalFlip()])[0]

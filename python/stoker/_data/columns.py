@@ -8,9 +8,6 @@ import numpy as np
 
 from stoker import _core
 
-# While a filter reads records, the disk is asked for this many at a time.
-_READ_AHEAD = 64
-
 
 def _stacked(values: list[Any], field: dict[str, Any]) -> Any:
     """One array for a numeric field of one shape. Where it is optional, absences are masked."""
@@ -44,7 +41,7 @@ class Columns:
         self.names = ["key", *self._size_names, *plain]
         if labels and "label" not in self.names:
             self.names.append("label")
-        self._asked_up_to = 0
+        self._readers: dict[str, _core.FieldReader] = {}
 
     def whole(self, name: str) -> Any:
         if name == "key":
@@ -81,10 +78,9 @@ class Columns:
             return self._labels[index]
         if name in ("width", "height"):
             return self._sizes[name][index]
-        if index >= self._asked_up_to:
-            self._asked_up_to = min(index + _READ_AHEAD, len(self._core))
-            self._core.prefetch(range(index, self._asked_up_to), False)
-        return self._core.field(index, name)
+        if name not in self._readers:
+            self._readers[name] = _core.FieldReader(self._core, name)
+        return self._readers[name].value(index)
 
 
 class LazyRecord(Mapping[str, Any]):

@@ -18,6 +18,7 @@ from stoker._data.samples import Samples, check_pipeline, transformed
 from stoker._data.stored import take_image
 from stoker._data.target import Asked, Target
 from stoker._data.translated import Translated, Translator
+from stoker._recipes.effects import is_albumentations
 from stoker._recipes.pipeline import Pipeline, Recipe
 
 __all__ = ["Dataset", "Path", "chosen_indices", "paths_in"]
@@ -207,6 +208,11 @@ class Dataset:
     def _with_transform(self, transform: Transform, image: Any, delivered: dict[str, Any]) -> Any:
         if self._pipeline is None:
             return self._transformed(delivered, [transform], image, True)
+        if is_albumentations(transform):
+            raise _core.UsageError(
+                f"{self._path()}: Albumentations cannot be the transform after a pipeline; add it "
+                "to the pipeline's list of steps, or leave pipeline= out"
+            )
         first, *others = image if isinstance(image, list) else [image]
         first = self._transformed(delivered, [transform], first, self._samples.boxes_can_follow)
         return [first, *map(transform, others)] if isinstance(image, list) else first
@@ -312,8 +318,8 @@ class Dataset:
         """Every record's "key", "label", "width", "height" or other field. No image is decoded.
 
         Numbers of one shape come as one NumPy array, which is masked where an optional field is
-        absent. Anything else comes as a list, with None for an absent value. The four names above
-        are answered from the file's tables; for any other field, each record is read.
+        absent. Anything else comes as a list, with None for an absent value. The pictures are not
+        read, except for masks, for a field that is large beside them, and in files before 0.3.
         """
         return self._columns().whole(name)
 

@@ -17,7 +17,9 @@ from stoker._recipes.pipeline import Pipeline, step
 from stoker._recipes.record import Record
 from stoker._recipes.transforms import ending_of
 
-_REMEDY = "give the geometry as pipeline=, or choose a target= without annotations"
+_REMEDY = (
+    "use torchvision's v2, give the geometry as pipeline=, or choose a target= without annotations"
+)
 
 
 def _as_pillow(pixels: Any) -> Any:

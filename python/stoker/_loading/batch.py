@@ -15,9 +15,9 @@ from stoker._recipes.nesting import nested
 class Batch(Contents):
     """Unpacks as `images, target`, and gives the other fields by name: `batch["boxes"]`.
 
-    If there are several views, the first item is the list of them. A transform's lists and dicts
-    stay as it gives them, and a dict's entries can be read by name. Tensors are torch's, or NumPy
-    arrays. Those that the dataset lacks are None.
+    If there are several views, the first item is the list of them, and without images it is the
+    "input_ids". A transform's lists and dicts stay as it gives them, and a dict's entries can be
+    read by name. Tensors are torch's, or NumPy arrays. Those that the dataset lacks are None.
     """
 
     @property
@@ -32,7 +32,8 @@ class Batch(Contents):
     def _pair(self) -> tuple[Any, Any]:
         if self._nesting is not None:
             return nested(self._nesting, self.views or [self.images], self.fields), self.target
-        return list(self.views) or self.images, self.target
+        first = self.fields.get("input_ids") if self.images is None else self.images
+        return list(self.views) or first, self.target
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._pair())

@@ -10,6 +10,7 @@ from stoker._recipes.effects import (
     Effect,
     TransformStep,
     effect_of,
+    lambda_targets,
     left_behind,
     unfollowed,
     unwrapped,
@@ -29,6 +30,7 @@ class Albumentations(TransformStep):
             compose = albumentations.Compose([compose])
         self._compose = copy.deepcopy(compose)
         self._effect, self._mover = effect_of(given)
+        self._changes_masks = _changes_masks(compose)
         self._boxes = self._compose.processors.get("bboxes")
         if self._boxes:
             # The boxes come in Stoker's format, and their labels follow them by their numbers.
@@ -41,6 +43,8 @@ class Albumentations(TransformStep):
             )
 
     def __call__(self, image: Any, record: Record) -> Any:
+        if self._effect is Effect.NONE and self._changes_masks:
+            return self._with_annotations(image, record)
         if self._effect is Effect.NONE:
             return self._compose(image=image, **({"bboxes": []} if self._boxes else {}))["image"]
         if behind := unfollowed(record, self._effect):
@@ -62,11 +66,16 @@ class Albumentations(TransformStep):
             record["masks"] = list(result["masks"])
         if "mask" in given:
             record["segmentation"] = result["mask"]
-        if "boxes" in record:
+        if "boxes" in record and self._boxes:
             boxes = np.reshape(result["bboxes"], (-1, 5))
             record.keep_boxes(boxes[:, 4].astype(int))
             record["boxes"] = boxes[:, :4]
         return result["image"]
+
+
+def _changes_masks(transform: Any) -> bool:
+    inner = getattr(unwrapped(transform), "transforms", ())
+    return "mask" in lambda_targets(transform) or any(map(_changes_masks, inner))
 
 
 def _numbered_boxes(record: Record) -> Any:

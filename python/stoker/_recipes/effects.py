@@ -142,10 +142,16 @@ def parts_of(container: Any) -> list[Any]:
     return list(getattr(container, "transforms", container))
 
 
-def _effect_in_albumentations(kind: type) -> Effect:
-    bases = [base.__name__ for base in kind.__mro__]
+def lambda_targets(transform: Any) -> set[str]:
+    """What a Lambda of Albumentations has a function for, such as "image" or "mask"."""
+    functions = getattr(unwrapped(transform), "custom_apply_fns", {})
+    return {name for name, function in functions.items() if name_of(function) != "noop"}
+
+
+def _effect_in_albumentations(transform: Any) -> Effect:
+    bases = [base.__name__ for base in type(transform).__mro__]
     if "Lambda" in bases:
-        return Effect.UNKNOWN
+        return Effect.NONE if lambda_targets(transform) <= {"mask"} else Effect.UNKNOWN
     if {"ImageOnlyTransform", "NoOp", "ToTensorV2"} & set(bases):
         return Effect.NONE
     return Effect.FOLLOWED if "DualTransform" in bases else Effect.UNKNOWN
@@ -163,7 +169,7 @@ def effect_of(transform: Any) -> tuple[Effect, Any]:
         effects = map(effect_of, parts_of(transform))
         return max(effects, key=lambda found: found[0], default=(Effect.NONE, transform))
     if is_of_albumentations:
-        return _effect_in_albumentations(type(transform)), transform
+        return _effect_in_albumentations(transform), transform
     follows = is_of_v2(transform) and name in _GEOMETRY_OF_V2
     return Effect.FOLLOWED if follows else Effect.UNKNOWN, transform
 

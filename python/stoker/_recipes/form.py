@@ -31,6 +31,8 @@ def for_type(values: Any, kind: str, name: str) -> Any:
     for key in (kinds[kind], "others"):
         if key in values:
             return values[key]
+    if name == "fill":  # even a defaultdict then gives none
+        return 0
     raise NoStep(f"its {name} has no entry for {kind}")
 
 

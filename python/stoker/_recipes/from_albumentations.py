@@ -10,7 +10,14 @@ import numpy as np
 
 from stoker._recipes.conversions import normalized
 from stoker._recipes.custom import custom
-from stoker._recipes.effects import Effect, effect_of, name_of, photometric, unwrapped
+from stoker._recipes.effects import (
+    Effect,
+    effect_of,
+    lambda_targets,
+    name_of,
+    photometric,
+    unwrapped,
+)
 from stoker._recipes.form import Form, Given, NoStep, Steps, checked, maybe, one
 
 # These go by OpenCV's numbers. Its plain nearest picks other pixels than Stoker's does.
@@ -302,6 +309,8 @@ class FromAlbumentations:
         if name == "OneOf":
             choices = [self._in_turn([_always(inner)]) for inner in transform.transforms]
             return one("one_of", choices=choices, weights=list(transform.transforms_ps))
+        if name == "Lambda" and not lambda_targets(transform):
+            return []
         if name not in _STEPS:
             raise NoStep("")
         given = Given(transform)

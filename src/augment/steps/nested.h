@@ -16,7 +16,7 @@ struct HoldsSteps {
   static void check_list(const std::vector<Step>& list, std::string_view holder) {
     for (const Step& inner : list) {
       if (impl_of(inner).is_setting() || kind_of(inner) == StepKind::SeveralSamples ||
-          kind_of(inner) == StepKind::SeveralPatches)
+          kind_of(inner) == StepKind::SeveralPatches || impl_of(inner).is_for_text())
         throw UsageError(
             cat(impl_of(inner).name(), " cannot be part of ", holder, "; move it out"));
     }

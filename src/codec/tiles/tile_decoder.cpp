@@ -2,9 +2,8 @@
 
 #include <zstd.h>
 
-#include <cstring>
-
 #include "base/bytes.h"
+#include "base/copy_row.h"
 #include "codec/bitmaps/numbers.h"
 #include "codec/raster/raster.h"
 #include "codec/tiles/residuals.h"
@@ -16,8 +15,9 @@ void copy_plain_tile(const std::uint8_t* samples, const Rect& area, const Planes
   const std::size_t row_bytes = std::size_t{1} * area.width() * planes.sampling().sample_bytes;
   for (int band = 0; band < planes.sampling().planes(); ++band) {
     std::uint8_t* row = planes.bytes_at(band, area.left, area.top);
-    for (int y = 0; y < area.height(); ++y, samples += row_bytes, row += planes[band].stride)
-      std::memcpy(row, samples, row_bytes);
+    const std::ptrdiff_t stride = planes[band].stride;
+    for (int y = area.height(); y > 0; --y, samples += row_bytes, row += stride)
+      copy_row(samples, row_bytes, row);
   }
 }
 
@@ -64,7 +64,10 @@ void TileDecoder::decode(const Payload& file, const TilesHeader& header, const R
     add_up_residuals(header, decompress(tile, size), area,
                      std::min(area.bottom, region.bottom) - area.top, planes);
   };
-  file.read_each(ranges_of_tiles(header, region), std::cref(draw), kBitmapOverread);
+  const std::vector<ByteRange> ranges = ranges_of_tiles(header, region);
+  const bool is_plain =
+      ranges.size() == 1 && ranges[0].size() == pixel_bytes * first.width() * first.height();
+  file.read_each(ranges, std::cref(draw), is_plain ? 0 : kBitmapOverread);
 }
 
 }  // namespace stoker

@@ -12,9 +12,6 @@ namespace stoker {
 namespace {
 
 constexpr int kTileSide = 128;
-/// An image this small is stored plainly. Decompressing it would cost more than all else that is
-/// done to it.
-constexpr std::size_t kLargestPlainImage = 32 << 10;
 /// zstd's Huffman codes decode several times slower than bitmaps, and its matches halve its speed
 /// again. So each must shrink a tile to this share of its size.
 constexpr double kWorthTheTime = 0.85;

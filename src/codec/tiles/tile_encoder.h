@@ -10,6 +10,10 @@ namespace stoker {
 
 class Decoder;
 
+/// An image with at most this many bytes of samples is stored plainly. Decompressing it would cost
+/// more than all else that is done to it.
+constexpr std::size_t kLargestPlainImage = 32 << 10;
+
 /// One per thread; it keeps its memory from image to image.
 class TileEncoder {
  public:

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/copy_row.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/kernels/copy_pixels.cpp"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
@@ -117,11 +119,30 @@ void write_row(const std::uint8_t* const (&colors)[3], const Canvas& canvas, int
   }
 }
 
+/// For planes that need no conversion.
+void copy_planes(const Planes& planes, const GeometryPlan& plan, const Canvas& canvas) {
+  const int left = static_cast<int>(plan.x.origin);
+  const int first = static_cast<int>(plan.y.origin) + (plan.y.flipped ? canvas.height - 1 : 0);
+  const auto width = static_cast<std::size_t>(canvas.width);
+  const bool mirrors = plan.x.flipped;
+  for (int c = 0; c < canvas.channels; ++c) {
+    const Plane& plane = planes[c < planes.sampling().planes() ? c : 0];
+    const std::uint8_t* from = plane.at(left, first);
+    const std::ptrdiff_t step = plan.y.flipped ? -plane.stride : plane.stride;
+    std::uint8_t* to = canvas.at(canvas.channel_of(c), 0, 0);
+    for (std::ptrdiff_t y = 0, height = canvas.height; y < height; ++y, to += width)
+      mirrors ? copy_row_reversed(from + y * step, width, to)
+              : copy_row(from + y * step, width, to);
+  }
+}
+
 }  // namespace
 
 void copy_rows(const Planes& planes, const GeometryPlan& plan, const Canvas& canvas,
                Scratch<std::uint16_t>& scratch) {
   const Sampling& sampling = planes.sampling();
+  if (!canvas.interleaved && sampling.model != ColorModel::YCbCr && !sampling.subsampled())
+    return copy_planes(planes, plan, canvas);
   const int left = static_cast<int>(plan.x.origin);
   const int width = canvas.width;
   const std::size_t room = round_up(width + 2 * kVectorBytes, 64);
@@ -145,7 +166,7 @@ void copy_rows(const Planes& planes, const GeometryPlan& plan, const Canvas& can
     }
     if (plan.x.flipped) {
       for (int c = 0; c < canvas.channels; ++c) {
-        std::reverse_copy(colors[c], colors[c] + width, row(5 + c));
+        copy_row_reversed(colors[c], width, row(5 + c));
         colors[c] = row(5 + c);
       }
     }

@@ -11,56 +11,13 @@
 #include "sources/files/archive_reader.h"
 #include "sources/files/layer_files.h"
 #include "stoker/dataset.h"
+#include "storage/spool.h"
 #include "store/record_format.h"
 
 namespace stoker {
 namespace {
 
 using MemberReader = std::function<Bytes(const Member&)>;
-
-/// A file without a name, which grows until it is first read.
-class Spool {
- public:
-  explicit Spool(fs::path folder) : folder_(std::move(folder)) {}
-
-  /// Returns where the archive's present file starts in it.
-  std::uint64_t add(ArchiveReader& archive) {
-    if (fd_.get() < 0) create();
-    const std::uint64_t begin = size_;
-    for (ByteSpan piece; !(piece = archive.read_piece(buffer_)).empty(); size_ += piece.size())
-      check(out_.write(text_of(piece).data(), std::ssize(piece)).good());
-    return begin;
-  }
-
-  /// Opens what it holds by now.
-  std::shared_ptr<const File> file() {
-    if (fd_.get() < 0) return nullptr;
-    check(out_.flush().good());
-    return std::make_shared<const File>(cat("/proc/self/fd/", fd_.get()));
-  }
-
- private:
-  void create() {
-    std::string name = (folder_ / ".stoker-XXXXXX").string();
-    fd_ = Descriptor(::mkstemp(name.data()));
-    check(fd_.get() >= 0);
-    out_.open(name, std::ios::binary);
-    ::unlink(name.c_str());
-    buffer_.resize(1 << 18);
-  }
-
-  void check(bool holds) const {
-    if (holds) return;
-    throw Error(cat(folder_.string(), ": cannot unpack the archive there (", system_message(errno),
-                    "); make room, or unpack it yourself and pack the folder"));
-  }
-
-  fs::path folder_;
-  Descriptor fd_;
-  std::ofstream out_;
-  Bytes buffer_;
-  std::uint64_t size_ = 0;
-};
 
 /// An open file, and the function that reads members from it.
 struct Container {
@@ -78,7 +35,10 @@ struct Container {
 class ArchiveLister {
  public:
   ArchiveLister(const fs::path& path, const fs::path& scratch, const MemberVisitor& visit)
-      : path_(path), spool_(scratch), visit_(visit) {
+      : path_(path),
+        spool_(scratch, "unpack the archive",
+               "make room, or unpack it yourself and pack the folder"),
+        visit_(visit) {
     ArchiveReader archive(path);
     *own_.file = std::make_shared<const File>(path);
     if (ArchiveReader::is_zip(path)) unzip_ = unzipper();
@@ -87,6 +47,15 @@ class ArchiveLister {
   }
 
  private:
+  /// Returns where the archive's present file starts in the spool.
+  std::uint64_t unpack(ArchiveReader& archive) {
+    const std::uint64_t begin = spool_.size();
+    buffer_.resize(1 << 18);
+    spool_.add({});
+    for (ByteSpan piece; !(piece = archive.read_piece(buffer_)).empty();) spool_.add(piece);
+    return begin;
+  }
+
   std::shared_ptr<const MemberReader> unzipper() const {
     return std::make_shared<const MemberReader>(
         [name = path_.string(), file = *own_.file](const Member& member) {
@@ -111,7 +80,7 @@ class ArchiveLister {
       }
       const std::optional<std::uint64_t> lying = archive.offset();
       const Container& container = lying ? within : spooled_;
-      const std::uint64_t offset = lying ? *lying : spool_.add(archive);
+      const std::uint64_t offset = lying ? *lying : unpack(archive);
       if (!is_inner) {
         visit_(name, {offset, archive.size(), container.read});
         continue;
@@ -125,6 +94,7 @@ class ArchiveLister {
 
   fs::path path_;
   Spool spool_;
+  Bytes buffer_;
   const MemberVisitor& visit_;
   Container own_;
   Container spooled_;

@@ -1,4 +1,4 @@
-// Finding the idx files, CIFAR's batches or the RecordIO files of one split.
+// Finding the idx files, CIFAR's batches, the RecordIO files or the files of tokens of one split.
 #include "base/errors.h"
 #include "base/wording.h"
 #include "sources/probe/layouts.h"
@@ -8,7 +8,8 @@
 namespace stoker {
 namespace {
 
-constexpr std::string_view kBinaryFormats = "idx cifar10 cifar100 recordio";
+constexpr std::string_view kBinaryFormats =
+    "idx cifar10 cifar100 recordio megatron llmc tokens16 tokens32";
 
 std::string split_of_batch(const fs::path& file) {
   const std::string name = file.filename().string();
@@ -65,6 +66,8 @@ bool plan_binary_files(const PackRequest& request, const SplitTree& tree, Source
       };
       if (!may_be_one || std::ranges::any_of(formats, is_a_copy)) continue;
       const std::string format = content_of_file(request, path).format;
+      if (format == "megatron" && extension_of(file.name) == ".bin")
+        continue;  // its index stands for it
       if (is_among(format, kBinaryFormats) && allows(request, format))
         plan.format = formats[path] = format;
     }
@@ -80,7 +83,7 @@ bool plan_binary_files(const PackRequest& request, const SplitTree& tree, Source
   if (plan.files.empty())
     throw BadData(cat(tree.root.string(), ": there is no such split as '", plan.split, "'; it has ",
                       join(splits)));
-  // Only CIFAR-10 and im2rec's chunks have several files for a split, which differ by a number.
+  // Where a split has several files, they differ by a number.
   const auto kind_of = [&](const fs::path& path) {
     std::string name = path.string();
     std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/wording.h"
 #include "codec/image_format.h"
 #include "sources/files/archive_reader.h"
 #include "sources/probe/names.h"
@@ -47,6 +48,39 @@ std::string refusal_of(std::string_view name, std::string_view way_round) {
   return cat("it is ", name, ", which Stoker does not read; ", way_round);
 }
 
+/// A bare stream of tokens shows nothing of itself, and so counts only under nanoGPT's names.
+void look_at_bin(const PackRequest& request, Content& file) {
+  constexpr std::size_t kCifarRecord = kCifarPixels + 2;
+  const Bytes head = request.files.read(file.path, 64 * kCifarRecord);
+  const fs::path index = fs::path(file.path).replace_extension(".idx");
+  const std::string name = lower(file.path.stem().string());
+  bool has_cifar_labels = is_among(name, "train test") && head.size() >= kCifarRecord;
+  for (std::size_t at = 0; at + 1 < head.size(); at += kCifarRecord)
+    has_cifar_labels = has_cifar_labels && head[at] < 20 && head[at + 1] < 100;
+  // No vocabulary has 2^19 tokens, so the upper half of a wide one is small.
+  bool is_wide = head.size() % 4 == 0;
+  for (std::size_t at = 0; is_wide && at < head.size(); at += 4)
+    is_wide = load<std::uint32_t>(&head[at]) < 1 << 19;
+  const std::uint32_t magic = head.size() < 4 ? 0 : load<std::uint32_t>(head.data());
+  if (request.options.format.starts_with("tokens")) {
+    file.format = request.options.format;
+  } else if (request.files.is_file(index) &&
+             text_of(request.files.read(index, 8)).starts_with(kMegatronMagic)) {
+    file.format = "megatron";
+  } else if (magic == kLlmcMagic || magic == kWideLlmcMagic) {
+    file.format = "llmc";
+  } else if (has_cifar_labels && (request.files.size(file.path) % kCifarRecord == 0 ||
+                                  head.size() > 16 * kCifarRecord)) {
+    file.format = "cifar100";
+  } else if (is_among(name, "train val valid validation test")) {
+    file.format = is_wide ? "tokens32" : "tokens16";
+  } else if (file.path == request.path && request.options.format.empty()) {
+    file.refusal =
+        cat("nothing shows what it holds; for a bare stream of tokens, add ",
+            option_with("format", "tokens16"), " or ", option_with("format", "tokens32"));
+  }
+}
+
 void look_at_bytes(const PackRequest& request, Content& file) {
   using namespace std::string_view_literals;
   constexpr const char* kAddInPython = "read it in Python, and give the records to stoker.pack()";
@@ -70,11 +104,12 @@ void look_at_bytes(const PackRequest& request, Content& file) {
     file.format = "idx";
   } else if (start.starts_with("\0\0\x08\x01"sv) || name.ends_with("ubyte.gz")) {
     file.refusal = "it holds only labels; give the idx file of their images";
-  } else if (name.ends_with(".bin") &&
-             (is_called_a_batch || is_among(name, "train.bin test.bin"))) {
-    const std::size_t size = request.files.size(file.path);
-    if (is_called_a_batch || size % (kCifarPixels + 2) == 0)
-      file.format = is_called_a_batch ? "cifar10" : "cifar100";
+  } else if (start.starts_with(kMegatronMagic)) {
+    file.format = "megatron";
+  } else if (name.ends_with(".bin") && is_called_a_batch) {
+    file.format = "cifar10";
+  } else if (name.ends_with(".bin")) {
+    look_at_bin(request, file);
   } else if (is_called_a_batch ||
              file.path.parent_path().filename().string().starts_with("cifar-")) {
     file.refusal =

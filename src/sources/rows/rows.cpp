@@ -75,6 +75,9 @@ Table table_of(const PackRequest& request, const SourcePlan& plan) {
     if (plan.format.starts_with("cifar"))
       return cifar_rows(request.files, file, plan.format == "cifar10" ? 1 : 2);
     if (plan.format == "recordio") return recordio_rows(request.files, file);
+    if (plan.format == "megatron") return megatron_rows(request.files, file);
+    if (is_among(plan.format, "llmc tokens16 tokens32"))
+      return token_stream_rows(request.files, file, plan.format);
     if (plan.format == "lmdb") return lmdb_rows(request, file, plan);
     if (plan.format == "webdataset") return webdataset_rows(request.files, file, plan);
     if (plan.format != "table") return arrow_file_rows(request, file, plan);

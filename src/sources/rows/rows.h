@@ -87,6 +87,8 @@ Table cub_rows(FileIndex& files, const fs::path& file);
 Table idx_rows(FileIndex& files, const fs::path& file, const SourcePlan& plan);
 Table cifar_rows(const FileIndex& files, const fs::path& file, std::size_t labels);
 Table recordio_rows(const FileIndex& files, const fs::path& file);
+Table megatron_rows(FileIndex& files, const fs::path& file);
+Table token_stream_rows(FileIndex& files, const fs::path& file, const std::string& format);
 Table lmdb_rows(const PackRequest& request, const fs::path& file, const SourcePlan& plan);
 Table webdataset_rows(const FileIndex& files, const fs::path& shard, const SourcePlan& plan);
 Table arrow_file_rows(const PackRequest& request, const fs::path& file, const SourcePlan& plan);
@@ -94,6 +96,10 @@ Table given_rows(const PackRequest& request, const GivenTable& table, const Sour
 
 constexpr std::size_t kCifarPixels = std::size_t{3} * 32 * 32;
 constexpr std::string_view kRecordIoMagic = "\x0A\x23\xD7\xCE";
+constexpr std::string_view kMegatronMagic = "MMIDIDX";
+/// llm.c's files start with one of these, for tokens of 16 and of 32 bits.
+constexpr std::uint32_t kLlmcMagic = 20240520;
+constexpr std::uint32_t kWideLlmcMagic = 20240801;
 /// CUB's layout has its labels in this file.
 constexpr const char* kCubLabels = "image_class_labels.txt";
 /// The name of the WebDataset sample that a file belongs to, and what follows that name's dot. Both
