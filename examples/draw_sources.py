@@ -1,6 +1,6 @@
 """Draws small stand-ins for the sources that the manual names, so that its pages can be tried.
 
-usage: python draw_sources.py     in an empty folder; the Parquet source needs pyarrow
+usage: python draw_sources.py     in an empty folder; Parquet needs pyarrow, and videos PyAV
 """
 
 import importlib.util
@@ -202,6 +202,50 @@ def write_tokens() -> None:
     write("sentences.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
 
 
+def write_tracks_and_oriented(scenes: list[Scene]) -> None:
+    rows = []
+    for number, one in enumerate(scenes, 1):
+        write(f"MOT17/train/walk/img1/{number:06}.jpg", one.image)
+        rows.append(",".join(map(str, [number, 1 + one.label, *one.xywh, 1, 1, 1])) + "\n")
+        x1, y1, x2, y2 = one.box
+        write(f"DOTA/train/images/{one.name}.png", one.image)
+        corners = f"{x1} {y1} {x2} {y1} {x2} {y2} {x1} {y2}"
+        write(f"DOTA/train/labelTxt/{one.name}.txt", f"{corners} {one.class_name} 0\n")
+    write("MOT17/train/walk/gt/gt.txt", "".join(rows))
+
+
+def write_videos(scenes: list[Scene]) -> None:
+    import av
+    import pyarrow.parquet
+
+    for path in "clips/cat/1.mp4", "clips/dog/1.mp4", "robot/videos/0.mp4":
+        Path(path).parent.mkdir(parents=True)
+        with av.open(path, "w") as container:
+            stream = container.add_stream("mpeg4", 10, width=WIDTH, height=HEIGHT)
+            for one in scenes:
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(one.image))))
+            container.mux(stream.encode())
+    count = len(scenes)
+    table = {
+        "timestamp": np.arange(count) / 10,
+        "episode_index": [0] * count,
+        "task_index": [0] * count,
+    }
+    features = {
+        name: {"dtype": np.asarray(values).dtype.name, "shape": [1]}
+        for name, values in table.items()
+    }
+    features["action"] = {"dtype": "float32", "shape": [4]}
+    features["observation.images.top"] = {"dtype": "video", "shape": [HEIGHT, WIDTH, 3]}
+    actions = [one.xywh for one in scenes]
+    pyarrow.parquet.write_table(pyarrow.table({**table, "action": actions}), "robot/0.parquet")
+    info = {"codebase_version": "v2.1", "fps": 10, "chunks_size": 1000, "features": features}
+    info.update(data_path="{episode_index}.parquet", video_path="videos/{episode_index}.mp4")
+    write("robot/meta/info.json", json.dumps(info))
+    write("robot/meta/episodes.jsonl", json.dumps({"episode_index": 0, "length": count}))
+    write("robot/meta/tasks.jsonl", json.dumps({"task_index": 0, "task": "Follow the shape."}))
+
+
 if __name__ == "__main__":
     if any(Path().iterdir()):
         raise SystemExit("This writes many files into the current folder; run it in an empty one.")
@@ -215,3 +259,6 @@ if __name__ == "__main__":
     write_birds(drawn)
     write_binary_files(drawn)
     write_tokens()
+    write_tracks_and_oriented(drawn)
+    if importlib.util.find_spec("av") and importlib.util.find_spec("pyarrow"):
+        write_videos(drawn)

@@ -20,7 +20,8 @@ def _run(program: str) -> int:
     spec = PathFinder.find_spec("stoker._core", [str(Path(__file__).with_name("stoker"))])
     if spec is None or spec.loader is None:
         raise SystemExit(f"{program}: error: the package has lost its extension; install it again")
-    core = importlib.util.module_from_spec(spec)
+    # Videos are read by the package, which must then find this very module.
+    core = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(core)
     return int(core.run_program(program, [os.fsencode(word) for word in sys.argv]))
 

@@ -50,6 +50,15 @@ case $name in
   parquet | sources) install_venv tools pyarrow datasets && install_package tools ;;
   formats | lossless) install_venv tools opencv-python-headless && install_package tools ;;
   small_records) install_peers pyarrow && install_package peers ;;
+  standard_models) install_venv tools opencv-python-headless && install_package tools ;;
+  sequences)
+    # LeRobot needs Python 3.12, and torchcodec FFmpeg's libraries.
+    venv=lerobot
+    install_packages ffmpeg
+    install_conda "$cache/python-for-lerobot" python=3.12
+    PATH=$cache/python-for-lerobot/bin:$PATH install_venv lerobot "${torch[@]}" "lerobot[dataset]==0.6.1"
+    install_package lerobot
+    ;;
   as_written) install_peers albumentations transformers && install_package peers ;;
   from_python | own_recipes) install_peers timm && install_package peers ;;
 esac

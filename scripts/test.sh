@@ -15,7 +15,7 @@ phase "Configuring" configure "$@"
 
 # The Python tests use torchvision and other libraries where the wheel of torch is already at hand.
 venv=tools
-requirements=(pytest pytest-xdist pillow numpy lmdb msgpack pycocotools tifffile pyarrow libclang==18.1.1
+requirements=(pytest pytest-xdist pillow numpy lmdb msgpack pycocotools tifffile pyarrow av libclang==18.1.1
   nanobind==3.1.0)
 if grep -q "^STOKER_TORCH_DIR.*=$cache/" "$root/build/CMakeCache.txt"; then
   venv=torch-$torch_version

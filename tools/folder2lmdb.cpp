@@ -7,6 +7,7 @@
 #include "flags.h"
 #include "programs.h"
 #include "progress_bar.h"
+#include "sources/formats/decoded.h"
 #include "sources/source.h"
 
 namespace stoker::cli {
@@ -158,10 +159,10 @@ int run(Arguments& arguments) {
 
 /// This ends a pack that has come to a file which only the Python package can read.
 struct NeedsPython : std::runtime_error {
-  explicit NeedsPython(const fs::path& file)
-      : std::runtime_error(file.string() +
-                           ": Parquet and Arrow files are read through Python; run pip install "
-                           "'stoker[parquet]', and then this command again") {}
+  NeedsPython(const fs::path& file, const std::string& kind, const std::string& extra)
+      : std::runtime_error(file.string() + ": " + kind +
+                           " are read through Python; run pip install 'stoker[" + extra +
+                           "]', and then this command again") {}
 };
 
 /// Becomes the Python package's own folder2lmdb, with the same arguments.
@@ -193,10 +194,14 @@ int folder2lmdb_main(int argc, char** argv, const ArrowFileOpener& open_arrow_fi
   CLI::App app("Packs images and annotations into a Stoker dataset.", "folder2lmdb");
   Arguments arguments;
   arguments.options.open_arrow_file = open_arrow_file;
-  if (!open_arrow_file)
+  if (!open_arrow_file) {
     arguments.options.open_arrow_file = [](const fs::path& file, auto&&...) {
-      throw NeedsPython(file);
+      throw NeedsPython(file, "Parquet and Arrow files", "parquet");
     };
+    sequence_opener() = [](auto&&, const std::vector<fs::path>& paths, auto&&) -> DecodedSequences {
+      throw NeedsPython(paths[0], "videos", "video");
+    };
+  }
   declare(app, arguments);
   return run_program(app, argc, argv, [&] {
     try {

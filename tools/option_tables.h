@@ -95,6 +95,8 @@ void for_each_option(LoaderOptions& all, const auto& option) {
   option({"dtype", "uint8, float32, float16 or bfloat16"}, all.dtype.value);
   option({"memory_format"}, all.memory_format.value);
   option({"target"}, all.target);
+  option({"window"}, all.window);
+  option({"cameras"}, all.cameras);
   option({"keep_records"}, all.keep_records);
   option({"trace", "Write a trace that Perfetto opens"}, all.trace);
 }

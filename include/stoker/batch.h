@@ -81,7 +81,7 @@ struct BatchBase {
   /// "segmentation" is int64 [N, H, W], and a layer is [N, C, H, W] at its own scale. If the schema
   /// already has a field with one of these added names, underscores are appended to the added name.
   std::map<std::string, T, std::less<>> fields{};
-  /// Holds the text fields, each with one string per sample.
+  /// Holds the text fields, each with one string per sample, or per frame of its window.
   std::map<std::string, std::vector<std::string>, std::less<>> texts{};
   /// Names the field that is the target; see LoaderOptions::target. It is empty if there is none.
   /// A target that is a text is in `texts`, and a list of texts or bytes is in `records`.
@@ -90,6 +90,7 @@ struct BatchBase {
   std::vector<Placement> placements{};
   /// If keep_records is set, this holds each sample's key and fields as the pipeline left them,
   /// without the image and the layers. Fields that are lists of text or bytes arrive only here.
+  /// Where the image has several frames, there is a record for each of those.
   std::vector<Record> records{};
   BoxRows box_rows{};
 
@@ -113,7 +114,8 @@ struct BatchBase {
 /// The batch that a Loader or a Fetcher delivers.
 struct Batch : BatchBase<Tensor> {
   /// The images have the shape [N, C, H, W]. If their sizes differ, they are padded to the
-  /// largest, with 0 unless a FormatPadding step says otherwise.
+  /// largest, with 0 unless a FormatPadding step says otherwise. The frames of a clip or a window
+  /// are [N, T, C, H, W], and their annotations have that second dimension too.
   Tensor images{};
   /// The labels are int64 [N], with -1 for a record that has none. After a Mix step they are
   /// float32 [N, classes].

@@ -64,7 +64,8 @@ class Dataset {
   /// Returns a dataset of the records at `indices`, in that order and numbered from 0.
   [[nodiscard]] Dataset subset(std::vector<std::size_t> indices) const;
   /// Returns a random subset for each share. The subsets have no record in common, and each keeps
-  /// the stored order. The shares must add up to at most 1.
+  /// the stored order. The shares must add up to at most 1. If the records are frames, whole
+  /// sequences are shared out.
   [[nodiscard]] std::vector<Dataset> split(const std::vector<double>& shares,
                                            std::uint64_t seed = 0) const;
   /// Returns the subset of the records for which `keep` is true. It is called once for each record,
@@ -107,12 +108,15 @@ class Dataset {
   /// Returns every record's label, or -1 where it has none. In another tool's file it reads as
   /// little of each record as it can.
   std::vector<std::int64_t> labels() const;
+  /// Returns the sequences in their order, or none if the records are no frames. A subset cuts a
+  /// sequence wherever it leaves a frame out or changes their order.
+  std::vector<Sequence> sequences() const;
   /// Returns every record's key, without reading the rest of the record.
   std::vector<std::string> keys() const;
   /// Returns every record's value of one field, or nothing where an optional field is absent. No
   /// image is decoded. "key", "label", "width" and "height" come from keys(), labels() and
-  /// catalogue(), the last three as int64 scalars. For any other field each record is read whole,
-  /// since one checksum covers it. Throws UsageError for an unknown name, and for "image".
+  /// catalogue(), the last three as int64 scalars. A small field is read without its records.
+  /// Throws UsageError for an unknown name, and for a picture.
   std::vector<std::optional<Value>> column(std::string_view name) const;
 
   /// Reads everything, decodes every image and checks the look-up tables. Returns the number of

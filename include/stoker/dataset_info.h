@@ -47,6 +47,17 @@ struct DatasetInfo {
   int shards = 1;
 };
 
+/// Neighbouring records that are the frames of one video, episode or track.
+struct Sequence {
+  /// Its first record has this number.
+  std::size_t first = 0;
+  std::size_t length = 0;
+  /// It has this many frames a second, or 0 if that is unknown.
+  double fps = 0;
+
+  bool operator==(const Sequence&) const = default;
+};
+
 /// What the catalogue knows of a record without reading it. Other tools' files have no catalogue,
 /// so their records have to be read.
 struct RecordInfo {

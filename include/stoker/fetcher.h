@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,6 +26,8 @@ struct FetchOptions {
   Lenient<std::optional<DType>> dtype{};
   Lenient<MemoryFormat> memory_format = MemoryFormat::ChannelsFirst;
   std::string target{};
+  std::map<std::string, std::vector<int>> window{};
+  std::optional<std::vector<std::string>> cameras{};
   bool keep_records = false;
   /// With Skip, a damaged record gives one warning, and is left out of its batch. A TorchDataset
   /// takes the next sound record where it would otherwise give nothing.

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "stoker/array.h"
 #include "stoker/conversion.h"
@@ -92,6 +94,12 @@ struct LoaderOptions {
   /// target. If a record lacks a target of integers that cannot show this, its batch has no target,
   /// or fails if the target was named.
   std::string target{};
+  /// Gives a field the values of the frames at these offsets from the sample's own, along a second
+  /// dimension. Past the ends of a sequence its edge is repeated, and "NAME_is_pad" is true. The
+  /// window of "image" holds for its layers and annotations too.
+  std::map<std::string, std::vector<int>> window{};
+  /// If this is set, only these of the cameras and "image" are read.
+  std::optional<std::vector<std::string>> cameras{};
   /// If true, the loader fills Batch::records.
   bool keep_records = false;
   /// Batches are delivered to this device. A GPU needs make_loader() from stoker/torch.h.

@@ -121,6 +121,29 @@ Pipeline pose_train(int size = 256);
 /// "pose-eval" makes the same samples with no random change, and keeps the keypoints outside them.
 Pipeline pose_eval(int size = 256);
 
+/// "hrnet-train" is like "pose-train", with normal draws, half bodies and KeypointHeatmaps.
+Pipeline hrnet_train(int size = 256);
+/// "higherhrnet-train" applies RandomTurnedCrop, HorizontalFlip, TaggedHeatmaps and Normalize.
+Pipeline higherhrnet_train(int size = 512);
+/// "detr-train" flips, and draws the short side, for half of the samples after a RandomSizeCrop.
+/// Boxes are shares in the form cxcywh, and the batch has a "pixel_mask".
+Pipeline detr_train();
+/// "fairmot-train" applies ResizeToFit, HsvGains, RandomPerspective, HorizontalFlip, CenterHeatmaps
+/// and a Normalize that only divides by 255. Boxes are shares in the form cxcywh, and are not
+/// clipped. `size` is the width, of which the height is 19/34.
+Pipeline fairmot_train(int size = 1088);
+/// "oriented-train" makes a sample of each tile of a large image, drops the boxes that lie less
+/// than 70% in it, flips it, turns it by quarters and applies Normalize.
+Pipeline oriented_train(int size = 1024);
+
+/// "video-train" takes a Clip of 16 frames from each sequence, and then does as "imagenet-train".
+Pipeline video_train(int size = 224);
+/// "video-eval" takes the middle Clip, and then does as "imagenet-eval".
+Pipeline video_eval(int size = 224);
+/// "tracking-train" starts a Clip of two frames, up to 10 apart, at each frame. It moves them as
+/// "detr-train" does, at MOTR's sizes. Boxes are corners in pixels.
+Pipeline tracking_train();
+
 /// "super-resolution-train" applies RandomCrop, HorizontalFlip and RandomQuarterTurn. `size` is the
 /// side of the image's crop, and a smaller layer gets the same part of the scene.
 Pipeline super_resolution_train(int size = 192);

@@ -17,6 +17,7 @@ inline constexpr const char* kLabel = "label";
 inline constexpr const char* kMultiHot = "multi_hot";
 inline constexpr const char* kBoxes = "boxes";
 inline constexpr const char* kBoxLabels = "box_labels";
+inline constexpr const char* kOrientedBoxes = "oriented_boxes";
 inline constexpr const char* kKeypoints = "keypoints";
 inline constexpr const char* kMasks = "masks";
 inline constexpr const char* kSegmentation = "segmentation";
@@ -24,7 +25,7 @@ inline constexpr const char* kSegmentation = "segmentation";
 
 /// Says what a field holds, and with that which alternative of `Value` carries it.
 enum class FieldType : std::uint8_t {
-  Image,     ///< An image file is carried as Bytes.
+  Image,     ///< The image's file, or a camera's, is carried as Bytes.
   Array,     ///< Numbers are carried as an Array.
   Text,      ///< Text is carried as a std::string, in UTF-8.
   TextList,  ///< A list of texts is carried as a std::vector<std::string>.
@@ -50,6 +51,8 @@ struct Field {
   double scale = 1;
 
   static Field image();
+  /// This field holds a picture with a size and random steps of its own. It may be optional.
+  static Field camera(std::string name);
   /// The label is an int64 scalar that indexes Schema::classes.
   static Field label();
   /// This is float32 [classes], and is 1 for each class that a record has. It stands in for the
@@ -59,6 +62,9 @@ struct Field {
   static Field boxes();
   /// The boxes' labels are int64 [boxes], and index Schema::classes.
   static Field box_labels();
+  /// These are float32 [boxes, 4, 2]: x and y of each box's corners, in their order around it.
+  /// "boxes" then holds the upright boxes around them.
+  static Field oriented_boxes();
   /// The keypoints are float32 [boxes, count, 3]: x, y and COCO's visibility.
   static Field keypoints(int count);
   /// This field holds one binary Mask per box.
@@ -95,6 +101,12 @@ struct Schema {
   /// For each keypoint, this gives the one whose place it takes in a mirrored image. If it is
   /// empty, a Writer pairs them by the sides that their names have, such as "left_eye".
   std::vector<int> keypoint_flip{};
+  /// If the records are frames, this names the field that tells their sequence. A sequence ends
+  /// where that changes, or where an integer field "frame_index" does not rise by 1. A field
+  /// "timestamp", in seconds, gives its rate.
+  std::string sequence{};
+  /// Holds a JSON object with what the source says of itself, such as its statistics, or is empty.
+  std::string metadata{};
 
   /// Returns the field with this name, or null if there is none.
   const Field* find(std::string_view name) const;

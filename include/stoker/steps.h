@@ -104,6 +104,10 @@ enum class SegmentationScheme : std::uint8_t { None, ReduceZeroLabel, Cityscapes
 enum class LayerInterpolation : std::uint8_t { Auto, Image, Nearest, Bilinear, Bicubic, Lanczos };
 /// A box is given by two corners, by its top left corner and size, or by its centre and size.
 enum class BoxFormat : std::uint8_t { Xyxy, Xywh, Cxcywh };
+/// An oriented box is given by its four corners, or as the smallest rectangle around those: its
+/// centre, its longer side, its shorter side, and the longer one's clockwise angle in radians, from
+/// -pi/2 up to pi/2.
+enum class OrientedFormat : std::uint8_t { Corners, Cxcywha };
 
 // Geometry. Layers, boxes, keypoints and masks move with the pixels. Boxes are clipped to the
 // picture, and keypoints that leave it become absent. If a layer is smaller than the image, crops
@@ -335,6 +339,37 @@ struct BoxCrop {
   /// This share of the crops is turned clockwise by an angle from `degrees`.
   Range degrees{};
   double turn_probability = 1;
+  /// Unless they are 0, the scale and the angle are normal around the middle of their ranges, with
+  /// these deviations, and are clipped to those.
+  double scale_deviation = 0;
+  double degrees_deviation = 0;
+  /// This share of the people with more than 8 keypoints is cropped to half of the body, as HRNet
+  /// does. The upper half is the first `upper_keypoints` of them.
+  double half_body = 0;
+  int upper_keypoints = 11;
+};
+
+/// Draws a part of the image around its middle, at a random size, place and angle, as bottom-up
+/// pose models do.
+struct RandomTurnedCrop {
+  static constexpr std::string_view kName = "random_turned_crop";
+  static constexpr Size kUsualSize{512, 512};
+  int width = kUnset;
+  int height = kUnset;
+  /// The part is this many times as large as the largest of its shape that fits the image.
+  Range scale{0.75, 1.5};
+  /// Its centre may move by up to this share of its size.
+  double shift = 0.2;
+  Range degrees{-30, 30};
+  Fill fill{114, 114, 114};
+};
+
+/// Crops anywhere, as DETR does. Each side is drawn from `min_size` to `max_size`, and is at most
+/// the image's.
+struct RandomSizeCrop {
+  static constexpr std::string_view kName = "random_size_crop";
+  int min_size = 384;
+  int max_size = 600;
 };
 
 /// Adds a border of `fill`, with a width in pixels for each side.
@@ -532,6 +567,62 @@ struct Tiles {
   /// Neighbours share at least this many pixels.
   int overlap = 0;
   Fill fill{};
+};
+
+/// Makes clips of the frames of each sequence. It must be the first step. One draw of the other
+/// steps covers all frames of a clip, and each camera has its own. The pictures, their annotations
+/// and the other arrays gain a second dimension, except for the label. A sequence that is too short
+/// repeats its last frame, and "image_is_pad" is true there.
+struct Clip {
+  static constexpr std::string_view kName = "clip";
+  /// A clip has this many frames.
+  int length = 16;
+  /// They lie this many frames apart. With 0, each comes from its equal part of the sequence.
+  int stride = 4;
+  /// Unless this is 0, the stride is drawn up to this, as far as the clip then fits.
+  int max_stride = 0;
+  /// Unless this is 0, it takes the stride's place, and the clip has this many frames a second.
+  double fps = 0;
+  /// A sequence gives this many clips. With 0, one starts at each frame that leaves room for it.
+  int count = 1;
+  /// If true, each clip starts anywhere in its share of the sequence. Otherwise they are spread
+  /// evenly, and a single one lies in the middle.
+  bool random = true;
+};
+
+// Heatmaps. The workers draw them once all other steps are done, as the float32 field "heatmaps".
+// Their cells are `stride` pixels wide, and each Gaussian has a peak of 1.
+
+/// Gives top-down pose models a map for each keypoint of the sample's first box, as HRNet does.
+/// "heatmap_weights" is float32 [N, K, 1], and 0 where a keypoint is absent or far outside.
+struct KeypointHeatmaps {
+  static constexpr std::string_view kName = "keypoint_heatmaps";
+  int stride = 4;
+  /// It counts cells.
+  double sigma = 2;
+};
+
+/// Gives bottom-up pose models a map for each keypoint of all people, as HigherHRNet does. Further
+/// strides give "heatmaps_1" and so on. Each comes with a bool "NAME_mask" [N, H, W], which is
+/// false outside the image. "tags" is int64 [N, max_boxes, K, 4]: the keypoint, its row and its
+/// column in the first maps, and 1, or else zeros.
+struct TaggedHeatmaps {
+  static constexpr std::string_view kName = "tagged_heatmaps";
+  std::vector<int> strides{4, 2};
+  double sigma = 2;
+  int max_boxes = 30;
+};
+
+/// Gives a map of the boxes' centres for each class, as CenterNet and FairMOT do. For the first
+/// `max_boxes`, the batch has "center_indices" (row times width plus column), "center_offsets"
+/// (what those cut off), "center_sizes" (the distances to the left, top, right and bottom sides, in
+/// cells), "center_mask" and, if the boxes have "track_ids", "center_ids".
+struct CenterHeatmaps {
+  static constexpr std::string_view kName = "center_heatmaps";
+  int stride = 4;
+  int max_boxes = 500;
+  /// If this is 0, the dataset's classes are counted, and one without any has 1.
+  int classes = 0;
 };
 
 // Text. These steps work on a field of integers with one dimension, and need no image. They deliver
@@ -960,6 +1051,9 @@ struct FormatBoxes {
   /// If true, all samples' boxes come in one list, with "box_offsets". Otherwise they are padded,
   /// with "box_counts".
   bool flat = false;
+  /// If false, no step clips a box to the picture. Oriented boxes are never clipped.
+  bool clip = true;
+  OrientedFormat oriented = OrientedFormat::Corners;
 };
 
 /// Sets how masks arrive in Batch::fields.

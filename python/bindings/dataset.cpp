@@ -97,6 +97,13 @@ void bind_dataset(nb::module_& module) {
           },
           released)
       .def("labels", &Dataset::labels, released)
+      .def("sequences",
+           [](const Dataset& dataset) {
+             nb::list all;
+             for (const Sequence& one : without_gil([&] { return dataset.sequences(); }))
+               all.append(nb::make_tuple(one.first, one.first + one.length));
+             return all;
+           })
       .def("keys", keys_of)
       .def("sizes", sizes_of)
       .def("column", column_of)
@@ -106,7 +113,8 @@ void bind_dataset(nb::module_& module) {
       .def(nb::init<const Dataset&, const std::string&>())
       .def("value", &FieldReader::value);
   module.def("field_kinds", [] {
-    constexpr std::array kMotions{"none", "pixels", "with_boxes", "boxes", "points", "masks"};
+    constexpr std::array kMotions{"none",   "pixels",  "with_boxes", "boxes",
+                                  "points", "corners", "masks"};
     Schema forms;
     std::map<std::string, std::string> motions;
     for (const FieldKind& kind : kFieldKinds) {

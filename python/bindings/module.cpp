@@ -102,6 +102,7 @@ NB_MODULE(_core, module) {
   module.def("without_secrets",
              [](const nb::str& path) { return to_text(shown(from_text(path))); });
   set_interruption_check(run_signal_handlers);
+  sequence_opener() = open_with_pyav;
   module.def("option_tables", [] {
     return std::map<std::string, std::map<std::string, std::string>>{
         {"LoaderOptions", flags_by_name<LoaderOptions>()},

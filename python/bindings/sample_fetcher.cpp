@@ -59,6 +59,19 @@ void bind_sample_fetcher(nb::module_& module) {
              new (self) SampleFetcher(dataset, pipeline, keep_records, planar, warn_in_python);
            })
       .def("fetch", fetch_sample);
+  nb::class_<Fetcher>(module, "Fetcher")
+      .def("__init__",
+           [](Fetcher* self, const Dataset& dataset, const Pipeline& pipeline,
+              const std::map<std::string, std::vector<int>>& window) {
+             new (self)
+                 Fetcher(dataset, pipeline, {.window = window, .on_warning = warn_in_python});
+           })
+      .def("fetch", [](const Fetcher& fetcher, const std::vector<std::size_t>& indices) {
+        const Batch batch = without_gil([&] { return fetcher.fetch(indices); });
+        nb::dict fields;
+        for (const auto& [name, tensor] : batch.fields) fields[to_text(name)] = to_numpy(tensor);
+        return nb::make_tuple(fields, batch.texts);
+      });
   module.def("refuse_loose_fields", refuse_loose_targets, nb::call_guard<WithoutGil>());
   module.def("target_of", detail::target_of, nb::arg(), nb::arg().none(), nb::arg());
 }

@@ -150,6 +150,36 @@ void open_with_pyarrow(const std::filesystem::path& file, const std::vector<std:
   });
 }
 
+DecodedSequences open_with_pyav(const std::string& format,
+                                const std::vector<std::filesystem::path>& paths,
+                                const std::string& split) {
+  return reading_in_python([&] {
+    const auto source =
+        shared(call_python(nb::module_::import_("stoker._packing.sequences").attr("open_sequences"),
+                           nb::make_tuple(to_text(format), paths, to_text(split))));
+    DecodedSequences opened{from_text(source->attr("schema")),
+                            nb::cast<std::vector<std::size_t>>(source->attr("lengths")),
+                            {},
+                            {}};
+    for (const nb::handle pictures : source->attr("specimens"))
+      opened.specimens.push_back(record_from_python("", nb::borrow<nb::dict>(pictures)));
+    opened.read = [source](const std::vector<std::size_t>& numbers) -> DecodedSequences::Next {
+      const auto frames =
+          in_python([&] { return shared(call_python(source->attr("read"), nb::cast(numbers))); });
+      return [frames](SourceItem& item) {
+        return in_python([&]() -> std::optional<std::size_t> {
+          const nb::object frame = next_of(*frames);
+          if (frame.is_none()) return std::nullopt;
+          item.record = record_from_python(from_text(frame[1]), nb::borrow<nb::dict>(frame[2]));
+          item.problem = from_text(frame[3]);
+          return nb::cast<std::size_t>(frame[0]);
+        });
+      };
+    };
+    return opened;
+  });
+}
+
 GivenRows given_rows(nb::handle rows) {
   const auto table = nb::cast<bool>(rows.attr("is_arrow")) ? arrow_table : pickled_table;
   GivenRows given{

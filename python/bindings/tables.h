@@ -4,6 +4,7 @@
 // them, without the GIL.
 
 #include "convert.h"
+#include "sources/formats/decoded.h"
 #include "sources/rows/given_rows.h"
 
 namespace stoker::python {
@@ -11,6 +12,11 @@ namespace stoker::python {
 /// Reads a Parquet or an Arrow file with pyarrow; an ArrowFileOpener.
 void open_with_pyarrow(const std::filesystem::path& file, const std::vector<std::string>& unneeded,
                        ArrowArrayStream* out);
+
+/// Reads videos with PyAV; a SequenceOpener.
+DecodedSequences open_with_pyav(const std::string& format,
+                                const std::vector<std::filesystem::path>& paths,
+                                const std::string& split);
 
 /// From a stoker._packing.rows.Rows, which must outlive the result.
 GivenRows given_rows(nb::handle rows);

@@ -282,6 +282,40 @@ class BoxCrop(TypedStep):
     degrees: Range = (0, 0)
     """This share of the crops is turned clockwise by an angle from `degrees`."""
     turn_probability: float = 1
+    scale_deviation: float = 0
+    """Unless they are 0, the scale and the angle are normal around the middle of their ranges, with
+    these deviations, and are clipped to those."""
+    degrees_deviation: float = 0
+    half_body: float = 0
+    """This share of the people with more than 8 keypoints is cropped to half of the body, as HRNet
+    does. The upper half is the first `upper_keypoints` of them."""
+    upper_keypoints: int = 11
+
+
+@dataclass(frozen=True)
+class RandomTurnedCrop(TypedStep):
+    """Draws a part of the image around its middle, at a random size, place and angle, as bottom-up
+    pose models do."""
+
+    step = "random_turned_crop"
+    width: int
+    height: int
+    scale: Range = (0.75, 1.5)
+    """The part is this many times as large as the largest of its shape that fits the image."""
+    shift: float = 0.2
+    """Its centre may move by up to this share of its size."""
+    degrees: Range = (-30, 30)
+    fill: Fill = (114, 114, 114)
+
+
+@dataclass(frozen=True)
+class RandomSizeCrop(TypedStep):
+    """Crops anywhere, as DETR does. Each side is drawn from `min_size` to `max_size`, and is at
+    most the image's."""
+
+    step = "random_size_crop"
+    min_size: int = 384
+    max_size: int = 600
 
 
 @dataclass(frozen=True)
@@ -503,6 +537,69 @@ class Tiles(TypedStep):
     overlap: int = 0
     """Neighbours share at least this many pixels."""
     fill: Fill = (0, 0, 0)
+
+
+@dataclass(frozen=True)
+class Clip(TypedStep):
+    """Makes clips of the frames of each sequence. It must be the first step. One draw of the other
+    steps covers all frames of a clip, and each camera has its own. The pictures, their annotations
+    and the other arrays gain a second dimension, except for the label. A sequence that is too short
+    repeats its last frame, and "image_is_pad" is True there."""
+
+    step = "clip"
+    length: int = 16
+    """A clip has this many frames."""
+    stride: int = 4
+    """They lie this many frames apart. With 0, each comes from its equal part of the sequence."""
+    max_stride: int = 0
+    """Unless this is 0, the stride is drawn up to this, as far as the clip then fits."""
+    fps: float = 0
+    """Unless this is 0, it takes the stride's place, and the clip has this many frames a second.
+    """
+    count: int = 1
+    """A sequence gives this many clips. With 0, one starts at each frame that leaves room for it.
+    """
+    random: bool = True
+    """If True, each clip starts anywhere in its share of the sequence. Otherwise they are spread
+    evenly, and a single one lies in the middle."""
+
+
+@dataclass(frozen=True)
+class KeypointHeatmaps(TypedStep):
+    """Gives top-down pose models a map for each keypoint of the sample's first box, as HRNet does.
+    "heatmap_weights" is float32 [N, K, 1], and 0 where a keypoint is absent or far outside."""
+
+    step = "keypoint_heatmaps"
+    stride: int = 4
+    sigma: float = 2
+    """It counts cells."""
+
+
+@dataclass(frozen=True)
+class TaggedHeatmaps(TypedStep):
+    """Gives bottom-up pose models a map for each keypoint of all people, as HigherHRNet does.
+    Further strides give "heatmaps_1" and so on. Each comes with a bool "NAME_mask" [N, H, W], which
+    is False outside the image. "tags" is int64 [N, max_boxes, K, 4]: the keypoint, its row and its
+    column in the first maps, and 1, or else zeros."""
+
+    step = "tagged_heatmaps"
+    strides: Sequence[int] = (4, 2)
+    sigma: float = 2
+    max_boxes: int = 30
+
+
+@dataclass(frozen=True)
+class CenterHeatmaps(TypedStep):
+    """Gives a map of the boxes' centres for each class, as CenterNet and FairMOT do. For the first
+    `max_boxes`, the batch has "center_indices" (row times width plus column), "center_offsets"
+    (what those cut off), "center_sizes" (the distances to the left, top, right and bottom sides, in
+    cells), "center_mask" and, if the boxes have "track_ids", "center_ids"."""
+
+    step = "center_heatmaps"
+    stride: int = 4
+    max_boxes: int = 500
+    classes: int = 0
+    """If this is 0, the dataset's classes are counted, and one without any has 1."""
 
 
 @dataclass(frozen=True)
@@ -988,6 +1085,12 @@ class FormatBoxes(TypedStep):
     flat: bool = False
     """If True, all samples' boxes come in one list, with "box_offsets". Otherwise they are padded,
     with "box_counts"."""
+    clip: bool = True
+    """If False, no step clips a box to the picture. Oriented boxes are never clipped."""
+    oriented: Literal["corners", "cxcywha"] = "corners"
+    """An oriented box is given by its four corners, or as the smallest rectangle around those: its
+    centre, its longer side, its shorter side, and the longer one's clockwise angle in radians, from
+    -pi/2 up to pi/2."""
 
 
 @dataclass(frozen=True)

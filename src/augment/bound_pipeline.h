@@ -23,6 +23,8 @@ class BoundPipeline {
   const Step& step_at(std::size_t place) const { return pipeline_.steps()[place]; }
   /// Without a Views step there is one, which has no steps of its own.
   std::size_t views() const { return sizes_.size(); }
+  /// Whether a sample may have partners.
+  bool combines() const { return combines_; }
   bool has_views() const { return views_ != nullptr; }
   CommonSize size_of_view(std::size_t view) const { return sizes_[view]; }
 

@@ -58,7 +58,9 @@ void check_order(const std::vector<Step>& list) {
       require(!kinds.contains(StepKind::SeveralViews),
               "only normalize may follow views; move the step into each view");
     }
-    if (impl.kind() == StepKind::SeveralPatches && impl.is_for_text() && &step != list.data())
+    const bool spans_records = step.as<steps::Clip>() != nullptr ||
+                               (impl.kind() == StepKind::SeveralPatches && impl.is_for_text());
+    if (spans_records && &step != list.data())
       throw UsageError(cat(impl.name(), " must be the first step"));
     if (impl.kind() == StepKind::SeveralPatches)
       check_before_patches({list.data(), &step}, impl.name());

@@ -48,6 +48,10 @@ struct PipelineSettings {
   int stride = 1;
   std::optional<steps::Mix> mix{};
   std::optional<steps::FormatPatches> patches{};
+  std::optional<steps::Clip> clip{};
+  std::variant<std::monostate, steps::KeypointHeatmaps, steps::TaggedHeatmaps,
+               steps::CenterHeatmaps>
+      heatmaps{};
   std::optional<steps::FormatTokens> tokens{};
   /// The step that makes each sample of several records' tokens, if there is one.
   std::optional<std::variant<steps::TokenWindows, steps::PackTokens>> joining{};
@@ -59,6 +63,8 @@ struct PipelineSettings {
   bool patches_need_records = false;
   /// The name of a step that cannot work where samples are asked for one by one, if there is any.
   std::string_view step_for_batches{};
+  /// The name of a step that could not move all frames of a clip alike, if there is any.
+  std::string_view step_for_one_frame{};
   /// Whether a step ends at some epoch.
   bool counts_epochs = false;
   bool separate_resizes = false;

@@ -1,5 +1,6 @@
 // The parameters are those of torchvision's reference recipes, of the DeiT, DINOv2, CLIP and Simple
-// Baselines papers, and of the usual trainers for YOLO and for segmentation.
+// Baselines papers, of the models that others are named after, and of the usual trainers for YOLO,
+// for segmentation and for video.
 
 #include "augment/presets.h"
 
@@ -17,7 +18,7 @@ struct Preset {
   Pipeline (*make_at_size)(int);
 };
 
-constexpr std::array<Preset, 19> kPresets{{
+constexpr std::array<Preset, 27> kPresets{{
     {"decode", presets::decode, nullptr},
     {"imagenet-train", [] { return presets::imagenet_train(); }, presets::imagenet_train},
     {"imagenet-train-v2", [] { return presets::imagenet_train_v2(); }, presets::imagenet_train_v2},
@@ -37,6 +38,14 @@ constexpr std::array<Preset, 19> kPresets{{
     {"segmentation-eval", [] { return presets::segmentation_eval(); }, presets::segmentation_eval},
     {"pose-train", [] { return presets::pose_train(); }, presets::pose_train},
     {"pose-eval", [] { return presets::pose_eval(); }, presets::pose_eval},
+    {"hrnet-train", [] { return presets::hrnet_train(); }, presets::hrnet_train},
+    {"higherhrnet-train", [] { return presets::higherhrnet_train(); }, presets::higherhrnet_train},
+    {"detr-train", presets::detr_train, nullptr},
+    {"fairmot-train", [] { return presets::fairmot_train(); }, presets::fairmot_train},
+    {"oriented-train", [] { return presets::oriented_train(); }, presets::oriented_train},
+    {"video-train", [] { return presets::video_train(); }, presets::video_train},
+    {"video-eval", [] { return presets::video_eval(); }, presets::video_eval},
+    {"tracking-train", presets::tracking_train, nullptr},
     {"super-resolution-train", [] { return presets::super_resolution_train(); },
      presets::super_resolution_train},
 }};
@@ -55,6 +64,17 @@ std::vector<Step> dino_view(int size, const steps::Range& scale, double blur_pro
 Step drop_crowds() { return steps::DropBoxes{.flags = {"iscrowd"}}; }
 
 int longest_side_for(int short_side) { return 4 * std::min(short_side, kMaxSide / 4); }
+
+Step detr_sizes(const steps::RandomShortSide& resize) {
+  using namespace steps;
+  return OneOf{{{resize}, {RandomShortSide{{400, 500, 600}, kMaxSide}, RandomSizeCrop{}, resize}}};
+}
+
+Pipeline after_clip(const steps::Clip& clip, const Pipeline& for_images) {
+  std::vector<Step> list = for_images.steps();
+  list.insert(list.begin(), clip);
+  return Pipeline(list);
+}
 
 Pipeline clip_with(const Step& crop, int size) {
   using namespace steps;
@@ -172,6 +192,64 @@ Pipeline pose_train(int size) {
 Pipeline pose_eval(int size) {
   return Pipeline({drop_crowds(), EachBox{.min_keypoints = 1}, BoxCrop{size - size / 4, size},
                    FormatKeypoints{}, Normalize{}});
+}
+
+Pipeline hrnet_train(int size) {
+  return Pipeline({drop_crowds(), EachBox{.min_keypoints = 1},
+                   BoxCrop{.width = size - size / 4,
+                           .height = size,
+                           .scale = {0.5 * 1.25, 1.5 * 1.25},
+                           .degrees = {-80, 80},
+                           .turn_probability = 0.6,
+                           .scale_deviation = 0.5 * 1.25,
+                           .degrees_deviation = 40,
+                           .half_body = 0.3},
+                   HorizontalFlip{}, FormatKeypoints{}, KeypointHeatmaps{}, Normalize{}});
+}
+
+Pipeline higherhrnet_train(int size) {
+  return Pipeline({drop_crowds(), RandomTurnedCrop{size, size}, HorizontalFlip{}, TaggedHeatmaps{},
+                   Normalize{}});
+}
+
+Pipeline detr_train() {
+  return Pipeline({HorizontalFlip{}, detr_sizes({}), drop_crowds(),
+                   FormatBoxes{.format = BoxFormat::Cxcywh, .normalized = true},
+                   FormatPadding{.pixel_mask = true}, Normalize{}});
+}
+
+// The warp centres the picture and fills around it, and so does the letterbox's padding too.
+Pipeline fairmot_train(int size) {
+  const int height = std::max(std::min(size, kMaxSide) * 19 / 34, 1);
+  return Pipeline(
+      {ResizeToFit{size, height}, HsvGains{{0, 0}, {0.5, 1.5}, {0.5, 1.5}},
+       RandomPerspective{.width = size,
+                         .height = height,
+                         .degrees = {-5, 5},
+                         .shear = {-2, 2},
+                         .scale = {0.5, 1.2},
+                         .fill = {128, 128, 128}},
+       DropBoxes{.min_size = 4, .flags = {"iscrowd"}, .min_visible = 0.1, .max_aspect = 10},
+       HorizontalFlip{},
+       FormatBoxes{.format = BoxFormat::Cxcywh, .normalized = true, .clip = false},
+       CenterHeatmaps{}, Normalize{{0}, {1}}});
+}
+
+Pipeline oriented_train(int size) {
+  return Pipeline({Tiles{size, size, std::min(size, kMaxSide) * 200 / 1024},
+                   DropBoxes{.min_visible = 0.7}, HorizontalFlip{}, RandomQuarterTurn{},
+                   Normalize{}});
+}
+
+Pipeline video_train(int size) { return after_clip({}, imagenet_train(size)); }
+
+Pipeline video_eval(int size) { return after_clip({.random = false}, imagenet_eval(size)); }
+
+Pipeline tracking_train() {
+  return Pipeline(
+      {Clip{.length = 2, .stride = 1, .max_stride = 10, .count = 0}, HorizontalFlip{},
+       detr_sizes({{608, 640, 672, 704, 736, 768, 800, 832, 864, 896, 928, 960, 992}, 1536}),
+       drop_crowds(), FormatPadding{.pixel_mask = true}, Normalize{}});
 }
 
 Pipeline super_resolution_train(int size) {

@@ -12,6 +12,7 @@
 #include "augment/steps/elastic.h"
 #include "augment/steps/erase.h"
 #include "augment/steps/flip.h"
+#include "augment/steps/heatmaps.h"
 #include "augment/steps/mosaic.h"
 #include "augment/steps/nested.h"
 #include "augment/steps/patches.h"
@@ -82,6 +83,8 @@ class TypedStep final : public Step::Impl {
   void configure(PipelineSettings& settings) const override {
     named([&] {
       if (may_happen()) settings.movement = std::max(settings.movement, movement());
+      if (kind() == StepKind::SeveralSamples || requires { Traits::kGoesByAnnotations; })
+        settings.step_for_one_frame = T::kName;
       if (needs_plain_image()) require_plain_image(settings);
       if (const CommonSize given = size(Size{settings.grid, settings.grid}))
         require_on_grid(*given, settings);
@@ -208,15 +211,16 @@ constexpr auto kSteps = [] {
   return entries_for<
       Resize, ResizeShortSide, RandomShortSide, ResizeToFit, Letterbox, ScaleJitter, RandomScale,
       ResizeToPixels, ResizeToPatches, ResizePerBatch, FitBucket, Crop, CenterCrop, AlignedCrop,
-      RandomCrop, FixedSizeCrop, RandomResizedCrop, IouCrop, BalancedCrop, BoxCrop, Pad, PadToSize,
-      ZoomOut, HorizontalFlip, VerticalFlip, RandomQuarterTurn, RandomAffine, CornerPerspective,
-      Elastic, RandomPerspective, Mosaic, MixUp, CopyPaste, EachBox, Tiles, TokenWindows,
-      PackTokens, MaskTokens, FormatTokens, ColorJitter, PhotometricDistort, HsvGains, HsvShift,
-      Levels, Grayscale, GaussianBlur, Solarize, Posterize, Sharpen, AutoContrast, Equalize, Jpeg,
-      RandAugment, TrivialAugmentWide, AugMix, TimmAugment, ThreeAugment, RandomErasing, DropBoxes,
-      Maybe, OneOf, RandomOrder, Views, Normalize, SeparateResizes, MapSegmentation, AngleColumn,
-      SwapColumn, PlainColumn, FormatLayer, FormatBoxes, FormatMasks, FormatKeypoints,
-      FormatPadding, PadToStride, FormatPatches, Mix, Custom>();
+      RandomCrop, FixedSizeCrop, RandomResizedCrop, IouCrop, BalancedCrop, BoxCrop,
+      RandomTurnedCrop, RandomSizeCrop, Pad, PadToSize, ZoomOut, HorizontalFlip, VerticalFlip,
+      RandomQuarterTurn, RandomAffine, CornerPerspective, Elastic, RandomPerspective, Mosaic, MixUp,
+      CopyPaste, EachBox, Tiles, Clip, KeypointHeatmaps, TaggedHeatmaps, CenterHeatmaps,
+      TokenWindows, PackTokens, MaskTokens, FormatTokens, ColorJitter, PhotometricDistort, HsvGains,
+      HsvShift, Levels, Grayscale, GaussianBlur, Solarize, Posterize, Sharpen, AutoContrast,
+      Equalize, Jpeg, RandAugment, TrivialAugmentWide, AugMix, TimmAugment, ThreeAugment,
+      RandomErasing, DropBoxes, Maybe, OneOf, RandomOrder, Views, Normalize, SeparateResizes,
+      MapSegmentation, AngleColumn, SwapColumn, PlainColumn, FormatLayer, FormatBoxes, FormatMasks,
+      FormatKeypoints, FormatPadding, PadToStride, FormatPatches, Mix, Custom>();
 }();
 
 }  // namespace

@@ -80,7 +80,8 @@ enum class StepKind : std::uint8_t {
 /// A step of StepKind::SeveralSamples has `kPartners`, and is passed over as takes_place() says. A
 /// probability is checked and drawn here, unless the traits have kDrawsProbability. A step of
 /// StepKind::Pixels is refused for all but 8-bit grey and RGB, unless they have kTakesAnySamples.
-/// A step's kind says whether it moves pixels, unless its traits have kMovement.
+/// A step's kind says whether it moves pixels, unless its traits have kMovement. One whose
+/// draw depends on the annotations has kGoesByAnnotations.
 template <class T>
 struct StepTraits;
 

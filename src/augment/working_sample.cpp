@@ -9,6 +9,7 @@
 #include "augment/extension.h"
 #include "base/errors.h"
 #include "image/annotations.h"
+#include "image/oriented_boxes.h"
 #include "record/schema_rules.h"
 
 namespace stoker {
@@ -238,14 +239,25 @@ void WorkingSample::place_on_canvas(Size canvas, int x, int y, const steps::Fill
 void WorkingSample::clip_boxes() {
   record_.width = width();
   record_.height = height();
+  if (record_.fields.empty()) return;
   const auto edges = box_edges(record_);
+  const auto corners = box_corners(record_);
   const std::span<double> visible = visible_shares();
+  const Corners whole = corners_of(picture().whole());
   for (std::size_t i = 0; i < visible.size(); ++i) {
     const Corners box = box_at(edges, i);
-    if (area_of(box) > 0)
-      visible[i] *= shared_area(box, corners_of(picture().whole())) / area_of(box);
+    const Corners inside = overlap_of(box, whole);
+    if (inside == box) continue;
+    const auto area_in = [&](const Corners& part) {
+      return corners.empty() || area_of(part) == 0 ? area_of(part)
+                                                   : area_within(quad_at(corners, i), part);
+    };
+    if (const double before = area_in(box); before > 0) {
+      const double share = area_in(inside) / before;
+      visible[i] = settings_->boxes.clip ? visible[i] * share : std::min(visible[i], share);
+    }
   }
-  clip_box_edges(record_);
+  if (settings_->boxes.clip) clip_box_edges(record_);
   if (!settings_->keypoints.keep_outside) clip_points(record_);
 }
 

@@ -17,6 +17,8 @@ constexpr std::uint64_t kPack = kOrder + 6;
 constexpr std::uint64_t kPartner = kOrder + 7;
 constexpr std::uint64_t kBatch = kOrder + 8;
 constexpr std::uint64_t kCuts = kOrder + 9;
+constexpr std::uint64_t kClip = kOrder + 10;
+constexpr std::uint64_t kCamera = kOrder + 11;
 }  // namespace stream
 
 }  // namespace stoker

@@ -6,9 +6,15 @@
 #include "base/streams.h"
 #include "batch/buffer_pool.h"
 #include "batch/collate.h"
+#include "batch/heatmap_tensors.h"
 #include "dataset/dataset_impl.h"
 
 namespace stoker {
+
+BatchAssembler::BatchAssembler(const BatchSpec& spec) : spec_(spec), whole_(spec) {
+  for (const Track& track : spec.tracks)
+    tracks_.push_back(std::make_unique<BatchAssembler>(spec, track));
+}
 
 void BatchAssembler::begin(const Cursor& start, std::size_t size) {
   epoch_ = start.epoch;
@@ -19,6 +25,7 @@ void BatchAssembler::begin(const Cursor& start, std::size_t size) {
   slots_.resize(size);
   tensors_.assign(spec_.outputs.size(), {});
   has_direct_tensors_ = false;
+  for (const auto& track : tracks_) track->begin(start, size * track->frames_);
 }
 
 bool BatchAssembler::is_direct(std::size_t output) const {
@@ -51,7 +58,7 @@ Tensor& BatchAssembler::images(std::size_t output, const Canvas& canvas) {
   Tensor& tensor = tensors_[output];
   if (!tensor.data) {
     const std::int64_t channels = canvas.channels;
-    tensor = allocate_tensor(spec_.allocator, spec_.outputs[output].dtype(),
+    tensor = allocate_tensor(whole_.allocator, spec_.outputs[output].dtype(),
                              {std::ssize(slots_), channels, canvas.height, canvas.width});
     if (spec_.outputs[output].interleaved())
       tensor.strides = {tensor.strides[0], 1, canvas.width * channels, channels};
@@ -79,7 +86,7 @@ const std::vector<Tensor>& BatchAssembler::direct_tensors() {
   for (const Field& field : spec_.direct_fields) {
     Shape shape = field.shape;
     shape.insert(shape.begin(), std::ssize(slots_));
-    direct_tensors_.push_back(allocate_tensor(spec_.allocator, field.dtype, std::move(shape)));
+    direct_tensors_.push_back(allocate_tensor(whole_.allocator, field.dtype, std::move(shape)));
   }
   has_direct_tensors_.store(true, std::memory_order_release);
   return direct_tensors_;
@@ -107,6 +114,7 @@ void BatchAssembler::copy_fields(std::size_t slot, const RecordView& view) {
 }
 
 std::size_t BatchAssembler::lay_out() {
+  if (!tracks_.empty()) return lay_out_tracks();
   try {
     gather_rows();
     common_.clear();
@@ -117,10 +125,11 @@ std::size_t BatchAssembler::lay_out() {
       tensor.shape[0] = std::ssize(rows_);
       if (tensor.size() > 0) close_gaps(tensor);
     }
-    if (spec_.needs_records) collate_fields(spec_.settings(), spec_.allocator, batch_);
-    masks_ = MaskTensors(spec_.settings(), spec_.allocator, batch_);
+    if (spec_.needs_records) collate_fields(spec_.settings(), whole_.allocator, batch_);
+    masks_ = MaskTensors(spec_.settings(), whole_.allocator, batch_);
     if (const auto& patches = spec_.settings().patches)
       patches_ = PatchTensors(*patches, spec_, batch_);
+    has_row_work_ = allocate_heatmaps(spec_.settings(), whole_.allocator, batch_);
     spec_.target.mark(batch_);
   } catch (const std::bad_alloc&) {
     if (slots_.empty()) throw;
@@ -129,13 +138,13 @@ std::size_t BatchAssembler::lay_out() {
     };
     // The batch is padded to the size of this one.
     const MadeSample& largest = std::ranges::max_element(slots_, {}, area)->sample;
-    throw OutOfMemory(cat(impl_of(spec_.dataset).describe_record(largest.index, largest.key),
+    throw OutOfMemory(cat(impl_of(whole_.dataset).describe_record(largest.index, largest.key),
                           ", the largest in a batch of ", slots_.size()));
   }
-  bool has_row_work = !masks_.empty();
+  has_row_work_ = has_row_work_ || !masks_.empty();
   for (std::size_t output = 0; output < tensors_.size(); ++output)
-    has_row_work = has_row_work || !is_direct(output);
-  return has_row_work ? rows_.size() : 0;
+    has_row_work_ = has_row_work_ || !is_direct(output);
+  return has_row_work_ ? rows_.size() : 0;
 }
 
 void BatchAssembler::gather_rows() {
@@ -145,12 +154,12 @@ void BatchAssembler::gather_rows() {
     MadeSample& made = sample(slot);
     if (!made.filled) continue;
     rows_.push_back(slot);
-    batch_.indices.push_back(spec_.table.record_of(made.index));
+    batch_.indices.push_back(&spec_ == &whole_ ? spec_.table.record_of(made.index) : made.index);
     if (spec_.has_images) batch_.placements.push_back(made.placement);
     if (spec_.needs_records) batch_.records.push_back(std::move(made.record));
   }
   if (!spec_.has_labels) return;
-  batch_.labels = allocate_tensor(spec_.allocator, DType::Int64, {std::ssize(rows_)});
+  batch_.labels = allocate_tensor(whole_.allocator, DType::Int64, {std::ssize(rows_)});
   std::ranges::transform(rows_, batch_.labels.values<std::int64_t>().begin(),
                          [&](std::size_t slot) { return sample(slot).label; });
 }
@@ -168,6 +177,11 @@ void BatchAssembler::lay_out_output(std::size_t output) {
 }
 
 void BatchAssembler::fill_row(std::size_t row, Scratch<std::uint8_t>& spare) {
+  for (const auto& track : tracks_) {
+    for (std::size_t frame = 0; track->has_row_work_ && frame < track->frames_; ++frame)
+      track->fill_row(row * track->frames_ + frame, spare);
+  }
+  if (!tracks_.empty()) return;
   for (std::size_t output = 0; output < tensors_.size(); ++output) {
     if (spec_.settings().mix) {
       mix_row(row, output, spare);
@@ -178,11 +192,13 @@ void BatchAssembler::fill_row(std::size_t row, Scratch<std::uint8_t>& spare) {
     }
   }
   masks_.paint(row, batch_);
+  draw_heatmaps(spec_.settings(), row, batch_);
   if (spec_.needs_records && !spec_.keep_records) batch_.records[row] = {};
   spare.trim(kLargeSampleBytes);
 }
 
 Batch BatchAssembler::take() {
+  for (const auto& track : tracks_) track->take();
   tensors_.clear();
   direct_tensors_.clear();
   masks_ = {};
@@ -190,7 +206,7 @@ Batch BatchAssembler::take() {
   for (Slot& slot : slots_) {
     for (Scratch<std::uint8_t>& memory : slot.memory) memory.trim(kLargeSampleBytes);
   }
-  if (!spec_.keep_records) batch_.records.clear();
+  if (!spec_.keep_records && tracks_.empty()) batch_.records.clear();
   return std::exchange(batch_, {});
 }
 
@@ -231,18 +247,18 @@ void BatchAssembler::prepare_mixing(std::size_t output) {
             "mix: the images of a batch differ in size; resize them first");
   }
   const std::uint64_t position = slots_.empty() ? 0 : sample(0).position;
-  Random random{spec_.order.seed(), epoch_, position, stream::kMix};
+  Random random{whole_.order.seed(), epoch_, position, stream::kMix};
   const steps::Mix step = spec_.settings().mix.value_or(steps::Mix{});
   std::vector<Mixer>& mixers = mixers_.emplace_back();
   for (std::size_t row = 0; row < rows_.size(); ++row)
-    mixers.push_back(row == 0 || step.per_sample
+    mixers.push_back(row == 0 || (step.per_sample && row % frames_ == 0)
                          ? Mixer(step, common.width, common.height, epoch_, random)
-                         : mixers[0]);
+                         : Mixer(mixers.back()));
   if (output != 0) return;
   partners_ = mix_partners();
   const Tensor hard = batch_.labels;
   batch_.labels =
-      allocate_tensor(spec_.allocator, DType::Float32, {std::ssize(rows_), spec_.classes});
+      allocate_tensor(whole_.allocator, DType::Float32, {std::ssize(rows_), spec_.classes});
   const auto labels = hard.values<std::int64_t>();
   for (std::size_t row = 0; row < rows_.size(); ++row) {
     mixers[row].mix_labels(
@@ -262,12 +278,12 @@ void BatchAssembler::mix_row(std::size_t row, std::size_t output, Scratch<std::u
 std::vector<std::size_t> BatchAssembler::mix_partners() const {
   // The copies of a repeated sample stand side by side, so the partner comes from before them all.
   const std::size_t count = rows_.size();
-  const std::size_t distance = spec_.order.copies_in_a_row();
+  const std::size_t distance = whole_.order.copies_in_a_row();
   const auto record_in = [&](std::size_t row) { return slots_[rows_[row]].sample.index; };
   std::vector<std::size_t> partners(count);
   for (std::size_t row = 0; row < count; ++row) {
     for (std::size_t tried = 0; tried < count; ++tried) {
-      partners[row] = (row + count - (distance + tried) % count) % count;
+      partners[row] = (row + count - (distance + tried) * frames_ % count) % count;
       if (record_in(partners[row]) != record_in(row)) break;
     }
   }

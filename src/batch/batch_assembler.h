@@ -34,6 +34,9 @@ struct MadeSample {
   std::uint64_t position = 0;
   /// False if its record was skipped and none took its place.
   bool filled = false;
+  /// These are for a frame of a track.
+  bool is_pad = false;
+  bool lacks_picture = false;
   std::string key;
   std::int64_t label = -1;
   Placement placement;
@@ -47,7 +50,10 @@ struct MadeSample {
 class BatchAssembler {
  public:
   /// `spec` must outlive it.
-  explicit BatchAssembler(const BatchSpec& spec) : spec_(spec) {}
+  explicit BatchAssembler(const BatchSpec& spec);
+  /// For one of the tracks of `whole`.
+  BatchAssembler(const BatchSpec& whole, const Track& track)
+      : spec_(*track.spec), whole_(whole), frames_(track.frames) {}
 
   const BatchSpec& spec() const { return spec_; }
   std::uint64_t epoch() const { return epoch_; }
@@ -56,6 +62,8 @@ class BatchAssembler {
 
   void begin(const Cursor& start, std::size_t size);
   MadeSample& sample(std::size_t slot) { return slots_[slot].sample; }
+  /// It has a slot for each frame of each sample.
+  BatchAssembler& track(std::size_t number) { return *tracks_[number]; }
   /// The canvas for one of the spec's outputs in a slot, whose image has this size. It may lie in
   /// `spare`.
   Canvas canvas_for(std::size_t slot, std::size_t output, Size size, Scratch<std::uint8_t>& spare);
@@ -93,6 +101,8 @@ class BatchAssembler {
 
   const std::vector<Tensor>& direct_tensors();
 
+  std::size_t lay_out_tracks();
+  void join_track(const Track& track, BatchAssembler& part);
   void gather_rows();
   void lay_out_output(std::size_t output);
   Canvas common_canvas(std::size_t output) const;
@@ -103,6 +113,11 @@ class BatchAssembler {
   std::vector<std::size_t> mix_partners() const;
 
   const BatchSpec& spec_;
+  /// It has the order and the allocator.
+  const BatchSpec& whole_;
+  /// This many neighbouring slots belong to one sample.
+  std::size_t frames_ = 1;
+  std::vector<std::unique_ptr<BatchAssembler>> tracks_;
   std::uint64_t epoch_ = 0;
   std::uint64_t position_ = 0;
   std::vector<Slot> slots_;
@@ -116,6 +131,7 @@ class BatchAssembler {
 
   // These last from lay_out() to take().
   Batch batch_;
+  bool has_row_work_ = false;
   /// By output: a canvas without memory, of the size of the tensor's images.
   std::vector<Canvas> common_;
   /// By output, and then by row.

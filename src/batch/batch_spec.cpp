@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/streams.h"
+#include "batch/frames.h"
 #include "batch/loose_fields.h"
 #include "batch/patch_tensors.h"
 #include "batch/target_of.h"
 #include "dataset/dataset_impl.h"
+#include "record/layers.h"
 #include "record/original_size.h"
 #include "record/schema_rules.h"
 
@@ -32,12 +34,19 @@ void fit_to_values(const Dataset& dataset, BoundPipeline& pipeline) {
 BoundPipeline bind_to(const Dataset& dataset, const Pipeline& pipeline,
                       const LoaderOptions& options) {
   try {
-    const auto is_for_text = [](const Step& step) { return impl_of(step).is_for_text(); };
+    const auto is_for_text = [](const Step& step) {
+      return impl_of(step).is_for_text() || step.as<steps::Clip>() != nullptr;
+    };
+    // Each camera goes through the steps as an image does.
+    Schema schema = dataset.schema();
+    schema.metadata.clear();
+    if (schema.find(fields::kImage) == nullptr && has_cameras(schema))
+      schema.fields.push_back(Field::image());
     require(std::ranges::all_of(pipeline.steps(), is_for_text) ||
-                dataset.schema().find(fields::kImage) != nullptr,
+                schema.find(fields::kImage) != nullptr,
             "it has no images for the pipeline's steps; use an empty pipeline (decode), or the "
             "steps for text");
-    BoundPipeline bound(pipeline, dataset.schema(), options.order.bucket_sizes);
+    BoundPipeline bound(pipeline, schema, options.order.bucket_sizes);
     if (bound.settings().patches) PatchTensors::check(bound);
     return bound;
   } catch (const UsageError& error) {
@@ -56,7 +65,7 @@ BatchSpec::BatchSpec(const Dataset& source, const Pipeline& steps, const LoaderO
       allocator(std::move(memory)) {
   if (const std::vector<double> shared = table.shared_weights(options.order); !shared.empty())
     order.replace_weights(shared);
-  settle_delivery(options);
+  settle(options);
 }
 
 BatchSpec::BatchSpec(const BatchSpec& old, const Pipeline& steps, const LoaderOptions& options)
@@ -72,17 +81,39 @@ BatchSpec::BatchSpec(const BatchSpec& old, const Pipeline& steps, const LoaderOp
       pipeline.describe_patches() == table.made_for(),
       "the new pipeline would make other samples of the records; keep the step that makes them and "
       "those before it as they are, or make a new loader");
+  settle(options);
+}
+
+BatchSpec::BatchSpec(const BatchSpec& whole, const Pipeline& steps, const Schema& fields,
+                     const LoaderOptions& options, bool has_target)
+    : given_pipeline(std::make_shared<const Pipeline>(steps)),
+      pipeline(steps, fields, options.order.bucket_sizes),
+      target(has_target ? whole.target : Target(whole.dataset, settings(), "none")),
+      table(whole.table),
+      dataset(whole.table.records()),
+      order(whole.order) {
   settle_delivery(options);
 }
 
+void BatchSpec::settle(const LoaderOptions& options) {
+  if (!needs_tracks(dataset.schema(), settings(), options)) return settle_delivery(options);
+  skips = options.on_error == OnError::Skip;
+  if (settings().clip || !options.window.empty())
+    sequences = std::make_shared<const std::vector<Sequence>>(required_sequences(table.records()));
+  if (dataset.schema().find(fields::kImage) != nullptr && !settings().clip)
+    refuse_loose_fields(dataset, settings(), options.keep_records);
+  tracks = plan_tracks(*this, options);
+}
+
 void BatchSpec::settle_delivery(const LoaderOptions& options) {
-  fit_to_values(dataset, pipeline);
+  has_images = settings().schema.find(fields::kImage) != nullptr;
+  if (has_images || settings().schema.find(fields::kSegmentation) != nullptr)
+    fit_to_values(dataset, pipeline);
   const Pipeline& steps = *given_pipeline;
   const DType dtype = OutputFormat(steps, options.dtype).dtype;
   target.check_for_batches(settings());
   keep_records = options.keep_records || target.is_in_records();
   skips = options.on_error == OnError::Skip;
-  has_images = settings().schema.find(fields::kImage) != nullptr;
   const auto& patches = settings().patches;
   const bool interleaved =
       patches ? !patches->packed : options.memory_format == MemoryFormat::ChannelsLast;

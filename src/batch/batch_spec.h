@@ -5,6 +5,7 @@
 #include "batch/output.h"
 #include "batch/sample_table.h"
 #include "batch/target.h"
+#include "batch/tracks.h"
 #include "dataset/held_records.h"
 #include "order/order.h"
 #include "stoker/batch.h"
@@ -23,6 +24,9 @@ struct BatchSpec {
             Allocator allocator);
   /// For a loader that changes its pipeline, and keeps its order.
   BatchSpec(const BatchSpec& old, const Pipeline& steps, const LoaderOptions& options);
+  /// For a track of `whole`, which has these fields. Its order is not to be used.
+  BatchSpec(const BatchSpec& whole, const Pipeline& steps, const Schema& fields,
+            const LoaderOptions& options, bool has_target);
 
   const PipelineSettings& settings() const { return pipeline.settings(); }
   /// Keeps the records in memory from now on, if that pays.
@@ -41,6 +45,10 @@ struct BatchSpec {
   Allocator allocator;
   /// It may be null.
   std::shared_ptr<const HeldRecords> held;
+  /// If there are any, they deliver all the fields, and this spec has no outputs of its own.
+  std::vector<Track> tracks;
+  /// It is null unless a track has a time axis.
+  std::shared_ptr<const std::vector<Sequence>> sequences;
   /// If no Record is needed, these fields go from the stored bytes straight to their rows.
   std::vector<Field> direct_fields;
   /// One for each view, and then one for each layer. There are none without images.
@@ -56,6 +64,7 @@ struct BatchSpec {
   std::int64_t classes = 0;
 
  private:
+  void settle(const LoaderOptions& options);
   void settle_delivery(const LoaderOptions& options);
 };
 

@@ -9,6 +9,7 @@
 #include "base/errors.h"
 #include "base/scratch.h"
 #include "batch/buffer_pool.h"
+#include "image/oriented_boxes.h"
 #include "record/field_kinds.h"
 #include "record/original_size.h"
 #include "record/schema_rules.h"
@@ -115,6 +116,9 @@ class Collator {
       if (field.per_box) batch_.box_rows.fields.push_back(field.name);
     }
     for (std::size_t i = 0; i < records_.size(); ++i) format_boxes(i);
+    const Field* oriented = settings_.schema.find(fields::kOrientedBoxes);
+    if (oriented != nullptr && oriented->as_optional() == Field::oriented_boxes().as_optional())
+      format_oriented(*oriented);
   }
 
  private:
@@ -269,6 +273,26 @@ class Collator {
       first /= size[axis];
       second /= size[axis];
     }
+  }
+
+  void format_oriented(const Field& field) const {
+    const bool as_corners = settings_.boxes.oriented == steps::OrientedFormat::Corners;
+    const Tensor formatted =
+        as_corners ? batch_.fields.at(field.name) : allocate(field, DType::Float32, {0, 5}, 0);
+    for (std::size_t i = 0; i < records_.size(); ++i) {
+      const auto corners = values_of<float>(fields::kOrientedBoxes, i);
+      const std::size_t step = as_corners ? 8 : 5;
+      const std::span values(reinterpret_cast<float*>(slot(field, formatted, i).first),
+                             corners.size() / 8 * step);
+      for (std::size_t box = 0; !as_corners && box < corners.size() / 8; ++box)
+        std::ranges::copy(smallest_rectangle(quad_at(corners, box)), &values[5 * box]);
+      for (std::size_t at = 0; settings_.boxes.normalized && at < values.size(); ++at) {
+        if (as_corners || at % 5 < 4)
+          values[at] /=
+              static_cast<float>(at % step % 2 == 0 ? records_[i].width : records_[i].height);
+      }
+    }
+    batch_.fields[field.name] = formatted;
   }
 
   void format_boxes(std::size_t i) const {

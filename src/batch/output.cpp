@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "augment/output_format.h"
+#include "image/kernels/clear.h"
 #include "image/kernels/to_float.h"
 
 namespace stoker {
@@ -90,8 +91,31 @@ RgbColor Output::color_of_zero(const Canvas& canvas) const {
   return color;
 }
 
+void Output::convert_into_corner(const Canvas& picture, const Canvas& padded, void* row) const {
+  Canvas line = picture.resized(picture.width, 1);
+  line.data = picture.data;
+  line.channels = 1;
+  const std::size_t own_bytes = line.bytes() * size_of(dtype_);
+  const std::size_t line_bytes = own_bytes / picture.width * padded.width;
+  auto* to = static_cast<std::uint8_t*>(row);
+  for (int plane = 0; plane < picture.channels; ++plane) {
+    ScaleAndBias scaling = scaling_;
+    scaling.scale[0] = scaling_.scale[plane];
+    scaling.bias[0] = scaling_.bias[plane];
+    for (int y = 0; y < picture.height; ++y, to += line_bytes, line.data += line.bytes()) {
+      to_float(line, scaling, dtype_, to);
+      std::fill(to + own_bytes, to + line_bytes, 0);
+    }
+    const std::size_t below = line_bytes * (padded.height - picture.height);
+    clear_past_caches(to, to + below);
+    to += below;
+  }
+}
+
 void Output::pad(const Canvas& picture, const Canvas& padded, bool to_zero, void* row) const {
   to_zero = to_zero && !format_.fill;  // a layer's own fill comes first
+  if (to_zero && is_floating(dtype_) && padded.is_plain() && !interleaved_)
+    return convert_into_corner(picture, padded, row);
   RgbColor color{};
   if (padded.is_plain() && to_zero) color = color_of_zero(padded);
   if (padded.is_plain() && format_.fill) color.fill(static_cast<int>(*format_.fill));

@@ -33,6 +33,8 @@ class Output {
  private:
   /// The pixel that Normalize brings closest to 0.
   RgbColor color_of_zero(const Canvas& canvas) const;
+  /// Turns a planar 8-bit picture into floats in the top left of a row, and clears the rest.
+  void convert_into_corner(const Canvas& picture, const Canvas& padded, void* row) const;
   template <class From, class To, class Change>
   void convert_bands(const Canvas& canvas, To* row, const Change& change) const;
 

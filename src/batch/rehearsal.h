@@ -23,6 +23,10 @@ class Rehearsal {
   std::size_t read_ahead_of_record(const BatchSpec& spec, SampleSeed seed,
                                    const ReadContext& context);
 
+  /// `spec` is the track's, if there is one.
+  std::size_t rehearse(const BatchSpec& spec, const Track* track, std::size_t index,
+                       const SampleSeed& seed, const ReadContext& context);
+
   RecordBuffer record_;
   WorkingSample sample_;
 };

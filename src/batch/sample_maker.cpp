@@ -13,6 +13,25 @@ namespace {
 /// So that a dataset that is all damage gives an error.
 constexpr std::uint64_t kMaxReplacements = 100;
 
+/// One draw moves frames alike only if they have one size.
+void require_frames_alike(BatchAssembler& batch, std::size_t slot) {
+  const BatchSpec& spec = batch.spec();
+  for (std::size_t number = 0; number < spec.tracks.size(); ++number) {
+    const Track& track = spec.tracks[number];
+    std::optional<Size> common;
+    for (std::size_t frame = 0; !track.picture.empty() && frame < track.frames; ++frame) {
+      const MadeSample& made = batch.track(number).sample(slot * track.frames + frame);
+      const Size size{made.placement.source_width, made.placement.source_height};
+      if (made.lacks_picture || size == common.value_or(size)) {
+        if (!made.lacks_picture) common = size;
+        continue;
+      }
+      throw BadData(cat(impl_of(spec.dataset).describe_record(made.index, made.key),
+                        ": the frames of its sequence differ in size; resize them"));
+    }
+  }
+}
+
 }  // namespace
 
 void SampleMaker::make(BatchAssembler& batch, std::size_t slot, std::size_t index,
@@ -47,6 +66,11 @@ void SampleMaker::make(BatchAssembler& batch, std::size_t slot, std::size_t inde
 
 void SampleMaker::make_from_record(MadeSample& made) {
   if (spec().table.joined() != nullptr) return join_tokens(made);
+  if (!spec().tracks.empty()) {
+    make_frames(made);
+    made.filled = true;
+    return;
+  }
   const std::size_t skipped_before = made.skipped.size();
   decodes_partners_ = false;
   try {
@@ -63,19 +87,82 @@ void SampleMaker::make_from_record(MadeSample& made) {
 void SampleMaker::run_and_draw(MadeSample& made) {
   partners_used_ = 0;
   try {
-    read(made.index, own_);
-    WorkingSample* finished = &own_.sample;
-    if (spec().has_images || spec().settings().whole_records) {
-      const SampleSeed seed = seed_of(made);
-      spec().pipeline.run(own_.sample, seed);
-      if (spec().has_images) finished = &draw_views(seed);
-    }
-    if (!spec().direct_fields.empty()) batch_->copy_fields(slot_, own_.record.view);
-    describe(*finished, made);
+    run_and_draw(read_record(spec(), spec().dataset, made.index, own_.record), seed_of(made), made);
     made.filled = true;
   } catch (...) {
     impl_of(spec().dataset).rethrow_for_record(made.index, own_.record);
   }
+}
+
+void SampleMaker::run_and_draw(const RecordView& view, const SampleSeed& seed, MadeSample& made) {
+  open(view, own_.sample);
+  WorkingSample* finished = &own_.sample;
+  if (spec().has_images || spec().settings().whole_records) {
+    spec().pipeline.run(own_.sample, seed);
+    if (spec().has_images) finished = &draw_views(seed);
+  }
+  if (!spec().direct_fields.empty()) batch_->copy_fields(slot_, view);
+  describe(view, *finished, made);
+}
+
+void SampleMaker::make_frames(const MadeSample& made) {
+  BatchAssembler& batch = *batch_;
+  const std::size_t slot = slot_;
+  const BatchSpec& whole = spec();
+  const Dataset& records = whole.table.records();
+  const SampleSeed seed = seed_of(made);
+  std::vector<std::optional<FieldScan>> columns(whole.tracks.size());
+  // A record is read only for its pictures, if the columns have the rest.
+  auto view_of = [&, last = SIZE_MAX](const Frame& frame) mutable -> const RecordView& {
+    const Track& track = whole.tracks[frame.track];
+    if (frame.record == last) return own_.record.view;
+    if (track.picture.empty() && !whole.held) {
+      std::optional<FieldScan>& scan = columns[frame.track];
+      const Schema& schema = track.spec->settings().schema;
+      const auto is_its = [&schema](const Field& field) {
+        return schema.find(field.name) != nullptr;
+      };
+      if (!scan) scan.emplace(records, is_its, track.spec->keep_records).lead = 0;
+      if (scan->read_columns(frame.record)) return scan->view();
+    }
+    last = frame.record;
+    return read_record(whole, records, frame.record, own_.record);
+  };
+  for (const Frame& frame : frames_of(whole, made.index, seed)) {
+    const Track& track = whole.tracks[frame.track];
+    batch_ = &batch.track(frame.track);
+    slot_ = slot * track.frames + frame.place;
+    MadeSample& own = batch_->sample(slot_);
+    own.index = made.index;
+    own.position = made.position;
+    own.is_pad = frame.is_pad;
+    try {
+      make_frame(track, view_of(frame), track.seed_for(seed), own);
+    } catch (...) {
+      batch_ = &batch;
+      slot_ = slot;
+      impl_of(records).rethrow_for_record(frame.record, own_.record);
+    }
+  }
+  batch_ = &batch;
+  slot_ = slot;
+  require_frames_alike(batch, slot);
+}
+
+void SampleMaker::make_frame(const Track& track, const RecordView& stored, const SampleSeed& seed,
+                             MadeSample& made) {
+  if (track.picture.empty() && !spec().needs_records) {
+    made.label = stored.label;
+    return batch_->copy_fields(slot_, stored);
+  }
+  made.lacks_picture = !track.narrow(stored, narrowed_) && track.is_optional;
+  if (!made.lacks_picture) return run_and_draw(narrowed_, seed, made);
+  const Size size = spec().pipeline.size_of_view(0).value_or(Size{1, 1});
+  const Canvas blank = batch_->canvas_for(slot_, 0, size, pixels_);
+  std::fill_n(blank.data, blank.bytes(), 0);
+  batch_->drawn(slot_, 0, blank);
+  made.placement = {};
+  made.record = {};
 }
 
 SampleSeed SampleMaker::seed_of(const MadeSample& made) const {
@@ -87,7 +174,7 @@ void SampleMaker::join_tokens(MadeSample& made) {
   const Dataset& records = spec().table.records();
   const auto read_one = [&](std::size_t index, const auto& use) {
     try {
-      use(read_record(records, index, own_.record));
+      use(read_record(spec(), records, index, own_.record));
     } catch (...) {
       impl_of(records).rethrow_for_record(index, own_.record);
     }
@@ -113,31 +200,31 @@ void SampleMaker::join_tokens(MadeSample& made) {
   made.filled = true;
 }
 
-const RecordView& SampleMaker::read_record(const Dataset& dataset, std::size_t index,
-                                           RecordBuffer& buffer) {
+const RecordView& SampleMaker::read_record(const BatchSpec& whole, const Dataset& dataset,
+                                           std::size_t index, RecordBuffer& buffer) {
   const ReadContext context{.waited = &cost.fetch_wait};
+  const HeldRecords* held = whole.held.get();
   const RecordView* view =
-      spec().held ? spec().held->read_if_held(impl_of(dataset), index, buffer) : nullptr;
+      held != nullptr ? held->read_if_held(impl_of(dataset), index, buffer) : nullptr;
   if (view == nullptr) {
     const Charged charged(Charged::kReading);
     const Timed timed(cost.read);
-    view = spec().held ? &spec().held->read(impl_of(dataset), index, buffer, context)
-                       : &impl_of(dataset).read(index, buffer, context);
+    view = held != nullptr ? &held->read(impl_of(dataset), index, buffer, context)
+                           : &impl_of(dataset).read(index, buffer, context);
   }
   cost.bytes += view->bytes;
   note_size(view->bytes);
   return *view;
 }
 
-void SampleMaker::read(std::size_t index, SampleMemory& memory) {
-  const RecordView& view = read_record(spec().dataset, index, memory.record);
+void SampleMaker::open(const RecordView& view, WorkingSample& sample) {
   const Charged charged(Charged::kReading);
-  open_sample(view, spec(), memory.sample);
-  memory.sample.partners = this;
+  open_sample(view, spec(), sample);
+  sample.partners = this;
   if (!spec().has_images) return;
   const ValueSurvey& values = impl_of(spec().dataset).values();
-  values.check_image(memory.sample.renderer().decoder(), spec().settings().decode);
-  note_size(memory.sample.output(false).bytes());
+  values.check_image(sample.renderer().decoder(), spec().settings().decode);
+  note_size(sample.output(false).bytes());
 }
 
 /// A decoder reads the pieces of a large record, and that time counts as reading.
@@ -178,9 +265,9 @@ void SampleMaker::draw(std::size_t view, WorkingSample& sample) {
   }
 }
 
-void SampleMaker::describe(WorkingSample& sample, MadeSample& made) const {
-  made.key = own_.record.view.key;
-  made.label = own_.record.view.label;
+void SampleMaker::describe(const RecordView& view, WorkingSample& sample, MadeSample& made) const {
+  made.key = view.key;
+  made.label = view.label;
   if (spec().has_images) made.placement = sample.placement();
   if (spec().needs_records) {
     made.record = std::move(sample.record());
@@ -217,7 +304,7 @@ WorkingSample& SampleMaker::make_partner(std::size_t index, SampleSeed seed, std
   SampleMemory& memory = partners_[partners_used_++];
   seed.patch = spec().table.patch_of(index);
   try {
-    read(index, memory);
+    open(read_record(spec(), spec().dataset, index, memory.record), memory.sample);
     spec().pipeline.run(memory.sample, seed, step);
     memory.sample.segmentation_fill.reset();
     prepare(memory.sample);

@@ -6,7 +6,8 @@
 #include <deque>
 
 #include "batch/batch_assembler.h"
-#include "dataset/dataset_impl.h"
+#include "batch/frames.h"
+#include "dataset/field_scan.h"
 
 namespace stoker {
 
@@ -45,14 +46,19 @@ class SampleMaker final : private Partners {
 
   void make_from_record(MadeSample& made);
   void run_and_draw(MadeSample& made);
+  void run_and_draw(const RecordView& view, const SampleSeed& seed, MadeSample& made);
+  void make_frames(const MadeSample& made);
+  void make_frame(const Track& track, const RecordView& stored, const SampleSeed& seed,
+                  MadeSample& made);
   void join_tokens(MadeSample& made);
-  const RecordView& read_record(const Dataset& dataset, std::size_t index, RecordBuffer& buffer);
-  void read(std::size_t index, SampleMemory& memory);
+  const RecordView& read_record(const BatchSpec& whole, const Dataset& dataset, std::size_t index,
+                                RecordBuffer& buffer);
+  void open(const RecordView& view, WorkingSample& sample);
   void collect_cost(SampleMemory& memory);
   SampleSeed seed_of(const MadeSample& made) const;
   WorkingSample& draw_views(const SampleSeed& seed);
   void draw(std::size_t view, WorkingSample& sample);
-  void describe(WorkingSample& sample, MadeSample& made) const;
+  void describe(const RecordView& view, WorkingSample& sample, MadeSample& made) const;
   WorkingSample& partner_of(const WorkingSample& sample, int number,
                             const Prepare& prepare) override;
   WorkingSample& make_partner(std::size_t index, SampleSeed seed, std::size_t step,
@@ -65,6 +71,8 @@ class SampleMaker final : private Partners {
 
   SampleMemory own_;
   WorkingSample view_;
+  /// A record as one track sees it.
+  RecordView narrowed_;
   /// The present sample uses the first `partners_used_` of these.
   std::deque<SampleMemory> partners_;
   std::size_t partners_used_ = 0;

@@ -4,8 +4,10 @@
 #include <set>
 
 #include "base/errors.h"
+#include "batch/frames.h"
 #include "dataset/dataset_impl.h"
 #include "dataset/field_scan.h"
+#include "record/layers.h"
 #include "record/schema_rules.h"
 
 namespace stoker {
@@ -55,7 +57,13 @@ SampleTable::SampleTable(const Dataset& records, const BoundPipeline& pipeline, 
       samples_(records),
       made_for_(pipeline.describe_patches()) {
   if (made_for_.empty()) return;
+  if (!pipeline.settings().clip && has_cameras(records.schema())) {
+    throw UsageError(records.path().string() +
+                     ": its cameras do not go with each_box, tiles, token_windows or pack_tokens");
+  }
+  const auto& clip = pipeline.settings().clip;
   const std::vector<std::size_t> counts = joined_ ? joined_->count_samples()
+                                          : clip  ? count_clips(records, *clip)
                                           : pipeline.settings().patches_need_records
                                               ? count_from_records(records, pipeline, on_error)
                                               : count_from_sizes(records, pipeline);
@@ -108,8 +116,10 @@ void SampleTable::require_one_record_each(const char* option) const {
 std::vector<std::size_t> SampleTable::selection_of(std::span<const std::size_t> records) const {
   require_one_record_each("indices");
   std::vector<std::size_t> all = samples_of(records);
-  require(records.empty() || !all.empty(),
-          "each_box finds no box in the records of these indices; choose others");
+  require(
+      records.empty() || !all.empty(),
+      "the records of these indices give no sample, since each_box finds no box in them or they "
+      "start no clip; choose others");
   return all;
 }
 

@@ -40,6 +40,8 @@ struct Sampling {
   int bands = 0;
   int sample_bytes = 1;
 
+  bool operator==(const Sampling&) const = default;
+
   int planes() const {
     if (model == ColorModel::Bands) return bands;
     return model == ColorModel::Gray ? 1 : 3;

@@ -30,9 +30,9 @@ void prefetch_catalogues(const Dataset& dataset) {
 void check_column_name(const Dataset& dataset, std::string_view name) {
   std::vector<std::string_view> names{"key"};
   for (const Field& field : dataset.schema().fields) {
-    if (field.type == FieldType::Image) {
+    if (field.name == fields::kImage) {
       names.insert(names.end(), {"width", "height"});
-    } else if (field.type != FieldType::Layer) {
+    } else if (!is_picture(field)) {
       names.push_back(field.name);
     }
   }

@@ -169,19 +169,47 @@ std::vector<Dataset> Dataset::split(const std::vector<double>& shares, std::uint
       std::accumulate(shares.begin(), shares.end(), 0.0) > 1 + 1e-9) {
     throw UsageError("the shares of a split must not be negative, and add up to at most 1");
   }
-  const Permutation permutation(size(), {seed, stream::kSplit});
+  const std::vector<Sequence> wholes = sequences();
+  const std::size_t units = wholes.empty() ? size() : wholes.size();
+  const Permutation permutation(units, {seed, stream::kSplit});
   std::vector<Dataset> subsets;
   std::size_t taken = 0;
   double sum = 0;
   for (const double share : shares) {
     sum += share;
-    const auto end = std::min<std::size_t>(std::llround(sum * static_cast<double>(size())), size());
+    const auto end = std::min<std::size_t>(std::llround(sum * static_cast<double>(units)), units);
     std::vector<std::size_t> indices;
-    for (; taken < end; ++taken) indices.push_back(permutation(taken));
+    for (; taken < end; ++taken) {
+      const std::size_t unit = permutation(taken);
+      const Sequence whole = wholes.empty() ? Sequence{unit, 1} : wholes[unit];
+      for (std::size_t i = 0; i < whole.length; ++i) indices.push_back(whole.first + i);
+    }
     std::ranges::sort(indices);
     subsets.push_back(subset(std::move(indices)));
   }
   return subsets;
+}
+
+std::vector<Sequence> Dataset::sequences() const {
+  std::vector<Sequence> stored;
+  for (const Part& part : impl_->parts_) {
+    for (const Sequence& one : in_file(part.path, [&] { return part.reader->sequences(); }))
+      stored.push_back({part.first + one.first, one.length, one.fps});
+  }
+  const auto& picks = impl_->picks_;
+  if (!picks || stored.empty()) return stored;
+  std::vector<Sequence> picked;
+  std::size_t end = 0;
+  for (std::size_t index = 0; index < picks->size(); ++index) {
+    const std::size_t pick = (*picks)[index];
+    if (pick >= end || pick != (*picks)[index - 1] + 1) {
+      const Sequence& home = *(std::ranges::upper_bound(stored, pick, {}, &Sequence::first) - 1);
+      picked.push_back({index, 0, home.fps});
+      end = home.first + home.length;
+    }
+    ++picked.back().length;
+  }
+  return picked;
 }
 
 std::size_t Dataset::size() const { return impl_->size_; }

@@ -36,7 +36,7 @@ std::size_t FieldScan::move_to(std::size_t index) {
   const bool goes_on = chunk_ && *chunk_ + 1 == chunk;
   if (!goes_on) asked_ = chunk + 1;
   chunk_.reset();
-  for (; goes_on && asked_ <= chunk + kColumnLead; ++asked_) {
+  for (; goes_on && asked_ <= chunk + lead; ++asked_) {
     for (const Column& column : columns_) part->reader->prefetch_column(column.number, asked_);
   }
   // Once one is missing, the records are read in any case.

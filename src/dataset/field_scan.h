@@ -31,6 +31,9 @@ class FieldScan {
   bool read_columns(std::size_t index);
   const RecordView& view() const { return buffer_.view; }
 
+  /// This many chunks are asked for ahead, once the records seem to come in their order.
+  std::size_t lead = kColumnLead;
+
  private:
   struct Column {
     std::uint16_t number;

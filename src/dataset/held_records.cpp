@@ -8,6 +8,7 @@
 #include "host/cpus.h"
 #include "host/environment.h"
 #include "host/per_process.h"
+#include "record/layers.h"
 
 namespace stoker {
 namespace {
@@ -24,7 +25,7 @@ std::uint64_t most_held_bytes(int world_size) {
 }
 
 bool is_worth_holding(const Reader& reader) {
-  const bool has_images = reader.schema().find(fields::kImage) != nullptr;
+  const bool has_images = std::ranges::any_of(reader.schema().fields, is_picture);
   return reader.file().distance() == Distance::Near && reader.can_read_runs() &&
          (!has_images || reader.file().size() <= (reader.size() + 16) * kLargestMeanRecord);
 }

@@ -38,6 +38,7 @@ std::string join_fields(const Schema& other, Schema& joined) {
   }
   if (other.keypoint_names != joined.keypoint_names || other.keypoint_flip != joined.keypoint_flip)
     return "the keypoints differ";
+  if (other.sequence != joined.sequence) return "their sequences go by different fields";
   if (other.classes.empty() != joined.classes.empty()) return "only one names its classes";
   return {};
 }

@@ -14,7 +14,8 @@ namespace {
 void verify_picture(const RecordView& view, const RecordView::Entry& entry, Decoder& decoder) {
   const ImageShape& shape = decoder.open(entry.payload, entry.seek_index);
   const Size wanted = LayerScale::of(*entry.field).of_size({view.width, view.height});
-  if (view.width != 0 && Size{shape.upright_width(), shape.upright_height()} != wanted)
+  if (view.width != 0 && !is_camera(*entry.field) &&
+      Size{shape.upright_width(), shape.upright_height()} != wanted)
     throw BadData("its stored size is not its image's; pack the dataset again");
   if (decoder.jpeg() == nullptr) return decoder.check();
   if (entry.seek_index.empty()) return check_with_libjpeg(entry.payload.front());

@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "drawing/name_places.h"
 #include "record/doubts.h"
+#include "record/field_kinds.h"
 #include "record/mask.h"
 #include "record/schema_rules.h"
 
@@ -81,6 +82,29 @@ std::vector<Rect> scaled_boxes(const Record& record, double scale) {
                      std::max({one.y, other.y, start.y + 1})});
   }
   return boxes;
+}
+
+/// Returns false if the record has no oriented boxes.
+bool outline_oriented(Drawing& image, const Record& record, double scale) {
+  const auto found = record.fields.find(fields::kOrientedBoxes);
+  const Array* array = found == record.fields.end() ? nullptr : std::get_if<Array>(&found->second);
+  if (array == nullptr || !holds_corners(*array) || array->size() != 8 * box_count(record))
+    return false;
+  const auto corners = array->values<float>();
+  for (std::size_t i = 0; i < corners.size(); i += 2) {
+    const Point from = scaled_point(&corners[i], scale);
+    const Point to = scaled_point(&corners[i / 8 * 8 + (i + 2) % 8], scale);
+    const int steps =
+        std::clamp(std::max(std::abs(to.x - from.x), std::abs(to.y - from.y)), 1, 1 << 14);
+    for (int step = 0; step <= steps; ++step) {
+      const auto between = [&](int a, int b) {
+        return static_cast<int>(std::lround(std::lerp(a, b, 1.0 * step / steps)));
+      };
+      image.blend({between(from.x, to.x), between(from.y, to.y)},
+                  color_for(label_of_box(record, i / 8)), 1);
+    }
+  }
+  return true;
 }
 
 void name_boxes(Annotated& out, const std::vector<Rect>& boxes, const Record& record,
@@ -210,7 +234,8 @@ Annotated draw_annotated(const Array& picture, int side, const Record& record, i
   const double scale = static_cast<double>(side) / annotated_side;
   draw_masks(out, record, schema);
   const std::vector<Rect> boxes = scaled_boxes(record, scale);
-  for (std::size_t box = 0; box < boxes.size(); ++box) {
+  const bool is_oriented = outline_oriented(out.drawing, record, scale);
+  for (std::size_t box = 0; !is_oriented && box < boxes.size(); ++box) {
     out.drawing.outline({boxes[box].left, boxes[box].top}, {boxes[box].right, boxes[box].bottom},
                         color_for(label_of_box(record, box)), zoom_for(side));
   }

@@ -9,6 +9,7 @@
 #include "codec/sample_format.h"
 #include "dataset/dataset_impl.h"
 #include "drawing/annotated.h"
+#include "record/layers.h"
 
 namespace stoker::drawing {
 namespace {
@@ -65,6 +66,21 @@ Drawing with_legend(const Drawing& sheet, const std::set<std::int64_t>& labels,
   for (const auto& [label, place] : places)
     whole.write(drawn_name(schema, label), place, color_for(label), zoom);
   return whole;
+}
+
+/// Makes a sample of each frame of a batch of clips.
+void take_frames_as_samples(Batch& batch, std::size_t frames) {
+  const auto flatten = [](Tensor& tensor) {
+    if (tensor.shape.size() != 5) return;
+    tensor.shape[1] *= tensor.shape[0];
+    tensor.shape.erase(tensor.shape.begin());
+    tensor.strides.erase(tensor.strides.begin());
+  };
+  flatten(batch.images);
+  for (auto& field : batch.fields) flatten(field.second);
+  std::vector<Placement> placements;
+  for (const Placement& one : batch.placements) placements.insert(placements.end(), frames, one);
+  batch.placements = std::move(placements);
 }
 
 /// Records that were picked are drawn as large as a screen shows them.
@@ -133,12 +149,15 @@ Array draw_samples(const Dataset& dataset, const Pipeline& given, const SheetOpt
   const bool are_picked = !wanted.records.empty();
   const auto count =
       static_cast<int>(are_picked ? wanted.records.size() : std::min(wanted.count, dataset.size()));
-  std::vector<std::string> layers;
-  for (const Field& field : dataset.schema().fields) {
-    if (field.type == FieldType::Layer) layers.push_back(field.name);
-  }
-  // A sample's layers stand beside it.
-  const int cells = 1 + static_cast<int>(layers.size());
+  std::vector<Field> pictures;
+  std::ranges::copy_if(dataset.schema().fields, std::back_inserter(pictures), is_picture);
+  std::ranges::stable_partition(pictures,
+                                [](const Field& field) { return field.name == fields::kImage; });
+  const auto* clip = pipeline.steps().empty() ? nullptr : pipeline.steps()[0].as<steps::Clip>();
+  const int frames = clip != nullptr ? clip->length : 1;
+  const int shown = std::min(frames, 4);
+  // A sample's layers, its cameras and some of its frames stand beside it.
+  const int cells = shown * static_cast<int>(pictures.size());
   const int columns = count <= 16 && !are_picked
                           ? std::min(count * cells, 4)
                           : static_cast<int>(std::ceil(std::sqrt(count * cells)));
@@ -158,14 +177,19 @@ Array draw_samples(const Dataset& dataset, const Pipeline& given, const SheetOpt
   if (!wanted.records.empty()) options.order.indices = wanted.records;
   options.on_warning = wanted.on_warning;
   Loader loader(dataset, with_whole_images(pipeline), options);
-  for (const Batch& batch : loader) {
-    for (std::size_t sample = 0; sample < batch.size(); ++sample) {
-      const Record& record = batch.records[sample];
+  for (Batch batch : loader) {
+    drawing::take_frames_as_samples(batch, frames);
+    for (std::size_t cell = 0; cell < batch.size() * cells; ++cell) {
+      const std::size_t sample = cell / cells;
+      const std::size_t row =
+          sample * frames + cell % shown * (frames - 1) / std::max(shown - 1, 1);
+      const Field& field = pictures[cell % cells / shown];
+      const Record& record = batch.records[row * batch.records.size() / (batch.size() * frames)];
+      const bool is_image = field.name == fields::kImage;
       const std::string number = are_picked ? cat("#", batch.indices[sample], " ") : "";
-      sheet.add(picture_in(batch, fields::kImage, sample, pipeline), record,
-                number + drawing::caption_of(record, dataset.schema()));
-      for (const std::string& name : layers)
-        sheet.add(picture_in(batch, name, sample, pipeline), {}, name);
+      sheet.add(picture_in(batch, field.name, row, pipeline, is_camera(field)),
+                is_image ? record : Record(),
+                is_image ? number + drawing::caption_of(record, dataset.schema()) : field.name);
     }
   }
   return sheet.pixels();
@@ -194,7 +218,11 @@ Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, s
 }
 
 Array picture_in(const Batch& batch, const std::string& name, std::size_t sample,
-                 const Pipeline& pipeline) {
+                 const Pipeline& pipeline, bool is_camera) {
+  if (is_camera) {
+    const Tensor& own = batch.fields.at(name);
+    return picture_in(own, sample, own.shape[3], own.shape[2], pipeline.decode().color);
+  }
   const bool is_image = name == fields::kImage;
   const bool takes_color = is_image || std::ranges::any_of(pipeline.steps(), [&](const Step& step) {
                              const auto* format = step.as<steps::FormatLayer>();

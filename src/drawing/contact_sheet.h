@@ -57,7 +57,7 @@ Array picture_in(const Tensor& images, std::size_t sample, std::int64_t width, s
                  Color color);
 /// The same for a sample's picture of this name, without the batch's padding.
 Array picture_in(const Batch& batch, const std::string& name, std::size_t sample,
-                 const Pipeline& pipeline);
+                 const Pipeline& pipeline, bool is_camera = false);
 
 /// The same steps, but the images are not cut into patches.
 Pipeline with_whole_images(const Pipeline& pipeline);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/array_rows.h"
+#include "image/oriented_boxes.h"
 #include "record/box_rows.h"
 #include "record/schema_rules.h"
 
@@ -59,6 +60,14 @@ void append_list(const Field& field, const std::array<Record*, 2>& both,
 
 std::span<float> box_edges(Record& record) { return floats_in(record, fields::kBoxes); }
 
+std::span<float> box_corners(Record& record) {
+  std::span<float> found;
+  for_each_array(record, Motion::Corners, [&](std::span<float> corners) {
+    if (corners.size() == 2 * box_edges(record).size()) found = corners;
+  });
+  return found;
+}
+
 int count_keypoints(Record& record, std::size_t box) {
   const auto points = floats_in(record, fields::kKeypoints);
   const std::size_t per_box = points.size() / (box_edges(record).size() / 4);
@@ -69,6 +78,7 @@ int count_keypoints(Record& record, std::size_t box) {
 }
 
 void move_points(const Matrix& matrix, Record& record) {
+  if (record.fields.empty()) return;
   for_each_array(record, Motion::Boxes, [&](std::span<float> edges) {
     for (std::size_t i = 0; i < edges.size(); i += 4) {
       Corners box = matrix.map(box_at(edges, i / 4));
@@ -83,6 +93,15 @@ void move_points(const Matrix& matrix, Record& record) {
       if (points[i + 2] != 0) std::ranges::copy(matrix.map(points[i], points[i + 1]), &points[i]);
     }
   });
+  const std::span<float> corners = box_corners(record);
+  for (std::size_t i = 0; i < corners.size(); i += 2)
+    std::ranges::copy(matrix.map(corners[i], corners[i + 1]), &corners[i]);
+  // A turn would widen the upright box beyond the corners.
+  const std::span<float> edges = matrix.keeps_axes() ? std::span<float>() : box_edges(record);
+  for (std::size_t i = 0; !corners.empty() && i < edges.size(); ++i) {
+    const Corners bounds = bounds_of_quad(quad_at(corners, i / 4));
+    edges[i] = static_cast<float>(std::clamp<double>(edges[i], bounds[i % 2], bounds[i % 2 + 2]));
+  }
 }
 
 void clip_box_edges(Record& record) {
@@ -136,7 +155,8 @@ void follow_plan(const GeometryPlan& plan, Record& record) {
 void transpose_annotations(Record& record) {
   const Matrix transpose{0, 1, 0, 1, 0, 0};
   std::swap(record.width, record.height);
-  for (const auto& [motion, stride] : {std::pair{Motion::Boxes, 2}, {Motion::Points, 3}}) {
+  for (const auto& [motion, stride] :
+       {std::pair{Motion::Boxes, 2}, {Motion::Points, 3}, {Motion::Corners, 2}}) {
     for_each_array(record, motion, [stride = stride](std::span<float> values) {
       for (std::size_t i = 0; i < values.size(); i += stride) std::swap(values[i], values[i + 1]);
     });

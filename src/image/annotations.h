@@ -19,6 +19,9 @@ inline Mask* segmentation_of(Record& record) {
 /// Four values per box; none without the field.
 std::span<float> box_edges(Record& record);
 
+/// Eight values per box; none without oriented boxes.
+std::span<float> box_corners(Record& record);
+
 inline Corners box_at(std::span<const float> edges, std::size_t box) {
   return {edges[4 * box], edges[4 * box + 1], edges[4 * box + 2], edges[4 * box + 3]};
 }
@@ -26,14 +29,15 @@ inline Corners box_at(std::span<const float> edges, std::size_t box) {
 inline double area_of(const Corners& box) {
   return std::max(box[2] - box[0], 0.0) * std::max(box[3] - box[1], 0.0);
 }
-inline double shared_area(const Corners& a, const Corners& b) {
-  return area_of(Corners{std::max(a[0], b[0]), std::max(a[1], b[1]), std::min(a[2], b[2]),
-                         std::min(a[3], b[3])});
+/// It is inside out if they have none.
+inline Corners overlap_of(const Corners& a, const Corners& b) {
+  return {std::max(a[0], b[0]), std::max(a[1], b[1]), std::min(a[2], b[2]), std::min(a[3], b[3])};
 }
+inline double shared_area(const Corners& a, const Corners& b) { return area_of(overlap_of(a, b)); }
 /// How many of a box's keypoints are not absent.
 int count_keypoints(Record& record, std::size_t box);
 
-/// Moves boxes and points.
+/// Moves boxes, points and corners.
 void move_points(const Matrix& matrix, Record& record);
 /// Ends boxes at the edges of the record's size.
 void clip_box_edges(Record& record);

@@ -20,6 +20,8 @@ int Filters::reduction_for(const GeometryPlan& plan) {
 }
 
 void Filters::build(const GeometryPlan& plan, const Sampling& sampling) {
+  if (plan_ == plan && sampling_ == sampling) return;
+  plan_.reset();
   sampling_ = sampling;
   across_.build(plan.x, plan.filter, sampling_.reduction);
   down_.build(plan.y, plan.filter, sampling_.reduction);
@@ -41,6 +43,7 @@ void Filters::build(const GeometryPlan& plan, const Sampling& sampling) {
   if (sampling_.chroma_y == 2) {
     add_chroma(plan.y, down_, sampling_.height, chroma_down_, region_.top, region_.bottom);
   }
+  plan_ = plan;
 }
 
 }  // namespace stoker

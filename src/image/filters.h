@@ -28,6 +28,8 @@ class Filters {
   }
 
  private:
+  /// The frames of a clip have the same plan, whose taps are built once.
+  std::optional<GeometryPlan> plan_;
   Sampling sampling_;
   Rect region_;
   Taps across_;

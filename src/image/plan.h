@@ -42,6 +42,7 @@ struct Axis {
   std::optional<std::array<double, 2>> blend;
 
   explicit Axis(int length) : size(length), high(length), shown_high(length) {}
+  bool operator==(const Axis&) const = default;
 
   /// What lies beyond the present edges is fill.
   void crop(int offset, int length);
@@ -72,6 +73,7 @@ struct GeometryPlan {
   /// The whole image, unchanged.
   GeometryPlan(int width, int height)
       : source_width(width), source_height(height), x(width), y(height) {}
+  bool operator==(const GeometryPlan&) const = default;
 
   bool is_identity() const;
   bool resizes() const { return !x.copies() || !y.copies(); }

@@ -94,6 +94,8 @@ Fetcher::Fetcher(Dataset dataset, Pipeline pipeline, const FetchOptions& options
                         .dtype = options.dtype,
                         .memory_format = options.memory_format,
                         .target = options.target,
+                        .window = options.window,
+                        .cameras = options.cameras,
                         .keep_records = options.keep_records,
                         .on_warning = options.on_warning},
           allocator ? std::move(allocator) : recycling_allocator())) {}

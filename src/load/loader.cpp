@@ -13,13 +13,16 @@ namespace stoker {
 namespace {
 
 std::size_t large_tensors_in(const BatchSpec& spec) {
+  std::size_t in_tracks = 0;
+  for (const Track& track : spec.tracks) in_tracks += large_tensors_in(*track.spec);
   const PipelineSettings& settings = spec.settings();
+  const std::size_t heatmaps = settings.heatmaps.index() == 0 ? 0 : 5;
   const std::array masks{settings.masks.instances, settings.padding.pixel_mask,
                          settings.schema.find(fields::kSegmentation) != nullptr};
   const auto is_array = [](const Field& field) {
     return field.type == FieldType::Array && !field.per_box && !field.shape.empty();
   };
-  return spec.outputs.size() + std::ranges::count(masks, true) +
+  return in_tracks + heatmaps + spec.outputs.size() + std::ranges::count(masks, true) +
          std::ranges::count_if(settings.schema.fields, is_array);
 }
 
@@ -121,7 +124,8 @@ void Loader::set_batches(const std::vector<std::vector<std::size_t>>& batches,
                          std::optional<Tail> tail) {
   impl_->checked().select("set_batches", [&](BatchSpec& spec) {
     require(spec.table.made_for().empty(),
-            "each_box, tiles, token_windows and pack_tokens make samples that are not records, so "
+            "each_box, tiles, clip, token_windows and pack_tokens make samples that are not "
+            "records, so "
             "batches of records cannot be "
             "given; choose the records with set_indices, or a subset");
     spec.order.select_batches(batches, tail);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "batch/frames.h"
+
 namespace stoker {
 namespace {
 
@@ -163,6 +165,14 @@ std::vector<std::size_t> Walker::partners_at(const SampleCursor& sample) const {
     }
   }
   const SampleSeed seed{spec_.order.seed(), sample.batch.epoch, position_of(sample)};
+  if (!spec_.tracks.empty()) {
+    const std::size_t own = spec_.table.record_of(index_at(sample));
+    for (const Frame& frame : frames_of(spec_, index_at(sample), seed)) {
+      const bool is_new =
+          frame.record != own && (indices.empty() || indices.back() != frame.record);
+      if (is_new && !spec_.tracks[frame.track].picture.empty()) indices.push_back(frame.record);
+    }
+  }
   spec_.pipeline.for_each_partner(seed, [&](const SampleSeed& partner) {
     indices.push_back(spec_.order.index(partner.epoch, partner.position));
   });

@@ -67,7 +67,7 @@ class Walker {
   /// The other records that a sample is made of, and the dataset in which they have those numbers.
   std::vector<std::size_t> partners_at(const SampleCursor& sample) const;
   const Dataset::Impl& home_of_partners() const {
-    return spec_.table.joined() != nullptr ? impl_of(spec_.table.records()) : dataset_;
+    return spec_.pipeline.combines() ? dataset_ : impl_of(spec_.table.records());
   }
   void step(Distance distance, const Cursor& stop);
 

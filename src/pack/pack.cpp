@@ -13,6 +13,7 @@
 #include "pack/record_warnings.h"
 #include "pack/semantic.h"
 #include "pack/shard_selection.h"
+#include "pack/space_check.h"
 #include "record/class_selection.h"
 #include "record/layers.h"
 #include "record/schema_rules.h"
@@ -58,13 +59,19 @@ class Packer {
       if (options_.semantic) summary_.schema = semantic_.emplace(summary_.schema).schema();
       if (options_.layout == OutputLayout::Stoker)
         summary_.schema = schema_to_store(summary_.schema, writing_);
+      if (const auto* sequences = dynamic_cast<const SequenceSource*>(&items.source());
+          sequences != nullptr && !sequences->specimens().empty()) {
+        writing_.fast = writing_.index;  // decoded frames have no files to keep
+        check_space(*sequences, summary_.schema, writing_);
+      }
+      shuffles_ = options_.shuffle && !items.goes_by_sequences();
       start_journal();
       // A shuffle writes in the source's order first, since not every source can be read in
       // another.
-      sink_ = make_sink(options_.shuffle ? OutputLayout::Stoker : options_.layout);
+      sink_ = make_sink(shuffles_ ? OutputLayout::Stoker : options_.layout);
       write_records(items, workers);
       count_files(request_, summary_);
-      if (options_.shuffle) write_shuffled(items);
+      if (shuffles_) write_shuffled(items);
       sink_->mark_as_shard(options_.shard, items.shard_set());
       sink_->note(notes_);
       summary_.file_bytes = sink_->finish();
@@ -244,7 +251,7 @@ class Packer {
       notes_.add(task.entry.notes);
       summary_.resumed += task.resumed ? 1 : 0;
       changed_ += task.changed ? 1 : 0;
-      if (options_.shuffle) places_.emplace_back(task.position, summary_.records);
+      if (shuffles_) places_.emplace_back(task.position, summary_.records);
       task.entry.record = static_cast<std::int64_t>(summary_.records++);
       sink_->add(std::move(task.encoded));
     } else if (options_.on_error == OnError::Skip) {
@@ -310,6 +317,7 @@ class Packer {
   const PackRequest& request_;
   const PackOptions& options_;
   WriterOptions writing_;
+  bool shuffles_ = false;
   Journal journal_;
   PackSummary summary_;
   std::optional<ClassSelection> classes_;

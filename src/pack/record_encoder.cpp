@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "base/wording.h"
 #include "codec/image_format.h"
+#include "codec/raster/tiff_writer.h"
 #include "codec/sample_files.h"
 #include "image/annotations.h"
 #include "record/layers.h"
@@ -84,14 +85,40 @@ void RecordEncoder::make_files(Record& record) {
     const Array* samples = is_picture(field) ? find_field<Array>(record, field.name) : nullptr;
     if (samples == nullptr) continue;
     const bool is_kept =
-        !options_.fast && (samples != image || (options_.quality == 0 && !is_small));
+        !options_.fast && (field.type == FieldType::Layer ||
+                           (options_.quality == 0 && (!is_small || samples != image)));
     with_error_prefix([&] { return cat("field '", field.name, "'"); },
                       [&] { record.fields[field.name] = file_of_samples(*samples, is_kept); });
   }
 }
 
+void RecordEncoder::encode_camera(const std::string& name, Record& record,
+                                  std::vector<std::string>& warnings) {
+  Record alone;
+  Value& file = alone.fields[fields::kImage] = std::move(record.fields[name]);
+  std::vector<std::string> own;
+  check_own_image(alone, own);
+  if (loses_detail(alone)) encode_again(alone, std::get<Bytes>(file));
+  record.fields[name] = std::move(file);
+  indexes_[name] = std::exchange(indexes_[fields::kImage], {});
+  for (const std::string& warning : own)
+    warnings.push_back(cat("its camera '", name, "': ", warning));
+}
+
 void RecordEncoder::check_image(Record& record, std::vector<std::string>& warnings) {
   indexes_.clear();
+  const std::pair of_image(std::exchange(origin_, PictureEncoder::Origin::Given),
+                           has_further_bands_);
+  for (const Field& field : schema_.fields) {
+    if (!is_camera(field) || find_field<Bytes>(record, field.name) == nullptr) continue;
+    with_error_prefix([&] { return cat("camera '", field.name, "'"); },
+                      [&] { encode_camera(field.name, record, warnings); });
+  }
+  std::tie(origin_, has_further_bands_) = of_image;
+  check_own_image(record, warnings);
+}
+
+void RecordEncoder::check_own_image(Record& record, std::vector<std::string>& warnings) {
   has_unturned_layer_ = false;
   record.width = record.height = 0;
   Bytes* file = find_field<Bytes>(record, fields::kImage);
@@ -158,7 +185,10 @@ void RecordEncoder::encode_again(Record& record, Bytes& file) {
   if (to_jpeg) {
     file = encode_jpeg(pixels, options_.quality != 0 ? options_.quality : kDefaultQuality);
   } else {
-    file = keeps_bands ? write_png_or_tiff(pixels, bands, 1) : encode_png(pixels);
+    // Tiles take its place at once, so it need not be compressed.
+    file = !keeps_bands    ? encode_png(pixels)
+           : options_.fast ? write_tiff(pixels, bands, 1, false)
+                           : write_png_or_tiff(pixels, bands, 1);
   }
   if (shrink && std::ranges::any_of(schema_.fields, is_original_size))
     record.fields.try_emplace(kOriginalSize, Array::of(std::array{record.width, record.height}));
@@ -189,7 +219,7 @@ Bytes RecordEncoder::encode(Record& record) {
   // Tiles of either kind are made to be read in part, even those from another dataset.
   bool is_fast = options_.fast;
   for (const Field& field : schema_.fields) {
-    if (!is_picture(field)) continue;
+    if (!is_picture(field) || !record.has(field.name)) continue;
     const ImageFormat format = identify(record.get<Bytes>(field.name));
     is_fast = is_fast || format == ImageFormat::Tiles || format == ImageFormat::Coefficients;
     record.fields.erase(field.name);

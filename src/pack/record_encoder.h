@@ -28,6 +28,7 @@ class RecordEncoder {
   /// Makes a file of the image, and of each layer, that the record holds as an Array.
   void make_files(Record& record);
   /// Identifies the record's image, if it has one, reads all of it, and fills in the record's size.
+  /// Each camera gets the form in which it is stored.
   void check_image(Record& record, std::vector<std::string>& warnings);
   /// The EXIF orientation of the image last checked.
   int orientation() const { return orientation_; }
@@ -44,7 +45,9 @@ class RecordEncoder {
  private:
   bool shrinks(const Record& record) const;
   bool loses_detail(const Record& record) const { return shrinks(record) || options_.quality != 0; }
+  void check_own_image(Record& record, std::vector<std::string>& warnings);
   void encode_again(Record& record, Bytes& file);
+  void encode_camera(const std::string& name, Record& record, std::vector<std::string>& warnings);
   void note_image(const Bytes& file);
 
   const Schema& schema_;

@@ -4,6 +4,7 @@
 #include "base/errors.h"
 #include "base/hash.h"
 #include "base/streams.h"
+#include "base/wording.h"
 #include "sources/probe/probe.h"
 
 namespace stoker {
@@ -11,6 +12,15 @@ namespace stoker {
 ShardSelection::ShardSelection(std::unique_ptr<Source> source) : items_(std::move(source)) {
   const PackOptions& options = request_.options;
   const std::uint64_t shards = options.shard.world_size;
+  if (auto* sequences = dynamic_cast<SequenceSource*>(&source_)) {
+    take_sequences(*sequences);
+    return;
+  }
+  if (!schema().sequence.empty() && (shards > 1 || options.shuffle)) {
+    throw UsageError(cat(request_.path.string(), ": ",
+                         option_name(shards > 1 ? "shard" : "shuffle"),
+                         " would cut its sequences; give that to the pack of its own source"));
+  }
   total_ = source_.size();
   if (shards == 1) {
     if (total_ != 0) end_ = total_;
@@ -29,6 +39,23 @@ ShardSelection::ShardSelection(std::unique_ptr<Source> source) : items_(std::mov
                    .bits();
 }
 
+void ShardSelection::take_sequences(SequenceSource& source) {
+  const PackOptions& options = request_.options;
+  const std::uint64_t shards = options.shard.world_size;
+  const std::uint64_t count = source.sequences();
+  const Permutation shuffle(count, Random{stream::kPack});
+  std::vector<std::size_t> taken;
+  for (std::uint64_t place = count * options.shard.rank / shards;
+       place < count * (options.shard.rank + 1) / shards; ++place)
+    taken.push_back(options.shuffle ? shuffle(place) : place);
+  source.take(std::move(taken));
+  goes_by_sequences_ = true;
+  if (source.size() != 0) end_ = source.size();
+  shard_set_ = Random{hash(bytes_of(schema().to_json())), source.fingerprint(), count, shards,
+                      options.shuffle ? 1U : 0U}
+                   .bits();
+}
+
 std::uint64_t ShardSelection::shuffled_place(std::uint64_t position) {
   if (request_.options.shard.world_size > 1) return position;
   if (!shuffle_) shuffle_.emplace(taken_, Random{stream::kPack});
@@ -36,7 +63,7 @@ std::uint64_t ShardSelection::shuffled_place(std::uint64_t position) {
 }
 
 bool ShardSelection::next(PackTask& task) {
-  if (request_.options.shard.world_size == 1) {
+  if (request_.options.shard.world_size == 1 || goes_by_sequences_) {
     if (!items_.next(task.item)) return false;
     task.number = task.position = taken_++;
     return true;

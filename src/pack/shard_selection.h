@@ -3,6 +3,7 @@
 #include "base/permutation.h"
 #include "pack/pack_task.h"
 #include "sources/companions.h"
+#include "sources/sequence_source.h"
 
 namespace stoker {
 
@@ -15,6 +16,8 @@ class ShardSelection {
   const Schema& schema() const { return items_.schema(); }
   /// The items that it takes; 0 if unknown.
   std::size_t size() const { return end_ == UINT64_MAX ? 0 : end_ - begin_; }
+  /// Whether the source itself gives only the shard's sequences, in their final order.
+  bool goes_by_sequences() const { return goes_by_sequences_; }
   /// Fills a fresh task's first group; false at the end.
   bool next(PackTask& task);
   /// At the end: the place in a shuffled dataset for a task's position. A source that is packed
@@ -24,9 +27,12 @@ class ShardSelection {
   std::uint64_t shard_set() const { return shard_set_; }
 
  private:
+  void take_sequences(SequenceSource& source);
+
   PairedItems items_;
   Source& source_ = items_.source();
   const PackRequest& request_ = source_.request();
+  bool goes_by_sequences_ = false;
   std::uint64_t total_ = 0;
   std::optional<Permutation> shuffle_;
   std::uint64_t begin_ = 0;

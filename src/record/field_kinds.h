@@ -23,6 +23,8 @@ enum class Motion : std::uint8_t {
   /// These are float32 triples x, y, visibility. A point whose visibility is 0 is absent, and one
   /// that leaves the picture becomes so.
   Points,
+  /// These are float32 pairs x, y, of which each box has four. They may leave the picture.
+  Corners,
   /// These are masks of the image's size.
   Masks,
 };
@@ -41,6 +43,7 @@ inline constexpr std::array kFieldKinds{
     FieldKind{fields::kBoxes, Motion::Boxes, [](int) { return Field::boxes(); }},
     FieldKind{fields::kBoxLabels, Motion::WithBoxes, [](int) { return Field::box_labels(); }},
     FieldKind{fields::kKeypoints, Motion::Points, Field::keypoints},
+    FieldKind{fields::kOrientedBoxes, Motion::Corners, [](int) { return Field::oriented_boxes(); }},
     FieldKind{fields::kMasks, Motion::Masks, [](int) { return Field::masks(); }},
     FieldKind{fields::kSegmentation, Motion::Masks, [](int) { return Field::segmentation(); }},
 };
@@ -63,12 +66,19 @@ T* find_field(Record& record, std::string_view name) {
   return found == record.fields.end() ? nullptr : std::get_if<T>(&found->second);
 }
 
-/// Calls `visit` with the values of each of the record's fields of boxes, or of points.
+/// Formats 1 and 2 did not reserve the name of oriented boxes, so a plain field may have it.
+inline bool holds_corners(const Array& array) {
+  const Shape& shape = array.shape();
+  return array.dtype() == DType::Float32 && shape.size() == 3 && shape[1] == 4 && shape[2] == 2;
+}
+
+/// Calls `visit` with the values of each of the record's fields of boxes, of points or of corners.
 template <class Visit>
 void for_each_array(Record& record, Motion motion, const Visit& visit) {
   for (const FieldKind& kind : kFieldKinds) {
     Array* array = kind.motion == motion ? find_field<Array>(record, kind.name) : nullptr;
-    if (array != nullptr) visit(array->values<float>());
+    if (array != nullptr && (motion != Motion::Corners || holds_corners(*array)))
+      visit(array->values<float>());
   }
 }
 

@@ -122,6 +122,8 @@ std::string Schema::to_json() const {
   if (!class_ids.empty()) json["class_ids"] = class_ids;
   if (!keypoint_names.empty()) json["keypoint_names"] = keypoint_names;
   if (!keypoint_flip.empty()) json["keypoint_flip"] = keypoint_flip;
+  if (!sequence.empty()) json["sequence"] = sequence;
+  if (!metadata.empty()) json["metadata"] = metadata;
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
@@ -134,6 +136,8 @@ Schema Schema::from_json(std::string_view json) {
     schema.class_ids = parsed.value("class_ids", schema.class_ids);
     schema.keypoint_names = parsed.value("keypoint_names", schema.keypoint_names);
     schema.keypoint_flip = parsed.value("keypoint_flip", schema.keypoint_flip);
+    schema.sequence = parsed.value("sequence", "");
+    schema.metadata = parsed.value("metadata", "");
     check_schema(schema);
     return schema;
   } catch (const Json::exception& error) {
@@ -148,6 +152,7 @@ std::string Record::to_json(const Schema& schema) const {
 }
 
 std::string numbered_json(std::size_t index, const Record& record, const Schema& schema) {
+  if (record.has("index")) return record.to_json(schema);
   return with_record({{"index", index}}, record, schema);
 }
 

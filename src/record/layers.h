@@ -2,6 +2,7 @@
 
 // A layer is a further image of a record, which follows the first one's geometry.
 
+#include <algorithm>
 #include <optional>
 
 #include "base/rect.h"
@@ -13,6 +14,15 @@ namespace stoker {
 /// Whether the field holds an image file.
 inline bool is_picture(const Field& field) {
   return field.type == FieldType::Image || field.type == FieldType::Layer;
+}
+
+/// Whether it holds a picture that follows no other.
+inline bool is_camera(const Field& field) {
+  return field.type == FieldType::Image && field.name != std::string_view(fields::kImage);
+}
+
+inline bool has_cameras(const Schema& schema) {
+  return std::ranges::any_of(schema.fields, is_camera);
 }
 
 bool has_layers(const Schema& schema);

@@ -13,6 +13,7 @@ Field per_box(Field field) {
 }  // namespace
 
 Field Field::image() { return {fields::kImage, FieldType::Image}; }
+Field Field::camera(std::string name) { return {std::move(name), FieldType::Image}; }
 Field Field::label() { return array(fields::kLabel, DType::Int64); }
 Field Field::multi_hot(int classes) { return array(fields::kMultiHot, DType::Float32, {classes}); }
 Field Field::boxes() { return stoker::per_box(array(fields::kBoxes, DType::Float32, {-1, 4})); }
@@ -27,6 +28,10 @@ Field Field::layer(std::string name) { return {std::move(name), FieldType::Layer
 
 Field Field::layer(std::string name, DType dtype, int channels, double scale) {
   return {std::move(name), FieldType::Layer, dtype, {channels}, false, false, scale};
+}
+
+Field Field::oriented_boxes() {
+  return stoker::per_box(array(fields::kOrientedBoxes, DType::Float32, {-1, 4, 2}));
 }
 
 Field Field::keypoints(int count) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "base/wording.h"
 #include "record/field_kinds.h"
 #include "record/layers.h"
@@ -27,18 +28,20 @@ void check_field(const Field& field, const Schema& schema) {
   if (const FieldKind* kind = kind_called(field.name)) {
     const std::int64_t count =
         field.shape.size() > 1 ? std::max<std::int64_t>(field.shape[1], 1) : 1;
-    if (kind->make(static_cast<int>(count)).as_optional() != field.as_optional()) {
+    if (kind->make(static_cast<int>(count)).as_optional() != field.as_optional() &&
+        kind->motion != Motion::Corners) {
       fail("is built in; ",
            worded(cat("make it with Field::", field.name, "()"), "leave it out of fields="),
            " or choose another name");
     }
-  } else if (is_reserved_name(field.name)) {
+  } else if (is_reserved_name(field.name) && (field.name != "index" || schema.sequence.empty())) {
     fail("has a reserved name; choose another");
-  } else if (field.type == FieldType::Image || field.type == FieldType::Masks) {
-    fail(worded("must be Field::image(), Field::masks() or Field::segmentation()",
-                R"(has a type that only "image", "masks" and "segmentation" can have; rename it)"));
   }
-  if (is_picture(field) && field.optional) fail("cannot be optional");
+  if (field.type == FieldType::Masks && motion_of(field.name) != Motion::Masks) {
+    fail(worded("must be Field::masks() or Field::segmentation()",
+                R"(has a type that only "masks" and "segmentation" can have; rename it)"));
+  }
+  if (is_picture(field) && field.optional && !is_camera(field)) fail("cannot be optional");
   if (field.type == FieldType::Layer) check_layer(field, schema);
   if (field.type != FieldType::Layer && field.scale != 1) fail("is no layer, so it has no scale");
   if (field.shape.size() > kMaxRank ||
@@ -66,7 +69,8 @@ void check_array(const Array& array, const Field& field, const Schema& schema) {
                       "]"));
   }
   if (const Motion motion = motion_of(field.name);
-      motion == Motion::Boxes || motion == Motion::Points) {
+      motion == Motion::Boxes || motion == Motion::Points ||
+      (motion == Motion::Corners && holds_corners(array))) {
     if (!std::ranges::all_of(array.values<float>(), [](float x) { return std::isfinite(x); })) {
       throw BadData("a coordinate is not a finite number");
     }
@@ -150,6 +154,13 @@ void check_schema(const Schema& schema) {
       throw UsageError(cat("field '", field.name, "' is in the schema twice; rename one"));
     }
   }
+  if (const Field* field = schema.find(schema.sequence);
+      !schema.sequence.empty() && (field == nullptr || field->optional || is_picture(*field))) {
+    throw UsageError(cat("the sequence '", schema.sequence,
+                         "' must be a number or a text that every record has; add that field"));
+  }
+  if (!schema.metadata.empty() && !Json::parse(schema.metadata, nullptr, false).is_object())
+    throw UsageError("the metadata must be a JSON object");
   if (!std::ranges::all_of(schema.classes, is_utf8) ||
       !std::ranges::all_of(schema.keypoint_names, is_utf8)) {
     throw UsageError("the names of classes and keypoints must be UTF-8");

@@ -95,19 +95,25 @@ void Objects::add_polygon(std::span<const double> points, std::int64_t label,
   outlines[object].polygons.add(points);
 }
 
-void Objects::add_rectangle(const Box& corners, double degrees, std::int64_t label) {
-  if (degrees == 0) return add(corners, label);
-  add_polygon(stretched({-1, -1, 1, -1, 1, 1, -1, 1}, corners, degrees), label);
+void Objects::add_rectangle(const Box& box, double degrees, std::int64_t label) {
+  if (degrees == 0) return add(box, label);
+  const std::vector<double> turned = stretched({-1, -1, 1, -1, 1, 1, -1, 1}, box, degrees);
+  add_polygon(turned, label);
+  set_corners(turned);
 }
 
-void Objects::add_ellipse(const Box& corners, double degrees, std::int64_t label) {
+void Objects::set_corners(std::span<const double> eight) {
+  std::ranges::copy(eight, corners[boxes.size() - 1].begin());
+}
+
+void Objects::add_ellipse(const Box& box, double degrees, std::int64_t label) {
   constexpr int kCorners = 128;
   std::vector<double> points;
   for (int i = 0; i < kCorners; ++i) {
     const double angle = 2 * std::numbers::pi * i / kCorners;
     points.insert(points.end(), {std::cos(angle), std::sin(angle)});
   }
-  add_polygon(stretched(std::move(points), corners, degrees), label);
+  add_polygon(stretched(std::move(points), box, degrees), label);
 }
 
 void Objects::add_patch(const Array& patch, int left, int top, Size image, std::int64_t label) {
@@ -176,6 +182,7 @@ void ObjectFields::declare(Schema& schema) const {
   schema.fields.push_back(Field::boxes());
   if (has_labels) schema.fields.push_back(Field::box_labels());
   schema.fields.insert(schema.fields.end(), columns_.begin(), columns_.end());
+  if (is_oriented) schema.fields.push_back(Field::oriented_boxes());
   if (keypoints > 0) schema.fields.push_back(Field::keypoints(static_cast<int>(keypoints)));
   if (has_masks) schema.fields.push_back(Field::masks());
 }
@@ -208,10 +215,18 @@ void ObjectFields::place(const Objects& objects, Record& record, int width, int 
   const double down = is_in_fractions ? height : 1;
   const std::int64_t count = std::ssize(objects.boxes);
   std::vector<float> edges;
+  std::vector<float> corners;
   std::vector<Mask> masks;
   for (std::size_t i = 0; i < objects.boxes.size(); ++i) {
     const auto [x1, y1, x2, y2] = scaled(bounds_of(objects.boxes[i]), across, down);
     for (const double edge : {x1, y1, x2, y2}) edges.push_back(static_cast<float>(edge));
+    if (is_oriented) {
+      const auto own = objects.corners.find(i);
+      for (const double value : own == objects.corners.end()
+                                    ? std::array{x1, y1, x2, y1, x2, y2, x1, y2}
+                                    : scaled(own->second, across, down))
+        corners.push_back(static_cast<float>(value));
+    }
     if (!has_masks || width == 0) continue;
     Outline outline = i < objects.outlines.size() ? objects.outlines[i] : Outline();
     if (outline.empty() && !leaves_boxes_empty)
@@ -220,6 +235,7 @@ void ObjectFields::place(const Objects& objects, Record& record, int width, int 
     masks.push_back(outline.mask ? *outline.mask : outline.polygons.fill(width, height));
   }
   record.fields[fields::kBoxes] = Array::of(edges, {count, 4});
+  if (is_oriented) record.fields[fields::kOrientedBoxes] = Array::of(corners, {count, 4, 2});
   if (has_masks) record.fields[fields::kMasks] = std::move(masks);
   if (keypoints == 0) return;
 
@@ -360,6 +376,12 @@ bool ObjectSource::read(SourceItem& item) {
     if (!has_objects_ || !item.problem.empty()) return;
     for (std::int64_t& label : image.objects.labels) label = classes_.label_at(label);
     fields_.fill(std::move(image.objects), item);
+    if (!image.finish) return;
+    item.finish = [first = item.finish, then = image.finish](Record& record, int width,
+                                                             int height) {
+      if (first) first(record, width, height);
+      then(record);
+    };
   });
   return true;
 }

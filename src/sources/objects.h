@@ -37,6 +37,8 @@ struct Objects {
   std::vector<Outline> outlines;
   /// Each has x, y and a visibility for each point.
   std::vector<std::vector<double>> keypoints;
+  /// The corners of the oriented boxes, by their numbers.
+  std::map<std::size_t, std::array<double, 8>> corners;
   /// The numbers of each column.
   std::vector<std::vector<double>> values;
   /// The object that each label and group has.
@@ -48,12 +50,13 @@ struct Objects {
   void add_polygon(std::span<const double> outline, std::int64_t label,
                    const std::string& group = "");
   /// `degrees` turn the shape clockwise about its centre.
-  void add_rectangle(const Box& corners, double degrees, std::int64_t label);
-  void add_ellipse(const Box& corners, double degrees, std::int64_t label);
+  void add_rectangle(const Box& box, double degrees, std::int64_t label);
+  void add_ellipse(const Box& box, double degrees, std::int64_t label);
   /// `patch` is a picture of the object whose top left corner lies at that place in the image.
   void add_patch(const Array& patch, int left, int top, Size image, std::int64_t label);
 
   Outline& outline();
+  void set_corners(std::span<const double> eight);
   void set_keypoints(std::vector<double> triples);
   void set(std::size_t column, double value) { set(column, std::span(&value, 1)); }
   void set(std::size_t column, std::span<const double> row);
@@ -67,6 +70,8 @@ class ObjectFields {
   bool is_in_fractions = false;
   bool has_labels = true;
   bool has_masks = false;
+  /// Whether the records have oriented boxes. An object without corners has those of its box.
+  bool is_oriented = false;
   std::size_t keypoints = 0;
 
   /// Returns the number of the column, which it adds if it is new. An Int64 column becomes Float64
@@ -109,6 +114,8 @@ class ObjectSource : public Source {
     Objects objects{};
     /// Adds what else the format has.
     std::function<void(Record&)> fill{};
+    /// The same on a worker's thread, once the record has its objects.
+    std::function<void(Record&)> finish{};
   };
 
   /// Takes an image that is complete.

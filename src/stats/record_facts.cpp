@@ -82,16 +82,18 @@ class FactReader {
     for (const RecordView::Entry& entry : view.entries) {
       if (is_picture(*entry.field) && facts.slowness.empty()) facts.slowness = slowness_of(entry);
     }
-    if (view.image.empty()) {
-      facts.digest = digest_of_fields(view);
-    } else {
-      const ImageShape& shape = decoder_.open_all_bands(view.image);
+    // Without an image, the first camera stands for the record.
+    const auto first = std::ranges::find(view.entries, FieldType::Image,
+                                         [](const auto& entry) { return entry.field->type; });
+    if (first != view.entries.end()) {
+      const Payload& picture = view.image.empty() ? first->payload : view.image;
+      const ImageShape& shape = decoder_.open_all_bands(picture);
       record.width = shape.upright_width();
       record.height = shape.upright_height();
-      facts.format = cat(name_of_format(identify(view.image.front()), decoder_.jpeg()), ", ",
+      facts.format = cat(name_of_format(identify(picture.front()), decoder_.jpeg()), ", ",
                          decoder_.bands().format().text());
-      facts.digest = digest_of_image(view.image);
     }
+    facts.digest = view.image.empty() ? digest_of_fields(view) : digest_of_image(view.image);
     for (const Field& field : dataset_.schema().fields) {
       if (!is_picture(field)) check_field_of(record, field, dataset_.schema());
     }

@@ -23,6 +23,7 @@ constexpr std::string_view kColumnPrefix = "column/";
 constexpr std::string_view kKeysPrefix = "keys/";
 constexpr std::string_view kNotesKey = "notes";
 constexpr std::string_view kSchemaKey = "schema";
+constexpr std::string_view kSequencesKey = "sequences";
 constexpr std::string_view kCompletionKey = "stoker";
 
 /// Entries per catalogue value, and on average per bucket of keys.

@@ -8,6 +8,7 @@
 #include "base/wording.h"
 #include "record/schema_rules.h"
 #include "storage/fetched_file.h"
+#include "store/sequence_table.h"
 
 namespace stoker {
 namespace {
@@ -265,6 +266,11 @@ std::vector<std::string> NativeReader::keys(std::span<const std::size_t> numbers
   return keys;
 }
 
+std::vector<Sequence> NativeReader::sequences() const {
+  if (schema_->sequence.empty()) return {};
+  return parse_sequences(table(native::kSequencesKey, {}), size_);
+}
+
 std::optional<ColumnChunk> NativeReader::checked_column(std::uint16_t field,
                                                         std::size_t chunk) const {
   const std::string key = column_key(field, chunk);
@@ -350,6 +356,7 @@ std::optional<std::size_t> NativeReader::prefetch_unless_in_pieces(
 
 void NativeReader::verify_tables() const {
   tree_->verify();
+  sequences();
   prefetch_tables(native::kCataloguePrefix);
   prefetch_tables(native::kKeysPrefix);
   for (std::uint64_t i = 0; i < divide_up<std::uint64_t>(size_, native::kChunk); ++i) {

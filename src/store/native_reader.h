@@ -21,6 +21,7 @@ class NativeReader final : public Reader {
   std::vector<RecordInfo> catalogue(std::size_t first) const override;
   std::vector<std::int64_t> labels(std::span<const std::size_t> numbers) const override;
   std::vector<std::string> keys(std::span<const std::size_t> numbers) const override;
+  std::vector<Sequence> sequences() const override;
   std::optional<ColumnChunk> column(std::uint16_t field, std::size_t chunk) const override;
   void prefetch_column(std::uint16_t field, std::size_t chunk) const override;
   bool can_read_runs() const override { return !has_pieces_ && file().stamp() == stamp_; }

@@ -34,6 +34,8 @@ NativeWriter::NativeWriter(LmdbAppender& file, Schema schema)
   check_schema(schema_);
   completion_.fingerprint = hash(bytes_of(schema_.to_json()));
   if (has_layers(schema_)) completion_.version = native::kVersionOfLayersAndPieces;
+  if (has_cameras(schema_) || !schema_.sequence.empty())
+    completion_.version = native::kLatestVersion;
 }
 
 void NativeWriter::add(Bytes value) {
@@ -49,6 +51,7 @@ void NativeWriter::add(Bytes value) {
                         static_cast<std::uint32_t>(value.size()),
                         load<std::uint32_t>(value.data())});
   columns_.add(view_, value);
+  sequences_.add(view_, schema_);
   keys_.push_back({hash(bytes_of(view_.key)), index});
   completion_.fingerprint = hash(ByteSpan(value).first(kChecksumBytes), completion_.fingerprint);
   completion_.indexed += view_.has_indexed_image() ? 1 : 0;
@@ -97,6 +100,10 @@ std::uint64_t NativeWriter::finish() {
   }
   append_bytes(value, bytes_of(schema_.to_json()));
   put_table(native::kSchemaKey, value);
+  if (!schema_.sequence.empty()) {
+    sequences_.append_to(value);
+    put_table(native::kSequencesKey, value);
+  }
 
   append(value, completion_);
   put_table(native::kCompletionKey, value);

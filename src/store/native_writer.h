@@ -8,6 +8,7 @@
 #include "store/native_layout.h"
 #include "store/record_format.h"
 #include "store/record_sink.h"
+#include "store/sequence_table.h"
 
 namespace stoker {
 
@@ -35,6 +36,7 @@ class NativeWriter final : public RecordSink {
   std::deque<native::CatalogueEntry> catalogue_;
   std::deque<native::KeyEntry> keys_;
   ColumnWriter columns_;
+  SequenceWriter sequences_;
   RecordView view_;
 };
 

@@ -45,13 +45,16 @@ std::size_t front_of_picture(const RecordView::Entry& entry) {
 bool would_pieces_pay(const RecordView& view) {
   std::size_t tiles = 0;
   std::size_t jpegs = 0;
+  std::size_t cameras = 0;
   for (const RecordView::Entry& entry : view.entries) {
     const ByteSpan payload = entry.payload.front();
+    if (entry.field->type == FieldType::Image) ++cameras;
     if (entry.is_indexed()) jpegs += payload.size();
     if (entry.field->name == fields::kSegmentation ||
         (is_picture(*entry.field) && identify(payload) == ImageFormat::Tiles))
       tiles += payload.size();
   }
+  if (cameras > 1) tiles += jpegs;  // a loader may want only some of them
   return view.key.size() <= kLongestKeyInPieces &&
          (tiles >= kSmallestInPieces || jpegs >= kSmallestJpegInPieces);
 }
@@ -74,7 +77,7 @@ std::vector<CutEntry> cut_entries(const RecordView& view, const Schema& schema, 
     }
     add(number, payload, is_picture(*entry.field) ? front_of_picture(entry) : payload.size());
     if (entry.seek_index.empty()) continue;
-    add(entry.field->type == FieldType::Image ? kSeekIndexEntry : number, entry.seek_index.front(),
+    add(entry.field->name == fields::kImage ? kSeekIndexEntry : number, entry.seek_index.front(),
         SeekIndex::kHeaderBytes);
   }
   return entries;

@@ -71,6 +71,8 @@ class Reader {
   /// The keys of these records, without reading the rest of them. Errors name the record.
   virtual std::vector<std::string> keys(std::span<const std::size_t> numbers) const = 0;
 
+  virtual std::vector<Sequence> sequences() const { return {}; }
+
   /// One chunk of a field's column, or nothing if the file lacks it or it is damaged.
   virtual std::optional<ColumnChunk> column(std::uint16_t /*field*/, std::size_t /*chunk*/) const {
     return std::nullopt;

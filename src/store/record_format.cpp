@@ -120,7 +120,7 @@ Bytes encode_record(const Record& record, const Schema& schema, const SeekIndexe
     const std::size_t start = out.size();
     std::visit(AppendValue{out, schema.fields[i]}, found->second);
     store(&out[start - 4], static_cast<std::uint32_t>(out.size() - start));
-    if (schema.fields[i].type == FieldType::Layer)
+    if (schema.fields[i].name != fields::kImage)
       append_index_of(schema.fields[i].name, static_cast<std::uint16_t>(i));
   }
   append_index_of(fields::kImage, kSeekIndexEntry);
@@ -166,7 +166,7 @@ void RecordView::parse_head(ByteReader& in) {
 
 void RecordView::add(const Field& field, const Payload& payload) {
   entries.push_back({&field, payload});
-  if (field.type == FieldType::Image) image = payload;
+  if (field.type == FieldType::Image && !is_camera(field)) image = payload;
   if (field.name == std::string_view(fields::kLabel))
     label = ByteReader(payload.front()).read<std::int64_t>();
 }
@@ -192,7 +192,7 @@ void RecordView::parse(ByteSpan value, const Schema& schema, RecordBody* body) {
     const Field& field = schema.fields[number];
     if (!payload.is_in_memory() && !is_picture(field) && field.name != fields::kSegmentation)
       throw BadData("a field of it is in pieces, and cannot be; pack the dataset again");
-    if (field.type == FieldType::Layer && !entries.empty() && entries.back().field == &field) {
+    if (is_picture(field) && !entries.empty() && entries.back().field == &field) {
       entries.back().seek_index = payload;
       continue;
     }
@@ -202,7 +202,8 @@ void RecordView::parse(ByteSpan value, const Schema& schema, RecordBody* body) {
   if (body != nullptr && rest.end > body->size())
     throw BadData("its fields are larger than it is; pack the dataset again");
   for (Entry& entry : entries) {
-    if (entry.field->type == FieldType::Image) entry.seek_index = seek_index;
+    if (entry.field->type == FieldType::Image && !is_camera(*entry.field))
+      entry.seek_index = seek_index;
   }
 }
 

@@ -45,7 +45,7 @@ struct RecordView {
   struct Entry {
     const Field* field;
     Payload payload;
-    /// Only an image or a layer can have one.
+    /// Only a picture can have one.
     Payload seek_index{};
 
     /// Whether it is a JPEG of which a crop is decoded alone: as coefficient tiles, or by an index.

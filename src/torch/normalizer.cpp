@@ -15,6 +15,8 @@ namespace stoker {
 
 torch::Tensor Normalizer::operator()(const torch::Tensor& pixels) {
   if (dtype_ == DType::UInt8) return pixels;
+  if (pixels.dim() == 5)
+    return (*this)(pixels.flatten(0, 1)).unflatten(0, pixels.sizes().slice(0, 2));
   torch::Tensor out = torch::empty_strided(pixels.sizes(), pixels.strides(),
                                            pixels.options().dtype(to_torch(dtype_)));
   if (pixels.numel() == 0) return out;

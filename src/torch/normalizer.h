@@ -10,9 +10,9 @@
 
 namespace stoker {
 
-/// Turns dense uint8 [N, C, H, W] into floats of the same layout, on the current stream. It uses
-/// the fused kernel where that is built and runs, and else LibTorch's operators, which give the
-/// same bits. It serves one device, one stream and one thread at a time.
+/// Turns dense uint8 [N, C, H, W] or [N, T, C, H, W] into floats of the same layout, on the current
+/// stream. It uses the fused kernel where that is built and runs, and else LibTorch's operators,
+/// which give the same bits. It serves one device, one stream and one thread at a time.
 class Normalizer {
  public:
   /// With UInt8 it leaves the pixels as they are.

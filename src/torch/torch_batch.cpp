@@ -52,6 +52,7 @@ TorchBatch TorchBatch::to(torch::Device device, bool non_blocking) const {
 
 std::vector<std::map<std::string, torch::Tensor>> TorchBatch::boxes_by_sample() const {
   require(!box_rows.offsets.empty(), "the batch has no boxes; see the dataset's schema");
+  require(data.dim() != 5, "a clip's boxes are by frame; index them with box_counts");
   std::vector<std::map<std::string, torch::Tensor>> samples(size());
   for (const std::string& name : box_rows.fields) {
     const auto field = fields.find(name);

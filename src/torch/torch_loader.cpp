@@ -1,5 +1,6 @@
 #include "augment/output_format.h"
 #include "load/loop.h"
+#include "record/layers.h"
 #include "tensors.h"
 #include "uploader.h"
 
@@ -29,8 +30,12 @@ std::optional<TorchBatch> next_of(detail::Loop& loop, Uploader* gpu) {
 TorchLoader::TorchLoader(const Dataset& dataset, const Pipeline& pipeline,
                          const LoaderOptions& options)
     : Loader(loader_on_host(dataset, pipeline, options)) {
+  std::vector<std::string> cameras;
+  for (const Field& field : dataset.schema().fields) {
+    if (is_camera(field)) cameras.push_back(field.name);
+  }
   if (const torch::Device device = resolve(options.device); device.is_cuda())
-    gpu_ = std::make_unique<Uploader>(device, options.dtype, options.on_warning);
+    gpu_ = std::make_unique<Uploader>(device, options.dtype, options.on_warning, cameras);
 }
 TorchLoader::TorchLoader(TorchLoader&&) noexcept = default;
 TorchLoader& TorchLoader::operator=(TorchLoader&&) noexcept = default;

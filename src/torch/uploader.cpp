@@ -16,8 +16,8 @@ namespace {
 void clear_padding(const TorchBatch& batch) {
   for (std::int64_t i = 0; i < batch.data.size(0); ++i) {
     const Placement& placement = batch.placements[i];
-    if (placement.height < batch.data.size(2)) batch.data[i].slice(1, placement.height).zero_();
-    if (placement.width < batch.data.size(3)) batch.data[i].slice(2, placement.width).zero_();
+    if (placement.height < batch.data.size(-2)) batch.data[i].slice(-2, placement.height).zero_();
+    if (placement.width < batch.data.size(-1)) batch.data[i].slice(-1, placement.width).zero_();
   }
 }
 
@@ -38,11 +38,13 @@ c10::Stream side_stream(torch::Device device) {
 
 }  // namespace
 
-Uploader::Uploader(torch::Device device, std::optional<DType> dtype, WarningHandler on_warning)
+Uploader::Uploader(torch::Device device, std::optional<DType> dtype, WarningHandler on_warning,
+                   std::vector<std::string> cameras)
     : device_(device),
       side_(side_stream(device)),
       dtype_(dtype),
-      on_warning_(std::move(on_warning)) {}
+      on_warning_(std::move(on_warning)),
+      cameras_(std::move(cameras)) {}
 
 std::optional<TorchBatch> Uploader::next(detail::Loop& loop) {
   hold_back();  // before the loader is asked, so that it counts as the step and not as data wait
@@ -122,6 +124,10 @@ Uploader::Upload Uploader::start(const detail::Loop& loop,
   });
   link_target(out);
   if (out.data.defined()) out.data = normalizer_(out.data);
+  for (const std::string& name : cameras_) {
+    if (const auto found = out.fields.find(name); found != out.fields.end())
+      found->second = normalizer_(found->second);
+  }
   if (clears_padding_ && out.data.is_floating_point()) clear_padding(out);
   for (std::size_t i = 0; i < out.views.size(); ++i)
     out.views[i] = i == 0 ? out.data : normalizer_(out.views[i]);

@@ -23,7 +23,8 @@ namespace stoker {
 class Uploader {
  public:
   /// `dtype` is as in LoaderOptions. The normalisation is that of the loader's present pipeline.
-  Uploader(torch::Device device, std::optional<DType> dtype, WarningHandler on_warning);
+  Uploader(torch::Device device, std::optional<DType> dtype, WarningHandler on_warning,
+           std::vector<std::string> cameras = {});
 
   /// The loop's next batch, ready on the caller's current stream.
   std::optional<TorchBatch> next(detail::Loop& loop);
@@ -46,6 +47,7 @@ class Uploader {
   const c10::Stream side_;
   const std::optional<DType> dtype_;
   const WarningHandler on_warning_;
+  const std::vector<std::string> cameras_;
 
   std::mutex mutex_;
   /// The pipeline that the normaliser was last set for.

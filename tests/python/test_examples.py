@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BIN, ROOT, free_port, run
+from conftest import BIN, ROOT, free_port, run, save_pictures
 from PIL import Image
+
+import stoker
 
 pytestmark = pytest.mark.skipif(
     not (BIN / "train_classifier").exists(), reason="it was built without LibTorch"
@@ -293,3 +295,22 @@ def test_the_segmenter_learns_camvid(data, out):
     command += ["--classes=11", "--void=11", "--size=96", "--steps=60"]
     log = subprocess.check_output(command, env=ON_LOOPBACK, text=True, timeout=300)
     assert float(re.findall(r"accuracy ([0-9.]+)", log)[-1]) > 0.65
+
+
+@pytest.mark.parametrize("model", ["video", "pose", "tracker"])
+def test_the_small_models_learn(model, tmp_path, out, request):
+    pytest.importorskip("torch")
+    from test_sequences import write_tracks
+
+    if model == "pose":
+        annotations = "coco/annotations/person_keypoints_train2017.json"
+        run("folder2lmdb", request.getfixturevalue("data") / annotations, out)
+    elif model == "tracker":
+        run("folder2lmdb", write_tracks(tmp_path / "tracks"), out)
+    else:
+        save_pictures(tmp_path / "frames", "a/1/1.png", "b/1/1.png")
+        run("folder2lmdb", tmp_path / "frames", out, "--format", "frames")
+    command = [sys.executable, ROOT / "examples/train_small_models.py", model, out]
+    log = subprocess.check_output([*command, "--size=68", "--steps=41"], text=True, timeout=300)
+    losses = list(map(float, re.findall(r"loss ([0-9.]+)", log)))
+    assert losses[-1] < 0.7 * losses[0]

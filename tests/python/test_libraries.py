@@ -1,4 +1,4 @@
-"""Albumentations, Hugging Face's processors and torchvision's rarer transforms, against the steps."""
+"""Albumentations, Hugging Face's processors and torchvision's rarer transforms, as steps."""
 
 import os
 import random
@@ -382,7 +382,7 @@ def test_torchvisions_rarer_draws_agree_in_distribution(paths, name):
 def test_annotations_stay_on_their_pixels_through_a_distortion(out, move):
     image = np.repeat(CLASSES[..., None] * 80, 3, 2)
     points = np.array([[[30, 24, 2]], [[85, 55, 2]], [[7, 79, 2]]], np.float32)
-    masks = [CLASSES == number for number in (1, 2, 3)]
+    masks = [number == CLASSES for number in (1, 2, 3)]
     fields = {
         "boxes": BOXES,
         "keypoints": points,

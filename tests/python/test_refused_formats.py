@@ -3,7 +3,7 @@
 import struct
 
 import pytest
-from source_files import JPEG, coco, column
+from source_files import JPEG, column
 
 
 @pytest.mark.parametrize(
@@ -12,7 +12,6 @@ from source_files import JPEG, coco, column
         ("training/label_2/0.txt", "Car" + " 0.5" * 14, "", "KITTI"),
         ("labelTxt/0.txt", "1 2 3 4 5 6 7 8 plane 0", "", "DOTA"),
         ("a.json", [{"result": [{"from_name": "a", "to_name": "b"}]}], "a.json", "Label Studio"),
-        ("a.json", coco([{"segments_info": []}]), "a.json", "panoptic"),
         ("a.xml", "<annotations><track/></annotations>", "a.xml", "CVAT's tracks"),
         ("train-0-of-8", struct.pack("<QI", 900, 7), "", "TFRecord"),
         ("cifar-10-batches-py/data_batch_1", b"\x80\x02}q\x00", "", "CIFAR"),

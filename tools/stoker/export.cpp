@@ -6,17 +6,19 @@
 #include "drawing/contact_sheet.h"
 #include "export_folder.h"
 #include "json.h"
+#include "record/layers.h"
 
 namespace stoker::cli {
 namespace {
 
-/// Writes each layer's file under the key, in a folder of the layer's name.
+/// Writes the file of each layer and camera under the key, in a folder of its name.
 void add_layers(const Schema& schema, const std::string& key,
                 const std::function<Bytes(const std::string& name)>& file_of, ExportFolder& folder,
                 Json& json) {
   for (const Field& field : schema.fields) {
-    if (field.type != FieldType::Layer) continue;
+    if (!is_picture(field) || field.name == fields::kImage) continue;
     const Bytes file = file_of(field.name);
+    if (file.empty()) continue;
     json[field.name] = folder.add_file(field.name + "/" + key, image_extension(file), file, true);
   }
 }
@@ -25,16 +27,20 @@ void export_originals(const Dataset& dataset, ExportFolder& folder) {
   const bool may_have_tiles = dataset.info().format_version > 1;
   for_each_record(dataset, true, [&](std::size_t index, const Record& record) {
     const std::string line = numbered_json(index, record, dataset.schema());
-    if (!record.has(fields::kImage)) return folder.add_metadata(line);
+    if (std::ranges::none_of(dataset.schema().fields, is_picture)) return folder.add_metadata(line);
     const Json fields = Json::parse(line);
     // The key as JSON has it, so that the name written is the name on disk in any encoding.
     const auto key = fields.at("key").get<std::string>();
-    Json json{{"file_name", folder.add_file(key, image_extension(record.image()), record.image(),
-                                            may_have_tiles)}};
+    Json json;
+    if (record.has(fields::kImage)) {
+      json["file_name"] =
+          folder.add_file(key, image_extension(record.image()), record.image(), may_have_tiles);
+    }
     json.update(fields);
-    add_layers(
-        dataset.schema(), key, [&](const std::string& name) { return record.get<Bytes>(name); },
-        folder, json);
+    const auto file_of = [&](const std::string& name) {
+      return record.has(name) ? record.get<Bytes>(name) : Bytes();
+    };
+    add_layers(dataset.schema(), key, file_of, folder, json);
     folder.add_metadata(json.dump());
   });
 }
@@ -78,6 +84,10 @@ int export_files(const Arguments& arguments) {
   const Dataset dataset = open_dataset(arguments.dataset, arguments);
   const Pipeline pipeline =
       with_whole_images(Pipeline::open(arguments.pipeline.empty() ? "decode" : arguments.pipeline));
+  const auto is_a_clip = [](const Step& step) { return step.as<steps::Clip>() != nullptr; };
+  if (std::ranges::any_of(pipeline.steps(), is_a_clip) ||
+      (!arguments.pipeline.empty() && has_cameras(dataset.schema())))
+    throw UsageError("clips and cameras are exported as they are stored; leave --pipeline out");
   ExportFolder folder(arguments.output, dataset.schema());
   if (arguments.pipeline.empty() || dataset.schema().find(fields::kImage) == nullptr) {
     export_originals(dataset, folder);

@@ -47,6 +47,8 @@ int info(const Arguments& arguments) {
             << (schema.classes.size() > kClassesShown ? ", ..." : "") << '\n'
             << "  indexed      " << facts.indexed << '\n'
             << "  fingerprint  " << fingerprint.str() << '\n';
+  if (!schema.sequence.empty())
+    std::cout << "  sequences    " << dataset.sequences().size() << '\n';
   if (facts.parts > 1) std::cout << "  parts        " << facts.parts << '\n';
   if (facts.shards > 1)
     std::cout << "  shard        " << facts.shard << '/' << facts.shards << '\n';

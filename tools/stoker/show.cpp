@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "commands.h"
 #include "drawing/contact_sheet.h"
+#include "record/layers.h"
 
 namespace stoker::cli {
 namespace {
@@ -56,7 +57,7 @@ std::vector<std::size_t> picked_records(const Arguments& arguments, const Datase
 int show(const Arguments& arguments) {
   check_output(arguments.output, arguments);
   const Dataset dataset = open_dataset(arguments.dataset, arguments);
-  if (dataset.schema().find(fields::kImage) == nullptr || dataset.size() == 0) {
+  if (std::ranges::none_of(dataset.schema().fields, is_picture) || dataset.size() == 0) {
     throw BadData(dataset.path().native() + ": it has no images to show; use stoker dump");
   }
   const Pipeline pipeline =

@@ -21,7 +21,10 @@ class Field:
     name: str
     """Records and batches hold the field under this name."""
     type: Literal["image", "array", "text", "text_list", "masks", "bytes", "layer"] = "array"
-    """It is "image", "array", "text", "text_list", "masks", "bytes" or "layer"."""
+    """It is "image", "array", "text", "text_list", "masks", "bytes" or "layer".
+
+    An image with another name than "image" is a camera, which has a size and draws of its own.
+    """
     dtype: str = "uint8"
     """An array's or a layer's elements have this type."""
     shape: tuple[int, ...] = ()

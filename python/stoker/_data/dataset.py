@@ -28,6 +28,7 @@ PICTURES = 8
 Transform = Callable[[Any], Any]
 # What is cached of one list of records, and does not hold for a dataset derived from it.
 _OF_THE_RECORDS = (
+    "sequences",
     "targets",
     "_stored_targets",
     "keys",
@@ -233,6 +234,8 @@ class Dataset:
         else:  # this spares tiles the way through a PNG
             record = self._core.stored(self._checked(index))
         fields = {name: record[name] for name in self.fields if name in record}
+        for name in fields.keys() & self._cameras:
+            fields[name] = take_image({"image": fields[name]}, [], self._path(), record["key"])
         if "image" not in fields:
             return None, fields
         return take_image(fields, self._target.layers, self._path(), record["key"]), fields
@@ -313,6 +316,21 @@ class Dataset:
     def imgs(self) -> tuple[tuple[str, int], ...]:
         """The same as `samples`."""
         return self.samples
+
+    @cached_property
+    def sequences(self) -> list[range]:
+        """If the records are frames, the numbers of those of each video, episode or track."""
+        return [range(*ends) for ends in self._core.sequences()]
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What the source says of itself, such as LeRobot's "info", "stats" and "tasks"."""
+        return dict(json.loads(self.schema.get("metadata", "{}")))
+
+    @cached_property
+    def _cameras(self) -> list[str]:
+        pictures = [one["name"] for one in self.schema["fields"] if one["type"] == "image"]
+        return [name for name in pictures if name != "image"]
 
     def column(self, name: str) -> Any:
         """Every record's "key", "label", "width", "height" or other field. No image is decoded.
@@ -502,7 +520,7 @@ class Dataset:
 
     def _repr_png_(self) -> bytes | None:
         """A notebook shows some samples, after the pipeline and before the transform."""
-        if "image" not in self.fields or len(self._core) == 0:
+        if ("image" not in self.fields and not self._cameras) or len(self._core) == 0:
             return None
         core = self._core
         if self._own_targets() is not None and self._has_new_targets():

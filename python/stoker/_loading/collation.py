@@ -47,6 +47,10 @@ class Collator:
         if "image_grid_thw" in batch.fields:
             raise _core.UsageError("patches come as a whole batch; leave collate_fn out")
         assert batch._legend is not None
+        if batch._legend.cameras or any(name.endswith("_is_pad") for name in batch.fields):
+            raise _core.UsageError("frames and cameras come as a whole batch; leave collate_fn out")
+        if "heatmaps" in batch.fields and not any("heatmaps" in one for one in batch.records):
+            raise _core.UsageError("heatmaps come as a whole batch; leave collate_fn out")
         boxes = batch._legend.box_fields(batch.fields, len(batch.indices))
         return [self._sample(batch, row, boxes[row]) for row in range(len(batch.indices))]
 
@@ -58,7 +62,7 @@ class Collator:
         if batch.labels is not None:
             label = batch.labels[row]
             fields["label"] = label if label.ndim else int(label)
-        for name in formatted.keys() & {"boxes", "box_labels", "keypoints"}:
+        for name in formatted.keys() & {"boxes", "box_labels", "keypoints", "oriented_boxes"}:
             fields[name] = np.asarray(formatted[name])
         for layer in self._target.layers:
             pixels = _unpadded(batch, row, batch.fields[layer["name"]])

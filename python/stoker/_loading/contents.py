@@ -11,7 +11,7 @@ from stoker._loading.legend import Legend
 @dataclass(repr=False)
 class Contents:
     images: Any
-    """The images are [N, C, H, W]. Those of different sizes are padded to the largest."""
+    """The images are [N, C, H, W], or [N, T, C, H, W] for frames. Smaller ones are padded."""
     labels: Any
     """The labels are int64 [N], with -1 for none. After a mix step they are [N, classes]."""
     views: list[Any]
@@ -19,7 +19,7 @@ class Contents:
     fields: dict[str, Any]
     """Holds the other tensors by name, such as "boxes", "segmentation" and each layer."""
     texts: dict[str, list[str]]
-    """Holds the text fields, each with one string per sample."""
+    """Holds the text fields, each with one string per sample, or per frame of its window."""
     epoch: int
     """The batch belongs to this epoch."""
     indices: list[int]
@@ -44,10 +44,14 @@ def convert_tensors(
 ) -> Some:
     """Each tensor is converted once: `images` is also the first view."""
     images = None if batch.images is None else for_images(batch.images)
+    cameras = batch._legend.cameras if batch._legend else ()
     return replace(
         batch,
         images=images,
         labels=None if batch.labels is None else for_others(batch.labels),
         views=[for_images(view) if number else images for number, view in enumerate(batch.views)],
-        fields={name: for_others(value) for name, value in batch.fields.items()},
+        fields={
+            name: (for_images if name in cameras else for_others)(value)
+            for name, value in batch.fields.items()
+        },
     )

@@ -37,6 +37,7 @@ class Legend:
         self.class_ids: Sequence[int] = ()
         self.keypoint_flip: Sequence[int] = ()
         self.per_box: Sequence[str] = ()
+        self.cameras: Sequence[str] = ()
         self.color = "rgb"
         # A pixel is (value * std + mean) * 255. Without them, the values' range is stretched.
         self.mean: Sequence[float] | None = None
@@ -61,6 +62,7 @@ class Legend:
         legend.keypoint_flip = dataset.schema.get("keypoint_flip", ())
         legend.color, legend.nesting = pipeline._core.color(), pipeline._nesting
         legend.per_box = [one["name"] for one in dataset.schema["fields"] if one.get("per_box")]
+        legend.cameras = dataset._cameras
         format = _core.OutputFormat(pipeline._core, dtype)
         legend.box_format, legend.boxes_are_normalized, legend.label_offset, _ = format.boxes
         legend.mean, legend.std = [0], [1 / 255]
@@ -70,6 +72,10 @@ class Legend:
         if pipeline.samples != "uint8":
             legend.mean = None
         if ending := ending_of(steps):
+            if legend.cameras:
+                raise _core.UsageError(
+                    f"{legend.path}: its cameras take no transform that ends in Python; use steps"
+                )
             scale, legend.is_scale_certain = scale_after(ending.transforms, ending.takes)
             legend.mean, legend.std, legend.empty_result = scale.mean, scale.std, ending.empty
         if ending or pipeline._is_translated:

@@ -136,6 +136,15 @@ def _require_no_transform(dataset: Dataset) -> None:
         )
 
 
+def _window(window: Any) -> dict[str, list[int]] | None:
+    try:
+        return window and {name: list(map(operator.index, one)) for name, one in window.items()}
+    except (AttributeError, TypeError):
+        raise _core.UsageError(
+            f"window cannot be {window!r:.60}; it has a list of whole frames for each field's name"
+        ) from None
+
+
 def _batch_source(given: Mapping[str, Any], records: int) -> BatchSource | None:
     if given["batch_sampler"] is None:
         return None
@@ -209,6 +218,10 @@ class Loader:
         asks for no target.
         If a record lacks a target of integers that cannot show this, its batch has no target, or
         fails if the target was named.
+    window: `{"action": range(50)}` gives a field the values of the frames at these offsets from the
+        sample's own, along a second dimension. Past the ends of a sequence its edge is repeated,
+        and "action_is_pad" is True. The window of "image" holds for its layers and annotations too.
+    cameras: Only these of the cameras and "image" are read. None reads all.
     keep_records: If True, each batch also has its samples' keys and fields, as `records`.
     device: For a GPU, batches are decoded into pinned memory and are ready on the current stream.
     tensors: Batches hold "torch" tensors or "numpy" arrays. None is torch if it is installed.
@@ -260,6 +273,8 @@ class Loader:
         dtype: Any = None,
         memory_format: Any = "channels_first",
         target: str | None = None,
+        window: Mapping[str, Sequence[int]] | None = None,
+        cameras: Sequence[str] | None = None,
         keep_records: bool = False,
         device: Any = "cpu",
         tensors: Literal["torch", "numpy"] | None = None,
@@ -301,6 +316,7 @@ class Loader:
             blocks=asdict(blocks) if blocks else None,
             indices=_indices(indices, len(self.dataset)),
             weights=_weights(weights),
+            window=_window(window),
             bucket_sizes=_bucket_sizes(bucket_sizes),
             iterations=_iterations(iterations),
             dtype=_dtype_name(dtype),

@@ -59,7 +59,11 @@ def _caption(batch: Contents, sample: int, legend: Legend) -> str:
 
 def draw_batch(batch: Contents) -> bytes | None:
     """A PNG of its first samples. A sample's views stand side by side."""
-    if batch.images is None or len(batch.images) == 0 or "image_grid_thw" in batch.fields:
+    if (
+        getattr(batch.images, "ndim", 0) != 4
+        or len(batch.images) == 0
+        or "image_grid_thw" in batch.fields
+    ):
         return None
     legend = batch._legend or Legend()
     views = [batch.images, *batch.views[1:]]

@@ -33,6 +33,9 @@ def normalize(pixels: Any, scale_and_bias: Any, dtype: Any, fuses: bool) -> Any:
     Where may_fuse() holds, as it mostly does for 16 bits, that takes one pass. Otherwise a 16-bit
     type takes another buffer, which bands of rows keep small.
     """
+    if pixels.ndim == 5:
+        frames = normalize(pixels.flatten(0, 1), scale_and_bias, dtype, fuses)
+        return frames.unflatten(0, pixels.shape[:2])
     scale, bias = scale_and_bias[:, : pixels.size(1)]
     out = torch.empty_like(pixels, dtype=dtype)
     if fuses:
@@ -47,12 +50,12 @@ def normalize(pixels: Any, scale_and_bias: Any, dtype: Any, fuses: bool) -> Any:
 
 
 def _clear_padding(batch: Batch) -> None:
-    height, width = batch.images.shape[2:]
+    height, width = batch.images.shape[-2:]
     for sample, placement in enumerate(batch.placements):
         if placement.height < height:
-            batch.images[sample, :, placement.height :].zero_()
+            batch.images[sample, ..., placement.height :, :].zero_()
         if placement.width < width:
-            batch.images[sample, :, :, placement.width :].zero_()
+            batch.images[sample, ..., placement.width :].zero_()
 
 
 @functools.cache
@@ -122,7 +125,7 @@ class Uploader:
     def start(self, batch: Batch) -> tuple[Batch, Any]:
         with self._pipeline_lock, self._own_settings(), torch.cuda.stream(self._stream):
             uploaded = convert_tensors(batch, self._copy_images, self._copy)
-            if self._clears_padding:
+            if self._clears_padding and uploaded.images is not None:
                 _clear_padding(uploaded)
             return uploaded, self._stream.record_event()
 

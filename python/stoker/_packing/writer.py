@@ -79,9 +79,19 @@ def _turned(field: Field, value: Any, orientation: int, size: tuple[int, int]) -
     if MOTIONS.get(field.name) == "boxes":
         corners = turned_points(value.reshape(-1, 2, 2), orientation, size)
         return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+    if MOTIONS.get(field.name) == "corners":
+        return turned_points(value, orientation, size)
     if MOTIONS.get(field.name) == "points":
         return np.where(value[..., 2:] > 0, turned_points(value, orientation, size), value)
     return value
+
+
+def _upright_boxes(key: str, oriented: Any) -> Any:
+    corners = np.asarray(oriented)
+    if corners.size and corners.shape[1:] != (4, 2):
+        raise _core.DataError(f"record {key!r}: its oriented_boxes must be [boxes, 4, 2]")
+    corners = corners.reshape(-1, 4, 2)
+    return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
 
 
 def _field_for(name: str, record: dict[str, Any]) -> Field:
@@ -133,6 +143,9 @@ class Writer:
     fields: These declare fields. The first record settles the others. There, an array of the
         image's size is a layer, or the segmentation if it is called "mask".
     layers: The fields of these names hold further images, which follow the first one's geometry.
+    cameras: The fields of these names hold pictures that follow no other.
+    sequence: If the records are frames, this names the field that tells their sequence. A field
+        "timestamp", in seconds, gives its rate.
     classes: Holds the name of each class, in the order of the labels.
     keypoint_names: Holds the name of each keypoint.
     keypoint_flip: For each keypoint, this gives the one whose place it takes in a mirror image.
@@ -145,6 +158,8 @@ class Writer:
         fields: Sequence[Field] = (),
         *,
         layers: Sequence[str] = (),
+        cameras: Sequence[str] = (),
+        sequence: str = "",
         classes: Sequence[str] = (),
         keypoint_names: Sequence[str] = (),
         keypoint_flip: Sequence[int] = (),
@@ -158,8 +173,11 @@ class Writer:
         self._path = path
         names = [layers] if isinstance(layers, str) else layers
         self._fields = {name: Field(name, "layer") for name in names}
+        names = [cameras] if isinstance(cameras, str) else cameras
+        self._fields.update({name: Field(name, "image") for name in names})
         self._fields.update({field.name: field for field in fields})
         self._names = dict(
+            sequence=sequence,
             classes=list(classes),
             keypoint_names=list(keypoint_names),
             keypoint_flip=list(keypoint_flip),
@@ -207,6 +225,8 @@ class Writer:
         values = {name: value for name, value in values.items() if value is not None}
         with self._turn():
             key = str(self._size) if key is None else key
+            if "oriented_boxes" in values and "boxes" not in values:
+                values["boxes"] = _upright_boxes(key, values["oriented_boxes"])
             if self._core is None and "mask" not in self._fields:
                 self._has_a_mask = _is_a_segmentation(values)
             if self._has_a_mask and "mask" in values:

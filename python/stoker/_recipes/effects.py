@@ -180,9 +180,9 @@ def unfollowed(record: Record, effect: Effect) -> str:
     No library swaps left and right keypoints as the dataset says, or knows how to resample a layer.
     """
     layers = [f"the layer {name!r}" for name in record.layers if name in record]
-    names = moving_as("points")
+    names = moving_as("points", "corners")
     if effect is Effect.UNKNOWN:
-        names = moving_as("boxes", "masks", "points")
+        names = moving_as("boxes", "masks", "points", "corners")
     return " and ".join([f"the {name}" for name in names if name in record] + layers)
 
 

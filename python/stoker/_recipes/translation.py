@@ -380,5 +380,8 @@ class Translation:
         if trial.seconds is not None:
             words += f"; that takes about {1000 * trial.seconds:.2f} ms a sample"
         if self.size is None:
-            words += "; no crop comes before it, so the whole image is decoded for it, which a stoker.Dataset in a DataLoader can avoid"
+            words += (
+                "; no crop comes before it, so the whole image is decoded for it, which a "
+                "stoker.Dataset in a DataLoader can avoid"
+            )
         self.warnings.append(words)

@@ -47,6 +47,42 @@ struct StepTraits<steps::RandomAffine> {
 };
 
 template <>
+struct StepTraits<steps::RandomTurnedCrop> : GivesItsSize {
+  using T = steps::RandomTurnedCrop;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) {
+    return {{"width", &step.width}, {"height", &step.height},   {"scale", &step.scale},
+            {"shift", &step.shift}, {"degrees", &step.degrees}, {"fill", &step.fill}};
+  }
+  static void check(const T& step) {
+    require_within("scale", step.scale, 0.01, 16);
+    require_within("shift", step.shift, 0, 1);
+    require_within("degrees", step.degrees, -360, 360);
+  }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    // A warp does not antialias, so a resize takes over where it would shrink by more than this.
+    constexpr double kMostShrinking = 1.5;
+    double shrinking = draw(random, step.scale) * std::min(1.0 * sample.width() / step.width,
+                                                           1.0 * sample.height() / step.height);
+    if (shrinking > kMostShrinking) {
+      sample.resize(std::lround(sample.width() / shrinking),
+                    std::lround(sample.height() / shrinking), FilterShape::Bilinear);
+      shrinking = 1;
+    }
+    const auto centre = [&](int length, int side) {
+      return length / 2.0 + side * shrinking * random.uniform(-step.shift, step.shift);
+    };
+    const double x = centre(sample.width(), step.width);
+    const double y = centre(sample.height(), step.height);
+    const double degrees = draw(random, step.degrees);
+    sample.warp(Matrix::shift(-x, -y)
+                    .then(turn_scale_shear(degrees, 1 / shrinking, 0, 0))
+                    .then(Matrix::shift(step.width / 2.0, step.height / 2.0)),
+                degrees, FilterShape::Bilinear, step.fill, Size{step.width, step.height});
+  }
+};
+
+template <>
 struct StepTraits<steps::CornerPerspective> {
   using T = steps::CornerPerspective;
   static constexpr StepKind kKind = StepKind::Geometry;

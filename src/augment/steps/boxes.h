@@ -13,6 +13,7 @@ namespace stoker {
 template <>
 struct StepTraits<steps::IouCrop> {
   using T = steps::IouCrop;
+  static constexpr bool kGoesByAnnotations = true;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"scale", &step.scale},
@@ -81,30 +82,45 @@ struct StepTraits<steps::IouCrop> {
 template <>
 struct StepTraits<steps::BoxCrop> : GivesItsSize {
   using T = steps::BoxCrop;
+  static constexpr bool kGoesByAnnotations = true;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
-    return {{"width", &step.width},     {"height", &step.height},
-            {"scale", &step.scale},     {"shift", &step.shift},
-            {"fill", &step.fill},       interpolation_of(step),
-            {"degrees", &step.degrees}, {"turn_probability", &step.turn_probability}};
+    return {{"width", &step.width},
+            {"height", &step.height},
+            {"scale", &step.scale},
+            {"shift", &step.shift},
+            {"fill", &step.fill},
+            interpolation_of(step),
+            {"degrees", &step.degrees},
+            {"turn_probability", &step.turn_probability},
+            {"scale_deviation", &step.scale_deviation},
+            {"degrees_deviation", &step.degrees_deviation},
+            {"half_body", &step.half_body},
+            {"upper_keypoints", &step.upper_keypoints}};
   }
   static void check(const T& step) {
     require_within("scale", step.scale, 0.01, 16);
     require_within("shift", step.shift, 0, 1);
     require_within("degrees", step.degrees, -360, 360);
     require_within("turn_probability", step.turn_probability, 0, 1);
+    require_within("scale_deviation", step.scale_deviation, 0, 16);
+    require_within("degrees_deviation", step.degrees_deviation, 0, 360);
+    require_within("half_body", step.half_body, 0, 1);
+    require_within("upper_keypoints", step.upper_keypoints, 0, 65535);
     if (step.degrees != steps::Range{}) require_for_warp(step.interpolation);
   }
-  static void configure(const T& /*step*/, PipelineSettings& settings) {
+  static void configure(const T& step, PipelineSettings& settings) {
     note_change_of_boxes(settings);
+    if (step.half_body > 0) require_column(settings.schema, fields::kKeypoints);
   }
 
   static void apply(const T& step, WorkingSample& sample, Random& random) {
-    const Corners box = choose_box(sample, random);
-    const double scale = draw(random, step.scale) *
+    Corners box = choose_box(sample, random);
+    if (step.half_body > 0) box = half_of_body(step, sample.record(), random).value_or(box);
+    const double scale = draw_around(random, step.scale, step.scale_deviation) *
                          std::max((box[2] - box[0]) / step.width, (box[3] - box[1]) / step.height);
     const bool turns = step.degrees != steps::Range{} && random.chance(step.turn_probability);
-    const double degrees = turns ? draw(random, step.degrees) : 0;
+    const double degrees = turns ? draw_around(random, step.degrees, step.degrees_deviation) : 0;
     // A crop that is to be turned takes in all that the turn brings into view.
     const Matrix turn = turn_scale_shear(degrees, 1, 0, 0);
     const Corners reach = turn.inverse().map(
@@ -133,6 +149,40 @@ struct StepTraits<steps::BoxCrop> : GivesItsSize {
   }
 
  private:
+  static double draw_around(Random& random, const steps::Range& range, double deviation) {
+    if (deviation == 0) return draw(random, range);
+    return std::clamp((range[0] + range[1]) / 2 + deviation * random.normal(), range[0], range[1]);
+  }
+
+  /// The record has one box, or none.
+  static std::optional<Corners> half_of_body(const T& step, Record& record, Random& random) {
+    // HRNet compares a normal draw with 0.5, and pads a half by 1.5 where a whole body gets 1.25.
+    constexpr double kUpperShare = 0.6915;
+    constexpr double kWider = 1.5 / 1.25;
+    if (box_edges(record).empty() || !record.has(fields::kKeypoints) ||
+        count_keypoints(record, 0) <= 8 || !random.chance(step.half_body))
+      return std::nullopt;
+    const auto points = record.get<Array>(fields::kKeypoints).values<float>();
+    std::array<std::vector<std::size_t>, 2> halves;
+    for (std::size_t i = 0; i < points.size(); i += 3) {
+      if (points[i + 2] != 0)
+        halves[std::cmp_less(i / 3, step.upper_keypoints) ? 0 : 1].push_back(i);
+    }
+    const bool is_upper =
+        (random.chance(kUpperShare) && halves[0].size() > 2) || halves[1].size() <= 2;
+    const std::vector<std::size_t>& half = halves[is_upper ? 0 : 1];
+    Corners box{};
+    for (std::size_t axis = 0; axis < 2; ++axis) {
+      const auto place = [&](std::size_t i) { return points[i + axis]; };
+      const auto [first, last] = std::ranges::minmax(half, {}, place);
+      double mean = 0;
+      for (const std::size_t i : half) mean += place(i) / static_cast<double>(half.size());
+      box[axis] = mean - kWider * (place(last) - place(first)) / 2;
+      box[axis + 2] = 2 * mean - box[axis];
+    }
+    return box[2] > box[0] || box[3] > box[1] ? std::optional(box) : std::nullopt;
+  }
+
   static Corners choose_box(WorkingSample& sample, Random& random) {
     sample.clip_boxes();
     const auto edges = box_edges(sample.record());

@@ -103,6 +103,28 @@ struct StepTraits<steps::RandomCrop> : GivesItsSize {
 };
 
 template <>
+struct StepTraits<steps::RandomSizeCrop> {
+  using T = steps::RandomSizeCrop;
+  static constexpr StepKind kKind = StepKind::Geometry;
+  static Parameters parameters(T& step) {
+    return {{"min_size", &step.min_size}, {"max_size", &step.max_size}};
+  }
+  static void check(const T& step) {
+    require_within("min_size", step.min_size, 1, kMaxSide);
+    require_within("max_size", step.max_size, step.min_size, kMaxSide);
+  }
+  static CommonSize size(const T& /*step*/, CommonSize /*before*/) { return {}; }
+  static void apply(const T& step, WorkingSample& sample, Random& random) {
+    const auto side = [&](int length) {
+      return random.between(std::min(step.min_size, length), std::min(step.max_size, length));
+    };
+    const Size size{side(sample.width()), side(sample.height())};
+    const int left = random.between(0, sample.width() - size.width);
+    sample.crop(left, random.between(0, sample.height() - size.height), size.width, size.height);
+  }
+};
+
+template <>
 struct StepTraits<steps::FixedSizeCrop> : GivesItsSize {
   using T = steps::FixedSizeCrop;
   static constexpr StepKind kKind = StepKind::Geometry;

@@ -111,12 +111,15 @@ struct StepTraits<steps::FormatLayer> {
 template <>
 struct StepTraits<steps::FormatBoxes> {
   using T = steps::FormatBoxes;
+  static constexpr std::array<std::string_view, 2> kOrientedFormats{"corners", "cxcywha"};
   static constexpr StepKind kKind = StepKind::Batch;
   static Parameters parameters(T& step) {
     return {{"format", Choice(step.format, kBoxFormats)},
             {"normalized", &step.normalized},
             {"label_offset", &step.label_offset},
-            {"flat", &step.flat}};
+            {"flat", &step.flat},
+            {"clip", &step.clip},
+            {"oriented", Choice(step.oriented, kOrientedFormats)}};
   }
   static void configure(const T& step, PipelineSettings& settings) {
     require_column(settings.schema, fields::kBoxes);

@@ -24,6 +24,10 @@ struct StepTraits<steps::Elastic> {
     require(step.interpolation <= steps::Interpolation::Bilinear,
             "the interpolation must be nearest or bilinear");
   }
+  static void configure(const T& /*step*/, PipelineSettings& settings) {
+    require(settings.schema.find(fields::kOrientedBoxes) == nullptr,
+            "it would bend the oriented boxes; leave it out");
+  }
   static void apply(const T& step, WorkingSample& sample, Random& random) {
     sample.pixels();
     const Displacement field({sample.width(), sample.height()}, step.alpha, step.sigma, random);

@@ -48,6 +48,31 @@ struct StepTraits<steps::EachBox> {
   }
 };
 
+/// Its frames are chosen in batch/frames.
+template <>
+struct StepTraits<steps::Clip> {
+  using T = steps::Clip;
+  static constexpr StepKind kKind = StepKind::SeveralPatches;
+  static Parameters parameters(T& step) {
+    return {{"length", &step.length}, {"stride", &step.stride}, {"max_stride", &step.max_stride},
+            {"fps", &step.fps},       {"count", &step.count},   {"random", &step.random}};
+  }
+  static void check(const T& step) {
+    require_within("length", step.length, 1, 1 << 16);
+    require_within("stride", step.stride, step.count == 0 ? 1 : 0, 1 << 16);
+    if (step.max_stride != 0) require_within("max_stride", step.max_stride, step.stride, 1 << 16);
+    if (step.fps != 0) require_within("fps", step.fps, 1e-3, 1e6);
+    require_within("count", step.count, 0, 1 << 16);
+    require(step.max_stride == 0 || (step.stride > 0 && step.fps == 0),
+            "max_stride needs a stride, and no fps");
+  }
+  static void configure(const T& step, PipelineSettings& settings) {
+    settings.clip = step;
+    settings.step_for_batches = T::kName;
+  }
+  static void apply(const T& /*step*/, WorkingSample& /*sample*/, Random& /*random*/) {}
+};
+
 template <>
 struct StepTraits<steps::Tiles> : GivesItsSize {
   using T = steps::Tiles;

@@ -11,6 +11,7 @@ namespace stoker {
 template <>
 struct StepTraits<steps::BalancedCrop> {
   using T = steps::BalancedCrop;
+  static constexpr bool kGoesByAnnotations = true;
   static constexpr StepKind kKind = StepKind::Geometry;
   static Parameters parameters(T& step) {
     return {{"width", &step.width},   {"height", &step.height}, {"max_share", &step.max_share},

@@ -101,6 +101,25 @@ HWY_INLINE void find_places(const Canvas& from, const Matrix& back, int left, in
   }
 }
 
+/// The first and the end of a row's pixels that may show anything but the fill.
+std::pair<int, int> columns_on_source(const Canvas& from, const Matrix& back, int y, int width) {
+  if (!back.is_affine()) return {0, width};
+  double begin = 0;
+  double end = width;
+  const auto narrow_to = [&](double step, double first, int length) {
+    const auto [low, high] = std::pair(-256 - first, 256.0 * (length + 2) - first);
+    if (step != 0) {
+      begin = std::max(begin, std::min(low / step, high / step));
+      end = std::min(end, std::max(low / step, high / step) + 1);
+    } else if (low > 0 || high < 0) {
+      end = 0;
+    }
+  };
+  narrow_to(back.a, back.b * y + back.c, from.width);
+  narrow_to(back.d, back.e * y + back.f, from.height);
+  return begin < end ? std::pair(static_cast<int>(begin), static_cast<int>(end)) : std::pair(0, 0);
+}
+
 /// Distances in the bordered copy, in words.
 struct Distances {
   std::ptrdiff_t stride;
@@ -153,8 +172,13 @@ void warp_rows(const Canvas& from, const Matrix& matrix, bool nearest, std::int3
   const Distances distances = distances_in(from, back);
   Piece piece;
   for (int y = 0; y < canvas.height; ++y) {
-    for (int left = 0; left < canvas.width; left += Piece::kPixels) {
-      const int count = std::min(Piece::kPixels, canvas.width - left);
+    const auto [begin, end] = columns_on_source(from, back, y, canvas.width);
+    for (int c = 0; c < canvas.channels; ++c) {
+      std::memset(canvas.at(c, 0, y), filler >> 8 * c & 255, begin);
+      std::memset(canvas.at(c, 0, y) + end, filler >> 8 * c & 255, canvas.width - end);
+    }
+    for (int left = begin; left < end; left += Piece::kPixels) {
+      const int count = std::min(Piece::kPixels, end - left);
       piece.count = round_up(count, kFloatLanes);
       find_places(from, back, left, y, piece);
       if (nearest) {

@@ -1,4 +1,5 @@
-// COCO JSON: instances, keypoints, captions, or images alone. LVIS has the same form.
+// COCO JSON: instances, keypoints, panoptic segments, captions, or images alone.
+// LVIS has the same form.
 
 #include <unordered_map>
 
@@ -6,6 +7,7 @@
 #include "base/wording.h"
 #include "record/schema_rules.h"
 #include "sources/formats/formats.h"
+#include "sources/formats/panoptic.h"
 #include "sources/objects.h"
 #include "text/text.h"
 #include "untyped/json_elements.h"
@@ -72,6 +74,9 @@ class CocoSource final : public ObjectSource {
     Image image;
     std::vector<std::string> captions;
     std::array<std::vector<std::int64_t>, kListsOfIds.size()> ids;
+    /// The panoptic form has a picture, in which each object has its id.
+    std::string picture;
+    std::vector<std::int64_t> segments;
   };
 
   struct Category {
@@ -103,13 +108,8 @@ class CocoSource final : public ObjectSource {
   }
 
   void add_annotation(const Object& given) {
-    if (!given["segments_info"].is(Kind::None)) {
-      throw BadData(
-          "it is COCO's panoptic form, which Stoker does not read; pack the instances file, or "
-          "turn it into masks with panopticapi and give their folder as " +
-          option_name("masks"));
-    }
     Entry& entry = entries_[id_in(given, "image_id")];
+    if (!given["segments_info"].is(Kind::None)) return add_segments(given, entry);
     if (given["caption"].is(Kind::Text)) {
       has_captions_ = true;
       entry.captions.push_back(given["caption"].to_text());
@@ -118,6 +118,37 @@ class CocoSource final : public ObjectSource {
     has_objects_ = true;
     if (auto problem = problem_in([&] { add_instance(given, entry.image.objects); }))
       entry.image.problem = std::move(*problem);
+  }
+
+  void add_segments(const Object& given, Entry& entry) {
+    has_objects_ = fields_.has_masks = true;
+    things_ = fields_.column(Field::box_column("isthing", DType::Int64));
+    entry.picture = key_of(given["file_name"].text);
+    const auto problem = problem_in([&] {
+      if (entry.picture.empty()) throw BadData("its annotation has no file_name; add it");
+      for (const Object* segment : given["segments_info"].items) {
+        add_instance(*segment, entry.image.objects);
+        entry.segments.push_back(parse_integer(id_in(*segment, "id")).value_or(-1));
+      }
+    });
+    if (problem) entry.image.problem = *problem;
+  }
+
+  /// The pictures lie in a folder of the file's name.
+  void take_segments(Entry& entry, const std::string& place) {
+    Objects& objects = entry.image.objects;
+    objects.values.resize(std::max(objects.values.size(), things_.value_or(0) + 1));
+    for (const std::int64_t label : objects.labels)
+      objects.values[things_.value_or(0)].push_back(
+          stuff_.contains(classes_.seen()[label].text) ? 0 : 1);
+    if (entry.picture.empty() && entry.image.problem.empty())
+      entry.image.problem = "it has no panoptic annotation; add one";
+    const fs::path path = fs::path(place).replace_extension() / entry.picture;
+    files_.mark_as_read(path);
+    entry.image.finish = [this, &entry, path](Record& record) {
+      with_error_prefix([&] { return path.string(); },
+                        [&] { add_panoptic_masks(files_.read(path), entry.segments, record); });
+    };
   }
 
   void add_instance(const Object& given, Objects& objects) {
@@ -157,6 +188,7 @@ class CocoSource final : public ObjectSource {
   void add_category(const Object& given) {
     const std::string id = id_in(given, "id");
     categories_.push_back({id, given["name"].is(Kind::None) ? id : given["name"].to_text(), {}});
+    if (given["isthing"].is_number() && given["isthing"].number == 0) stuff_.insert(id);
     for (const Object* name : given["keypoints"].items)
       categories_.back().keypoints.push_back(name->to_text());
   }
@@ -176,6 +208,7 @@ class CocoSource final : public ObjectSource {
 
   void take(Entry& entry, const std::string& place) {
     if (!takes_image(entry.image.key)) return;
+    if (things_) take_segments(entry, place);
     const Objects& objects = entry.image.objects;
     for (std::size_t i = 0; i < objects.boxes.size() && entry.image.problem.empty(); ++i) {
       const auto [x1, y1, x2, y2] = objects.boxes[i];
@@ -200,6 +233,7 @@ class CocoSource final : public ObjectSource {
       if (fields_.keypoints > 0 && category.keypoints.size() == fields_.keypoints)
         schema_.keypoint_names = category.keypoints;
     }
+    if (things_) schema_.fields.push_back(Field::segmentation());
     if (has_captions_) schema_.fields.push_back(Field::text_list("captions"));
     for (const char* name : kListsOfIds) {
       if (has_lists_of_ids_) schema_.fields.push_back(Field::array(name, DType::Int64, {-1}));
@@ -213,6 +247,9 @@ class CocoSource final : public ObjectSource {
   BoxFormat format_;
   std::size_t crowd_ = fields_.column(Field::box_column("iscrowd", DType::Int64));
   std::size_t area_ = fields_.column(Field::box_column("area", DType::Float64));
+  /// Only the panoptic form has this column, and categories that are no things.
+  std::optional<std::size_t> things_;
+  std::set<std::string> stuff_;
   std::unordered_map<std::string, Entry> entries_;
   std::vector<Entry*> order_;
   std::vector<Category> categories_;

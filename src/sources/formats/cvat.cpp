@@ -81,6 +81,7 @@ class CvatSource final : public ObjectSource {
     if (kind == "box") {
       objects.add_rectangle({number("xtl"), number("ytl"), number("xbr"), number("ybr")}, degrees,
                             named(name));
+      fields_.is_oriented = fields_.is_oriented || degrees != 0;
     } else if (kind == "ellipse") {
       const Box centred{number("cx"), number("cy"), 2 * number("rx"), 2 * number("ry")};
       objects.add_ellipse(to_corners(centred, BoxForm::CenterAndSize), degrees, named(name));

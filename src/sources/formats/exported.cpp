@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "base/wording.h"
+#include "record/layers.h"
 #include "record/schema_rules.h"
 #include "sources/formats/formats.h"
 #include "sources/rows/rows.h"
@@ -42,6 +43,8 @@ class ExportSource final : public Source {
         const Field* field = schema_.find(name);
         if (field != nullptr && field->type == FieldType::Layer) {
           item.layers[field->name] = folder_ / value->to_text();
+        } else if (field != nullptr && is_camera(*field)) {
+          item.record.fields[field->name] = files_.read(folder_ / value->to_text());
         } else if (field != nullptr) {
           item.record.fields[field->name] = to_value(*value, *field);
         } else if (name == "key") {

@@ -9,8 +9,11 @@ namespace stoker {
 
 std::unique_ptr<Source> open_coco(const PackRequest& request, SourcePlan plan);
 std::unique_ptr<Source> open_cvat(const PackRequest& request, SourcePlan plan);
+std::unique_ptr<Source> open_decoded(const PackRequest& request, SourcePlan plan);
+std::unique_ptr<Source> open_dota(const PackRequest& request, SourcePlan plan);
 std::unique_ptr<Source> open_export(const PackRequest& request, SourcePlan plan);
 std::unique_ptr<Source> open_folder(const PackRequest& request, SourcePlan plan);
+std::unique_ptr<Source> open_frame_files(const PackRequest& request, SourcePlan plan);
 std::unique_ptr<Source> open_labelme(const PackRequest& request, SourcePlan plan);
 std::unique_ptr<Source> open_lmdb(const PackRequest& request, SourcePlan plan);
 std::unique_ptr<Source> open_retinaface(const PackRequest& request, SourcePlan plan);
@@ -25,6 +28,8 @@ constexpr const char* kCaptions = "text";
 constexpr const char* kExportedRows = "metadata.jsonl";
 constexpr const char* kExportedSchema = ".stoker-schema.json";
 
+/// Where JDE has the labels of an image, or an empty path.
+fs::path jde_labels_of(const fs::path& image);
 /// The caption in a text file, or under a usual key of a JSON file.
 std::optional<std::string> read_caption(const FileIndex& files, const fs::path& path);
 

@@ -1,4 +1,5 @@
 // YOLO: a text file per image, with a line per box, polygon or pose, in fractions of the image.
+// If all polygons have four corners, they are oriented boxes too.
 
 #include "base/errors.h"
 #include "base/wording.h"
@@ -42,6 +43,7 @@ class YoloSource final : public ObjectSource {
       }
       add(std::move(image));
     }
+    fields_.is_oriented = fields_.has_masks && has_only_quads_;
     if (label_folders.empty() && size_ > 0) {
       request_.fail_or_warn(cat(request_.path.string(), ": no image has a label file, such as ",
                                 first_bare, "; they belong in a 'labels' folder beside 'images'. ",
@@ -121,6 +123,8 @@ class YoloSource final : public ObjectSource {
     const auto label = static_cast<std::int64_t>(classes_.see(values[0], false));
     if (is_a_polygon) {
       objects.add(bounds_of(numbers), label);
+      has_only_quads_ = has_only_quads_ && count == 8;
+      if (has_only_quads_) objects.set_corners(numbers);
       objects.outline().fractions = std::move(numbers);
       return;
     }
@@ -132,6 +136,7 @@ class YoloSource final : public ObjectSource {
   }
 
   YoloConfig config_;
+  bool has_only_quads_ = true;
 };
 
 }  // namespace

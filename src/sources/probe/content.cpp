@@ -257,7 +257,9 @@ void look_at_lines(const PackRequest& request, Content& file) {
   if (first[0].starts_with("imagesource:") ||
       (first.size() == 10 && std::all_of(first.begin(), first.begin() + 8, is_a_number) &&
        !is_a_number(first[8])))
-    file.refusal = refusal_of("a label file of DOTA's", kConvert);
+    file.refusal =
+        "it is a label file of DOTA's; put those in a folder 'labelTxt' beside 'images', and pack "
+        "the folder that has both";
 }
 
 }  // namespace

@@ -16,6 +16,8 @@ void plan_values(const PackRequest& request, const Content& file, SourcePlan& pl
 /// Returns false unless the path is a Parquet or an Arrow file, or a folder that is made of those.
 bool plan_arrow_files(const PackRequest& request, const SplitTree* tree, SourcePlan& plan);
 
+/// Returns false unless the source is made of videos or frames, or is LeRobot's or DOTA's.
+bool plan_own_layout(const PackRequest& request, SourcePlan& plan);
 /// Returns false unless the folder is made of idx files, of CIFAR's batches or of RecordIO.
 bool plan_binary_files(const PackRequest& request, const SplitTree& tree, SourcePlan& plan);
 /// If the plan has such files, this finds their labels and classes.

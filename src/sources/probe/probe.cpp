@@ -13,6 +13,7 @@
 #include "sources/probe/image_folder.h"
 #include "sources/probe/layouts.h"
 #include "sources/probe/pairs.h"
+#include "sources/sequence_source.h"
 #include "store/lmdb_tree.h"
 #include "text/splits.h"
 #include "text/text.h"
@@ -57,6 +58,7 @@ void plan_path(const PackRequest& request, SourcePlan& plan) {
     return;
   }
   if (is_an_archive(path)) mount(request, path, plan);
+  if (plan_own_layout(request, plan)) return;
   if (files.is_folder(path)) return plan_folder(request, path, plan);
   if (path.filename() == kExportedRows && files.is_file(path.parent_path() / kExportedSchema) &&
       allows(request, "export"))
@@ -90,7 +92,9 @@ void check_splits(const Source& source) {
   const fs::path& path = plan.files.size() == 1 ? plan.files[0] : source.request().path;
   if (plan.split.empty() && source.splits().size() > 1)
     refuse_to_mix(source.request().path, source.splits());
-  if (plan.split.empty() || source.size() > 0 || source.request().rows != nullptr) return;
+  if (plan.split.empty() || source.size() > 0 || source.request().rows != nullptr ||
+      plan.format == "videos")
+    return;
   throw BadData(cat(path.string(), ": none of its records is in the split '", plan.split, "'; ",
                     source.splits().empty() ? "leave out " + option_name("split")
                                             : "it has " + join(source.splits())));
@@ -238,6 +242,11 @@ std::unique_ptr<Source> probe_source(const PackRequest& request) {
   if (auto* objects = dynamic_cast<ObjectSource*>(source.get())) plan_objects(*objects);
   plan_classes(*source);
   source->start();
+  if (dynamic_cast<SequenceSource*>(source.get()) != nullptr) {
+    require(options.masks.empty() && options.layers.empty(),
+            "frames are packed without masks and layers; add those with a Writer");
+    return source;
+  }
   plan_companions(*source);
   plan_mask_colors(*source);
   return source;
