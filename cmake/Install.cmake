@@ -28,8 +28,8 @@ install(DIRECTORY docs TYPE DOC)
 # headers that it includes.
 set(sources_dir "${CMAKE_INSTALL_DATADIR}/stoker/src")
 install(DIRECTORY src/torch DESTINATION "${sources_dir}")
-foreach(header IN ITEMS augment/output_format.h base/clock.h base/errors.h base/half.h batch/target_of.h
-                        doctor/phase_times.h image/scale_and_bias.h load/loop.h)
+foreach(header IN ITEMS augment/output_format.h base/clock.h base/errors.h base/half.h base/rect.h
+                        batch/target_of.h doctor/phase_times.h image/scale_and_bias.h load/loop.h record/layers.h)
   get_filename_component(folder ${header} DIRECTORY)
   install(FILES src/${header} DESTINATION "${sources_dir}/${folder}")
 endforeach()

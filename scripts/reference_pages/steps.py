@@ -56,6 +56,9 @@ def changed_parameters(step: dict[str, Any]) -> str:
         views = [", ".join(map(changed_parameters, view)) for view in step["views"]]
         counted = [f"{views.count(view)} x [{view}]" for view in dict.fromkeys(views)]
         return f"views({'; '.join(counted)})"
+    if name == "one_of":
+        choices = [", ".join(map(changed_parameters, choice)) for choice in step["choices"]]
+        return f"one_of([{']; ['.join(choices)}])"
     (usual,) = stoker.Pipeline([stoker.step(name)]).steps
     words = [
         f"{key}={in_json(value)}"

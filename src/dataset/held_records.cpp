@@ -13,7 +13,8 @@
 namespace stoker {
 namespace {
 
-/// With a picture, a larger record takes far longer to decode than to read.
+/// With a picture, a larger record takes far longer to decode than to read. Without one, the bytes
+/// of a record of four times that size cost more than the system calls.
 constexpr std::uint64_t kLargestMeanRecord = 16 << 10;
 /// Neighbours of about this many bytes are read together.
 constexpr std::uint64_t kBytesOfARun = 256 << 10;
@@ -27,7 +28,7 @@ std::uint64_t most_held_bytes(int world_size) {
 bool is_worth_holding(const Reader& reader) {
   const bool has_images = std::ranges::any_of(reader.schema().fields, is_picture);
   return reader.file().distance() == Distance::Near && reader.can_read_runs() &&
-         (!has_images || reader.file().size() <= (reader.size() + 16) * kLargestMeanRecord);
+         reader.file().size() <= (reader.size() + 16) * kLargestMeanRecord * (has_images ? 1 : 4);
 }
 
 }  // namespace

@@ -12,6 +12,8 @@ constexpr std::uint32_t kAbsent = UINT32_MAX;
 /// The payloads of all columns together take at most one part in this many of their records' bytes.
 constexpr std::size_t kSmallShare = 8;
 constexpr std::size_t kLargestChunk = 4 << 20;
+/// A file with fewer bytes of records is read in no time, and has no columns.
+constexpr std::uint64_t kSmallestFile = 1 << 20;
 constexpr std::size_t kMostUnspooled = 8 << 20;
 
 }  // namespace
@@ -70,6 +72,7 @@ void ColumnWriter::add(const RecordView& view, ByteSpan record) {
   }
   columns_.back().add(record.first(kKeyOffset + view.key.size()).subspan(kChecksumBytes));
   record_bytes_ += record.size();
+  all_bytes_ += record.size();
   if (++records_ % kColumnRows == 0) end_chunk();
 }
 
@@ -98,6 +101,7 @@ void ColumnWriter::end_chunk() {
 }
 
 void ColumnWriter::finish(const Put& put) {
+  if (all_bytes_ < kSmallestFile) return;
   if (records_ % kColumnRows != 0) end_chunk();
   const auto spooled = spool_.file();
   Bytes value;

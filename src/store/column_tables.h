@@ -73,6 +73,7 @@ class ColumnWriter {
 
   std::vector<Column> columns_;
   std::uint64_t records_ = 0;
+  std::uint64_t all_bytes_ = 0;
   /// Of the present chunk's records.
   std::size_t record_bytes_ = 0;
   Spool spool_;

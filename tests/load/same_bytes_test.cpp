@@ -27,6 +27,19 @@ Dataset make_photos(const fs::path& path) {
   return Dataset::open(path);
 }
 
+Dataset make_frames(const fs::path& path) {
+  Writer writer(path,
+                {.fields = {Field::image(), Field::label(), Field::boxes()}, .sequence = "label"});
+  for (int i = 0; i < 6; ++i) {
+    writer.add({std::to_string(i),
+                {{"image", encode_jpeg(draw_scene(120, 90, 3, i))},
+                 {"label", Array::scalar<std::int64_t>(i / 3)},
+                 {"boxes", Array::of(std::vector<float>{10, 20, 90, 70}, {1, 4})}}});
+  }
+  writer.commit();
+  return Dataset::open(path);
+}
+
 std::uint64_t hash_of_batches(const Dataset& dataset, const std::string& preset) {
   std::uint64_t value = 0;
   const auto add = [&](const Tensor& tensor) {
@@ -49,13 +62,20 @@ TEST(SameBytes, EveryPresetOnEverySimdTarget) {
   const TempFolder folder;
   const Dataset photos = make_photos(folder / "photos.lmdb");
   const Dataset shapes = make_shapes(folder / "shapes.lmdb", 6);
+  const Dataset frames = make_frames(folder / "frames.lmdb");
   std::map<std::string, std::uint64_t> hashes;
   on_every_target([&] {
     for (const std::string& preset : presets::names()) {
-      const bool needs_annotations =
-          std::ranges::any_of(std::array{"ssd", "detection", "yolo", "segmentation", "pose"},
-                              [&](const char* kind) { return preset.starts_with(kind); });
-      const std::uint64_t value = hash_of_batches(needs_annotations ? shapes : photos, preset);
+      const auto is_among = [&](std::initializer_list<const char*> kinds) {
+        return std::ranges::any_of(kinds,
+                                   [&](const char* kind) { return preset.starts_with(kind); });
+      };
+      const bool needs_annotations = is_among({"ssd", "det", "yolo", "segmentation", "pose",
+                                               "hrnet", "higherhrnet", "fairmot", "oriented"});
+      const std::uint64_t value = hash_of_batches(is_among({"video", "tracking"}) ? frames
+                                                  : needs_annotations             ? shapes
+                                                                                  : photos,
+                                                  preset);
       EXPECT_EQ(value, hashes.try_emplace(preset, value).first->second) << preset;
     }
   });

@@ -290,7 +290,8 @@ def test_a_mosaics_partners_are_asked_for_before_they_are_read(tmp_path, out):
             writer.add(f"{number}", image=noise, boxes=[[1, 1, 30, 30]])
     (tmp_path / "mosaic.json").write_text('[{"step": "mosaic", "width": 32, "height": 32}]')
     options = "--pipeline", tmp_path / "mosaic.json", "--workers", 1, "--epochs", 1
-    run("stoker", "bench", out, *options, env=shimmed(out, log=tmp_path / "log"))
+    unheld = shimmed(out, log=tmp_path / "log") | {"STOKER_MEMORY_CACHE_BYTES": "0"}
+    run("stoker", "bench", out, *options, env=unheld)
     asked, reads = set(), []
     for call, _, offset, size in map(str.split, (tmp_path / "log").read_text().splitlines()):
         pages = range(int(offset) // 4096, -(-(int(offset) + int(size)) // 4096))

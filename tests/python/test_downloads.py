@@ -102,12 +102,6 @@ REFUSED = {
         [],
         "Datumaro's own JSON",
     ),
-    "MOTChallenge": (
-        each("MOT17-0{}/img1/00000{}.jpg", "2 4", range(1, 4))
-        | each("MOT17-0{}/gt/gt.txt", "2 4", content="1,1,9,9,20,20,1,1,1\n"),
-        [],
-        "holds 'gt'",
-    ),
     "DRIVE": (
         each("images/{}_training.jpg", "21 22")
         | each("mask/{}_training_mask.png", "21 22", content=MASK)

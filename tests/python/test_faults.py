@@ -146,11 +146,11 @@ def test_a_second_packer_is_refused_and_ctrl_c_leaves_work_to_resume(photos, sou
 def test_ctrl_c_stops_a_packer_that_is_still_reading_its_source(source, out):
     (source / "slow.txt").write_text("cat/1.jpg 0\n")
     command = [BIN / "folder2lmdb", source / "slow.txt", out, "--format", "list"]
-    with subprocess.Popen(command, env=shimmed("slow.txt", read_us=60_000_000)) as packer:
-        while not out.with_name("out.lmdb.partial").exists():
+    with subprocess.Popen(command, env=shimmed("slow.txt", read_us=12_000_000)) as packer:
+        while packer.poll() is None and not out.with_name("out.lmdb.partial").exists():
             time.sleep(0.01)
         packer.send_signal(signal.SIGINT)
-        assert packer.wait(30) == 1
+        assert packer.wait(10) == 1
     assert not out.exists()
 
 

@@ -57,7 +57,7 @@ print(mebibytes() - before)
     assert int(measured(code, one_huge_image)) < 40
 
 
-@pytest.mark.parametrize("use", ["next(iter(loader))", "dataset[0]"])
+@pytest.mark.parametrize("use", ["next(iter(loader))", "dataset[0][0].load()"])
 def test_running_out_of_memory_names_the_record(one_huge_image, use):
     code = f"""
 dataset = stoker.Dataset(sys.argv[1])

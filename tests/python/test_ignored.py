@@ -92,7 +92,7 @@ def test_a_subclass_that_changes_the_samples_is_refused_by_a_loader(val):
 def test_joining_keeps_the_transforms_that_the_parts_share_and_refuses_others(val):
     part = stoker.Dataset(val, repr, str)
     image, target = stoker.Dataset([part, part.subset([0])])[-1]
-    assert image.startswith("<PIL") and target == "0"
+    assert "mode=RGB" in image and target == "0"
     for other, lost in [
         (val, "transform"),
         (stoker.Dataset(val, id, str), "transform"),

@@ -215,7 +215,11 @@ def test_a_transform_may_only_move_wide_samples(out):
     moves = v2.Compose([v2.ToImage(), v2.RandomHorizontalFlip(1), v2.Pad(1)])
     images = first_batch(out, stoker.Pipeline(moves, samples="uint16"), 1).images
     assert np.array_equal(images[0, 0], np.pad(depth_of(5)[:, ::-1], 1))
-    for other in (v2.ToDtype(torch.float32), v2.Pad(1, 100), v2.Resize(8, antialias=False), abs):
+    aliased = v2.Compose([v2.ToImage(), v2.Resize((8, 8), antialias=False)])
+    images = first_batch(out, stoker.Pipeline(aliased, samples="uint16"), 1).images
+    wanted = aliased(depth_of(5).astype(np.float32))
+    assert np.abs(np.asarray(images[0]) - wanted.numpy()).max() <= 1
+    for other in (v2.ToDtype(torch.float32), v2.Pad(1, 100), abs):
         with pytest.raises(stoker.UsageError, match="only for 8-bit RGB or grey"):
             stoker.Pipeline(v2.Compose([v2.ToImage(), other]), samples="uint16")
 
@@ -350,4 +354,4 @@ def test_a_python_step_sees_the_layers_and_cannot_leave_them_behind(scene, out):
         first_batch(out, [stoker.custom(albumentations.HorizontalFlip(p=1))])
     v2 = pytest.importorskip("torchvision.transforms.v2")
     with pytest.warns(), pytest.raises(stoker.UsageError, match="layer 'depth' would not follow"):
-        first_batch(out, v2.Compose([v2.ElasticTransform()]))
+        first_batch(out, v2.Compose([v2.RandomRotation(9, center=(1, 1))]))

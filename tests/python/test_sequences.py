@@ -34,7 +34,8 @@ def robot(tmp_path_factory):
                 name: np.full((h, w, 3), number % 256, np.uint8) for name, (w, h) in SIZES.items()
             }
             row = {"action": [number, -number], "task": f"do {number}", "timestamp": frame / 20}
-            writer.add(episode=episode, **row, **cameras)
+            # The blob makes the other fields small enough for columns.
+            writer.add(episode=episode, blob=bytes(4000), **row, **cameras)
     return path
 
 

@@ -72,7 +72,7 @@ def test_half_a_body_is_cropped_around_its_keypoints(out):
     with stoker.Writer(out) as writer:
         writer.add(image=picture(300, 300), boxes=[[80, 0, 130, 200]], keypoints=[points])
     [batch] = batches_of(out, [steps.BoxCrop(12, 16, half_body=1)], 1000, samples=1000)
-    spans = [one.to_source(boxes=np.array([[0, 0, 12, 16.0]]))[0] for one in batch.placements]
+    spans = [one.to_source(np.array([[0, 0, 12, 16.0]]))[0] for one in batch.placements]
     rows = [((top + bottom) / 2, bottom - top) for _, top, _, bottom in spans]
     assert {(round(middle / 5) * 5, round(height)) for middle, height in rows} == {
         (70, 150),

@@ -90,7 +90,8 @@ def test_the_trace_is_a_list_of_chrome_events(source, out, tmp_path):
 def calls_of_an_epoch(dataset, *options, workers=0):
     """Each read and read-ahead as (name, offset, length), after those of opening."""
     log = dataset.with_name("calls.log")
-    run("stoker", "bench", dataset, "--workers", workers, *options, env=shimmed(dataset, log=log))
+    unheld = shimmed(dataset, log=log) | {"STOKER_MEMORY_CACHE_BYTES": "0"}
+    run("stoker", "bench", dataset, "--workers", workers, *options, env=unheld)
     calls = [line.split() for line in log.read_text().splitlines()]
     calls = [(call[0], int(call[-2]), int(call[-1])) for call in calls]
     return calls[[name for name, *_ in calls].index("prefetch") :]

@@ -105,6 +105,12 @@ def test_windows_cover_each_token_once_with_other_cuts_in_each_epoch(
     assert np.array_equal(batches[0][1], batches[0]["labels"])
 
 
+def test_the_lengths_of_many_documents_come_from_their_column(out):
+    documents = np.split(np.arange(600_000), np.arange(1, 600) ** 2)
+    batches = list(loader_of(write(out, documents), steps.TokenWindows(1000), size=100))
+    assert np.array_equal(joined(batches, "input_ids").ravel(), np.arange(600_000))
+
+
 def test_windows_in_order_start_at_the_start_and_may_restart_their_positions(out):
     write(out, [[5, 6, 9], [7, 9], [8, 8, 8, 9]])
     [batch] = loader_of(out, steps.TokenWindows(4, shift=False, end_token=9, pad_token=1))

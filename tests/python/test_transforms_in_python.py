@@ -71,7 +71,7 @@ UNKNOWN = [
     v2.Lambda(ImageOps.mirror, Image.Image),
     OwnInvert(),
     v1.RandomRotation(9, center=(1, 1)),
-    v2.RandomOrder([v2.RandomEqualize(), v2.RandomApply([seldom_mirror], 0)]),
+    v2.RandomOrder([v2.RandomEqualize(), v2.RandomApply([seldom_mirror], 1)]),
 ]
 
 

@@ -99,8 +99,10 @@ TEST_F(Annotated, YoloBoxesPolygonsAndPoses) {
             "key:1.jpg,boxes:[[16.0,18.0,48.0,30.0]],box_labels:[1],box_classes:[dog]\nkey:2.jpg,"
             "boxes:[],box_labels:[],box_classes:[]\n");
   folder.write("train/labels/1.txt", "0 0 0 0.25 0 0.25 1 0 1\n");
-  EXPECT_THAT(dump("data.yaml"), HasSubstr("[[0.0,0.0,16.0,48.0]],box_labels:[0],box_classes:[cat],"
-                                           "masks:[{size:[48,64],counts:[0,768,2304]}]"));
+  EXPECT_THAT(dump("data.yaml"),
+              HasSubstr("[[0.0,0.0,16.0,48.0]],box_labels:[0],box_classes:[cat],"
+                        "oriented_boxes:[[[0.0,0.0],[16.0,0.0],[16.0,48.0],[0.0,48.0]]],"
+                        "masks:[{size:[48,64],counts:[0,768,2304]}]"));
   folder.write("train/labels/1.txt", "\n0 32 24 10 10\n");
   EXPECT_THAT([&] { packed("data.yaml"); }, fails_with<DataError>("1.txt:2", "fraction"));
   folder.write("data.yaml",

@@ -1,5 +1,6 @@
 """Walks through a recipe, and finds each transform its steps or runs it in Python."""
 
+import contextlib
 import functools
 import inspect
 import json
@@ -143,7 +144,8 @@ def _summary(value: Any) -> Any:
     if isinstance(value, OneResult | PixelValues):
         return repr(value.processor)
     if is_albumentations(value) or known_name(value) not in ("", "Lambda"):
-        return repr(value)
+        with contextlib.suppress(ValueError):  # Albumentations cannot print an unnamed Lambda
+            return repr(value)
     return value.tolist() if hasattr(value, "tolist") else id(unwrapped(value))
 
 

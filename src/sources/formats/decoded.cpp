@@ -22,9 +22,9 @@ class DecodedSource final : public SequenceSource {
     if (!plan_.mounts.empty())
       throw BadData(place + ": videos are not read in an archive; unpack it");
     if (!sequence_opener()) {
-      throw UsageError(place +
-                       ": videos are read through Python; pack it with the package's "
-                       "folder2lmdb or stoker.pack()");
+      throw UsageError(
+          cat(place, ": videos are read through Python; ",
+              worded("use the folder2lmdb of Stoker's Python package", "use stoker.pack()")));
     }
     std::vector<fs::path> paths = has_exact_lengths_ ? plan_.files : std::vector<fs::path>();
     for (const Video& video : videos_) paths.push_back(video.path);
