@@ -35,7 +35,7 @@ class LanguageModel final : public Task {
   std::shared_ptr<torch::nn::Module> model() const override { return model_; }
 
   torch::Tensor forward(const stoker::TorchBatch& batch) override {
-    const torch::Tensor ids = batch[options_.field];
+    const torch::Tensor& ids = batch[options_.field];
     if (ids.max().item<std::int64_t>() >= options_.vocabulary)
       throw stoker::UsageError("a token is not below --vocabulary; raise that");
     const torch::Tensor own = embedding_(ids);

@@ -135,7 +135,8 @@ std::shared_ptr<const HeldRecords> HeldRecords::of(const Dataset& dataset, int w
   auto held = std::make_shared<HeldRecords>();
   for (const Part& part : impl.parts()) {
     std::shared_ptr<HeldFile> file = known.files[part.reader.get()].lock();
-    if (!file && (bytes += HeldFile::bytes_for(*part.reader)) > bound) return nullptr;
+    if (!file) bytes += HeldFile::bytes_for(*part.reader);
+    if (!file && bytes > bound) return nullptr;
     try {
       if (!file) file = std::make_shared<HeldFile>(part.reader);
     } catch (const std::bad_alloc&) {
