@@ -78,6 +78,26 @@ def check_equal_batches(on_gpu, on_cpu):
 
 
 @pytest.mark.parametrize("memory_format", ["channels_first", "channels_last"])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+@pytest.mark.parametrize("names", [["image"], ["top", "wrist"]])
+@pytest.mark.parametrize("first", [[], [stoker.steps.Clip(3, 2, count=0)]])
+def test_clips_and_cameras_equal_the_cpus(data, tmp_path, first, names, dtype, memory_format):
+    cameras = [name for name in names if name != "image"]
+    with stoker.Writer(tmp_path / "a.lmdb", cameras=cameras, sequence="episode") as writer:
+        for number in range(20):
+            noise = np.random.default_rng(number).integers(0, 256, (24, 40, 3), np.uint8)
+            pictures = {name: noise[:, 8 * place :] for place, name in enumerate(names)}
+            writer.add(episode=number // 10, **pictures)
+    steps = [*first, stoker.steps.HorizontalFlip(), stoker.steps.Normalize()]
+    loaders = both_loaders(tmp_path / "a.lmdb", steps, 4, dtype=dtype, memory_format=memory_format)
+    for batches in zip(*loaders, strict=True):
+        for name in names:
+            got, wanted = (one[name] if cameras else one.images for one in batches)
+            assert got.is_cuda and got.dim() == 4 + len(first) and got.stride() == wanted.stride()
+            assert got.dtype == getattr(torch, dtype) and torch.equal(got.cpu(), wanted)
+
+
+@pytest.mark.parametrize("memory_format", ["channels_first", "channels_last"])
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float16", "bfloat16"])
 def test_batches_equal_the_cpus(data, dtype, memory_format):
     options = dict(shuffle=True, dtype=dtype, memory_format=memory_format)

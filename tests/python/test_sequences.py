@@ -316,6 +316,16 @@ def write_tracks(root, names=("one", "two")):
     return root
 
 
+def test_an_empty_cell_of_a_track_is_refused_unless_it_is_the_last(tmp_path, out):
+    source = write_tracks(tmp_path / "MOT17" / "train").parent
+    truth = min(source.rglob("gt.txt"))
+    truth.write_text("1,1,9,9,,20,1,1,0.8\n")
+    assert "gt.txt:1: '' is not a number" in run("folder2lmdb", source, out, status=1).stderr
+    truth.write_text("1, 1, 9, 9, 30, 20, 1, 1,\r\n,,\r\n")
+    run("folder2lmdb", source, out)
+    assert stoker.Dataset(out).record(0)["boxes"].tolist() == [[8, 8, 38, 28]]
+
+
 @pytest.mark.parametrize(
     "recipe",
     [

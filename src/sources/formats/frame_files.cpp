@@ -19,8 +19,10 @@ std::int64_t number_in_name(std::string_view name) {
 
 std::vector<double> numbers_in(std::string_view line, std::size_t least) {
   std::vector<double> numbers;
-  for (const std::string_view text : words(trim(line), " \t,")) {
-    const auto number = parse_number(text);
+  // Between commas, an empty cell must not let the later ones move up.
+  line = trim(line.substr(0, line.find_last_not_of(", \t\r") + 1));
+  for (const std::string_view text : line.find(',') == line.npos ? words(line) : split(line, ',')) {
+    const auto number = parse_number(trim(text));
     if (!number || std::abs(*number) > 1e12)
       throw BadData(cat("'", text, "' is not a number; correct it"));
     numbers.push_back(*number);
