@@ -69,6 +69,8 @@ struct PlannedColumn {
     Drop,
     Image,
     Segmentation,
+    /// It has a list of images, which become the optional cameras NAME_0, NAME_1 and so on.
+    Cameras,
     Key,
     /// It says which split each row belongs to.
     Split,

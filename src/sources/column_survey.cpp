@@ -15,7 +15,8 @@ namespace {
 using Kind = Object::Kind;
 
 bool is_of_pictures(Role role) {
-  return role == Role::Image || role == Role::Segmentation || role == Role::Masks;
+  return role == Role::Image || role == Role::Segmentation || role == Role::Cameras ||
+         role == Role::Masks;
 }
 
 /// A text such as "(1, 2, 3, 4)" or "1 2 3 4" becomes a list, also within one.
@@ -133,6 +134,7 @@ void ColumnSurvey::see(const Row& row, const RawRow& raw, Arena& arena) {
     ColumnFacts& column = columns_[i];
     const Object& value = *values[i];
     const bool is_label = column.hint == Role::Label;
+    column.longest_list = std::max(column.longest_list, length_of(value));
     if (value.is(Kind::None) || is_of_pictures(column.hint)) continue;
     if (is_label && value.is(Kind::Text) && trim(value.text).empty()) continue;
     column.guess.see(value);

@@ -20,6 +20,7 @@ struct ColumnFacts {
   Role hint = Role::Field;
   FieldGuess guess{};
   std::uint64_t lengths = 0;
+  std::size_t longest_list = 0;
   /// The same hash for the number of boxes in each cell, and what those show.
   std::uint64_t box_counts = 0;
   BoxFacts boxes{};

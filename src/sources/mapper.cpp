@@ -22,6 +22,13 @@ bool is_absent(const Object& value) {
   return value.is(Object::Kind::None) || (value.is(Object::Kind::Text) && trim(value.text).empty());
 }
 
+/// Every batch has a tensor for each camera.
+constexpr std::size_t kMostCameras = 64;
+
+std::string camera_name(const PlannedColumn& column, std::size_t number) {
+  return cat(column.field.empty() ? column.name : column.field, "_", number);
+}
+
 }  // namespace
 
 std::vector<std::string> labels_in(std::string_view cell, const PlannedColumn& column) {
@@ -100,6 +107,10 @@ void Mapper::declare(Column& column, Schema& schema) {
   switch (column.role) {
     case Role::Image: return add_once(Field::image());
     case Role::Segmentation: return add_once(Field::segmentation());
+    case Role::Cameras:
+      for (std::size_t i = 0; i < std::min(column.facts->longest_list, kMostCameras); ++i)
+        schema.fields.push_back(Field::camera(camera_name(column, i)).as_optional());
+      return;
     case Role::Label:
       return add_once(field.optional ? Field::label().as_optional() : Field::label());
     case Role::Labels:
@@ -174,6 +185,26 @@ void Mapper::fill_picture(const Column& column, const Object& value, SourceItem&
     *pixels = is_image ? image_samples(std::move(*pixels), scale) : class_numbers(*pixels);
 }
 
+void Mapper::fill_cameras(const Column& column, const Object& list, SourceItem& item) const {
+  if (!list.is(Object::Kind::List) && !is_absent(list))
+    throw BadData("it is no list of images, as in other rows; make it one");
+  const std::size_t count = list.items.size();
+  if (count > kMostCameras) {
+    throw BadData(cat("its ", count, " images are past the limit of ", kMostCameras,
+                      "; pack them as the frames of a sequence"));
+  }
+  if (count > column.facts->longest_list) {
+    throw BadData(cat("it has ", count, " images, which none of the first ", survey_.rows(),
+                      " records has; put such a record first"));
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    if (is_absent(*list.items[i])) continue;
+    Value& picture = item.record.fields[camera_name(column, i)] = read(*list.items[i]);
+    if (Array* pixels = std::get_if<Array>(&picture))
+      *pixels = image_samples(std::move(*pixels), scale);
+  }
+}
+
 void Mapper::fill_column(const Column& column, const Object& value, Arena& arena,
                          SourceItem& item) const {
   auto& values = item.record.fields;
@@ -190,6 +221,7 @@ void Mapper::fill_column(const Column& column, const Object& value, Arena& arena
   switch (column.role) {
     case Role::Image:
     case Role::Segmentation: return fill_picture(column, value, item);
+    case Role::Cameras: return fill_cameras(column, value, item);
     case Role::Key:
       if (!value.is(Object::Kind::None)) item.record.key = value.to_text();
       return;

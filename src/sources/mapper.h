@@ -45,6 +45,7 @@ class Mapper {
   /// A file's Bytes, or an Array.
   Value read(const Object& picture) const;
   void fill_picture(const Column& column, const Object& value, SourceItem& item) const;
+  void fill_cameras(const Column& column, const Object& list, SourceItem& item) const;
   void fill_column(const Column& column, const Object& value, Arena& arena, SourceItem& item) const;
   void fill_objects(const std::vector<const Object*>& values, Arena& arena, SourceItem& item) const;
 

@@ -22,7 +22,8 @@ std::vector<std::string_view> names_of(FileRule::Match /*any*/) {
 }
 std::vector<std::string_view> names_of(PlannedColumn::Role /*any*/) {
   return words(
-      "field drop image segmentation key split width height label labels flag boxes box_labels "
+      "field drop image segmentation cameras key split width height label labels flag boxes "
+      "box_labels "
       "keypoints masks outlines");
 }
 

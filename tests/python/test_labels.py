@@ -1,7 +1,10 @@
 """A table's labels and captions, and lists that start with a number."""
 
+import json
+
 import numpy as np
 import pytest
+from PIL import Image
 from source_files import JPEG, column
 
 import stoker
@@ -74,12 +77,41 @@ def test_an_image_with_several_captions_is_stored_once(pack_files, text):
     ]
 
 
-def test_a_rows_list_of_images_is_refused_by_name(pack_files):
-    rows = '{"images": ["0.jpg", "1.jpg"], "text": "Which is larger?"}\n'
-    assert (
-        "'images' holds a list of images"
-        in pack_files(IMAGES | {"a.jsonl": rows}, "a.jsonl", status=1)[1]
-    )
+@pytest.mark.parametrize("name", ["images", "image"])
+@pytest.mark.parametrize("form", ["jsonl", "parquet", "rows"])
+def test_a_rows_list_of_images_gives_cameras(tmp_path, out, form, name):
+    shades = [[], [10], [20, 30, 40], [50, 60]]
+    (tmp_path / "in" / "photos").mkdir(parents=True)
+
+    def cell(shade):
+        file = tmp_path / "in" / "photos" / f"{shade}.png"
+        Image.new("RGB", (8 + shade, 9), (shade,) * 3).save(file)
+        if form == "parquet":
+            return {"bytes": file.read_bytes(), "path": None}
+        return file.name if form == "jsonl" else Image.open(file)
+
+    source = [{name: list(map(cell, row)), "text": "Which is larger?"} for row in shades]
+    table = tmp_path / "in" / f"a.{form}"
+    if form == "jsonl":
+        table.write_text("\n".join(map(json.dumps, source)))
+    elif form == "parquet":
+        parquet = pytest.importorskip("pyarrow.parquet")
+        parquet.write_table(pytest.importorskip("pyarrow").Table.from_pylist(source), table)
+    stoker.pack(source if form == "rows" else table, out)
+    [batch] = stoker.Loader(out, [stoker.steps.Resize(4, 4)], 4, dtype="uint8", tensors="numpy")
+    for place in range(3):
+        wanted = [row[place] if place < len(row) else 0 for row in shades]
+        assert batch[f"{name}_{place}"][:, 0, 0, 0].tolist() == wanted
+        assert batch[f"{name}_{place}_mask"].tolist() == list(map(bool, wanted))
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [(["0.jpg"] * 65, "limit of 64"), (["0.jpg", "gone.jpg"], "gone.jpg"), ("0.jpg", "no list")],
+)
+def test_a_bad_list_of_images_is_refused(pack_files, cell, message):
+    rows = "\n".join(json.dumps({"images": one}) for one in (["0.jpg", "1.jpg"], cell))
+    assert message in pack_files(IMAGES | {"a.jsonl": rows}, "a.jsonl", status=1)[1]
 
 
 def test_im2recs_list(pack_files):

@@ -98,6 +98,7 @@ void refuse_lost_images(const ColumnChoice& choice, const std::vector<SampledCol
   const auto is_a_label = [&](const SampledColumn& one) {
     return choice.usual(one.name) == "label";
   };
+  const bool has_images = choice.has(Role::Image) || choice.has(Role::Cameras);
   for (const SampledColumn& column : columns) {
     const std::string name = choice.name_of(column.name);
     if (choice.is_taken(column.name) || choice.is_mapped(column.name) || column.values.empty())
@@ -106,11 +107,11 @@ void refuse_lost_images(const ColumnChoice& choice, const std::vector<SampledCol
         (choice.usual(column.name) == "image" && rank_of(*column.values[0]) == 1 &&
          column.values[0]->is(Kind::List) && column.values[0]->items[0]->is(Kind::Text))) {
       choice.refuse(cat("'", name,
-                        "' holds a list of images, and a record has one; give each image a row of "
-                        "its own, or leave it out with ",
+                        "' holds a list of masks without boxes, or of images that are no files; "
+                        "give those, or leave it out with ",
                         option_mapping("_", name)));
     }
-    if (choice.has(Role::Image)) continue;
+    if (has_images) continue;
     const bool is_all_there_is = choice.request.rows == nullptr && columns.size() == 2 &&
                                  std::ranges::any_of(columns, is_a_label);
     const bool is_an_id = is_an_identifier(name) && (speaks_of_images(name) || is_all_there_is) &&
@@ -122,9 +123,28 @@ void refuse_lost_images(const ColumnChoice& choice, const std::vector<SampledCol
                         option_mapping(name, name)));
     }
   }
-  if (!choice.has(Role::Image) && !choice.request.options.images.empty())
+  if (!has_images && !choice.request.options.images.empty())
     choice.refuse(cat("no column names an image that exists; check ", option_name("images"),
                       ", or name it with ", option_mapping("image", "COLUMN")));
+}
+
+void plan_cameras(ColumnChoice& choice, const std::vector<SampledColumn>& columns) {
+  SampledColumn listed;
+  for (const SampledColumn& column : columns) {
+    if (choice.is_taken(column.name) || choice.is_mapped(column.name) ||
+        !column.any(lists_pictures) || is_a_mask_column(choice, column))
+      continue;
+    choice.take(column.name, Role::Cameras);
+    choice.note(cat("the images of '", column.name, "' are the cameras ", column.name, "_0, ",
+                    column.name, "_1 and so on"));
+    for (const Object* list : column.values)
+      listed.values.insert(listed.values.end(), list->items.begin(), list->items.end());
+  }
+  const std::vector<std::string> names = names_in(listed);
+  if (names.empty()) return;
+  const fs::path table = choice.plan.files.empty() ? "" : choice.plan.files[0];
+  take_image_rule(choice.request, choice.plan,
+                  find_named_images(choice.request, choice.plan, table, names, Search::ForImages));
 }
 
 const SampledColumn* plan_image(ColumnChoice& choice, const std::vector<SampledColumn>& columns) {
@@ -201,6 +221,7 @@ Bytes file_in_cell(const ColumnChoice& choice, const Object& picture) {
 
 void plan_pictures(ColumnChoice& choice, const std::vector<SampledColumn>& columns,
                    const std::vector<Row>& rows) {
+  plan_cameras(choice, columns);
   const SampledColumn* image = plan_image(choice, columns);
   const bool has_boxes = std::ranges::any_of(columns, [&](const SampledColumn& column) {
     return is_among(choice.usual(column.name), "boxes bbox");

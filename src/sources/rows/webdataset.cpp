@@ -124,7 +124,7 @@ class Samples {
       fail(" is past the limit of ", kMaxFilesPerSample, " files in a sample");
     if (!sample.files.empty() && is_numbered_image(rest) &&
         is_numbered_image(sample.files.back().first))
-      fail(" has a list of images, which no record can hold");
+      fail(" has a list of images, which is read only from a table");
   }
 
   fs::path shard_;
