@@ -33,7 +33,7 @@ struct Attempt {
 
 struct Retries {
   /// No attempt begins after the failures have lasted this long, unless there were only a few
-  /// within kRetryTime.
+  /// within kRetryTime. Pauses that the storage has asked for do not count.
   Duration time;
   std::function<void()> check;
   std::function<void(const std::string& cause)> on_failure;

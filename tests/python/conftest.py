@@ -176,8 +176,11 @@ def empty_store(tmp_path, monkeypatch):
 
     with MockStore() as server:
         for name in list(os.environ):
-            if name.startswith(("AWS_", "HF_TOKEN", "STOKER_DATA_CACHE", "STOKER_BEARER")):
+            if name.startswith(
+                ("AWS_", "HF_TOKEN", "HF_HUB_", "STOKER_DATA_CACHE", "STOKER_BEARER")
+            ):
                 monkeypatch.delenv(name)
+        monkeypatch.setenv("HF_HOME", str(tmp_path))
         for name, value in client_environment(server.url, tmp_path).items():
             monkeypatch.setenv(name, value)
         yield server

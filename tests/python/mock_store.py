@@ -69,7 +69,7 @@ class Handler(BaseHTTPRequestHandler):
         if fault == "stall":
             self.connection.recv(1)  # until the client gives up
 
-    do_PUT = do_POST = do_GET
+    do_PUT = do_POST = do_CONNECT = do_GET
 
 
 class MockStore(ThreadingHTTPServer):
@@ -145,6 +145,8 @@ class MockStore(ThreadingHTTPServer):
         content, tag = self.files[request.path]
         if self.heeds_if_match and request.headers.get("if-match", tag) != tag:
             return s3_error(412, "PreconditionFailed")
+        if "range" not in request.headers:
+            return 200, {"ETag": tag}, content
         first, last = map(
             int, re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers["range"]).groups()
         )

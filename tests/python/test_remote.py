@@ -203,6 +203,59 @@ def test_a_token_stays_on_its_host_and_an_expired_redirect_is_renewed(store, noi
     assert not any(request.headers["authorization"] for request in store.requests)
 
 
+@pytest.mark.parametrize("blocks", [None, BLOCKS])
+def test_a_redirect_that_is_signed_for_one_range_is_asked_for_once_more(
+    store, noise, monkeypatch, blocks
+):
+    monkeypatch.setenv("STOKER_DATA_CACHE_BYTES", "0")
+
+    def refuse_other_ranges(request):
+        return request.query["sig"] not in ("", request.headers["range"]) and (403, {}, b"")
+
+    def redirect(request):
+        signature = request.headers.get("range", "")
+        return 302, {"Location": f"{store.url}/web/all.lmdb?sig={signature}"}, b""
+
+    with MockStore() as hub:
+        hub.intercept, store.intercept = redirect, refuse_other_ranges
+        got = batches(f"{hub.url}/all.lmdb", blocks=blocks)
+    assert got == batches(noise / "all.lmdb", blocks=blocks) and len(hub.requests) == 2
+
+
+def test_the_token_of_a_login_goes_only_to_the_hub(store, tmp_path, monkeypatch):
+    def token_sent():
+        stoker.Dataset(f"{store.url}/web/all.lmdb")
+        return store.requests[-1].headers["authorization"]
+
+    (tmp_path / "token").write_text("hush\n")
+    assert token_sent() is None
+    monkeypatch.setenv("HF_ENDPOINT", store.url)
+    assert token_sent() == "Bearer hush"
+    monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+    assert token_sent() is None
+
+
+def test_a_proxys_certificate_is_verified_as_a_servers_is(store, tmp_path, monkeypatch):
+    certificate = servers.make_certificate(tmp_path / "certs")
+    with MockStore(certificate) as proxy:
+        proxy.intercept = lambda _: (403, {}, b"")
+        monkeypatch.setenv("https_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "localhost")
+        with pytest.raises(stoker.ReadError, match="cannot verify"):
+            stoker.Dataset("https://store.invalid/all.lmdb")
+        assert not proxy.requests
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        with pytest.raises(stoker.ReadError):
+            stoker.Dataset("https://store.invalid/all.lmdb", read_timeout=1)
+        assert proxy.requests[0].method == "CONNECT"
+
+
+def test_a_directory_bucket_is_refused_by_name(store):
+    with pytest.raises(stoker.DataError, match="S3 Express"):
+        stoker.Dataset("s3://data--use1-az4--x-s3/all.lmdb")
+    assert not store.requests
+
+
 @pytest.mark.parametrize("other", ["val.lmdb", "Test-0.lmdb", "train_val.lmdb"])
 def test_a_folder_of_several_splits_is_refused(empty_store, source, tmp_path, other):
     def add(name):

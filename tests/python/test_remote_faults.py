@@ -7,6 +7,7 @@ import random
 import struct
 import threading
 import time
+import warnings
 
 import pytest
 from mock_store import s3_error
@@ -84,15 +85,28 @@ def test_after_a_timeout_the_same_batch_comes_again(store, noise, monkeypatch):
     assert loader.stats().skipped == []
 
 
-def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(store):
+@pytest.mark.parametrize(
+    ("headers", "refusals"), [({"Retry-After": 1}, 1), ({"RateLimit": '"resolvers";r=0;t=1'}, 7)]
+)
+def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(store, headers, refusals):
     times = []
 
     def busy_at_first(_):
         times.append(time.monotonic())
-        return len(times) == 1 and (429, {"Retry-After": 1}, b"")
+        return len(times) <= refusals and (429, headers, b"")
 
     store.intercept = busy_at_first
-    assert len(stoker.Dataset("s3://bucket/all.lmdb")) == 400 and times[1] - times[0] >= 1
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of the long wait
+        assert len(stoker.Dataset("s3://bucket/all.lmdb")) == 400
+    assert times[refusals] - times[0] >= refusals
+
+
+def test_a_pause_of_an_hour_is_refused_at_once(store):
+    store.intercept = lambda _: (503, {"Retry-After": 3600}, b"")
+    with pytest.raises(stoker.ReadError, match="asks for 3600 s.*status 503"):
+        stoker.Dataset("s3://bucket/all.lmdb")
+    assert len(store.requests) == 1
 
 
 def test_a_server_that_is_not_there_is_named(store):

@@ -99,17 +99,44 @@ def test_a_credential_process_is_run(store, tmp_path):
     assert store.requests[-1].headers["x-amz-security-token"] == "a token"
 
 
-def test_a_web_identity_is_exchanged_for_keys(store, tmp_path, monkeypatch):
+@pytest.fixture
+def pod(tmp_path, monkeypatch):
     (tmp_path / "token").write_text("a+token\n")
     monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(tmp_path / "token"))
     monkeypatch.setenv("AWS_ROLE_ARN", "arn:aws:iam::1:role/reader")
+
+
+def sts_error(code):
+    return 400, {}, f"<ErrorResponse><Error><Code>{code}</Code></Error></ErrorResponse>".encode()
+
+
+def test_a_pods_role_does_not_stand_in_for_a_profiles(store, pod, tmp_path):
+    (tmp_path / "config").write_text("[default]\nrole_arn = other\nsource_profile = base\n")
+    with pytest.raises(stoker.ReadError, match="credential_process.*unset AWS_WEB_IDENTITY"):
+        stoker.Dataset(URL)
+    assert not store.requests
+
+
+def test_a_lasting_error_of_sts_is_named_at_once(store, pod):
+    serve(store, "/", lambda _: sts_error("MalformedPolicyDocument"))
+    with pytest.raises(stoker.ReadError, match=r"STS .*400 \(MalformedPolicyDocument\)"):
+        stoker.Dataset(URL)
+    assert len(store.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "codes", [[], ["Throttling", "IDPCommunicationError", "InvalidIdentityToken"]]
+)
+def test_a_web_identity_is_exchanged_for_keys(store, pod, codes):
     fields = "".join(f"<{name}>{value}</{name}>" for name, value in new_keys(store).items())
     result = "AssumeRoleWithWebIdentityResult"
     reply = f"<Response><{result}><Credentials>{fields}</Credentials></{result}></Response>"
-    serve(store, "/", lambda _: (200, {}, reply.encode()))
+    replies = iter([*map(sts_error, codes), (200, {}, reply.encode())])
+    serve(store, "/", lambda _: next(replies))
     assert len(stoker.Dataset("s3://bucket/parts/")) == 400
-    (exchange,) = (request for request in store.requests if request.method == "POST")
-    form = dict(parse_qsl(exchange.body))
+    exchanges = [request for request in store.requests if request.method == "POST"]
+    assert len(exchanges) == len(codes) + 1
+    form = dict(parse_qsl(exchanges[-1].body))
     assert (form["WebIdentityToken"], form["RoleArn"]) == ("a+token", "arn:aws:iam::1:role/reader")
 
 
@@ -133,6 +160,14 @@ def test_a_containers_keys_are_renewed_early_and_kept_while_that_fails(store, mo
 
     wait_until(has_new_keys)
     assert len(asked) == 3 and asked[1] - asked[0] > 2
+
+
+def test_a_container_that_gets_no_token_is_told_what_to_do(store, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", store.url)
+    monkeypatch.delenv("AWS_EC2_METADATA_DISABLED")
+    serve(store, "/latest/api/token", lambda _: time.sleep(2) or "reset")
+    with pytest.raises(stoker.ReadError, match="hop limit.*credential_process"):
+        stoker.Dataset(URL)
 
 
 def test_an_instances_role_is_asked_for_with_a_token(store, monkeypatch):

@@ -95,6 +95,20 @@ TEST(Aws, TakesTheEndpointAndTheRegionFromTheProfileUnlessTheEnvironmentHasThem)
   EXPECT_EQ(AwsEnvironment().endpoint(profile, "s3"), "http://127.0.0.1:3");
 }
 
+TEST(Aws, NamesTheHostsThatItsOwnToolsDo) {
+  const WithVariable fips("AWS_USE_FIPS_ENDPOINT", "");
+  const WithVariable dual_stack("AWS_USE_DUALSTACK_ENDPOINT", "TRUE");
+  const AwsHosts both = AwsEnvironment().hosts({{"use_fips_endpoint", "true"}});
+  EXPECT_EQ(both.of_s3("eu-west-1"), "https://s3-fips.dualstack.eu-west-1.amazonaws.com");
+  EXPECT_EQ(both.of_sts("us-gov-west-1"), "https://sts-fips.us-gov-west-1.api.aws");
+  EXPECT_EQ(AwsHosts{.fips = true}.of_sts("us-gov-west-1"),
+            "https://sts.us-gov-west-1.amazonaws.com");
+  EXPECT_EQ(AwsHosts{.dual_stack = true}.of_sts("cn-north-1"),
+            "https://sts.cn-north-1.api.amazonwebservices.com.cn");
+  EXPECT_EQ(AwsHosts().of_s3("eusc-de-east-1"), "https://s3.eusc-de-east-1.amazonaws.eu");
+  EXPECT_EQ(AwsHosts().of_sts("eu-west-1"), "https://sts.eu-west-1.amazonaws.com");
+}
+
 #else
 
 TEST(Url, IsRefusedByABuildWithoutLibcurl) {

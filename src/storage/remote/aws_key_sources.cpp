@@ -55,9 +55,14 @@ AwsKeys keys_in_json(const std::string& text, const std::string& source) {
 std::string body_of(const HttpRequest& request, const Search& search, const std::string& source) {
   HttpReply reply = send(request, search.attempt);
   throw_if_transient(reply);
-  if (!reply.is_success())
-    throw ReadError(cat(source, " answers with status ", reply.status, "; check the role"));
-  return std::move(reply.body);
+  if (reply.is_success()) return std::move(reply.body);
+  const std::string code = word_in_error(reply, "Code");
+  const std::string message = cat(source, " answers with status ", reply.status,
+                                  code.empty() ? "" : " (" + code + ")", "; check the role");
+  // STS gives these with status 400, and AWS's own clients try again.
+  if (is_among(code, "Throttling IDPCommunicationError InvalidIdentityToken"))
+    throw TransientFailure(message);
+  throw ReadError(message);
 }
 
 std::string token_in_file(const std::string& path) {
@@ -95,7 +100,7 @@ std::optional<AwsKeys> from_web_identity(const Search& search) {
       setting("AWS_ROLE_SESSION_NAME", "role_session_name").value_or("stoker");
   const HttpRequest request{
       .url = search.environment.endpoint(search.profile, "sts")
-                 .value_or(cat("https://sts.", region, ".", aws_domain(region))) +
+                 .value_or(search.environment.hosts(search.profile).of_sts(region)) +
              "/",
       .method = "POST",
       .body = cat("Action=AssumeRoleWithWebIdentity&Version=2011-06-15&RoleArn=",
@@ -110,14 +115,28 @@ std::optional<AwsKeys> from_web_identity(const Search& search) {
 }
 
 /// Going on to a later source would use other rights than the user has chosen.
+[[noreturn]] void refuse_sign_in(const Search& search, const char* name) {
+  const std::string profile = search.environment.profile_name();
+  const bool has_identity = search.environment.get("AWS_WEB_IDENTITY_TOKEN_FILE").has_value();
+  throw ReadError(
+      cat("the profile '", profile, "' signs in by ", name,
+          ", which Stoker cannot; use another profile with `credential_process = aws "
+          "configure export-credentials --profile ",
+          profile, "`",
+          has_identity ? " and unset AWS_WEB_IDENTITY_TOKEN_FILE and AWS_ROLE_ARN, which come first"
+                       : "",
+          ", or open a public bucket by its https:// URL"));
+}
+
+std::optional<AwsKeys> refuse_chained_roles(const Search& search) {
+  if (search.profile.contains("role_arn") && !search.profile.contains("web_identity_token_file"))
+    refuse_sign_in(search, "role_arn");
+  return std::nullopt;
+}
+
 std::optional<AwsKeys> refuse_other_sign_ins(const Search& search) {
-  for (const char* name : {"role_arn", "sso_session", "sso_start_url", "login_session"}) {
-    if (!search.profile.contains(name)) continue;
-    const std::string profile = search.environment.profile_name();
-    throw ReadError(cat("the profile '", profile, "' signs in by ", name,
-                        ", which Stoker cannot; use another profile with `credential_process = aws "
-                        "configure export-credentials --profile ",
-                        profile, "`"));
+  for (const char* name : {"sso_session", "sso_start_url", "login_session"}) {
+    if (search.profile.contains(name)) refuse_sign_in(search, name);
   }
   return std::nullopt;
 }
@@ -209,8 +228,9 @@ std::optional<AwsKeys> from_instance(const Search& search) {
 
 std::optional<AwsKeys> find_aws_keys(const AwsEnvironment& environment, const Attempt& attempt) {
   const AwsProfile profile = environment.read_profile();
-  for (const auto source : {from_environment, from_web_identity, refuse_other_sign_ins,
-                            from_profile, from_process, from_container, from_instance}) {
+  for (const auto source :
+       {from_environment, refuse_chained_roles, from_web_identity, refuse_other_sign_ins,
+        from_profile, from_process, from_container, from_instance}) {
     if (auto keys = source({environment, profile, attempt})) return keys;
   }
   return std::nullopt;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <pugixml.hpp>
 
 #include "storage/file.h"
 #include "storage/url.h"
@@ -26,6 +27,12 @@ std::string_view plain_value(std::string_view value) {
   const bool is_quoted = value.size() >= 2 && value.front() == value.back() &&
                          (value.front() == '"' || value.front() == '\'');
   return is_quoted ? value.substr(1, value.size() - 2) : value;
+}
+
+/// What follows "amazonaws." in the names of a region's hosts.
+const char* top_domain(const std::string& region) {
+  if (region.starts_with("cn-")) return "com.cn";
+  return region.starts_with("eusc-") ? "eu" : "com";
 }
 
 }  // namespace
@@ -141,8 +148,34 @@ Trust AwsEnvironment::trust(const AwsProfile& profile) const {
   return file ? Trust{*file, ""} : Trust::from_environment();
 }
 
-std::string aws_domain(const std::string& region) {
-  return region.starts_with("cn-") ? "amazonaws.com.cn" : "amazonaws.com";
+AwsHosts AwsEnvironment::hosts(const AwsProfile& profile) const {
+  const auto is_set = [&](const char* variable, const char* name) {
+    return lower(setting(profile, variable, name).value_or("")) == "true";
+  };
+  return {is_set("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint"),
+          is_set("AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint")};
+}
+
+std::string AwsHosts::of_s3(const std::string& region) const {
+  return cat("https://s3", fips ? "-fips." : ".", dual_stack ? "dualstack." : "", region,
+             ".amazonaws.", top_domain(region));
+}
+
+std::string AwsHosts::of_sts(const std::string& region) const {
+  const bool has_suffix = fips && (dual_stack || !region.starts_with("us-gov-"));
+  const std::string start = cat("https://sts", has_suffix ? "-fips." : ".", region);
+  const std::string top = top_domain(region);
+  if (!dual_stack) return cat(start, ".amazonaws.", top);
+  return top == "com" ? start + ".api.aws" : cat(start, ".api.amazonwebservices.", top);
+}
+
+std::string word_in_error(const HttpReply& reply, const char* name) {
+  pugi::xml_document error;
+  error.load_string(reply.body.c_str());
+  // STS has its error within a further element.
+  const pugi::xml_node inner = error.document_element().child("Error");
+  const std::string word = (inner.empty() ? error.document_element() : inner).child_value(name);
+  return word.size() <= 48 && percent_encoded(word) == word ? word : "";
 }
 
 bool is_region_name(std::string_view text) {

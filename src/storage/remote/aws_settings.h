@@ -17,6 +17,15 @@ using AwsProfile = std::map<std::string, std::string>;
 /// another, such as `endpoint_url` under `s3`, is named "s3.endpoint_url".
 std::optional<AwsProfile> parse_aws_section(std::string_view text, std::string_view section);
 
+/// Gives the URLs of AWS's own services in a region.
+struct AwsHosts {
+  bool fips = false;
+  bool dual_stack = false;
+
+  std::string of_s3(const std::string& region) const;
+  std::string of_sts(const std::string& region) const;
+};
+
 /// The environment as it was when a dataset was opened, since it may be set for another store
 /// later.
 class AwsEnvironment {
@@ -35,6 +44,7 @@ class AwsEnvironment {
   std::string region(const AwsProfile& profile) const;
   /// `service` is "s3" or "sts". Returns nothing if AWS's own is meant.
   std::optional<std::string> endpoint(const AwsProfile& profile, const std::string& service) const;
+  AwsHosts hosts(const AwsProfile& profile) const;
   Trust trust(const AwsProfile& profile) const;
 
  private:
@@ -44,8 +54,8 @@ class AwsEnvironment {
   std::map<std::string, std::string> variables_;
 };
 
-/// The domain of AWS's services in a region.
-std::string aws_domain(const std::string& region);
+/// An element of an error's XML. Only short words are taken, as the rest may repeat the request.
+std::string word_in_error(const HttpReply& reply, const char* name);
 /// Whether the text can be a region, and so part of a host's name.
 bool is_region_name(std::string_view text);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <mutex>
@@ -26,8 +27,14 @@ constexpr std::size_t kMostHeaders = 256;
 /// A request that brings no byte for this long is made again. Later attempts are more patient, so
 /// that a server which is merely slow gets its turn.
 Duration silence_allowed(const HttpRequest& request, const Attempt& attempt) {
-  return Duration(request.is_local_service ? 1 : 2 << std::min(attempt.number, 4));
+  return Duration(request.is_local_service ? 1 << std::min(attempt.number, 2)
+                                           : 2 << std::min(attempt.number, 4));
 }
+
+class Unverified final : public ReadError {
+ public:
+  using ReadError::ReadError;
+};
 
 /// libcurl keeps the open socket in the multi handle.
 struct Connection {
@@ -85,7 +92,7 @@ class Transfer {
 
   HttpReply run(const Attempt& attempt) {
     const Duration patience = silence_allowed(request_, attempt);
-    while (advance()) {
+    while (advance() && !has_enough()) {
       if (Clock::now() - last_sign_ > patience) {
         throw TransientFailure(cat(Url(request_.url).host, " has sent nothing for ",
                                    patience.count(), " s; check the network and the server"));
@@ -103,6 +110,8 @@ class Transfer {
   }
 
  private:
+  bool has_enough() const { return request_.wants_no_body && reply_.is_success(); }
+
   void set_options() {
     for (const std::string& header : request_.headers) {
       if (header.find_first_of("\r\n") != std::string::npos)
@@ -128,8 +137,10 @@ class Transfer {
     if (request_.is_local_service || Url(request_.url).is_loopback()) set(CURLOPT_NOPROXY, "*");
     const Trust& trust = request_.trust;
     if (!trust.file.empty() || !trust.folder.empty()) {
-      set(CURLOPT_CAINFO, trust.file.empty() ? nullptr : trust.file.c_str());
-      set(CURLOPT_CAPATH, trust.folder.empty() ? nullptr : trust.folder.c_str());
+      for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO})
+        set(option, trust.file.empty() ? nullptr : trust.file.c_str());
+      for (const CURLoption option : {CURLOPT_CAPATH, CURLOPT_PROXY_CAPATH})
+        set(option, trust.folder.empty() ? nullptr : trust.folder.c_str());
     }
     set(CURLOPT_HEADERFUNCTION, call<&Transfer::take_header>);
     set(CURLOPT_HEADERDATA, this);
@@ -166,6 +177,7 @@ class Transfer {
 
   void take_body(std::string_view bytes) {
     see_headers();
+    if (has_enough()) return;
     if (receiver_ == nullptr) {
       if (reply_.body.size() > kLargestBody)
         throw ReadError("the server's reply has no end; check the address");
@@ -198,8 +210,8 @@ class Transfer {
     switch (result_) {
       case CURLE_PEER_FAILED_VERIFICATION:
       case CURLE_SSL_CACERT_BADFILE:
-        throw ReadError(cat("cannot verify the certificate of ", cause,
-                            "; name a file with its authority's certificate in SSL_CERT_FILE"));
+        throw Unverified(cat("cannot verify the certificate of ", cause,
+                             "; name a file with its authority's certificate in SSL_CERT_FILE"));
       case CURLE_URL_MALFORMAT:
       case CURLE_UNSUPPORTED_PROTOCOL: throw ReadError(cause + "; check the URL");
       default: throw TransientFailure(cause + "; check the address, the network and the server");
@@ -216,6 +228,25 @@ class Transfer {
   std::exception_ptr thrown_;
 };
 
+HttpReply send_once(const HttpRequest& request, const Attempt& attempt) {
+  // After one failure, all idle connections may be dead, and the host may have a new address.
+  auto& idle = of_this_process<IdleConnections>();
+  std::unique_ptr<Connection> connection = idle.take(attempt.number > 0);
+  HttpReply reply = Transfer(*connection, request).run(attempt);
+  idle.put_back(std::move(connection));
+  return reply;
+}
+
+/// The seconds that Retry-After names, or else the `t` of a RateLimit that has been reached.
+Duration asked_pause(const HttpReply& reply) {
+  if (const auto seconds = parse_number(reply.header("retry-after"))) return Duration(*seconds);
+  const std::string limit = reply.status == 429 ? reply.header("ratelimit") : "";
+  for (const std::string_view word : words(limit, ";, ")) {
+    if (word.starts_with("t=")) return Duration(parse_number(word.substr(2)).value_or(0));
+  }
+  return {};
+}
+
 }  // namespace
 
 Trust Trust::from_environment() {
@@ -227,13 +258,13 @@ Trust Trust::from_environment() {
   // The paths that libcurl was built with are of no use in a wheel. Debian's and SUSE's folder
   // comes first, since each new connection would have to parse the whole of a file.
   std::error_code absent;
-  for (fs::directory_iterator it("/etc/ssl/certs", absent); it != fs::directory_iterator();
-       it.increment(absent)) {
-    if (it->path().extension() == ".0") return {"", "/etc/ssl/certs"};
-  }
   for (const char* file : {"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt",
                            "/etc/ssl/cert.pem"}) {
-    if (fs::exists(file, absent)) return {file, ""};
+    if (trust.file.empty() && fs::exists(file, absent)) trust.file = file;
+  }
+  for (fs::directory_iterator it("/etc/ssl/certs", absent); it != fs::directory_iterator();
+       it.increment(absent)) {
+    if (it->path().extension() == ".0") return {"", "/etc/ssl/certs", trust.file};
   }
   return trust;
 }
@@ -250,12 +281,17 @@ HttpReply send(const HttpRequest& request, const Attempt& attempt) {
   sigaddset(&broken_pipe, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
 
-  // After one failure, all idle connections may be dead, and the host may have a new address.
-  auto& idle = of_this_process<IdleConnections>();
-  std::unique_ptr<Connection> connection = idle.take(attempt.number > 0);
-  HttpReply reply = Transfer(*connection, request).run(attempt);
-  idle.put_back(std::move(connection));
-  return reply;
+  const Trust& trust = request.trust;
+  if (trust.second_choice.empty()) return send_once(request, attempt);
+  static std::atomic<bool> is_folder_enough = true;
+  try {
+    if (is_folder_enough) return send_once(request, attempt);
+  } catch (const Unverified&) {
+    is_folder_enough = false;
+  }
+  HttpRequest with_both = request;
+  with_both.trust.file = trust.second_choice;
+  return send_once(with_both, attempt);
 }
 
 void throw_if_transient(const HttpReply& reply) {
@@ -263,7 +299,7 @@ void throw_if_transient(const HttpReply& reply) {
                             (reply.status >= 500 && reply.status != 501 && reply.status != 505);
   if (!is_transient) return;
   throw TransientFailure(cat("the server answers with status ", reply.status, "; try again later"),
-                         Duration(parse_number(reply.header("retry-after")).value_or(0)));
+                         asked_pause(reply));
 }
 
 }  // namespace stoker

@@ -15,6 +15,8 @@ namespace stoker {
 struct Trust {
   std::string file;
   std::string folder;
+  /// This file is tried if the folder does not vouch for a server.
+  std::string second_choice{};
 
   /// Those that the environment names, or else the system's.
   static Trust from_environment();
@@ -43,6 +45,8 @@ struct HttpRequest {
   Trust trust{};
   /// For the services of the machine itself, which are asked briefly and never through a proxy.
   bool is_local_service = false;
+  /// If true, a reply with a status of 2xx is dropped after its headers.
+  bool wants_no_body = false;
   /// If set, this sees the headers of a reply with a status of 2xx, and may throw. It returns where
   /// the body goes, or null to have it in the reply.
   std::function<Receiver*(const HttpReply&)> on_success{};

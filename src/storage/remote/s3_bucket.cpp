@@ -16,14 +16,6 @@ namespace {
 /// A request is corrected this often: for its region, for the clock, and for new keys.
 constexpr int kMostCorrections = 4;
 
-/// An element of an error's XML. Only short words are taken, as the rest may repeat the request.
-std::string word_in_error(const HttpReply& reply, const char* name) {
-  pugi::xml_document error;
-  error.load_string(reply.body.c_str());
-  const std::string word = error.document_element().child_value(name);
-  return word.size() <= 48 && percent_encoded(word) == word ? word : "";
-}
-
 bool is_of_old_keys(const std::string& code) {
   return code == "ExpiredToken" || code == "TokenRefreshRequired" || code == "InvalidToken";
 }
@@ -40,11 +32,14 @@ bool is_of_old_keys(const std::string& code) {
     throw ReadError(cause + "; check the bucket's name, AWS_ENDPOINT_URL and AWS_REGION");
   if (has_keys) {
     throw ReadError(cause +
-                    "; check the name, and that the keys allow s3:GetObject and s3:ListBucket");
+                    "; check the name, that the keys allow s3:GetObject and s3:ListBucket, and "
+                    "that the bucket is not one whose requester pays");
   }
   throw ReadError(cause +
                   ", and no credentials were found; set AWS_ACCESS_KEY_ID and "
-                  "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE");
+                  "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE. If AWS's tools do find some, as in a "
+                  "container on EC2 with a hop limit of 1, use a profile with `credential_process "
+                  "= aws configure export-credentials --profile default`");
 }
 
 /// In a listing's encoding, a plus sign stands for a space.
@@ -83,7 +78,10 @@ S3Bucket::S3Bucket(const Url& url) : name_(url.host) {
         "keys cannot be part of the URL; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
   if (name_.empty() || percent_encoded(name_) != name_)
     throw BadData("it names no bucket; write s3://BUCKET/KEY, and any host in AWS_ENDPOINT_URL");
+  if (name_.ends_with("--x-s3"))
+    throw BadData("a directory bucket of S3 Express cannot be read; copy it to a general bucket");
   const AwsProfile profile = environment_.read_profile();
+  hosts_ = environment_.hosts(profile);
   endpoint_ = environment_.endpoint(profile, "s3");
   given_region_ = environment_.region(profile);
   trust_ = environment_.trust(profile);
@@ -99,7 +97,7 @@ std::string S3Bucket::region() const {
 }
 
 Url S3Bucket::url_of(const std::string& key, const std::string& region) const {
-  Url url(endpoint_.value_or(cat("https://s3.", region, ".", aws_domain(region))));
+  Url url(endpoint_.value_or(hosts_.of_s3(region)));
   if (is_in_host_name_) {
     url.host = name_ + "." + url.host;
   } else {

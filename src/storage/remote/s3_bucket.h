@@ -41,6 +41,7 @@ class S3Bucket {
   const std::string name_;
   const AwsEnvironment environment_;
   std::optional<std::string> endpoint_;
+  AwsHosts hosts_;
   bool is_in_host_name_ = false;
   std::string given_region_;
   Trust trust_;

@@ -1,14 +1,18 @@
 // The back end for https:// and http:// URLs.
 //
 // Hugging Face and others redirect to a signed URL on another host, and limit how often they do.
-// So the URL that a redirect led to is used again until it fails.
+// So the URL that a redirect led to is used again until it fails. Hugging Face signs a request's
+// range into that URL, so the next one is asked for without a range.
 
 #include <mutex>
+#include <thread>
 
 #include "host/environment.h"
 #include "host/per_process.h"
+#include "storage/file.h"
 #include "storage/remote/http_file.h"
 #include "storage/url.h"
+#include "text/text.h"
 
 namespace stoker {
 namespace {
@@ -19,6 +23,18 @@ constexpr int kAttemptsAtTarget = 2;
 
 bool is_on_server(const Url& url, const std::string& server) {
   return is_web_url(server) && Url(server).origin() == url.origin();
+}
+
+/// The token that `hf auth login` has stored, unless Hugging Face's own client would not send it.
+std::optional<std::string> stored_hub_token() {
+  const fs::path cache =
+      variable("XDG_CACHE_HOME").value_or(variable("HOME").value_or("") + "/.cache");
+  const fs::path home = variable("HF_HOME").value_or(cache / "huggingface");
+  const fs::path file = variable("HF_TOKEN_PATH").value_or(home / "token");
+  const std::string is_off = lower(variable("HF_HUB_DISABLE_IMPLICIT_TOKEN").value_or("0"));
+  std::error_code absent;
+  if (is_among(is_off, "1 on yes true") || !fs::is_regular_file(file, absent)) return std::nullopt;
+  return std::string(trim(read_text(file)));
 }
 
 /// A token from the environment goes only to the server that it is for.
@@ -33,7 +49,9 @@ std::string token_for(const Url& url, const StorageOptions& options) {
                      ": STOKER_BEARER_TOKEN is set, but not the server that it is for; set "
                      "STOKER_BEARER_ORIGIN to that, as in https://example.org, or unset the token");
   }
-  return token && is_on_server(url, server) ? *token : "";
+  if (token && is_on_server(url, server)) return *token;
+  const bool is_private = url.scheme == "https" || url.is_loopback();
+  return is_hub && is_private ? stored_hub_token().value_or("") : "";
 }
 
 class WebResource final : public HttpResource {
@@ -55,6 +73,7 @@ class WebResource final : public HttpResource {
     request.trust = trust_;
     if (const auto known = attempt.number < kAttemptsAtTarget ? known_target() : std::nullopt) {
       HttpReply reply = send_to(*known, request, attempt);
+      if (reply.status == 403) reply = send_to(target_after(*known, attempt), request, attempt);
       throw_if_transient(reply);
       if (reply.is_success()) return reply;
     } else if (!tag.empty() && !is_redirected_) {
@@ -66,12 +85,25 @@ class WebResource final : public HttpResource {
  private:
   struct Target {
     std::mutex mutex;
+    std::mutex renewal;
     std::optional<Url> url;
   };
 
   std::optional<Url> known_target() const {
     const std::lock_guard lock(target_->mutex);
     return target_->url;
+  }
+
+  /// One thread asks for it, and the others that were refused take what it gets.
+  Url target_after(const Url& refused, const Attempt& attempt) const {
+    std::unique_lock lock(target_->renewal, std::defer_lock);
+    while (!lock.try_lock()) {
+      attempt.check();
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+    if (known_target().value_or(refused).text() == refused.text())
+      follow_redirects({.trust = trust_, .wants_no_body = true}, attempt);
+    return known_target().value_or(url_);
   }
 
   HttpReply send_to(const Url& url, HttpRequest request, const Attempt& attempt) const {
