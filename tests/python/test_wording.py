@@ -53,7 +53,7 @@ def test_the_packages_commands_still_name_their_flags(source, out, capfd):
 def test_no_message_of_the_library_names_a_flag_without_its_python_form():
     text = r'"(?:[^"\\\n]|\\.)*"'
     names_a_flag = re.compile(r"--[a-z]|folder2lmdb|Field::|Options::").search
-    of_another_program = re.compile(r"(tar|iconv|export-credentials) --|--sort=").search
+    of_another_program = re.compile(r"(tar|iconv|export-credentials) --|--sort=|--x-s3").search
     found = []
     for path in (ROOT / "src").rglob("*.cpp"):
         code = re.sub(r"(?m)^\s*//.*", "", path.read_text())
