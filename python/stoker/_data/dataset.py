@@ -235,10 +235,10 @@ class Dataset:
             record = self._core.stored(self._checked(index))
         fields = {name: record[name] for name in self.fields if name in record}
         for name in fields.keys() & self._cameras:
-            fields[name] = take_image({"image": fields[name]}, [], self._path(), record["key"])
+            fields[name] = take_image({"image": fields[name]}, [], self._path, record["key"])
         if "image" not in fields:
             return None, fields
-        return take_image(fields, self._target.layers, self._path(), record["key"]), fields
+        return take_image(fields, self._target.layers, self._path, record["key"]), fields
 
     def _made(self, index: int) -> tuple[Any, dict[str, Any]]:
         if self._overrides("record"):
@@ -357,10 +357,9 @@ class Dataset:
             raise _core.UsageError(
                 f"a stoker.Dataset would pass over new {name}; use subset(), or with_labels()"
             )
-        for stale in (
-            ("samples", "imgs") if name == "targets" and not self._overrides("__getitem__") else ()
-        ):
-            vars(self).pop(stale, None)
+        if name == "targets" and not self._overrides("__getitem__"):
+            vars(self).pop("samples", None)
+            vars(self).pop("imgs", None)
         if name in ("transform", "target_transform") and "_target" in vars(self):
             self._change(name, value)
         else:

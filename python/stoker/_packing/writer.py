@@ -70,6 +70,10 @@ def _is_a_segmentation(record: dict[str, Any]) -> bool:
     return np.ndim(mask) == 2 and np.asarray(mask).dtype.kind in "biu"
 
 
+def _boxes_around(corners: Any) -> Any:
+    return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+
+
 def _turned(field: Field, value: Any, orientation: int, size: tuple[int, int]) -> Any:
     """What was made for a Pillow image lies on the pixels that Pillow shows, and follows them."""
     if field.type == "masks":
@@ -77,8 +81,7 @@ def _turned(field: Field, value: Any, orientation: int, size: tuple[int, int]) -
     if field.type == "layer" and not isinstance(value, bytes):
         return turned_pixels(value, orientation)
     if MOTIONS.get(field.name) == "boxes":
-        corners = turned_points(value.reshape(-1, 2, 2), orientation, size)
-        return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+        return _boxes_around(turned_points(value.reshape(-1, 2, 2), orientation, size))
     if MOTIONS.get(field.name) == "corners":
         return turned_points(value, orientation, size)
     if MOTIONS.get(field.name) == "points":
@@ -90,8 +93,7 @@ def _upright_boxes(key: str, oriented: Any) -> Any:
     corners = np.asarray(oriented)
     if corners.size and corners.shape[1:] != (4, 2):
         raise _core.DataError(f"record {key!r}: its oriented_boxes must be [boxes, 4, 2]")
-    corners = corners.reshape(-1, 4, 2)
-    return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
+    return _boxes_around(corners.reshape(-1, 4, 2))
 
 
 def _field_for(name: str, record: dict[str, Any]) -> Field:

@@ -67,6 +67,10 @@ def _size(given: Given) -> dict[str, int]:
     return {"width": given.width, "height": given.height}
 
 
+def _any_of(choices: list[Steps]) -> Steps:
+    return choices[0] if len(choices) == 1 else one("one_of", choices=choices)
+
+
 def _max_size(given: Given, cover: bool) -> Steps:
     sizes = [(side, side) for side in np.ravel(given.max_size).tolist()]
     sizes = [given.max_size_hw] if given.max_size_hw else sizes
@@ -74,7 +78,7 @@ def _max_size(given: Given, cover: bool) -> Steps:
         raise NoStep("its max_size_hw has only one side")
     how = {"cover": cover, **_filter(given)}
     choices = [one("resize_to_fit", width=width, height=height, **how) for height, width in sizes]
-    return choices[0] if len(choices) == 1 else one("one_of", choices=choices)
+    return _any_of(choices)
 
 
 def _random_scale(given: Given, form: Form) -> Steps:
@@ -173,7 +177,7 @@ def _gaussian_blur(given: Given, form: Form) -> Steps:
         size | 1 if size else 999 for size in range(given.blur_limit[0], given.blur_limit[1] + 1)
     ]
     choices = [one("gaussian_blur", kernel_size=size, sigma=given.sigma_limit) for size in sizes]
-    return choices[0] if len(choices) == 1 else one("one_of", choices=choices)
+    return _any_of(choices)
 
 
 _FLIP = one("horizontal_flip", probability=1)
