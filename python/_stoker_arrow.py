@@ -5,6 +5,7 @@ This module stands outside the package, as the commands that use it do.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +39,8 @@ def _rows_that_fit(column: Any, rows: int) -> int:
     return _MOST_BYTES // max(column.total_uncompressed_size, 1) if is_all_pointers else rows
 
 
-def _parquet_batches(file: Any, columns: list[str] | None) -> Iterator[Any]:
-    for number in range(file.num_row_groups):
+def _parquet_batches(file: Any, columns: list[str] | None, first: int) -> Iterator[Any]:
+    for number in range(first, file.num_row_groups):
         group = file.metadata.row_group(number)
         fitting = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
         rows = min(fitting, BATCH_ROWS) if columns is None else BATCH_ROWS
@@ -50,7 +51,7 @@ def _parquet_batches(file: Any, columns: list[str] | None) -> Iterator[Any]:
             yield from file.iter_batches(rows, [number], columns, use_threads=False)
 
 
-def _open_parquet(stream: Any, unneeded: Sequence[str]) -> Batches:
+def _open_parquet(stream: Any, unneeded: Sequence[str], first_row: int) -> Batches:
     import pyarrow
     import pyarrow.parquet
 
@@ -60,7 +61,13 @@ def _open_parquet(stream: Any, unneeded: Sequence[str]) -> Batches:
     schema = file.schema_arrow
     fields = [field for field in schema if field.name not in unneeded]
     columns = [field.name for field in fields] if len(fields) < len(schema) else None
-    return pyarrow.schema(fields, schema.metadata), _parquet_batches(file, columns)
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    starts = list(accumulate((group.num_rows for group in groups), initial=0))
+    if first_row not in starts:
+        raise ValueError("it has changed since the plan was made; make the plan again")
+    metadata = {**(schema.metadata or {}), b"stoker_row_groups": " ".join(map(str, starts))}
+    batches = _parquet_batches(file, columns, starts.index(first_row))
+    return pyarrow.schema(fields, metadata), batches
 
 
 def _checked(batches: Iterator[Any]) -> Iterator[Any]:
@@ -71,8 +78,11 @@ def _checked(batches: Iterator[Any]) -> Iterator[Any]:
             yield batch
 
 
-def open_file(path: Path, unneeded: Sequence[str]) -> Batches:
-    """Raises an exception whose text is the cause and the remedy."""
+def open_file(path: Path, unneeded: Sequence[str], first_row: int = 0) -> Batches:
+    """Raises an exception whose text is the cause and the remedy.
+
+    A Parquet file's metadata gains the first rows of its row groups, at which it can be opened.
+    """
     try:
         import pyarrow
         import pyarrow.ipc
@@ -86,7 +96,9 @@ def open_file(path: Path, unneeded: Sequence[str]) -> Batches:
         magic = stream.read_at(6, 0)
         stream.seek(0)
         if magic.startswith(b"PAR1") or path.suffix.lower().startswith(".p"):
-            return _open_parquet(stream, unneeded)
+            return _open_parquet(stream, unneeded, first_row)
+        if first_row > 0:
+            raise ValueError("it is no longer a Parquet file; make the plan again")
         if magic == b"ARROW1":
             file = pyarrow.ipc.open_file(stream)
             return file.schema, _checked(map(file.get_batch, range(file.num_record_batches)))

@@ -59,6 +59,7 @@ case $name in
     PATH=$cache/python-for-lerobot/bin:$PATH install_venv lerobot "${torch[@]}" "lerobot[dataset]==0.6.1"
     install_package lerobot
     ;;
+  scale) install_venv ray pillow numpy "ray[data]==2.61.0" && venv=ray && install_package ray ;;
   as_written) install_peers albumentations transformers && install_package peers ;;
   from_python | own_recipes) install_peers timm && install_package peers ;;
 esac

@@ -4,7 +4,7 @@
 # usage: scripts/test.sh [CMAKE_OPTION...]
 #
 # Tests on real data need STOKER_TEST_DATA, and those on a GPU need one; without, they are skipped.
-# STOKER_TEST_FRAMEWORKS=1 also installs Lightning, Accelerate and transformers, whose tests are slow.
+# STOKER_TEST_FRAMEWORKS=1 also installs Lightning, Accelerate, transformers and Ray, whose tests are slow.
 # STOKER_TEST_SLOW=1 adds the tests that build Stoker again, and STOKER_TEST_SLOW=only runs no others.
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -22,7 +22,7 @@ if grep -q "^STOKER_TORCH_DIR.*=$cache/" "$root/build/CMakeCache.txt"; then
   requirements+=("torch==$torch_version" "torchvision==$torchvision_version" timm==1.0.32
     albumentations==2.0.8 datasets==5.2.0)
   if [[ -n ${STOKER_TEST_FRAMEWORKS:-} ]]; then
-    requirements+=(lightning==2.6.6 accelerate==1.16.0 transformers==5.27.1)
+    requirements+=(lightning==2.6.6 accelerate==1.16.0 transformers==5.27.1 "ray[data]==2.61.0")
   fi
 fi
 phase "Installing the tests' Python packages" install_venv "$venv" --no-compile "${requirements[@]}"

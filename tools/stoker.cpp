@@ -54,6 +54,10 @@ int stoker_main(int argc, char** argv) {
   command("verify", "Check every record and image", verify);
   command("dump", "Print a line of JSON per record", dump);
 
+  command("manifest", "List a folder's parts, so that each is opened only when it is read",
+          manifest)
+      ->add_option("OUT", arguments.output, "The file to write, if not the folder's own manifest");
+
   CLI::App* sub =
       command("stats", "Count classes, sizes and boxes, and find problems", print_stats);
   sub->add_option("--against", arguments.against, "Also find the images that this dataset has too");

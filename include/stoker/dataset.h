@@ -48,7 +48,8 @@ class Dataset {
   ///
   /// Several parts open as one, as concat() joins them: a directory of *.lmdb files, a pattern such
   /// as "train-*.lmdb" or "train-{000..127}.lmdb", paths with commas between them, or a .txt file
-  /// with a path per line.
+  /// with a path per line. If a directory has a manifest, each part is opened when it is first
+  /// read.
   ///
   /// A path may be an s3://, https:// or http:// URL, whose bytes are fetched as they are needed
   /// and cached on the local disk (see docs/storage.md).
@@ -62,7 +63,7 @@ class Dataset {
   [[nodiscard]] static Dataset concat(const std::vector<Dataset>& datasets);
 
   /// Returns a dataset of the records at `indices`, in that order and numbered from 0.
-  [[nodiscard]] Dataset subset(std::vector<std::size_t> indices) const;
+  [[nodiscard]] Dataset subset(const std::vector<std::size_t>& indices) const;
   /// Returns a random subset for each share. The subsets have no record in common, and each keeps
   /// the stored order. The shares must add up to at most 1. If the records are frames, whole
   /// sequences are shared out.
@@ -129,6 +130,11 @@ class Dataset {
   explicit Dataset(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
   std::shared_ptr<const Impl> impl_;
 };
+
+/// Lists a folder's parts in the file stoker-manifest.json there, or in `output`, which a URL
+/// needs. Throws DataError if the parts do not open as one dataset.
+void write_manifest(const std::filesystem::path& folder, const std::filesystem::path& output = {},
+                    const OpenOptions& options = {});
 
 }  // namespace stoker
 #pragma GCC visibility pop

@@ -83,7 +83,7 @@ class Loader {
  public:
   /// Starts the workers. Without an allocator, batches come from a pool that recycles them.
   /// Throws UsageError for impossible options.
-  Loader(const Dataset& dataset, const Pipeline& pipeline, const LoaderOptions& options = {},
+  Loader(const Dataset& dataset, const Pipeline& pipeline, LoaderOptions options = {},
          Allocator allocator = {});
   Loader(Loader&&) noexcept;
   Loader& operator=(Loader&&) noexcept;

@@ -51,9 +51,12 @@ struct PackSummary {
 /// Infers how to read `source`, and writes nothing. It throws what pack() would throw before its
 /// first record.
 SourcePlan probe(const std::filesystem::path& source, const PackOptions& options = {});
+/// Checks a plan that was edited against its source, and renews its survey.
+SourcePlan probe(const SourcePlan& plan, const PackOptions& options = {});
 
 /// Packs `source`, which may be a saved plan, into a new dataset at `output`. The file is the same
-/// for any number of workers. If it throws, `output` is as it was before.
+/// for any number of workers. If it throws, `output` is as it was before. A shard that is
+/// already finished is left as it is, if its source, its plan and its options are unchanged.
 PackSummary pack(const std::filesystem::path& source, const std::filesystem::path& output,
                  const PackOptions& options = {});
 

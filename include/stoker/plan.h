@@ -144,6 +144,10 @@ struct SourcePlan {
   std::vector<std::string> classes{};
   std::vector<std::int64_t> class_ids{};
 
+  /// Holds what was found in a table's rows, so that a shard reads only its own. It is not for
+  /// editing, and is passed over if an edit to the rest could have changed it.
+  std::string survey{};
+
   /// Each says what was inferred, and how to overrule that. Packing does not read them.
   std::vector<std::string> inferred{};
 

@@ -1,7 +1,5 @@
 #include "convert.h"
 
-#include <nanobind/ndarray.h>
-
 #include <numeric>
 
 #include "image/masks.h"
@@ -80,6 +78,11 @@ nb::object to_numpy(Array array) {
   void* data = kept->size() > 0 ? const_cast<std::uint8_t*>(kept->bytes().data())
                                 : static_cast<void*>(kept.get());
   return view_of({kept, data}, kept->dtype(), kept->shape(), nullptr);
+}
+
+nb::object to_numpy(std::vector<double> values) {
+  const auto kept = std::make_shared<std::vector<double>>(std::move(values));
+  return view_of({kept, kept->data()}, DType::Float64, {std::ssize(*kept)}, nullptr);
 }
 
 Array from_numpy(nb::handle array) {

@@ -3,6 +3,7 @@
 // Between Stoker's values and Python's.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -30,6 +31,15 @@ nb::object to_numpy(const Tensor& tensor);
 nb::object to_numpy(Array array);
 /// From a dense NumPy array.
 Array from_numpy(nb::handle array);
+
+/// A list with an entry for each record, which never becomes one of Python's.
+template <class T>
+using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+template <class T>
+std::vector<T> copy_of(const Vector<T>& values) {
+  return {values.data(), values.data() + values.size()};
+}
+nb::object to_numpy(std::vector<double> values);
 
 /// The value of the field with this name.
 nb::object to_python(std::string_view name, Value value);

@@ -5,6 +5,8 @@
 #include "convert.h"
 #include "dataset/dataset_impl.h"
 #include "dataset/field_scan.h"
+#include "dataset/listed_parts.h"
+#include "dataset/manifest.h"
 #include "dataset/records.h"
 #include "record/field_kinds.h"
 
@@ -20,13 +22,14 @@ nb::list keys_of(const Dataset& dataset) {
 
 /// int64 [2, records]: the widths and the heights.
 nb::object sizes_of(const Dataset& dataset) {
-  const std::vector<RecordInfo> catalogue = without_gil([&] { return dataset.catalogue(); });
-  Array sizes(DType::Int64, {2, std::ssize(catalogue)});
+  Array sizes(DType::Int64, {2, static_cast<std::int64_t>(dataset.size())});
   const auto values = sizes.values<std::int64_t>();
-  for (std::size_t i = 0; i < catalogue.size(); ++i) {
-    values[i] = catalogue[i].width;
-    values[catalogue.size() + i] = catalogue[i].height;
-  }
+  without_gil([&] {
+    for_each_entry(dataset, [&](std::size_t index, const RecordInfo& entry) {
+      values[index] = entry.width;
+      values[dataset.size() + index] = entry.height;
+    });
+  });
   return to_numpy(std::move(sizes));
 }
 
@@ -67,13 +70,16 @@ void bind_dataset(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset")
       .def_static(
           "open",
-          [](const std::filesystem::path& path, const std::string& split,
+          [](const std::vector<std::filesystem::path>& paths, const std::string& split,
              std::optional<double> read_timeout, const std::string& bearer_token) {
-            return Dataset::open(path, {split, warn_in_python, read_timeout, bearer_token});
+            return open_datasets(paths, {split, warn_in_python, read_timeout, bearer_token});
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), released)
       .def_static("concat", &Dataset::concat)
-      .def("subset", &Dataset::subset)
+      .def("subset",
+           [](const Dataset& dataset, const Vector<std::size_t>& indices) {
+             return dataset.subset(copy_of(indices));
+           })
       .def("split", &Dataset::split)
       .def("__len__", &Dataset::size)
       .def("schema", [](const Dataset& dataset) { return dataset.schema().to_json(); })
@@ -124,9 +130,25 @@ void bind_dataset(nb::module_& module) {
     return std::pair(forms.to_json(), motions);
   });
   module.def("require_one_web_server", require_one_web_server, released);
-  module.def("class_balanced_weights", class_balanced_weights, released);
-  module.def("repeat_factor_weights", repeat_factor_weights, released);
-  module.def("mixing_weights", mixing_weights);
+  module.def("class_balanced_weights", [](const Dataset& dataset) {
+    return to_numpy(without_gil([&] { return class_balanced_weights(dataset); }));
+  });
+  module.def("repeat_factor_weights", [](const Dataset& dataset, double threshold) {
+    return to_numpy(without_gil([&] { return repeat_factor_weights(dataset, threshold); }));
+  });
+  module.def("mixing_weights",
+             [](const std::vector<Dataset>& datasets, const std::vector<double>& shares) {
+               return to_numpy(mixing_weights(datasets, shares));
+             });
+  module.attr("MANIFEST_NAME") = kManifestName;
+  module.def(
+      "write_manifest",
+      [](const std::filesystem::path& folder, const std::optional<std::filesystem::path>& output) {
+        write_manifest(folder, output.value_or(""), {.on_warning = warn_in_python});
+      },
+      nb::arg(), nb::arg().none(), released);
+  module.def("manifest_of_file", manifest_of_file, released);
+  module.def("joined_manifests", joined_manifests, released);
 }
 
 }  // namespace stoker::python

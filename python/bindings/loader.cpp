@@ -17,11 +17,14 @@ class PythonLoader {
   /// `allocate(bytes)`, if it is not None, returns an object with a method data_ptr().
   PythonLoader(const Dataset& dataset, const Pipeline& pipeline, const nb::dict& options,
                nb::object allocate)
-      : allocate_(std::move(allocate)),
-        loader_(std::make_unique<Loader>(without_gil([&, read = loader_options(options)] {
-          const Allocator supplied = [this](std::size_t bytes) { return supply_.allocate(bytes); };
-          return Loader(dataset, pipeline, read, allocate_.is_none() ? Allocator() : supplied);
-        }))) {}
+      : allocate_(std::move(allocate)) {
+    LoaderOptions read = loader_options(options);
+    const Allocator supplied = [this](std::size_t bytes) { return supply_.allocate(bytes); };
+    loader_ = without_gil([&] {
+      return std::make_unique<Loader>(dataset, pipeline, std::move(read),
+                                      allocate_.is_none() ? Allocator() : supplied);
+    });
+  }
   PythonLoader(const PythonLoader&) = delete;
   PythonLoader& operator=(const PythonLoader&) = delete;
   /// The workers stop before their memory goes, and Python's other threads run meanwhile.
@@ -203,12 +206,10 @@ void bind_loader(nb::module_& module) {
           "set_pipeline",
           [](Self& self, const Pipeline& pipeline) { self.loader().set_pipeline(pipeline); },
           nb::call_guard<WithoutGil>())
-      .def(
-          "set_indices",
-          [](Self& self, const std::vector<std::size_t>& indices) {
-            self.loader().set_indices(indices);
-          },
-          nb::call_guard<WithoutGil>())
+      .def("set_indices",
+           [](Self& self, const Vector<std::size_t>& indices) {
+             without_gil([&] { self.loader().set_indices(copy_of(indices)); });
+           })
       .def("set_batches",
            [](Self& self, const std::vector<std::vector<std::size_t>>& batches,
               const std::string& tail) {

@@ -103,6 +103,7 @@ NB_MODULE(_core, module) {
              [](const nb::str& path) { return to_text(shown(from_text(path))); });
   set_interruption_check(run_signal_handlers);
   sequence_opener() = open_with_pyav;
+  row_group_opener() = open_row_group_with_pyarrow;
   module.def("option_tables", [] {
     return std::map<std::string, std::map<std::string, std::string>>{
         {"LoaderOptions", flags_by_name<LoaderOptions>()},

@@ -44,7 +44,7 @@ T read_value(std::string_view name, nb::handle value) {
       sizes.push_back({width, height});
     return sizes;
   } else if constexpr (requires(T list) { list.is_given(); }) {
-    return read_value<std::vector<typename T::value_type>>(name, value);
+    return copy_of(nb::cast<Vector<typename T::value_type>>(value));
   } else if constexpr (std::is_same_v<T, DType>) {
     return parse_dtype(read_value<std::string>(name, value));
   } else if constexpr (std::is_enum_v<T>) {

@@ -1,5 +1,7 @@
 #include "tables.h"
 
+#include <nanobind/stl/pair.h>
+
 #include <cerrno>
 
 #include "base/errors.h"
@@ -126,10 +128,12 @@ GivenTable arrow_table(nb::handle open) {
   }};
 }
 
-/// `open` returns an iterator of pickles.
+/// `open` takes the starts and the stops of ranges of rows, and returns an iterator of pickles.
 GivenTable pickled_table(nb::handle open) {
-  return {.open_pickles = [open] {
-    return [pickles = in_python([&] { return shared(open()); })] {
+  return {.open_pickles = [open](const Runs& runs) {
+    std::vector<std::pair<std::uint64_t, std::uint64_t>> ranges;
+    for (const ItemRun& run : runs) ranges.emplace_back(run.begin, run.end);
+    return [pickles = in_python([&] { return shared(open(ranges)); })] {
       return in_python([&]() -> std::optional<Bytes> {
         const nb::object next = next_of(*pickles);
         if (next.is_none()) return std::nullopt;
@@ -147,6 +151,14 @@ void open_with_pyarrow(const std::filesystem::path& file, const std::vector<std:
                        ArrowArrayStream* out) {
   reading_in_python([&] {
     BatchStream::fill(out, nb::module_::import_("_stoker_arrow").attr("open_file")(file, unneeded));
+  });
+}
+
+void open_row_group_with_pyarrow(const std::filesystem::path& file, std::uint64_t first_row,
+                                 ArrowArrayStream* out) {
+  reading_in_python([&] {
+    BatchStream::fill(
+        out, nb::module_::import_("_stoker_arrow").attr("open_file")(file, nb::tuple(), first_row));
   });
 }
 
@@ -188,7 +200,8 @@ GivenRows given_rows(nb::handle rows) {
       .rereading = static_cast<Rereading>(nb::cast<int>(rows.attr("rereading").attr("value"))),
       .size = nb::cast<std::size_t>(rows.attr("size")),
       .features = nb::cast<std::string>(rows.attr("features")),
-      .classes = nb::cast<std::vector<std::string>>(rows.attr("classes"))};
+      .classes = nb::cast<std::vector<std::string>>(rows.attr("classes")),
+      .key_prefix = from_text(rows.attr("key_prefix"))};
   for (const nb::handle open : rows.attr("other_splits")) given.other_splits.push_back(table(open));
   return given;
 }

@@ -5,13 +5,17 @@
 
 #include "convert.h"
 #include "sources/formats/decoded.h"
-#include "sources/rows/given_rows.h"
+#include "sources/rows/arrow_rows.h"
 
 namespace stoker::python {
 
 /// Reads a Parquet or an Arrow file with pyarrow; an ArrowFileOpener.
 void open_with_pyarrow(const std::filesystem::path& file, const std::vector<std::string>& unneeded,
                        ArrowArrayStream* out);
+
+/// The same as a RowGroupOpener.
+void open_row_group_with_pyarrow(const std::filesystem::path& file, std::uint64_t first_row,
+                                 ArrowArrayStream* out);
 
 /// Reads videos with PyAV; a SequenceOpener.
 DecodedSequences open_with_pyav(const std::string& format,

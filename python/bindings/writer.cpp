@@ -42,10 +42,11 @@ void write_to_stderr(const std::string& text) {
   call_python(stream.attr("flush"));
 }
 
-/// `source` is a path, a Plan or a stoker._packing.rows.Rows. Without `can_redraw`, there is no
-/// progress bar.
-nb::tuple pack_from_python(nb::handle source, const std::filesystem::path& output,
-                           const nb::dict& given, std::optional<bool> can_redraw) {
+/// `source` is a path, a stoker._packing.rows.Rows, or None for the plan's own. Without
+/// `can_redraw`, there is no progress bar.
+nb::tuple pack_from_python(nb::handle source, const SourcePlan* plan,
+                           const std::filesystem::path& output, const nb::dict& given,
+                           std::optional<bool> can_redraw) {
   using Clock = std::chrono::steady_clock;
   std::optional<cli::ProgressBar> bar;
   if (can_redraw) bar.emplace(*can_redraw, write_to_stderr);
@@ -64,13 +65,12 @@ nb::tuple pack_from_python(nb::handle source, const std::filesystem::path& outpu
   };
   std::filesystem::path path;
   const bool is_a_path = nb::try_cast(source, path);
-  const SourcePlan* plan =
-      nb::isinstance<SourcePlan>(source) ? nb::cast<SourcePlan*>(source) : nullptr;
-  const GivenRows rows = is_a_path || plan != nullptr ? GivenRows() : given_rows(source);
+  const bool has_rows = !is_a_path && !source.is_none();
+  const GivenRows rows = has_rows ? given_rows(source) : GivenRows();
   try {
     const PackSummary summary = without_gil([&] {
-      if (plan != nullptr) return pack(*plan, output, options);
-      return is_a_path ? pack(path, output, options) : pack_rows(rows, output, options);
+      if (has_rows) return pack_rows(rows, output, options, plan);
+      return plan != nullptr ? pack(*plan, output, options) : pack(path, output, options);
     });
     if (bar) bar->finish();
     return nb::make_tuple(to_dict(summary), to_list(summary.read), to_list(summary.unread));
@@ -80,12 +80,18 @@ nb::tuple pack_from_python(nb::handle source, const std::filesystem::path& outpu
   }
 }
 
-nb::str probe_from_python(const std::filesystem::path& source, const nb::dict& given) {
+nb::str probe_from_python(nb::handle source, const SourcePlan* plan, const nb::dict& given) {
   auto options = read_options<PackOptions>(given);
   options.open_arrow_file = open_with_pyarrow;
   options.on_warning = warn_in_python;
+  std::filesystem::path path;
+  const bool has_rows = !nb::try_cast(source, path) && !source.is_none();
+  const GivenRows rows = has_rows ? given_rows(source) : GivenRows();
   try {
-    return to_text(without_gil([&] { return probe(source, options).to_json(); }));
+    return to_text(without_gil([&] {
+      if (has_rows) return probe_rows(rows, options).to_json();
+      return (plan != nullptr ? probe(*plan, options) : probe(path, options)).to_json();
+    }));
   } catch (const Interrupted&) {
     raise_interruption();
     throw;
@@ -98,8 +104,13 @@ void bind_writer(nb::module_& module) {
   nb::class_<SourcePlan>(module, "Plan").def("__init__", [](SourcePlan* self, const nb::str& json) {
     new (self) SourcePlan(SourcePlan::from_json(from_text(json)));
   });
-  module.def("probe", probe_from_python);
-  module.def("pack", pack_from_python, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("probe", probe_from_python, nb::arg().none(), nb::arg().none(), nb::arg());
+  module.def("pack", pack_from_python, nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+             nb::arg().none());
+  module.def("classes_in_rows", [](nb::handle source, const SourcePlan& plan) {
+    const GivenRows rows = given_rows(source);
+    return without_gil([&] { return classes_in_rows(rows, plan); });
+  });
   module.def("spellings_of", [](const std::string& split) {
     const auto all = spellings_of(split);
     return std::vector<std::string>(all.begin(), all.end());

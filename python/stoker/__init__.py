@@ -1,6 +1,8 @@
 """Stoker keeps a GPU fed: it packs images into LMDB, and loads them as augmented batches."""
 
+import importlib
 import sys
+from types import ModuleType
 
 from stoker import _core, steps
 from stoker._base.fields import Field
@@ -13,6 +15,7 @@ from stoker._loading.batch import Batch
 from stoker._loading.doctor import Diagnosis, doctor
 from stoker._loading.loader import BlockOrder, Loader
 from stoker._loading.step_timer import StepTimer
+from stoker._packing.job import PackJob, write_manifest
 from stoker._packing.pack import FileKind, PackSummary, pack, probe
 from stoker._packing.writer import Writer
 from stoker._recipes.custom import custom
@@ -44,6 +47,7 @@ __all__ = [
     "LazyRecord",
     "Loader",
     "LoaderStats",
+    "PackJob",
     "PackSummary",
     "Pipeline",
     "Placement",
@@ -66,4 +70,12 @@ __all__ = [
     "stats",
     "step",
     "steps",
+    "write_manifest",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Ray is imported only when it is asked for."""
+    if name == "ray":
+        return importlib.import_module("stoker.ray")
+    raise AttributeError(f"module 'stoker' has no attribute {name!r}")

@@ -35,6 +35,8 @@ struct ReadContext {
   SecondFetch* second_fetch = nullptr;
   /// The time spent waiting for fetches is added to this.
   Duration* waited = nullptr;
+  /// Whether the neighbouring records are for other nodes, so that fetching them would be a waste.
+  bool is_sparse = false;
 };
 
 /// A file that never changes, read at random places. Thread-safe. A read that fails throws

@@ -8,6 +8,7 @@
 #include "batch/patch_tensors.h"
 #include "batch/target_of.h"
 #include "dataset/dataset_impl.h"
+#include "host/launcher.h"
 #include "record/layers.h"
 #include "record/original_size.h"
 #include "record/schema_rules.h"
@@ -54,17 +55,18 @@ BoundPipeline bind_to(const Dataset& dataset, const Pipeline& pipeline,
   }
 }
 
-BatchSpec::BatchSpec(const Dataset& source, const Pipeline& steps, const LoaderOptions& options,
+BatchSpec::BatchSpec(const Dataset& source, const Pipeline& steps, LoaderOptions options,
                      Allocator memory)
     : given_pipeline(std::make_shared<const Pipeline>(steps)),
       pipeline(bind_to(source, steps, options)),
       target(source, settings(), options.target),
       table(source, pipeline, options.on_error),
       dataset(table.samples()),
-      order(dataset.size(), &dataset, table.for_samples(options)),
+      order(dataset.size(), &dataset,
+            table.made_for().empty() ? take_with_lists(options) : table.for_samples(options)),
       allocator(std::move(memory)) {
-  if (const std::vector<double> shared = table.shared_weights(options.order); !shared.empty())
-    order.replace_weights(shared);
+  if (std::vector<double> shared = table.shared_weights(options.order); !shared.empty())
+    order.replace_weights(std::move(shared));
   settle(options);
 }
 
@@ -96,6 +98,8 @@ BatchSpec::BatchSpec(const BatchSpec& whole, const Pipeline& steps, const Schema
 }
 
 void BatchSpec::settle(const LoaderOptions& options) {
+  if (const int ranks = options.ranks.world_size; ranks > 2 && order.whole_blocks() == nullptr)
+    reads_sparsely = ranks > 2 * local_ranks(1, "/").count;
   if (!needs_tracks(dataset.schema(), settings(), options)) return settle_delivery(options);
   skips = options.on_error == OnError::Skip;
   if (settings().clip || !options.window.empty())

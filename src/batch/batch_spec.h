@@ -20,7 +20,7 @@ BoundPipeline bind_to(const Dataset& dataset, const Pipeline& pipeline,
 /// All that the batches of one loader have in common.
 struct BatchSpec {
   /// Throws UsageError if the pieces do not fit together.
-  BatchSpec(const Dataset& dataset, const Pipeline& steps, const LoaderOptions& options,
+  BatchSpec(const Dataset& dataset, const Pipeline& steps, LoaderOptions options,
             Allocator allocator);
   /// For a loader that changes its pipeline, and keeps its order.
   BatchSpec(const BatchSpec& old, const Pipeline& steps, const LoaderOptions& options);
@@ -53,6 +53,8 @@ struct BatchSpec {
   std::vector<Field> direct_fields;
   /// One for each view, and then one for each layer. There are none without images.
   std::vector<Output> outputs;
+  /// Whether this node reads only a small, scattered share of an epoch.
+  bool reads_sparsely = false;
   bool keep_records = false;
   bool skips = false;
   bool has_images = false;

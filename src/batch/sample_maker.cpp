@@ -202,7 +202,7 @@ void SampleMaker::join_tokens(MadeSample& made) {
 
 const RecordView& SampleMaker::read_record(const BatchSpec& whole, const Dataset& dataset,
                                            std::size_t index, RecordBuffer& buffer) {
-  const ReadContext context{.waited = &cost.fetch_wait};
+  const ReadContext context{.waited = &cost.fetch_wait, .is_sparse = whole.reads_sparsely};
   const HeldRecords* held = whole.held.get();
   const RecordView* view =
       held != nullptr ? held->read_if_held(impl_of(dataset), index, buffer) : nullptr;

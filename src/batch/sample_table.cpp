@@ -7,6 +7,7 @@
 #include "batch/frames.h"
 #include "dataset/dataset_impl.h"
 #include "dataset/field_scan.h"
+#include "dataset/records.h"
 #include "record/layers.h"
 #include "record/schema_rules.h"
 
@@ -14,12 +15,12 @@ namespace stoker {
 namespace {
 
 std::vector<std::size_t> count_from_sizes(const Dataset& records, const BoundPipeline& pipeline) {
-  std::vector<std::size_t> counts;
+  std::vector<std::size_t> counts(records.size());
   WorkingSample sample;
-  for (const RecordInfo& record : records.catalogue()) {
+  for_each_entry(records, [&](std::size_t index, const RecordInfo& record) {
     sample.start({record.width, record.height}, pipeline.settings());
-    counts.push_back(pipeline.count_patches(sample));
-  }
+    counts[index] = pipeline.count_patches(sample);
+  });
   return counts;
 }
 
@@ -80,7 +81,7 @@ SampleTable::SampleTable(const Dataset& records, const BoundPipeline& pipeline, 
   repeated.reserve(first.back());
   for (std::size_t index = 0; index < counts.size(); ++index)
     repeated.insert(repeated.end(), counts[index], index);
-  samples_ = records.subset(std::move(repeated));
+  samples_ = records.subset(repeated);
   first_ = std::make_shared<const std::vector<std::size_t>>(std::move(first));
 }
 

@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "dataset/dataset_impl.h"
 #include "dataset/field_scan.h"
+#include "dataset/records.h"
 #include "dataset/scan.h"
 #include "record/layers.h"
 #include "store/native_layout.h"
@@ -77,37 +78,62 @@ RecordInfo Dataset::Impl::record_info(std::size_t index) const {
           static_cast<std::uint32_t>(buffer.converted.size())};
 }
 
-std::vector<RecordInfo> Dataset::catalogue() const {
-  prefetch_catalogues(*this);
+std::pair<std::int64_t, std::int64_t> Dataset::Impl::labels_near(std::size_t index) const {
+  // With fewer parts, their listed labels would be too small a sample.
+  constexpr std::size_t kManyParts = 64;
+  std::vector<std::int64_t> listed;
+  if (!picks_ && given_labels_.empty() && parts_.size() >= kManyParts) {
+    for (const Part* part : {locate(index).first, locate(index + 1).first}) {
+      for (const std::int64_t label : part->reader->listed_labels())
+        listed.push_back(relabelled(label, part->labels()));
+    }
+  }
+  if (listed.size() >= 2) return {listed[0], listed[1]};
+  return {record_info(index).label, record_info(index + 1).label};
+}
+
+void for_each_entry(const Dataset& dataset,
+                    const std::function<void(std::size_t, const RecordInfo&)>& visit) {
+  const Dataset::Impl& impl = impl_of(dataset);
+  prefetch_catalogues(dataset);
   // In stored order, so that each chunk of a catalogue is read once.
-  std::vector<std::size_t> indices(size());
+  std::vector<std::size_t> indices(impl.is_in_stored_order() ? 0 : dataset.size());
   std::iota(indices.begin(), indices.end(), 0);
-  if (const auto& picks = impl_->picks_)
-    std::ranges::sort(indices, {}, [&](std::size_t i) { return (*picks)[i]; });
-  std::vector<RecordInfo> all(size());
+  std::ranges::sort(indices, {}, [&](std::size_t index) { return impl.stored_index(index); });
   std::vector<RecordInfo> chunk;
   std::pair<const Part*, std::size_t> start{};
-  Scan scan(*this, indices);
-  for (std::size_t place = 0; place < indices.size(); ++place) {
-    const std::size_t index = indices[place];
-    const auto [part, number] = impl_->locate(index);
+  Scan scan = indices.empty() ? Scan(dataset) : Scan(dataset, indices);
+  for (std::size_t place = 0; place < dataset.size(); ++place) {
+    const std::size_t index = indices.empty() ? place : indices[place];
+    const auto [part, number] = impl.locate(index);
     if (part != start.first || number - start.second >= chunk.size()) {
       start = {part, number};
       chunk = entries_from(*part, number);
     }
     if (chunk.empty()) {
-      all[index] = impl_->record_info(scan.visit(place));
-    } else {
-      all[index] = chunk[number - start.second];
-      all[index].label = impl_->label_of(index, *part, all[index].label);
+      visit(index, impl.record_info(scan.visit(place)));
+      continue;
     }
+    RecordInfo entry = chunk[number - start.second];
+    entry.label = impl.label_of(index, *part, entry.label);
+    visit(index, entry);
   }
+}
+
+std::vector<RecordInfo> Dataset::catalogue() const {
+  std::vector<RecordInfo> all(size());
+  for_each_entry(*this, [&](std::size_t index, const RecordInfo& entry) { all[index] = entry; });
   return all;
 }
 
 std::vector<std::int64_t> Dataset::labels() const {
   std::vector<std::int64_t> labels(size(), -1);
   if (schema().find(fields::kLabel) == nullptr) return labels;
+  if (info().layout == "stoker") {
+    for_each_entry(*this,
+                   [&](std::size_t index, const RecordInfo& one) { labels[index] = one.label; });
+    return labels;
+  }
   prefetch_catalogues(*this);
   for (const auto& entry : impl_->shares()) {
     const Part& part = *entry.first;
@@ -123,6 +149,7 @@ std::vector<std::int64_t> Dataset::labels() const {
 
 std::vector<std::string> Dataset::keys() const {
   std::vector<std::string> keys(size());
+  for (const Part& part : impl_->parts_) part.reader->open_ahead();
   FieldScan scan(*this, [](const Field& /*field*/) { return false; }, true);
   for (const auto& entry : impl_->shares()) {
     const Part& part = *entry.first;

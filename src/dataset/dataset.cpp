@@ -29,8 +29,7 @@ Record sized_record(const RecordView& view, bool with_image) {
   return record;
 }
 
-Dataset::Impl::Impl(fs::path path, std::vector<Part> parts,
-                    std::optional<std::vector<std::size_t>> picks,
+Dataset::Impl::Impl(fs::path path, std::vector<Part> parts, std::shared_ptr<const NumberList> picks,
                     std::vector<std::int64_t> given_labels)
     : path_(std::move(path)),
       parts_(std::move(parts)),
@@ -49,7 +48,8 @@ Dataset::Impl::Impl(fs::path path, std::vector<Part> parts,
              parts_.size()};
   }
   if (!picks_) return;
-  for (const std::size_t pick : *picks_) info_.fingerprint = Random{info_.fingerprint, pick}.bits();
+  for (const std::size_t pick : picks_->all())
+    info_.fingerprint = Random{info_.fingerprint, pick}.bits();
 }
 
 Dataset Dataset::Impl::open(std::unique_ptr<RandomAccessFile> file, const fs::path& path,
@@ -94,7 +94,7 @@ std::string Dataset::Impl::describe_record(std::size_t index, std::string_view k
 std::pair<const Part*, std::size_t> Dataset::Impl::locate(std::size_t index) const {
   if (index >= size_)
     throw UsageError(cat(path_.string(), ": there is no record ", index, " among its ", size_));
-  if (picks_) index = (*picks_)[index];
+  index = stored_index(index);
   const Part& part = *std::prev(std::ranges::upper_bound(parts_, index, {}, &Part::first));
   return {&part, index - part.first};
 }
@@ -105,15 +105,38 @@ std::int64_t Dataset::Impl::label_of(std::size_t index, const Part& part,
   return relabelled(given_labels_[index], entries_of(part.given_to_joined));
 }
 
-Dataset Dataset::open(const fs::path& path, const OpenOptions& options) {
+std::vector<Dataset> Dataset::Impl::open(const std::vector<fs::path>& paths,
+                                         const OpenOptions& options) {
   check_read_timeout(options.read_timeout);
-  const std::vector<fs::path> files =
-      in_file(shown(path), [&] { return list_parts(path, storage_options(path, options)); });
-  std::vector<Dataset> all;
-  for (const Part& part : open_parts(files.empty() ? std::vector{path} : files, options))
-    all.push_back(Dataset(std::make_shared<const Impl>(part.path, std::vector{part})));
-  if (files.empty()) return all[0];
-  return Dataset(std::make_shared<const Impl>(shown(path), concat(all).impl_->parts_));
+  std::vector<fs::path> files;
+  std::vector<std::size_t> counts;
+  for (const fs::path& path : paths) {
+    const std::vector<fs::path> own =
+        in_file(shown(path), [&] { return list_parts(path, storage_options(path, options)); });
+    counts.push_back(own.size());
+    files.insert(files.end(), own.begin(), own.end());
+    if (own.empty()) files.push_back(path);
+  }
+  const auto named = [](const fs::path& path, std::vector<Part> parts) {
+    return Dataset(std::make_shared<const Impl>(shown(path), std::move(parts)));
+  };
+  std::vector<std::vector<Part>> opened = open_parts(files, options);
+  std::vector<Dataset> datasets;
+  for (std::size_t i = 0, next = 0; i < paths.size(); ++i) {
+    std::vector<Dataset> own;
+    for (const std::size_t end = next + std::max<std::size_t>(counts[i], 1); next < end; ++next)
+      own.push_back(named(files[next], std::move(opened[next])));
+    datasets.push_back(counts[i] == 0 ? own[0] : named(paths[i], concat(own).impl_->parts_));
+  }
+  return datasets;
+}
+
+std::vector<Dataset> open_datasets(const std::vector<fs::path>& paths, const OpenOptions& options) {
+  return Dataset::Impl::open(paths, options);
+}
+
+Dataset Dataset::open(const fs::path& path, const OpenOptions& options) {
+  return Impl::open(std::vector{path}, options)[0];
 }
 
 Dataset Dataset::concat(const std::vector<Dataset>& datasets) {
@@ -125,9 +148,11 @@ Dataset Dataset::concat(const std::vector<Dataset>& datasets) {
     if (impl.info_.shards > 1 && !impl.picks_) lone[i] = impl.parts_.data();
   }
   const bool picked = std::ranges::any_of(
-      datasets, [](const Dataset& one) { return one.impl_->picks_.has_value(); });
+      datasets, [](const Dataset& one) { return one.impl_->picks_ != nullptr; });
+  std::size_t all_stored = 0;
+  for (const Dataset& one : datasets) all_stored += one.impl_->stored_records();
+  const auto picks = picked ? std::make_shared<NumberList>(all_stored) : nullptr;
   std::vector<Part> parts;
-  std::vector<std::size_t> picks;
   std::vector<std::int64_t> given_labels;
   std::size_t stored = 0;
   std::size_t records = 0;
@@ -135,8 +160,7 @@ Dataset Dataset::concat(const std::vector<Dataset>& datasets) {
     const Impl& impl = *datasets[i].impl_;
     parts.insert(parts.end(), impl.parts_.begin(), impl.parts_.end());
     if (picked) {
-      for (std::size_t j = 0; j < impl.size_; ++j)
-        picks.push_back(stored + (impl.picks_ ? (*impl.picks_)[j] : j));
+      for (std::size_t j = 0; j < impl.size_; ++j) picks->push_back(stored + impl.stored_index(j));
     }
     if (!impl.given_labels_.empty()) {
       given_labels.resize(records);
@@ -148,20 +172,21 @@ Dataset Dataset::concat(const std::vector<Dataset>& datasets) {
   if (!given_labels.empty()) given_labels.resize(records);
   const std::string name = datasets[0].path().string() +
                            (datasets.size() > 1 ? cat(" and ", datasets.size() - 1, " more") : "");
-  return Dataset(std::make_shared<const Impl>(
-      name, std::move(parts), picked ? std::optional(std::move(picks)) : std::nullopt,
-      std::move(given_labels)));
+  return Dataset(
+      std::make_shared<const Impl>(name, std::move(parts), picks, std::move(given_labels)));
 }
 
-Dataset Dataset::subset(std::vector<std::size_t> indices) const {
+Dataset Dataset::subset(const std::vector<std::size_t>& indices) const {
   std::vector<std::int64_t> given_labels;
-  for (std::size_t& index : indices) {
+  const auto picks = std::make_shared<NumberList>(impl_->stored_records());
+  picks->reserve(indices.size());
+  for (const std::size_t index : indices) {
     const auto [part, number] = impl_->locate(index);
     if (!impl_->given_labels_.empty()) given_labels.push_back(impl_->given_labels_[index]);
-    index = part->first + number;
+    picks->push_back(part->first + number);
   }
-  return Dataset(std::make_shared<const Impl>(path(), impl_->parts_, std::move(indices),
-                                              std::move(given_labels)));
+  return Dataset(
+      std::make_shared<const Impl>(path(), impl_->parts_, picks, std::move(given_labels)));
 }
 
 std::vector<Dataset> Dataset::split(const std::vector<double>& shares, std::uint64_t seed) const {
@@ -185,13 +210,15 @@ std::vector<Dataset> Dataset::split(const std::vector<double>& shares, std::uint
       for (std::size_t i = 0; i < whole.length; ++i) indices.push_back(whole.first + i);
     }
     std::ranges::sort(indices);
-    subsets.push_back(subset(std::move(indices)));
+    subsets.push_back(subset(indices));
   }
   return subsets;
 }
 
 std::vector<Sequence> Dataset::sequences() const {
   std::vector<Sequence> stored;
+  if (schema().sequence.empty()) return stored;
+  for (const Part& part : impl_->parts_) part.reader->open_ahead();
   for (const Part& part : impl_->parts_) {
     for (const Sequence& one : in_file(part.path, [&] { return part.reader->sequences(); }))
       stored.push_back({part.first + one.first, one.length, one.fps});
@@ -218,7 +245,10 @@ const DatasetInfo& Dataset::info() const& { return impl_->info_; }
 const fs::path& Dataset::path() const& { return impl_->path_; }
 
 void Dataset::Impl::evict() const {
-  for (const Part& part : parts_) in_file(part.path, [&] { part.reader->file().evict(); });
+  for (const Part& part : parts_) {
+    if (part.reader->is_open() || !is_url(part.path))
+      in_file(part.path, [&] { part.reader->file().evict(); });
+  }
 }
 
 Record Dataset::get(std::size_t index) const {
@@ -269,6 +299,7 @@ Record Dataset::get(std::string_view key) const {
 
 std::optional<std::size_t> Dataset::find(std::string_view key) const {
   std::vector<std::size_t> stored;
+  for (const Part& part : impl_->parts_) part.reader->open_ahead();
   for (const Part& part : impl_->parts_) {
     std::size_t from = 0;
     while (const auto found = in_file(part.path, [&] { return part.reader->find(key, from); })) {
@@ -277,10 +308,10 @@ std::optional<std::size_t> Dataset::find(std::string_view key) const {
       from = *found + 1;
     }
   }
-  const auto& picks = impl_->picks_;
-  if (!picks) return std::nullopt;
-  const auto first = std::ranges::find_first_of(*picks, stored);
-  return first == picks->end() ? std::nullopt : std::optional<std::size_t>(first - picks->begin());
+  for (std::size_t index = 0; !stored.empty() && index < size(); ++index) {
+    if (std::ranges::count(stored, impl_->stored_index(index)) > 0) return index;
+  }
+  return std::nullopt;
 }
 
 }  // namespace stoker

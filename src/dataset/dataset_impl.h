@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/errors.h"
+#include "base/number_list.h"
 #include "dataset/parts.h"
 #include "dataset/value_survey.h"
 #include "stoker/dataset.h"
@@ -15,12 +16,13 @@ class Dataset::Impl {
   /// `picks` number the records of all parts together; without them, the dataset is all of those.
   /// `given_labels` is empty or has an entry per record, which counts in a part with given
   /// labels.
-  Impl(fs::path path, std::vector<Part> parts, std::optional<std::vector<std::size_t>> picks = {},
+  Impl(fs::path path, std::vector<Part> parts, std::shared_ptr<const NumberList> picks = {},
        std::vector<std::int64_t> given_labels = {});
 
   /// A dataset of one file that is already open. `path` names it in messages.
   static Dataset open(std::unique_ptr<RandomAccessFile> file, const fs::path& path,
                       const OpenOptions& options);
+  static std::vector<Dataset> open(const std::vector<fs::path>& paths, const OpenOptions& options);
   static const Impl& of(const Dataset& dataset) { return *dataset.impl_; }
 
   /// Reads a record into `buffer`. Its errors do not name it yet; see rethrow_for_record().
@@ -54,7 +56,7 @@ class Dataset::Impl {
   /// Drops this dataset's pages, and no others, from the page cache. The copy of a remote dataset
   /// in the disk's cache stays.
   void evict() const;
-  /// That of the farthest part.
+  /// That of the farthest part that is open.
   Distance distance() const;
   /// The bytes of the remote parts, and how many of them the cache may hold.
   std::pair<std::uint64_t, std::uint64_t> remote_size() const;
@@ -65,10 +67,18 @@ class Dataset::Impl {
 
   /// The part, and the record's number in it. Throws UsageError past the end.
   std::pair<const Part*, std::size_t> locate(std::size_t index) const;
+  /// The record's number among those of all parts.
+  std::size_t stored_index(std::size_t index) const { return picks_ ? (*picks_)[index] : index; }
+  /// The label in this dataset of the record at `index`, which `part` stores with that label.
+  std::int64_t label_of(std::size_t index, const Part& part, std::int64_t stored) const;
   /// Gives the view of a stored record the labels that it has in this dataset.
   void give_labels(std::size_t index, const Part& part, RecordView& view) const;
   /// One entry of the catalogue.
   RecordInfo record_info(std::size_t index) const;
+  /// The labels of two neighbours at or near this index, which must not be the last.
+  std::pair<std::int64_t, std::int64_t> labels_near(std::size_t index) const;
+  /// Whether a record's index rises with its place in the files.
+  bool is_in_stored_order() const { return !picks_ || std::ranges::is_sorted(picks_->all()); }
   /// The file, the record's number in it and its key, for a message.
   std::string describe_record(std::size_t index, std::string_view key) const;
 
@@ -79,9 +89,6 @@ class Dataset::Impl {
 
  private:
   friend class Dataset;
-
-  /// The label in this dataset of the record at `index`, which `part` stores with that label.
-  std::int64_t label_of(std::size_t index, const Part& part, std::int64_t stored) const;
 
   /// Runs `ask(reader, number, context)` for a record, as a step of read-ahead.
   template <class Ask>
@@ -96,7 +103,7 @@ class Dataset::Impl {
 
   fs::path path_;
   std::vector<Part> parts_;
-  std::optional<std::vector<std::size_t>> picks_;
+  std::shared_ptr<const NumberList> picks_;
   std::vector<std::int64_t> given_labels_;
   std::size_t size_;
   std::shared_ptr<const Schema> schema_;

@@ -58,7 +58,7 @@ Dataset Dataset::filter(const std::function<bool(const LazyRecord&)>& keep) cons
     record.move_to(index);
     if (keep(record)) kept.push_back(index);
   }
-  return subset(std::move(kept));
+  return subset(kept);
 }
 
 }  // namespace stoker

@@ -27,8 +27,12 @@ std::uint64_t most_held_bytes(int world_size) {
 
 bool is_worth_holding(const Reader& reader) {
   const bool has_images = std::ranges::any_of(reader.schema().fields, is_picture);
-  return reader.file().distance() == Distance::Near && reader.can_read_runs() &&
-         reader.file().size() <= (reader.size() + 16) * kLargestMeanRecord * (has_images ? 1 : 4);
+  // The first part of a manifest is open, and stands for the others.
+  const bool is_at_hand = reader.is_open()
+                              ? reader.file().distance() == Distance::Near && reader.can_read_runs()
+                              : !reader.has_pieces();
+  return is_at_hand && reader.info().file_bytes <=
+                           (reader.size() + 16) * kLargestMeanRecord * (has_images ? 1 : 4);
 }
 
 }  // namespace
@@ -39,8 +43,8 @@ class HeldRecords::HeldFile {
  public:
   explicit HeldFile(std::shared_ptr<const Reader> reader)
       : reader_(std::move(reader)),
-        run_length_(std::clamp<std::size_t>(kBytesOfARun * reader_->size() / reader_->file().size(),
-                                            1, 4096)),
+        run_length_(std::clamp<std::size_t>(
+            kBytesOfARun * reader_->size() / reader_->info().file_bytes, 1, 4096)),
         runs_(divide_up(reader_->size(), run_length_)),
         room_(bytes_for(*reader_)),
         memory_(::mmap(nullptr, room_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
@@ -54,7 +58,7 @@ class HeldRecords::HeldFile {
 
   /// The memory starts with a span for each record.
   static std::uint64_t bytes_for(const Reader& reader) {
-    return reader.file().size() + reader.size() * sizeof(ByteSpan);
+    return reader.info().file_bytes + reader.size() * sizeof(ByteSpan);
   }
   std::uint64_t room() const { return room_; }
   const ByteSpan* place_of(std::size_t number) const {

@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "base/wording.h"
+#include "dataset/manifest.h"
 #include "dataset/records.h"
 #include "storage/detachable.h"
 #include "storage/file.h"
@@ -72,19 +73,35 @@ Paths local_matches(const std::string& pattern) {
   return paths;
 }
 
-Paths parts_in_local_folder(const fs::path& folder) {
+/// Leaves the names of parts, in their order.
+void keep_parts(const std::string& folder, std::vector<std::string>& names) {
+  std::erase_if(names, std::not_fn(is_name_of_part));
+  std::ranges::sort(names, {}, without_slash);
+  require_one_split(folder, names);
+}
+
+std::vector<std::string> names_in_local_folder(const fs::path& folder) {
   std::vector<std::string> names;
   std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    if (is_name_of_part(entry.path().filename())) names.push_back(entry.path().filename());
-  }
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(folder, error))
+    names.push_back(entry.path().filename().string() + (entry.is_directory(unreadable) ? "/" : ""));
   if (error) throw BadData(cat("cannot list it (", error.message(), "); check the permissions"));
+  keep_parts(folder, names);
+  return names;
+}
+
+Paths paths_in(const fs::path& folder, const std::vector<std::string>& names) {
   if (names.empty()) fail_without_parts();
-  std::ranges::sort(names);
-  require_one_split(folder, names);
   Paths paths;
-  for (const std::string& name : names) paths.push_back(folder / name);
+  for (const std::string& name : names) paths.push_back(path_in(folder, name));
   return paths;
+}
+
+Paths parts_in_local_folder(const fs::path& folder) {
+  if (std::error_code unreadable; fs::exists(folder / kManifestName, unreadable))
+    return {folder / kManifestName};
+  return paths_in(folder, names_in_local_folder(folder));
 }
 
 Paths parts_in_local_list(const fs::path& list) {
@@ -146,8 +163,8 @@ std::vector<std::string> remote_matches(const Url& folder, const std::string& pa
   const auto list = back_end_of(folder.text()).list;
   if (list == nullptr) {
     throw BadData(
-        "a web server's folders cannot be listed; name a file, a .txt list of files, or a numbered "
-        "pattern such as part-{000..127}.lmdb");
+        "a web server's folders cannot be listed; give the folder a manifest, or name a file, a "
+        ".txt list of files, or a numbered pattern such as part-{000..127}.lmdb");
   }
   auto names = list(folder.text(), pattern.substr(0, pattern.find_first_of(kWildcards)), options);
   std::erase_if(names, [&](const std::string& name) {
@@ -157,21 +174,15 @@ std::vector<std::string> remote_matches(const Url& folder, const std::string& pa
   return names;
 }
 
-Paths siblings_of(const Url& url, const std::vector<std::string>& names) {
-  Paths paths;
-  for (const std::string& name : names)
-    paths.emplace_back(url.sibling(name.ends_with('/') ? name + "data.mdb" : name).text());
-  return paths;
-}
-
 Paths parts_in_remote_folder(const Url& folder, const StorageOptions& options) {
+  if (const fs::path manifest = path_in(folder.text(), kManifestName);
+      has_manifest(manifest, options))
+    return {manifest};
   std::vector<std::string> names = remote_matches(folder, "*", options);
   if (names.empty()) throw MissingFile("there is no such folder; check the URL");
-  if (std::ranges::count(names, "data.mdb") > 0) return siblings_of(folder, {"data.mdb"});
-  std::erase_if(names, std::not_fn(is_name_of_part));
-  if (names.empty()) fail_without_parts();
-  require_one_split(shown(folder.text()), names);
-  return siblings_of(folder, names);
+  if (std::ranges::count(names, "data.mdb") > 0) return paths_in(folder.text(), {"data.mdb"});
+  keep_parts(shown(folder.text()), names);
+  return paths_in(folder.text(), names);
 }
 
 Paths remote_parts(Url url, const StorageOptions& options) {
@@ -188,10 +199,11 @@ Paths remote_parts(Url url, const StorageOptions& options) {
     std::vector<std::string> names = remote_matches(url.sibling(""), name, options);
     std::erase_if(names, is_unfinished);
     if (names.empty()) throw BadData(kNoMatch);
-    return siblings_of(url, names);
+    return paths_in(url.sibling("").text(), names);
   }
   if (lower(name).ends_with(".txt")) return parts_in_remote_list(url, options);
-  if (!has_folders || name.ends_with(".lmdb") || name.ends_with(".mdb")) return {};
+  if (!has_folders || name.ends_with(".lmdb") || name.ends_with(".mdb") || name == kManifestName)
+    return {};
   try {
     open_in_storage(url.text(), options);
     return {};
@@ -208,6 +220,43 @@ Paths parts_of_entry(const fs::path& path, const StorageOptions& options) {
 }
 
 }  // namespace
+
+std::optional<std::vector<std::string>> names_of_parts(const fs::path& folder,
+                                                       const StorageOptions& options) {
+  if (!is_url(folder)) {
+    return get_detachable(
+        options, [folder](const Attempt& /*any*/) { return names_in_local_folder(folder); });
+  }
+  if (back_end_of(folder).list == nullptr) return std::nullopt;
+  std::vector<std::string> names = remote_matches(Url(path_in(folder, "").native()), "*", options);
+  keep_parts(shown(folder), names);
+  return names;
+}
+
+fs::path path_in(const fs::path& folder, const std::string& name) {
+  if (!is_url(folder)) return folder / without_slash(name);
+  Url url(folder.native());
+  if (!url.path.ends_with('/')) url.path += '/';
+  return url.sibling(name.ends_with('/') ? name + "data.mdb" : name).text();
+}
+
+bool is_manifest(const fs::path& path) {
+  return (is_url(path) ? fs::path(Url(path.native()).path) : path).filename() == kManifestName;
+}
+
+bool has_manifest(const fs::path& manifest, const StorageOptions& options) {
+  if (std::error_code unreadable; !is_url(manifest)) return fs::exists(manifest, unreadable);
+  try {
+    return open_in_storage(manifest, options) != nullptr;
+  } catch (const MissingFile&) {
+    return false;
+  }
+}
+
+fs::path folder_of_manifest(const fs::path& manifest) {
+  if (is_url(manifest)) return Url(manifest.native()).sibling("").text();
+  return manifest.has_parent_path() ? manifest.parent_path() : ".";
+}
 
 void require_one_web_server(const std::vector<fs::path>& paths) {
   std::set<std::string> servers;

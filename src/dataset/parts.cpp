@@ -5,6 +5,8 @@
 
 #include "base/errors.h"
 #include "base/wording.h"
+#include "dataset/listed_parts.h"
+#include "dataset/part_paths.h"
 #include "storage/fetched_file.h"
 #include "storage/reading_pool.h"
 #include "store/foreign/foreign_reader.h"
@@ -60,17 +62,14 @@ LabelMap join_classes(const Schema& other, Schema& joined) {
   return moved ? std::make_shared<const std::vector<std::int64_t>>(std::move(labels)) : nullptr;
 }
 
-Part open_part(const fs::path& path, const OpenOptions& options) {
-  const auto open = [&](const ReadContext& context) {
-    return open_reader(open_in_storage(path, storage_options(path, options)), path, options,
-                       context);
-  };
-  const Distance distance = is_url(path) ? Distance::Remote : Distance::Near;
-  return {shown(path), with_error_prefix([&] { return shown(path); },
-                                         [&] { return with_second_fetch(distance, {}, open); })};
+std::vector<Part> open_part(const fs::path& path, const OpenOptions& options) {
+  if (is_manifest(path)) return open_manifest(path, options);
+  return {{shown(path), with_error_prefix([&] { return shown(path); },
+                                          [&] { return open_file(path, options, false); })}};
 }
 
-std::vector<Part> open_in_parallel(std::span<const fs::path> paths, const OpenOptions& options) {
+std::vector<std::vector<Part>> open_in_parallel(std::span<const fs::path> paths,
+                                                const OpenOptions& options) {
   if (paths.size() == 1) return {open_part(paths[0], options)};
   // The parts' warnings are given afterwards, so that they come on this thread and in order.
   struct Warnings {
@@ -79,7 +78,7 @@ std::vector<Part> open_in_parallel(std::span<const fs::path> paths, const OpenOp
   };
   const auto warnings = std::make_shared<Warnings>();
   warnings->by_part.resize(paths.size());
-  std::vector<Part> parts(paths.size());
+  std::vector<std::vector<Part>> parts(paths.size());
   const auto on_stall = [&](const std::string& message) { warn(options.on_warning, message); };
   read_in_parallel(paths.size(), on_stall, [&](std::size_t i) {
     OpenOptions own = options;
@@ -115,12 +114,24 @@ std::shared_ptr<const Reader> open_reader(std::unique_ptr<RandomAccessFile> file
   return std::make_shared<NativeReader>(std::move(tree), context);
 }
 
-std::vector<Part> open_parts(const std::vector<fs::path>& paths, const OpenOptions& options) {
+std::shared_ptr<const Reader> open_file(const fs::path& path, const OpenOptions& options,
+                                        bool expects_reads) {
+  const auto open = [&](const ReadContext& context) {
+    auto file = open_in_storage(path, storage_options(path, options));
+    if (expects_reads && file->distance() != Distance::Near && file->size() <= kLargeChunk)
+      file->prefetch(0, file->size(), {});
+    return open_reader(std::move(file), path, options, context);
+  };
+  return with_second_fetch(is_url(path) ? Distance::Remote : Distance::Near, {}, open);
+}
+
+std::vector<std::vector<Part>> open_parts(const std::vector<fs::path>& paths,
+                                          const OpenOptions& options) {
   // A local disk gains nothing from threads.
-  std::vector<Part> parts;
+  std::vector<std::vector<Part>> parts;
   for (const fs::path& path : paths) {
     if (is_url(path) ||
-        (!parts.empty() && parts.back().reader->file().distance() != Distance::Near))
+        (!parts.empty() && parts.back()[0].reader->file().distance() != Distance::Near))
       break;
     parts.push_back(open_part(path, options));
   }
@@ -131,23 +142,23 @@ std::vector<Part> open_parts(const std::vector<fs::path>& paths, const OpenOptio
 
 std::vector<std::size_t> shard_order(const std::vector<const Part*>& parts) {
   std::vector<std::size_t> order;
+  // A pack may be given twice, so several parts may have one set and one number.
+  std::multimap<std::pair<std::uint64_t, int>, std::size_t> unplaced;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i] != nullptr && parts[i]->reader->info().shards > 1)
+      unplaced.insert({{parts[i]->reader->shard_set(), parts[i]->reader->info().shard}, i});
+  }
   std::vector<bool> placed(parts.size());
   for (std::size_t i = 0; i < parts.size(); ++i) {
     if (placed[i]) continue;
-    if (parts[i] == nullptr) {
+    if (parts[i] == nullptr || parts[i]->reader->info().shards == 1) {
       order.push_back(i);
       continue;
     }
     const Reader& reader = *parts[i]->reader;
     for (int shard = 0; shard < reader.info().shards; ++shard) {
-      const auto is_wanted = [&](std::size_t j) {
-        return !placed[j] && parts[j] != nullptr &&
-               parts[j]->reader->shard_set() == reader.shard_set() &&
-               parts[j]->reader->info().shard == shard;
-      };
-      std::size_t j = i;
-      while (j < parts.size() && !is_wanted(j)) ++j;
-      if (j == parts.size()) {
+      const auto [found, end] = unplaced.equal_range({reader.shard_set(), shard});
+      if (found == end) {
         throw BadData(cat(parts[i]->path.string(), ": it is shard ", reader.info().shard, "/",
                           reader.info().shards, " of a pack whose shard ", shard, "/",
                           reader.info().shards,
@@ -155,8 +166,9 @@ std::vector<std::size_t> shard_order(const std::vector<const Part*>& parts) {
                           worded(cat("--shard ", shard, "/", reader.info().shards),
                                  cat("shard=(", shard, ", ", reader.info().shards, ")"))));
       }
-      placed[j] = true;
-      order.push_back(j);
+      placed[found->second] = true;
+      order.push_back(found->second);
+      unplaced.erase(found);
     }
   }
   return order;

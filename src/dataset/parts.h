@@ -47,8 +47,13 @@ LabelMap chained(const LabelMap& first, const LabelMap& second);
 std::shared_ptr<const Reader> open_reader(std::unique_ptr<RandomAccessFile> file,
                                           const fs::path& path, const OpenOptions& options,
                                           const ReadContext& context);
-/// Opens them, side by side unless they are on a local disk. Errors name the part.
-std::vector<Part> open_parts(const std::vector<fs::path>& paths, const OpenOptions& options);
+/// The same for a path. With `expects_reads`, a small file is fetched whole, in one request.
+std::shared_ptr<const Reader> open_file(const fs::path& path, const OpenOptions& options,
+                                        bool expects_reads);
+/// Opens them, side by side unless they are on a local disk. A file gives one part, and a manifest
+/// those that it lists. Errors name the part.
+std::vector<std::vector<Part>> open_parts(const std::vector<fs::path>& paths,
+                                          const OpenOptions& options);
 
 /// The order in which shards go. A null stands for a dataset that keeps its place. Throws DataError
 /// if a shard is missing.

@@ -87,7 +87,10 @@ void Dataset::Impl::prefetch(std::span<const std::size_t> indices, Portion porti
 
 Distance Dataset::Impl::distance() const {
   Distance farthest = Distance::Near;
-  for (const Part& part : parts_) farthest = std::max(farthest, part.reader->file().distance());
+  for (const Part& part : parts_) {
+    if (part.reader->is_open()) farthest = std::max(farthest, part.reader->file().distance());
+    if (farthest == Distance::Remote) break;
+  }
   return farthest;
 }
 
@@ -95,6 +98,10 @@ std::pair<std::uint64_t, std::uint64_t> Dataset::Impl::remote_size() const {
   std::uint64_t bytes = 0;
   std::uint64_t cache_limit = 0;
   for (const Part& part : parts_) {
+    if (!part.reader->is_open()) {
+      bytes += is_url(part.path) ? part.reader->info().file_bytes : 0;
+      continue;
+    }
     const RandomAccessFile& file = part.reader->file();
     if (file.distance() == Distance::Remote) bytes += file.size();
     cache_limit = std::max(cache_limit, file.cache_limit());

@@ -20,6 +20,14 @@ Record stored_record(const Dataset& dataset, std::size_t index, bool with_image)
 /// segmentation has the values that a loader gives, and what a loader refuses throws UsageError.
 Record delivered_record(const Dataset& dataset, std::size_t index);
 
+/// Gives each record's entry of the catalogue with its index, in the order of the files.
+void for_each_entry(const Dataset& dataset,
+                    const std::function<void(std::size_t, const RecordInfo&)>& visit);
+
+/// Opens each as Dataset::open() does, and all side by side.
+std::vector<Dataset> open_datasets(const std::vector<std::filesystem::path>& paths,
+                                   const OpenOptions& options);
+
 /// Throws UsageError if the paths lead to several web servers, which must not share a bearer token.
 void require_one_web_server(const std::vector<std::filesystem::path>& paths);
 

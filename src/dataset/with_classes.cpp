@@ -25,7 +25,7 @@ Dataset Dataset::with_classes(const std::vector<std::string>& classes) const {
     kept.push_back(index);
     kept_labels.push_back(label);
   }
-  const Dataset rest = kept.size() == size() ? *this : subset(std::move(kept));
+  const Dataset rest = kept.size() == size() ? *this : subset(kept);
   if (impl_->given_labels_.empty()) kept_labels.clear();
 
   const auto given = std::make_shared<const Schema>(selection.schema);

@@ -54,8 +54,9 @@ LoaderOptions settled(LoaderOptions options, const Dataset& dataset) {
   return options;
 }
 
+/// It takes the indices and the weights out of the options.
 std::shared_ptr<const BatchSpec> make_spec(const Dataset& dataset, const Pipeline& pipeline,
-                                           const LoaderOptions& options, Allocator allocator) {
+                                           LoaderOptions& options, Allocator allocator) {
   require(options.device.type == Device::Type::Cpu,
           "stoker::Loader delivers to the CPU; for a GPU use stoker::make_loader()");
   if (!options.trace.empty()) check_output(options.trace, {dataset.path()});
@@ -64,7 +65,8 @@ std::shared_ptr<const BatchSpec> make_spec(const Dataset& dataset, const Pipelin
                   [&](const std::string& message) { warn(options.on_warning, message); });
   const ReadWatch::Attached attached(watch);
   const std::size_t batches = std::min<std::size_t>(queue_depth(options), 64) + 2;
-  auto spec = std::make_shared<BatchSpec>(dataset, pipeline, options, std::move(allocator));
+  auto spec = std::make_shared<BatchSpec>(dataset, pipeline, take_with_lists(options),
+                                          std::move(allocator));
   if (!spec->allocator) spec->allocator = recycling_allocator(batches * large_tensors_in(*spec));
   if (options.read_ahead_bytes > 0) spec->hold_records(options.ranks.world_size);
   check_order(spec->order, spec->dataset, options);
@@ -86,10 +88,11 @@ Clock::time_point deadline_after(std::chrono::milliseconds patience) {
 
 }  // namespace
 
-Loader::Loader(const Dataset& dataset, const Pipeline& pipeline, const LoaderOptions& options,
+Loader::Loader(const Dataset& dataset, const Pipeline& pipeline, LoaderOptions options,
                Allocator allocator) {
-  const LoaderOptions all = settled(options, dataset);
-  impl_ = std::make_unique<Impl>(make_spec(dataset, pipeline, all, std::move(allocator)), all);
+  LoaderOptions all = settled(std::move(options), dataset);
+  auto spec = make_spec(dataset, pipeline, all, std::move(allocator));
+  impl_ = std::make_unique<Impl>(std::move(spec), all);
 }
 Loader::Loader(Loader&&) noexcept = default;
 
@@ -116,6 +119,7 @@ void Loader::set_pipeline(const Pipeline& pipeline) { impl_->checked().set_pipel
 
 void Loader::set_indices(const std::vector<std::size_t>& indices) {
   impl_->checked().select("set_indices", [&](BatchSpec& spec) {
+    if (spec.table.made_for().empty()) return spec.order.select_indices(indices);
     spec.order.select_indices(spec.table.selection_of(indices));
   });
 }
@@ -125,9 +129,8 @@ void Loader::set_batches(const std::vector<std::vector<std::size_t>>& batches,
   impl_->checked().select("set_batches", [&](BatchSpec& spec) {
     require(spec.table.made_for().empty(),
             "each_box, tiles, clip, token_windows and pack_tokens make samples that are not "
-            "records, so "
-            "batches of records cannot be "
-            "given; choose the records with set_indices, or a subset");
+            "records, so batches of records cannot be given; choose the records with set_indices, "
+            "or a subset");
     spec.order.select_batches(batches, tail);
   });
 }

@@ -6,18 +6,9 @@
 #include "load/loader_impl.h"
 
 namespace stoker {
-namespace {
-
-LoaderOptions without_lists(LoaderOptions options) {
-  options.order.indices = {};
-  options.order.weights = {};
-  return options;
-}
-
-}  // namespace
 
 Loader::Impl::Impl(std::shared_ptr<const BatchSpec> spec, const LoaderOptions& options)
-    : options_(without_lists(options)),
+    : options_(options),
       dataset_(spec->dataset),
       queue_(options, [this](const std::string& message) { give_warning(message); }),
       loops_(std::move(spec), options) {

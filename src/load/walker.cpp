@@ -25,7 +25,8 @@ class RecordWalker final : public Walker {
   std::size_t ask_for_records(const SampleCursor& sample, Holding& holding) override {
     constexpr std::size_t kPageBytes = 4096;
     return std::max(
-        dataset_.prefetch_record(index_at(sample), Portion::Head, {.holding = &holding}),
+        dataset_.prefetch_record(index_at(sample), Portion::Head,
+                                 {.holding = &holding, .is_sparse = spec_.reads_sparsely}),
         kPageBytes);
   }
 };

@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/hash.h"
 #include "base/limits.h"
+#include "dataset/records.h"
 
 namespace stoker {
 namespace {
@@ -44,19 +45,20 @@ Buckets::Buckets(const OrderOptions& options, const Dataset* dataset)
     throw UsageError(
         cat(by_size_ ? "bucket_sizes" : "aspect_buckets", " needs a dataset of images"));
   }
-  for (const RecordInfo& record : dataset->catalogue()) {
+  bucket_of_.resize(dataset->size());
+  for_each_entry(*dataset, [&](std::size_t index, const RecordInfo& record) {
     const std::size_t bucket =
         by_size_ ? nearest_bucket(options.bucket_sizes, record.width, record.height)
                  : aspect_range(ranges, record);
-    bucket_of_.push_back(static_cast<std::uint8_t>(bucket));
-  }
+    bucket_of_[index] = static_cast<std::uint8_t>(bucket);
+  });
 }
 
 std::uint64_t Buckets::fingerprint() const { return hash(bucket_of_); }
 
-Buckets::Steps Buckets::steps(std::span<const std::size_t> records, std::uint64_t step) const {
+Buckets::Steps Buckets::steps(const NumberList& records, std::uint64_t step) const {
   std::array<std::uint64_t, kMostBuckets> counts{};
-  for (const std::size_t record : records) ++counts[of(record)];
+  for (const std::size_t record : records.all()) ++counts[of(record)];
   if (records.empty()) {
     for (const std::uint8_t bucket : bucket_of_) ++counts[bucket];
   }
@@ -69,26 +71,44 @@ Buckets::Steps Buckets::steps(std::span<const std::size_t> records, std::uint64_
   return steps;
 }
 
-std::vector<std::size_t> Buckets::lay_out(std::span<const std::size_t> drawn,
-                                          std::uint64_t step) const {
-  std::vector<std::size_t> all;
-  all.reserve(drawn.size());
-  std::vector<std::vector<std::size_t>> buckets(kMostBuckets);
-  const auto append_last = [&](const std::vector<std::size_t>& bucket, std::uint64_t count) {
-    all.insert(all.end(), bucket.end() - static_cast<std::ptrdiff_t>(count), bucket.end());
-  };
-  for (const std::size_t record : drawn) {
-    std::vector<std::size_t>& bucket = buckets[of(record)];
-    bucket.push_back(record);
-    if (bucket.size() % step == 0) append_last(bucket, step);
+Buckets::Layout::Layout(const Buckets& buckets, std::uint64_t draws, std::uint64_t step)
+    : buckets_(&buckets),
+      draws_(draws),
+      step_(step),
+      laid_out_(buckets.bucket_of_.size()),
+      by_number_(kMostBuckets, {laid_out_, laid_out_}) {
+  // Pages count only once they are written, and a list that never moves is never there twice.
+  constexpr std::uint64_t kMostReserved = 1 << 30;
+  laid_out_.reserve(std::min(draws + (buckets.by_size_ ? kMostBuckets * step : 0), kMostReserved));
+}
+
+std::size_t Buckets::Layout::at(std::uint64_t position,
+                                const std::function<std::size_t(std::uint64_t)>& drawn) {
+  while (laid_out_.size() <= position && next_draw_ < draws_) {
+    const std::size_t record = drawn(next_draw_++);
+    Bucket& bucket = by_number_[buckets_->of(record)];
+    bucket.waiting.push_back(record);
+    if (buckets_->by_size_ && bucket.first.size() < step_) bucket.first.push_back(record);
+    if (bucket.waiting.size() == step_) {
+      append(bucket.waiting);
+      bucket.waiting.clear();
+    }
+    if (next_draw_ == draws_) append_leftovers();
   }
-  for (const std::vector<std::size_t>& bucket : buckets) {
-    const std::uint64_t left = bucket.size() % step;
-    append_last(bucket, left);
-    if (!by_size_ || left == 0) continue;
-    for (std::uint64_t i = 0; i < step - left; ++i) all.push_back(bucket[i % bucket.size()]);
+  return laid_out_[position];
+}
+
+void Buckets::Layout::append(const NumberList& records) {
+  for (const std::size_t record : records.all()) laid_out_.push_back(record);
+}
+
+void Buckets::Layout::append_leftovers() {
+  for (const Bucket& bucket : std::exchange(by_number_, {})) {
+    append(bucket.waiting);
+    if (!buckets_->by_size_ || bucket.waiting.empty()) continue;
+    for (std::uint64_t i = 0; i < step_ - bucket.waiting.size(); ++i)
+      laid_out_.push_back(bucket.first[i % bucket.first.size()]);
   }
-  return all;
 }
 
 }  // namespace stoker

@@ -9,10 +9,10 @@
 // positions are delivered, and every step starts at a multiple of the step's size.
 
 #include <cstdint>
-#include <optional>
-#include <span>
+#include <functional>
 #include <vector>
 
+#include "base/number_list.h"
 #include "stoker/order.h"
 
 namespace stoker {
@@ -37,9 +37,32 @@ class Buckets {
   std::uint64_t fingerprint() const;
 
   /// For size buckets. An empty list stands for all records.
-  Steps steps(std::span<const std::size_t> records, std::uint64_t step) const;
-  /// Puts an epoch's records in the order of their positions.
-  std::vector<std::size_t> lay_out(std::span<const std::size_t> drawn, std::uint64_t step) const;
+  Steps steps(const NumberList& records, std::uint64_t step) const;
+
+  /// An epoch's records in the order of their positions, laid out as far as they were asked for.
+  class Layout {
+   public:
+    Layout(const Buckets& buckets, std::uint64_t draws, std::uint64_t step);
+    /// `drawn` gives the record of each of the epoch's draws.
+    std::size_t at(std::uint64_t position, const std::function<std::size_t(std::uint64_t)>& drawn);
+
+   private:
+    struct Bucket {
+      NumberList waiting;
+      /// Its first step, from which its last one is filled.
+      NumberList first;
+    };
+
+    void append(const NumberList& records);
+    void append_leftovers();
+
+    const Buckets* buckets_;
+    std::uint64_t draws_;
+    std::uint64_t step_;
+    std::uint64_t next_draw_ = 0;
+    NumberList laid_out_;
+    std::vector<Bucket> by_number_;
+  };
 
  private:
   bool by_size_;

@@ -96,8 +96,7 @@ bool Order::Impl::adopt(const Checkpoint& checkpoint, const std::string& name) {
   }
   const char* const other_order =
       "is of another order; give the loader the shuffle and order options that it had";
-  const bool has_other_weights =
-      !other_weight_sums_.empty() && checkpoint.order_ == other_order_hash_;
+  const bool has_other_weights = other_weight_sums_ && checkpoint.order_ == other_order_hash_;
   if (has_other_weights) {
     std::swap(weight_sums_, other_weight_sums_);
     std::swap(order_hash_, other_order_hash_);

@@ -24,8 +24,9 @@ bool is_sorted_by_class(const Dataset& dataset, const WarningHandler& on_warning
   std::atomic<int> like_their_neighbours = 0;
   const auto look = [&](std::size_t place) {
     const std::size_t index = place * dataset.size() / places;
-    labels[place] = impl_of(dataset).record_info(index).label;
-    if (labels[place] == impl_of(dataset).record_info(index + 1).label) ++like_their_neighbours;
+    const auto [label, next] = impl_of(dataset).labels_near(index);
+    labels[place] = label;
+    if (label == next) ++like_their_neighbours;
   };
   if (impl_of(dataset).distance() == Distance::Near) {
     for (std::size_t place = 0; place < places; ++place) look(place);
@@ -43,7 +44,7 @@ bool is_sorted_by_class(const Dataset& dataset, const WarningHandler& on_warning
 
 }  // namespace
 
-Order::Impl::Impl(std::uint64_t records, const Dataset* dataset, const LoaderOptions& options)
+Order::Impl::Impl(std::uint64_t records, const Dataset* dataset, LoaderOptions options)
     : seed_(options.seed.value_or(0)),
       rank_(options.ranks.rank),
       world_(std::max(options.ranks.world_size, 1)),
@@ -51,10 +52,10 @@ Order::Impl::Impl(std::uint64_t records, const Dataset* dataset, const LoaderOpt
       repeats_(options.order.repeats),
       records_(records),
       asked_{shuffles(options), options.tail, options.order.samples,
-             std::make_shared<const std::vector<std::size_t>>(options.order.indices)},
+             std::make_shared<const NumberList>(NumberList::of(options.order.indices))},
       by_size_(!options.order.bucket_sizes.empty()),
       dataset_hash_(dataset != nullptr ? dataset->info().fingerprint : records) {
-  const OrderOptions& order = options.order;
+  OrderOptions& order = options.order;
   require(options.batch_size >= 1 && options.batch_size <= std::uint64_t{1} << 31,
           "batch_size must be from 1 to 2,147,483,648");
   require(options.ranks.world_size >= 0 && rank_ < world_, "rank must be from 0 to world_size - 1");
@@ -63,12 +64,14 @@ Order::Impl::Impl(std::uint64_t records, const Dataset* dataset, const LoaderOpt
   require(!order.weights.is_given() || !order.weights.empty(),
           "weights is empty; leave it out for every record");
   require(order.repeats >= 1, "repeats must be at least 1");
+  const std::uint64_t indices_hash = hash_of<std::size_t>(std::exchange(order.indices, {}));
+  const std::uint64_t weights_hash = hash_of<double>(order.weights);
   if (order.aspect_buckets != 0 || by_size_) use_buckets(options, dataset);
   reset_selection();
-  if (!order.weights.empty()) use_weights(order.weights);
+  if (!order.weights.empty()) use_weights(std::exchange(order.weights, {}));
   if (order.blocks) {
     require(
-        indices_->empty() && order.weights.empty() && order.samples == 0 && repeats_ == 1 &&
+        indices_->empty() && !weight_sums_ && order.samples == 0 && repeats_ == 1 &&
             order.aspect_buckets == 0,
         "block order takes no indices, weights, samples, repeats or buckets; use a subset, or a "
         "full shuffle");
@@ -78,27 +81,27 @@ Order::Impl::Impl(std::uint64_t records, const Dataset* dataset, const LoaderOpt
                        blocks_ ? 1U : 0U,
                        draws_,
                        repeats_,
-                       hash_of(*indices_),
-                       hash_of(order.weights),
+                       indices_hash,
+                       weights_hash,
                        static_cast<std::uint64_t>(order.aspect_buckets)}
                     .bits();
   if (by_size_) order_hash_ = Random{order_hash_, buckets_->fingerprint()}.bits();
 }
 
-void Order::Impl::use_weights(const std::vector<double>& weights) {
+void Order::Impl::use_weights(std::vector<double> weights) {
   if (weights.size() != choices_)
     throw UsageError(cat("there are ", weights.size(), " weights for ", choices_, " records"));
-  weight_sums_.resize(weights.size());
-  std::partial_sum(weights.begin(), weights.end(), weight_sums_.begin());
-  require(std::ranges::all_of(weights, [](double weight) { return weight >= 0; }) &&
-              std::isnormal(weight_sums_.back()),
+  const bool has_no_negative = std::ranges::all_of(weights, [](double one) { return one >= 0; });
+  std::partial_sum(weights.begin(), weights.end(), weights.begin());
+  require(has_no_negative && std::isnormal(weights.back()),
           "weights must be finite, none negative and not all 0");
+  weight_sums_ = std::make_shared<const std::vector<double>>(std::move(weights));
 }
 
-void Order::Impl::replace_weights(const std::vector<double>& weights) {
+void Order::Impl::replace_weights(std::vector<double> weights) {
   other_weight_sums_ = weight_sums_;
-  use_weights(weights);
   other_order_hash_ = std::exchange(order_hash_, Random{order_hash_, hash_of(weights)}.bits());
+  use_weights(std::move(weights));
 }
 
 void Order::Impl::use_blocks(const BlockOrder& blocks, const Dataset* dataset) {
@@ -135,33 +138,32 @@ std::size_t Order::Impl::drawn(std::uint64_t epoch, std::uint64_t position) cons
   if (blocks_) return blocks_->index(epoch, position);
   const std::uint64_t draw = position / repeats_;
   std::uint64_t choice = draw % choices_;
-  if (!weight_sums_.empty()) {
+  if (weight_sums_) {
     const double point =
-        Random{seed_, epoch, draw, stream::kWeighted}.uniform() * weight_sums_.back();
-    choice = std::ranges::upper_bound(weight_sums_, point) - weight_sums_.begin();
+        Random{seed_, epoch, draw, stream::kWeighted}.uniform() * weight_sums_->back();
+    choice = std::ranges::upper_bound(*weight_sums_, point) - weight_sums_->begin();
   } else if (shuffled_) {
     choice = Permutation(choices_, {seed_, epoch, draw / choices_, stream::kOrder})(choice);
   }
   return record_of(choice);
 }
 
-Order::Impl::Indices Order::Impl::bucketed(std::uint64_t epoch) const {
+std::size_t Order::Impl::bucketed(std::uint64_t epoch, std::uint64_t position) const {
+  // A loader works at most one long epoch ahead.
+  const std::size_t kept = length_ < 1 << 20 ? 3 : 2;
   const std::lock_guard lock(recent_->mutex);
-  for (const auto& [known, indices] : recent_->epochs) {
-    if (known == epoch) return indices;
+  auto& epochs = recent_->epochs;
+  auto known = std::ranges::find(epochs, epoch, [](const auto& one) { return one.first; });
+  if (known == epochs.end()) {
+    if (epochs.size() == kept) epochs.pop_front();
+    known = epochs.emplace(epochs.end(), epoch, Buckets::Layout(*buckets_, draws_, step_));
   }
-  std::vector<std::size_t> all(draws_);
-  for (std::uint64_t draw = 0; draw < draws_; ++draw) all[draw] = drawn(epoch, draw);
-  all = buckets_->lay_out(all, step_);
-  if (recent_->epochs.size() == 3) recent_->epochs.pop_front();
-  return recent_->epochs
-      .emplace_back(epoch, std::make_shared<const std::vector<std::size_t>>(std::move(all)))
-      .second;
+  return known->second.at(position, [&](std::uint64_t draw) { return drawn(epoch, draw); });
 }
 
 std::size_t Order::Impl::index(std::uint64_t epoch, std::uint64_t position) const {
   position %= length_;
-  return buckets_ ? (*bucketed(epoch))[position] : drawn(epoch, position);
+  return buckets_ ? bucketed(epoch, position) : drawn(epoch, position);
 }
 
 std::size_t Order::Impl::replacement(std::uint64_t epoch, std::size_t damaged,
@@ -232,6 +234,15 @@ Cursor Order::Impl::after(const Cursor& cursor, std::uint64_t count) const {
 
 std::string advice_of_block_order() {
   return "pack it with " + worded("--shuffle and use block order", "shuffle=True and use blocks=");
+}
+
+LoaderOptions take_with_lists(LoaderOptions& options) {
+  auto indices = std::exchange(options.order.indices, {});
+  auto weights = std::exchange(options.order.weights, {});
+  LoaderOptions whole = options;
+  whole.order.indices = std::move(indices);
+  whole.order.weights = std::move(weights);
+  return whole;
 }
 
 bool shuffles(const LoaderOptions& options) {

@@ -3,7 +3,7 @@
 // The order of samples is a function, not a list: the seed, the epoch and a position give a record,
 // by a permutation, a weighted draw or block order. All ranks evaluate the same function, and each
 // takes every world_size-th position. A run's progress is therefore just a Cursor, which can be
-// saved and then restored on any number of ranks. Only buckets need an epoch laid out whole,
+// saved and then restored on any number of ranks. Only buckets need an epoch laid out,
 // because a sample's place there depends on the samples before it.
 //
 // Batches that the caller lists are the exception to that slicing. They lie end to end among the
@@ -42,10 +42,10 @@ struct Cursor {
 class Order::Impl {
  public:
   /// `dataset` may be null.
-  Impl(std::uint64_t records, const Dataset* dataset, const LoaderOptions& options);
+  Impl(std::uint64_t records, const Dataset* dataset, LoaderOptions options);
 
   /// These do what a Loader's methods describe. After a UsageError the order is not to be used.
-  void select_indices(std::vector<std::size_t> indices);
+  void select_indices(const std::vector<std::size_t>& indices);
   void select_batches(const std::vector<std::vector<std::size_t>>& batches,
                       std::optional<Tail> tail);
   void reset_selection();
@@ -90,7 +90,7 @@ class Order::Impl {
 
   /// Draws by these weights in place of the options'. A checkpoint that was taken with the
   /// options' own brings those back, so that its run keeps its order.
-  void replace_weights(const std::vector<double>& weights);
+  void replace_weights(std::vector<double> weights);
 
   Checkpoint checkpoint(const Cursor& cursor, std::uint64_t iteration) const;
   /// Takes the checkpoint's seed and blocks, and returns whether that changes the order. Throws
@@ -106,11 +106,12 @@ class Order::Impl {
   void redraw_steps(std::uint64_t round) { redrawn_ = Random{round}.bits(); }
 
  private:
-  using Indices = std::shared_ptr<const std::vector<std::size_t>>;
-  /// The last few epochs of an order by buckets, which has to be laid out whole.
+  using Indices = std::shared_ptr<const NumberList>;
+  using Sums = std::shared_ptr<const std::vector<double>>;
+  /// The last few epochs of an order by buckets.
   struct RecentEpochs {
     std::mutex mutex;
-    std::deque<std::pair<std::uint64_t, Indices>> epochs;
+    std::deque<std::pair<std::uint64_t, Buckets::Layout>> epochs;
   };
 
   /// What the options say of the things that a selection changes.
@@ -126,11 +127,11 @@ class Order::Impl {
   std::size_t record_of(std::uint64_t choice) const {
     return indices_->empty() ? choice : (*indices_)[choice];
   }
-  void use_weights(const std::vector<double>& weights);
+  void use_weights(std::vector<double> weights);
   void use_blocks(const BlockOrder& blocks, const Dataset* dataset);
   void use_buckets(const LoaderOptions& options, const Dataset* dataset);
   std::size_t drawn(std::uint64_t epoch, std::uint64_t position) const;
-  Indices bucketed(std::uint64_t epoch) const;
+  std::size_t bucketed(std::uint64_t epoch, std::uint64_t position) const;
   /// Whether the last step of an epoch that goes on at `start` borrows from the step before it.
   bool last_step_borrows(std::uint64_t start) const;
   /// The position after some of the batches that are left from `start` on, but not all.
@@ -145,7 +146,7 @@ class Order::Impl {
   std::uint64_t repeats_;
   std::uint64_t records_;
   Asked asked_;
-  std::vector<double> weight_sums_;
+  Sums weight_sums_;
   std::optional<Blocks> blocks_;
   std::shared_ptr<const Buckets> buckets_;
   /// Whether the buckets are those of `bucket_sizes`.
@@ -155,7 +156,7 @@ class Order::Impl {
   /// Its operands are part of the checkpoint's format.
   std::uint64_t order_hash_ = 0;
   /// After replace_weights(), the sums and the hash of the weights that are not in use.
-  std::vector<double> other_weight_sums_;
+  Sums other_weight_sums_;
   std::uint64_t other_order_hash_ = 0;
 
   // These follow the selection.
@@ -176,6 +177,10 @@ class Order::Impl {
 
 /// "pack it with --shuffle and use block order"
 std::string advice_of_block_order();
+
+/// Returns the options whole, and leaves these without the indices and the weights, which may be
+/// too large to copy.
+LoaderOptions take_with_lists(LoaderOptions& options);
 
 /// Whether the options ask for an order that is random.
 bool shuffles(const LoaderOptions& options);

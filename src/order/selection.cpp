@@ -25,7 +25,7 @@ std::uint64_t selection_hash(const std::vector<std::size_t>& indices,
 }  // namespace
 
 void Order::Impl::select(Indices indices) {
-  for (const std::size_t index : *indices) {
+  for (const std::size_t index : indices->all()) {
     if (index >= records_)
       throw UsageError(cat("the indices name record ", index, " among only ", records_));
   }
@@ -47,21 +47,21 @@ void Order::Impl::select(Indices indices) {
 
 void Order::Impl::reset_selection() { select(asked_.indices); }
 
-void Order::Impl::select_indices(std::vector<std::size_t> indices) {
+void Order::Impl::select_indices(const std::vector<std::size_t>& indices) {
   const char* call = "set_indices";
-  refuse_with(!weight_sums_.empty(), call, "weights",
+  refuse_with(weight_sums_ != nullptr, call, "weights",
               "leave them out, and list a record as often as it should come");
   refuse_with(blocks_.has_value(), call, "blocks", "use a full shuffle, or a loader of a subset");
   require(!indices.empty(), "set_indices was given no record; select at least one");
-  select(std::make_shared<const std::vector<std::size_t>>(std::move(indices)));
-  selection_hash_ = selection_hash(*indices_, {});
+  select(std::make_shared<const NumberList>(NumberList::of(indices)));
+  selection_hash_ = selection_hash(indices, {});
 }
 
 void Order::Impl::select_batches(const std::vector<std::vector<std::size_t>>& batches,
                                  std::optional<Tail> tail) {
   const char* call = "set_batches";
   const char* remedy = "the batches say all about the order, so make the loader without it";
-  refuse_with(!weight_sums_.empty(), call, "weights", remedy);
+  refuse_with(weight_sums_ != nullptr, call, "weights", remedy);
   refuse_with(blocks_.has_value(), call, "blocks", remedy);
   refuse_with(asked_.samples != 0, call, "samples", remedy);
   refuse_with(repeats_ != 1, call, "repeats", remedy);
@@ -77,9 +77,9 @@ void Order::Impl::select_batches(const std::vector<std::vector<std::size_t>>& ba
       throw UsageError(cat("batch ", number, " of those given is empty; leave it out"));
     indices.insert(indices.end(), batches[number].begin(), batches[number].end());
   }
-  select(std::make_shared<const std::vector<std::size_t>>(std::move(indices)));
+  select(std::make_shared<const NumberList>(NumberList::of(indices)));
   given_ = std::make_shared<const GivenBatches>(batches);
-  selection_hash_ = selection_hash(*indices_, given_->starts());
+  selection_hash_ = selection_hash(indices, given_->starts());
   shuffled_ = false;
   tail_ = chosen == Tail::Equal ? Tail::Pad : chosen;  // both give each rank as many batches
 }

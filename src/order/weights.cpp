@@ -2,8 +2,11 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include "base/errors.h"
+#include "dataset/field_scan.h"
+#include "dataset/records.h"
 #include "stoker/order.h"
 
 namespace stoker {
@@ -13,34 +16,51 @@ std::vector<double> class_balanced_weights(const Dataset& dataset) {
     throw UsageError(dataset.path().string() +
                      ": its records have no label to balance; give weights of your own");
   }
-  const std::vector<std::int64_t> labels = dataset.labels();
-  std::map<std::int64_t, double> counts;
-  for (const std::int64_t label : labels) ++counts[label];
-  std::vector<double> weights;
-  weights.reserve(labels.size());
-  for (const std::int64_t label : labels) weights.push_back(label < 0 ? 0 : 1 / counts[label]);
+  std::vector<double> weights(dataset.size());
+  std::unordered_map<double, double> counts;
+  const auto note = [&](std::size_t index, std::int64_t label) {
+    ++counts[weights[index] = static_cast<double>(label)];
+  };
+  if (dataset.info().layout == "stoker") {
+    for_each_entry(dataset,
+                   [&](std::size_t index, const RecordInfo& one) { note(index, one.label); });
+  } else {
+    for (std::size_t index = 0; const std::int64_t label : dataset.labels()) note(index++, label);
+  }
+  for (double& label : weights) label = label < 0 ? 0 : 1 / counts[label];
   return weights;
 }
 
 std::vector<double> repeat_factor_weights(const Dataset& dataset, double threshold) {
   require(threshold > 0 && threshold <= 1, "the threshold must be above 0, and at most 1");
   const bool has_boxes = dataset.schema().find(fields::kBoxLabels) != nullptr;
-  std::vector<std::set<std::int64_t>> classes;
+  if (!has_boxes && dataset.schema().find(fields::kLabel) == nullptr) {
+    throw UsageError(dataset.path().string() +
+                     ": its records have no labels to count; give weights of your own");
+  }
+  // The labels are read twice, which takes less memory than keeping them.
+  const auto for_each_class = [&](const auto& visit) {
+    if (!has_boxes) {
+      for (std::size_t index = 0; const std::int64_t label : dataset.labels())
+        visit(index++, label);
+      return;
+    }
+    FieldScan scan(
+        dataset, [](const Field& field) { return field.name == fields::kBoxLabels; }, false);
+    for (std::size_t index = 0; index < dataset.size(); ++index) {
+      const std::optional<Value> value = scan.value(index, fields::kBoxLabels);
+      if (!value) continue;
+      const auto labels = std::get<Array>(*value).values<std::int64_t>();
+      for (const std::int64_t label : std::set(labels.begin(), labels.end())) visit(index, label);
+    }
+  };
   std::map<std::int64_t, double> records_with;
-  for (const auto& value : dataset.column(has_boxes ? fields::kBoxLabels : fields::kLabel)) {
-    std::set<std::int64_t>& own = classes.emplace_back();
-    if (!value) continue;
-    for (const std::int64_t label : std::get<Array>(*value).values<std::int64_t>()) {
-      if (label >= 0 && own.insert(label).second) ++records_with[label];
-    }
-  }
-  std::vector<double> factors(classes.size(), 1);
-  for (std::size_t i = 0; i < factors.size(); ++i) {
-    for (const std::int64_t label : classes[i]) {
-      const double share = records_with[label] / static_cast<double>(classes.size());
-      factors[i] = std::max(factors[i], std::sqrt(threshold / share));
-    }
-  }
+  for_each_class([&](std::size_t /*index*/, std::int64_t label) { ++records_with[label]; });
+  std::vector<double> factors(dataset.size(), 1);
+  for_each_class([&](std::size_t index, std::int64_t label) {
+    const double share = records_with[label] / static_cast<double>(factors.size());
+    if (label >= 0) factors[index] = std::max(factors[index], std::sqrt(threshold / share));
+  });
   return factors;
 }
 
@@ -50,7 +70,10 @@ std::vector<double> mixing_weights(const std::vector<Dataset>& datasets,
     throw UsageError(
         cat("there are ", shares.size(), " shares for ", datasets.size(), " datasets"));
   }
+  std::size_t records = 0;
+  for (const Dataset& dataset : datasets) records += dataset.size();
   std::vector<double> weights;
+  weights.reserve(records);
   for (std::size_t i = 0; i < datasets.size(); ++i) {
     const std::size_t size = datasets[i].size();
     if (size > 0) weights.insert(weights.end(), size, shares[i] / static_cast<double>(size));

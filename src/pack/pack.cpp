@@ -8,6 +8,7 @@
 #include "codec/slowdown.h"
 #include "host/cpus.h"
 #include "pack/file_account.h"
+#include "pack/finished_part.h"
 #include "pack/outputs.h"
 #include "pack/pack_rows.h"
 #include "pack/record_warnings.h"
@@ -18,6 +19,7 @@
 #include "record/layers.h"
 #include "record/schema_rules.h"
 #include "sources/keypoint_sides.h"
+#include "sources/probe/classes.h"
 #include "sources/probe/probe.h"
 #include "sources/rows/arrow_values.h"
 #include "stoker/version.h"
@@ -46,19 +48,23 @@ class Packer {
   }
 
   PackSummary run(const SourcePlan* plan, int workers) {
+    const auto open = [&] {
+      return plan != nullptr ? follow_plan(request_, *plan) : probe_source(request_);
+    };
+    if (const std::optional<Dataset> part = finished_part(request_)) {
+      ShardSelection items(open());
+      settle_schema(items);
+      check_finished_part(*part, items, settings_);
+      summary_.records = summary_.resumed = part->size();
+      summary_.indexed = part->info().indexed;
+      summary_.file_bytes = part->info().file_bytes;
+      return summary_;
+    }
     // Before the source is surveyed, which can take minutes, so that a bad output shows at once.
     open_output(options_.resume);
     try {
-      ShardSelection items(plan != nullptr ? follow_plan(request_, *plan) : probe_source(request_));
-      summary_.plan = items.source().plan();
-      summary_.format = summary_.plan.format;
-      summary_.schema = items.schema();
-      check_schema_of_source();
-      pair_keypoints(request_, summary_.schema);
-      select_classes();
-      if (options_.semantic) summary_.schema = semantic_.emplace(summary_.schema).schema();
-      if (options_.layout == OutputLayout::Stoker)
-        summary_.schema = schema_to_store(summary_.schema, writing_);
+      ShardSelection items(open());
+      settle_schema(items);
       if (const auto* sequences = dynamic_cast<const SequenceSource*>(&items.source());
           sequences != nullptr && !sequences->specimens().empty()) {
         writing_.fast = writing_.index;  // decoded frames have no files to keep
@@ -72,7 +78,7 @@ class Packer {
       write_records(items, workers);
       count_files(request_, summary_);
       if (shuffles_) write_shuffled(items);
-      sink_->mark_as_shard(options_.shard, items.shard_set());
+      sink_->mark_as_shard(options_.shard, items.shard_set(settings_));
       sink_->note(notes_);
       summary_.file_bytes = sink_->finish();
     } catch (const Interrupted&) {
@@ -97,6 +103,21 @@ class Packer {
     journal_.flush();
     if (file_ && summary_.records > 0) file_->keep();
     if (summary_.records == 0 && !journal_.has_old()) journal_.remove();
+  }
+
+  void settle_schema(const ShardSelection& items) {
+    summary_.plan = items.source().plan();
+    summary_.format = summary_.plan.format;
+    summary_.schema = items.schema();
+    check_schema_of_source();
+    pair_keypoints(request_, summary_.schema);
+    select_classes();
+    if (options_.semantic) summary_.schema = semantic_.emplace(summary_.schema).schema();
+    if (options_.layout == OutputLayout::Stoker)
+      summary_.schema = schema_to_store(summary_.schema, writing_);
+    settings_ = hash(bytes_of(cat(summary_.schema.to_json(), join(options_.keep_classes),
+                                  writing_.index, writing_.baseline, ' ', writing_.max_side, ' ',
+                                  writing_.quality, ' ', writing_.fast)));
   }
 
   /// The source made the schema, so a fault in it is the data's and not the caller's.
@@ -140,11 +161,8 @@ class Packer {
   }
 
   void start_journal() {
-    const std::string settings =
-        cat(version(), summary_.schema.to_json(), writing_.index, writing_.baseline, ' ',
-            writing_.max_side, ' ', writing_.quality, ' ', writing_.fast);
     const bool expected = options_.resume && journal_.has_old();
-    if (!journal_.start(hash(bytes_of(settings)), options_.resume) && expected) {
+    if (!journal_.start(hash(bytes_of(version()), settings_), options_.resume) && expected) {
       request_.warn(summary_.output.string() +
                     ": the interrupted pack had other classes, fields or options, is from another "
                     "version of Stoker, or is damaged; starting again");
@@ -317,6 +335,8 @@ class Packer {
   const PackRequest& request_;
   const PackOptions& options_;
   WriterOptions writing_;
+  /// A hash of the schema, and of the options that decide what is stored.
+  std::uint64_t settings_ = 0;
   bool shuffles_ = false;
   Journal journal_;
   PackSummary summary_;
@@ -394,20 +414,31 @@ PackSummary pack_source(const fs::path& source, fs::path output, PackOptions opt
   return Packer(request, output).run(plan, workers);
 }
 
+/// It follows the plan or takes the rows, if either is given.
+SourcePlan plan_of(const fs::path& source, PackOptions options, std::optional<SourcePlan> plan,
+                   const GivenRows* rows) {
+  require_local_paths(rows == nullptr ? source : "", options);
+  options.format = lower(options.format);
+  options.shard = {};
+  FileIndex files(fs::temp_directory_path());
+  if (!plan && rows == nullptr) plan = saved_plan(whole_path(source));
+  const PackRequest request{
+      rows == nullptr ? whole_path(source) : source, options, files, {}, rows};
+  if (plan) refuse_options_of_plans(request);
+  return PairedItems(plan ? follow_plan(request, std::move(*plan)) : probe_source(request))
+      .source()
+      .plan();
+}
+
 }  // namespace
 
 SourcePlan probe(const fs::path& source, const PackOptions& options) {
-  require_local_paths(source, options);
+  return with_file_errors([&] { return plan_of(source, options, {}, nullptr); });
+}
+
+SourcePlan probe(const SourcePlan& plan, const PackOptions& options) {
   return with_file_errors([&] {
-    PackOptions plain = options;
-    plain.format = lower(options.format);
-    FileIndex files(fs::temp_directory_path());
-    const PackRequest request{whole_path(source), plain, files};
-    std::optional<SourcePlan> saved = saved_plan(request.path);
-    if (saved) refuse_options_of_plans(request);
-    return PairedItems(saved ? follow_plan(request, std::move(*saved)) : probe_source(request))
-        .source()
-        .plan();
+    return plan_of(plan.source, options, SourcePlan::from_json(plan.to_json()), nullptr);
   });
 }
 
@@ -423,8 +454,24 @@ PackSummary pack(const SourcePlan& plan, const fs::path& output, const PackOptio
   });
 }
 
-PackSummary pack_rows(const GivenRows& rows, const fs::path& output, const PackOptions& options) {
-  return with_file_errors([&] { return pack_source(rows.name, output, options, nullptr, &rows); });
+PackSummary pack_rows(const GivenRows& rows, const fs::path& output, const PackOptions& options,
+                      const SourcePlan* plan) {
+  return with_file_errors([&] { return pack_source(rows.name, output, options, plan, &rows); });
+}
+
+SourcePlan probe_rows(const GivenRows& rows, const PackOptions& options) {
+  return with_file_errors([&] { return plan_of(rows.name, options, {}, &rows); });
+}
+
+std::vector<std::string> classes_in_rows(const GivenRows& rows, SourcePlan plan) {
+  const PackOptions options;
+  FileIndex files(fs::temp_directory_path());
+  plan.survey.clear();
+  plan.classes.clear();
+  const auto source = open_source({rows.name, options, files, {}, &rows, true}, std::move(plan));
+  source->survey();
+  if (source->classes().own.names.empty()) plan_classes(*source);
+  return source->plan().classes;
 }
 
 PackSummary pack_arrow(ArrowArrayStream* stream, const fs::path& output,

@@ -103,6 +103,12 @@ std::size_t ColumnSurvey::number_of(std::string_view name) const {
   return found == numbers_.end() ? columns_.size() : found->second;
 }
 
+ColumnFacts& ColumnSurvey::add_column(std::string_view name) {
+  columns_.push_back({std::string(name), hints_(name)});
+  numbers_[columns_.back().name] = columns_.size() - 1;
+  return columns_.back();
+}
+
 std::vector<const Object*> ColumnSurvey::values_of(const Row& row, Arena& arena) {
   std::vector<const Object*> values(columns_.size(), &Object::none());
   last_numbers_.resize(row.size());
@@ -111,8 +117,7 @@ std::vector<const Object*> ColumnSurvey::values_of(const Row& row, Arena& arena)
     std::size_t& number = last_numbers_[i];
     if (number >= columns_.size() || columns_[number].name != name) number = number_of(name);
     if (number == columns_.size()) {
-      columns_.push_back({std::string(name), hints_(name)});
-      numbers_[columns_.back().name] = number;
+      add_column(name);
       values.push_back(nullptr);
     }
     try {

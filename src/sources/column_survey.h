@@ -14,6 +14,10 @@ namespace stoker {
 
 using Role = PlannedColumn::Role;
 
+inline bool is_of_labels(Role role) {
+  return role == Role::Label || role == Role::Labels || role == Role::BoxLabels;
+}
+
 struct ColumnFacts {
   std::string name;
   /// What it is expected to be. That says which facts are worth their cost.
@@ -38,6 +42,10 @@ struct ColumnFacts {
   double largest = 0;
   double sum = 0;
 
+  /// An earlier survey has settled its field, and says whether it met any value.
+  std::optional<std::pair<Field, bool>> known{};
+
+  bool has_values() const { return known ? known->second : guess.count() > 0; }
   bool is_lists() const { return lengths != 0; }
 };
 
@@ -58,7 +66,13 @@ class ColumnSurvey {
   const std::deque<ColumnFacts>& columns() const { return columns_; }
   /// Returns columns().size() if there is none of that name.
   std::size_t number_of(std::string_view name) const;
-  Field field_of(const ColumnFacts& column) const { return column.guess.field(column.name, rows_); }
+  Field field_of(const ColumnFacts& column) const {
+    return column.known ? column.known->first : column.guess.field(column.name, rows_);
+  }
+
+  /// These take over what an earlier survey has found.
+  ColumnFacts& add_column(std::string_view name);
+  void set_rows(std::size_t rows) { rows_ = rows; }
 
  private:
   Hints hints_;

@@ -62,9 +62,23 @@ bool PairedItems::next(SourceItem& item) {
 }
 
 bool PairedItems::skip(SourceItem& item) {
-  if (!ahead_.empty() || source_->fingerprint() == 0) return next(item);
+  if (!ahead_.empty()) return next(item);
+  if (source_->fingerprint() == 0) return read(item, false);
   sees_all_images_ = false;
   return source_->skip(item);
+}
+
+bool PairedItems::take(const Runs& runs) {
+  // Two records that lead to one file may be in different shards, so each has to see them all.
+  const auto needs_all = [&](const std::string& name) {
+    return may_lead_two_to_one(plan_.companions.at(name));
+  };
+  if (may_lead_two_to_one(plan_.images) || std::ranges::any_of(paired_, needs_all) ||
+      !source_->take_runs(runs))
+    return false;
+  ahead_.clear();
+  sees_all_images_ = false;
+  return true;
 }
 
 fs::path PairedItems::companion_of(const SourceItem& item, const std::string& name) {
@@ -104,8 +118,8 @@ void PairedItems::take_layer_from_field(const std::string& name, SourceItem& ite
                                     file, is_a_picture);
 }
 
-bool PairedItems::read(SourceItem& item) {
-  if (!source_->next(item)) {
+bool PairedItems::read(SourceItem& item, bool is_wanted) {
+  if (!(is_wanted ? source_->next(item) : source_->skip(item))) {
     if (std::exchange(sees_all_images_, false)) warn_of_unused_files();
     return false;
   }

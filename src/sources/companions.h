@@ -16,9 +16,11 @@ class PairedItems {
   bool next(SourceItem& item);
   /// The same for an item that is not wanted.
   bool skip(SourceItem& item);
+  /// As Source::take_runs().
+  bool take(const Runs& runs);
 
  private:
-  bool read(SourceItem& item);
+  bool read(SourceItem& item, bool is_wanted = true);
   fs::path companion_of(const SourceItem& item, const std::string& name);
   void take_layer_from_field(const std::string& name, SourceItem& item) const;
   std::vector<Field> layers_of(const SourceItem& item) const;

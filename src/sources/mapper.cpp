@@ -315,7 +315,7 @@ void Mapper::check_unseen(const std::vector<const Object*>& values, bool has_all
     const ColumnFacts& facts = survey_.columns()[i];
     const auto column = std::ranges::find(columns_, i, &Column::number);
     if (value.is(Object::Kind::None)) continue;
-    if (column == columns_.end() || (column->role == Role::Field && facts.guess.count() == 0)) {
+    if (column == columns_.end() || (column->role == Role::Field && !facts.has_values())) {
       throw BadData(cat("it has '", facts.name, "', which none of the first ", survey_.rows(),
                         " records has; put such a record first"));
     }

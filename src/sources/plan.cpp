@@ -23,8 +23,7 @@ std::vector<std::string_view> names_of(FileRule::Match /*any*/) {
 std::vector<std::string_view> names_of(PlannedColumn::Role /*any*/) {
   return words(
       "field drop image segmentation cameras key split width height label labels flag boxes "
-      "box_labels "
-      "keypoints masks outlines");
+      "box_labels keypoints masks outlines");
 }
 
 void each_member(FileRule& rule, const auto& member) {
@@ -61,6 +60,7 @@ void each_member(PlannedColumn& column, const auto& member) {
 }
 
 void each_member(SourcePlan& plan, const auto& member) {
+  member("survey", plan.survey);
   member("source", plan.source);
   member("mounts", plan.mounts);
   member("format", plan.format);

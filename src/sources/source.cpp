@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/bytes.h"
 #include "base/errors.h"
+#include "base/hash.h"
 #include "base/wording.h"
 #include "sources/formats/formats.h"
 #include "sources/table_source.h"
@@ -125,6 +127,12 @@ bool Source::next(SourceItem& item) {
   return true;
 }
 
+bool Source::take_runs(const Runs& runs) {
+  if (!read_only(runs)) return false;
+  ahead_.clear();
+  return true;
+}
+
 bool Source::takes_split(std::string_view split) {
   if (!split.empty()) splits_.emplace(split_called(split).empty() ? split : split_called(split));
   return plan_.split.empty() || plan_.split == kAllSplits || is_same_split(split, plan_.split);
@@ -154,6 +162,25 @@ void Source::renumber(Record& record) const {
     for (std::int64_t& label : std::get<Array>(value).values<std::int64_t>())
       label = classes_.label_of(std::to_string(label), false);
   }
+}
+
+std::uint64_t hash_of_decisions(SourcePlan plan) {
+  std::uint64_t names = 0;
+  const auto take_name = [&](fs::path& path) {
+    // The source's own folder may have another name on each machine.
+    names = hash(bytes_of(path == plan.source ? "" : path.filename().native()), names);
+    path.clear();
+  };
+  for (auto* paths : {&plan.files, &plan.left_out, &plan.lists})
+    std::ranges::for_each(*paths, take_name);
+  for (fs::path* path : {&plan.description, &plan.listed.folder, &plan.images.folder})
+    take_name(*path);
+  for (auto& companion : plan.companions) take_name(companion.second.folder);
+  plan.source.clear();
+  plan.mounts.clear();
+  plan.inferred.clear();
+  plan.survey.clear();
+  return hash(bytes_of(plan.to_json()), names);
 }
 
 std::vector<std::string> source_formats() {

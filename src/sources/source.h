@@ -15,6 +15,7 @@
 #include "sources/boxes.h"
 #include "sources/class_list.h"
 #include "sources/files/file_index.h"
+#include "sources/runs.h"
 #include "stoker/pack_options.h"
 #include "stoker/plan.h"
 #include "stoker/record.h"
@@ -120,8 +121,15 @@ class Source {
   const std::deque<SourceItem>& peek(std::size_t count);
   /// Fills a fresh item; false at the end.
   bool next(SourceItem& item);
-  /// The same for an item that is not wanted. A source with a fingerprint need not fill it.
+  /// The same for an item that is not wanted, of which only the key and the image's path count. A
+  /// source with a fingerprint need not fill those either.
   bool skip(SourceItem& item) { return ahead_.empty() ? pass_over(item) : next(item); }
+  /// Has next() give only these items, from the first of them on. Returns false, and changes
+  /// nothing, if the others have to be skipped one by one.
+  bool take_runs(const Runs& runs);
+  /// If passing over an item costs about as much as reading it, these are the items at which
+  /// reading can start, and then the number of all.
+  virtual std::vector<std::uint64_t> cuts() const { return {}; }
   /// A hash of its content, or 0 if it has none at hand.
   virtual std::uint64_t fingerprint() const { return 0; }
 
@@ -129,6 +137,7 @@ class Source {
   virtual void declare_fields() = 0;
   virtual bool read(SourceItem& item) = 0;
   virtual bool pass_over(SourceItem& item) { return read(item); }
+  virtual bool read_only(const Runs& /*runs*/) { return false; }
 
   /// Whether a record of that split is to be packed. An empty name stands for none.
   bool takes_split(std::string_view split);
@@ -161,6 +170,9 @@ std::unique_ptr<Source> open_source(const PackRequest& request, SourcePlan plan)
 void check_format(const PackRequest& request, const std::string& format);
 /// Throws UsageError if the request has an option whose work a plan has done.
 void refuse_options_of_plans(const PackRequest& request);
+
+/// A hash of how a plan reads its source, which is the same wherever that is mounted.
+std::uint64_t hash_of_decisions(SourcePlan plan);
 
 /// The names of the formats that pack() reads.
 std::vector<std::string> source_formats();

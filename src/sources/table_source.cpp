@@ -2,7 +2,9 @@
 
 #include <ranges>
 
+#include "base/bytes.h"
 #include "base/errors.h"
+#include "base/hash.h"
 #include "base/wording.h"
 #include "sources/rows/features.h"
 #include "sources/rows/nested.h"
@@ -46,6 +48,18 @@ TableSource::TableSource(const PackRequest& request, SourcePlan plan)
                      ": it can be read only once, so it cannot be packed in shards; pack each part "
                      "of it by itself");
   }
+  if (request.rows != nullptr || request.options.shard.world_size > 1) {
+    std::optional<TableSurvey> planned = TableSurvey::in(plan_);
+    is_survey_planned_ = planned.has_value();
+    if (planned) found_ = std::move(*planned);
+    if (!planned && !plan_.survey.empty()) {
+      request.warn(cat(request.path.string(),
+                       ": its plan was edited, so each shard reads all of it; ",
+                       "to spare that, renew the plan with ",
+                       worded("folder2lmdb PLAN --plan", "stoker.probe(plan)")));
+    }
+  }
+  if (is_survey_planned_ && request.rows == nullptr) return;
   while (held_.size() < kFirstRows && hold_another(kFirstBytes)) continue;
   if (!held_.empty() && held_[0].parser->class_names) class_names_ = *held_[0].parser->class_names;
   if (auto problem = problem_in([&] { class_names_.merge(described_classes(request, plan_)); }))
@@ -179,6 +193,7 @@ bool TableSource::is_in_split(const Row& row) {
 void TableSource::see(Sample rows) {
   Arena arena;
   std::string place;
+  if (!is_survey_planned_) found_.pieces.see(rows[0], size_);
   bool is_taken = true;  // a row that cannot be read may belong to any split, and read() reports it
   const auto problem = problem_in([&] {
     const Row row = join_rows(rows, arena, place);
@@ -186,6 +201,8 @@ void TableSource::see(Sample rows) {
     const Object& image = cell_of(row, image_column_);
     if (image.is(Object::Kind::Text))
       image_hashes_.push_back(std::hash<std::string>()(key_of(image.text)));
+    const Object& name = key_column_.empty() ? image : cell_of(row, key_column_);
+    if (name.is(Object::Kind::Text)) found_.names = hash(bytes_of(name.text), found_.names);
     survey_.see(row, rows[0], arena);
   });
   if (problem && first_problem_.empty())
@@ -194,11 +211,13 @@ void TableSource::see(Sample rows) {
 }
 
 void TableSource::survey_rows(Rereading rereading) {
-  while (rereading != Rereading::Cheap && hold_another(kHeldBytes)) continue;
+  // Each shard of a program's dataset would make all the items that are held.
+  const bool holds_more = rereading != Rereading::Cheap &&
+                          (request_.options.shard.world_size == 1 || has_other_splits());
+  while (holds_more && hold_another(kHeldBytes)) continue;
   for (const RawRow& raw : held_) see({&raw, 1});
-  has_seen_all_ = rereading == Rereading::Cheap
-                      ? held_.size() < kFirstRows && held_bytes_ < kFirstBytes
-                      : held_bytes_ < kHeldBytes;
+  has_seen_all_ = holds_more ? held_bytes_ < kHeldBytes
+                             : held_.size() < kFirstRows && held_bytes_ < kFirstBytes;
   if (has_seen_all_) return;
   const auto names_classes = [&](const ColumnFacts& column) {
     return column.hint == Role::Label && column.has_text && class_names_of(column.name) == nullptr;
@@ -235,16 +254,43 @@ void TableSource::survey() {
   for (const PlannedColumn& column : plan_.columns) {
     roles_.emplace(column.name, column.role);
     if (column.role == Role::Image) image_column_ = column.name;
+    if (column.role == Role::Key) key_column_ = column.name;
     if (column.role == Role::Split) split_column_ = column.name;
   }
   has_whole_boxes_ = std::ranges::count(plan_.columns, Role::Boxes, &PlannedColumn::role) == 1;
-  survey_ = ColumnSurvey([this](std::string_view column) {
+  const auto hint_for = [this](std::string_view column) {
     const auto planned = roles_.find(column);
     if (planned == roles_.end()) return hints(column);
     const Role role = planned->second;
-    if (role == Role::Labels || role == Role::BoxLabels) return Role::Label;
+    if (is_of_labels(role)) return Role::Label;
     return role == Role::Boxes && !has_whole_boxes_ ? Role::Field : role;
-  });
+  };
+  survey_ = ColumnSurvey(hint_for);
+  if (!is_survey_planned_ || request_.rows != nullptr) survey_all();
+  if (is_survey_planned_) {
+    take_planned_survey();
+    survey_ = ColumnSurvey(hint_for);
+    found_.give_columns(survey_);
+  }
+  see_labels();
+}
+
+void TableSource::take_planned_survey() {
+  class_names_ = found_.class_names;
+  has_seen_all_ = request_.rows == nullptr;
+  if (has_seen_all_) {
+    size_ = found_.records;
+    return;
+  }
+  // These rows may lack a value that all of the sample had. Their part still joins the others.
+  for (TableSurvey::Column& column : found_.columns) {
+    const std::size_t own = survey_.number_of(column.name);
+    column.field.optional = column.field.optional || own == survey_.columns().size() ||
+                            survey_.field_of(survey_.columns()[own]).optional;
+  }
+}
+
+void TableSource::survey_all() {
   size_ = 0;
   // A column may have values only in samples that are bad.
   Arena arena;
@@ -260,7 +306,6 @@ void TableSource::survey() {
   std::ranges::sort(image_hashes_);
   repeats_images_ = std::ranges::adjacent_find(image_hashes_) != image_hashes_.end();
   image_hashes_ = {};
-  see_labels();
 }
 
 void TableSource::see_labels() {
@@ -269,9 +314,7 @@ void TableSource::see_labels() {
     if (column.role == Role::Flag) classes_.own.names.push_back(column.name);
     const std::size_t number = survey_.number_of(column.name);
     const bool has_several = column.role == Role::Labels;
-    if (number == survey_.columns().size() ||
-        (column.role != Role::Label && column.role != Role::BoxLabels && !has_several))
-      continue;
+    if (number == survey_.columns().size() || !is_of_labels(column.role)) continue;
     const ColumnFacts& facts = survey_.columns()[number];
     for (const std::string_view key : {std::string_view(column.name), std::string_view()}) {
       if (class_names_of(key) != nullptr && classes_.own.names.empty())
@@ -295,12 +338,12 @@ void TableSource::look_at_pixels() {
   std::vector<Array> arrays;
   for (const Row& row : first_rows(arena)) {
     const Object& content = content_of(cell_of(row, image_column_));
+    found_.has_paths = !image_column_.empty() && content.is(Object::Kind::None);
     if (rank_of(content) >= 2) problem_in([&] { arrays.push_back(array_in(content)); });
   }
   const std::string place = request_.path.string();
-  const PixelScale scale = scale_of(arrays);
-  if (mapper_) mapper_->scale = scale;
-  if (scale == PixelScale::ByteFractions)
+  found_.scale = scale_of(arrays);
+  if (found_.scale == PixelScale::ByteFractions)
     request_.warn(place +
                   ": its pixels are 8-bit values divided by 255, and are stored as those values");
   const auto is_large = [](const Array& pixels) { return pixels.size() >= 3 * kManyPixels; };
@@ -315,9 +358,48 @@ void TableSource::look_at_pixels() {
 }
 
 void TableSource::declare_fields() {
-  mapper_.emplace(*this, classes_, survey_, schema_);
-  look_at_pixels();
+  Mapper& mapper = mapper_.emplace(*this, classes_, survey_, schema_);
+  if (!is_survey_planned_) {
+    look_at_pixels();
+    found_.records = size_;
+    found_.class_names = class_names_;
+    found_.take_columns(survey_, plan_);
+    for (const fs::path& file : plan_.files)
+      found_.marks.push_back(TableSurvey::mark_of(files_, file));
+    plan_.survey.clear();
+    // All of a table's rows are needed to gather any of them.
+    if (!plan_.gather || request_.rows != nullptr) found_.store_in(plan_);
+  }
+  mapper.scale = found_.scale;
   if (plan_.gather) held_.clear();
+}
+
+std::vector<std::uint64_t> TableSource::cuts() const {
+  std::vector<std::uint64_t> cuts;
+  // A shard without a plan has read all of the table anyway.
+  if (!is_survey_planned_ || found_.has_paths ||
+      !is_among(plan_.format, "webdataset parquet arrow"))
+    return cuts;
+  for (const TablePieces::Piece& piece : found_.pieces.all) cuts.push_back(piece.first);
+  cuts.push_back(size_);
+  cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
+  return cuts;
+}
+
+bool TableSource::read_only(const Runs& runs) {
+  if (plan_.gather || (request_.rows != nullptr && has_other_splits())) return false;
+  const auto is_record = [this](const RawRow& raw) {
+    Arena arena;
+    bool is_taken = true;
+    if (has_other_splits()) problem_in([&] { is_taken = is_in_split(parse(raw, arena)); });
+    return is_taken;
+  };
+  held_.clear();
+  rest_ = request_.rows != nullptr ? given_rows(request_, request_.rows->table, plan_, runs)({})
+                                   : found_.read(request_, plan_, runs, is_record);
+  wanted_ = runs;
+  fingerprint_ = hash(bytes_of(plan_.survey)) | 1;
+  return true;
 }
 
 bool TableSource::read(SourceItem& item) {
@@ -351,14 +433,15 @@ bool TableSource::read(SourceItem& item) {
                         [&] { mapper_->check_unseen(values, has_all_classes); });
     }
     if (item.problem.empty()) item.guard([&] { mapper_->fill(values, arena, item); });
+    const std::uint64_t number = take_first(wanted_);
     if (item.record.key.empty() && item.problem.empty())
-      item.record.key = std::to_string(delivered_);
-    ++delivered_;
+      item.record.key =
+          (request_.rows != nullptr ? request_.rows->key_prefix : "") + std::to_string(number);
     return true;
   }
-  if (size_ == 0 || delivered_ == size_) return false;
-  throw BadData(cat(request_.path.string(), ": it has ended after ", delivered_, " of its ", size_,
-                    " rows; keep it as it is while it is packed"));
+  if (size_ == 0 || wanted_.empty() || wanted_.front().begin == size_) return false;
+  throw BadData(cat(request_.path.string(), ": it has ended after ", wanted_.front().begin,
+                    " of its ", size_, " rows; keep it as it is while it is packed"));
 }
 
 std::unique_ptr<Source> open_table(const PackRequest& request, SourcePlan plan) {

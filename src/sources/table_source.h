@@ -3,9 +3,10 @@
 // Any table as a source. A dataset's fields and classes must be known before its first record is
 // written, and the rows alone can tell them. Where it is cheap, all rows are surveyed first,
 // without their pictures. Otherwise the first rows are held in memory and stand for the rest, and
-// each later row is checked against what they have shown.
+// each later row is checked against what they have shown. A shard takes the survey from its plan.
 
 #include "sources/mapper.h"
+#include "sources/table_survey.h"
 
 namespace stoker {
 
@@ -30,6 +31,9 @@ class TableSource final : public Source {
   /// Gives the class list the labels in the plan's columns of labels.
   void see_labels();
 
+  std::vector<std::uint64_t> cuts() const override;
+  std::uint64_t fingerprint() const override { return fingerprint_; }
+
  private:
   using Sample = std::span<const RawRow>;
 
@@ -41,10 +45,14 @@ class TableSource final : public Source {
   bool is_in_split(const Row& row);
   void see(Sample rows);
   void survey_rows(Rereading rereading);
+  void survey_all();
+  void take_planned_survey();
   void look_at_pixels();
+  bool has_other_splits() const { return !split_column_.empty() || plan_.split_by_folders; }
 
   void declare_fields() override;
   bool read(SourceItem& item) override;
+  bool read_only(const Runs& runs) override;
 
   Table table_;
   RowReader rest_;
@@ -54,9 +62,10 @@ class TableSource final : public Source {
   /// If the plan gathers rows, this has all of them.
   std::deque<std::vector<RawRow>> groups_;
 
-  /// The role of each of the plan's columns, and the names of two of those.
+  /// The role of each of the plan's columns, and the names of three of those.
   std::map<std::string, Role, std::less<>> roles_;
   std::string image_column_;
+  std::string key_column_;
   std::string split_column_;
   ColumnSurvey survey_;
   std::vector<std::size_t> image_hashes_;
@@ -65,7 +74,12 @@ class TableSource final : public Source {
   bool has_seen_all_ = false;
   bool repeats_images_ = false;
   std::optional<Mapper> mapper_;
-  std::size_t delivered_ = 0;
+  TableSurvey found_;
+  /// Whether that is the plan's. For a program's rows, it is then of a sample.
+  bool is_survey_planned_ = false;
+  /// The numbers of the records that are still to be read.
+  Runs wanted_{ItemRun{}};
+  std::uint64_t fingerprint_ = 0;
 };
 
 std::unique_ptr<Source> open_table(const PackRequest& request, SourcePlan plan);

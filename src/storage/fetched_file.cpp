@@ -60,11 +60,14 @@ FetchedFile::Range FetchedFile::find(std::uint64_t offset) const {
 }
 
 std::vector<FetchedFile::Range> FetchedFile::ask_for(std::uint64_t begin, std::uint64_t end,
-                                                     bool uses_cache, Holding* holding) const {
+                                                     bool uses_cache,
+                                                     const ReadContext& context) const {
+  Holding* const holding = context.holding;
   uses_cache = uses_cache && cache_;
   // What the cache will not take is fetched just as it is needed.
   const bool in_chunks = uses_cache && cache_->may_have_room();
-  const std::uint64_t chunk = end - begin <= kSmallChunk ? kSmallChunk : kLargeChunk;
+  const std::uint64_t chunk =
+      end - begin <= (context.is_sparse ? kLargeChunk : kSmallChunk) ? kSmallChunk : kLargeChunk;
   const std::uint64_t longest = std::min(kLargeChunk, source_->largest_request());
   const auto new_range = [&](std::uint64_t at) {
     const std::uint64_t start = at - at % (in_chunks ? chunk : kRangeAlignment);
@@ -124,8 +127,7 @@ void FetchedFile::submit(const std::vector<Range>& ranges) const {
 
 void FetchedFile::prefetch(std::uint64_t offset, std::uint64_t length,
                            const ReadContext& context) const {
-  if (offset < size())
-    ask_for(offset, offset + std::min(length, size() - offset), true, context.holding);
+  if (offset < size()) ask_for(offset, offset + std::min(length, size() - offset), true, context);
 }
 
 void FetchedFile::wait_for(FetchedRange& range, StorageWait& wait) const {
@@ -165,7 +167,7 @@ void FetchedFile::read(std::uint64_t offset, std::span<std::uint8_t> out,
     if (got > 0) {
       range = nullptr;
     } else if (!range) {
-      asked = ask_for(offset, offset + out.size(), ++misses <= 2, context.holding);
+      asked = ask_for(offset, offset + out.size(), ++misses <= 2, context);
       if (!asked.empty() && asked.front()->offset <= offset) range = asked.front();
     }
     if (range) {

@@ -94,7 +94,7 @@ class FetchedFile final : public RandomAccessFile {
   /// Sees to it that all from `begin` to `end` is at hand or on its way, and returns those of its
   /// ranges that are not in the cache.
   std::vector<Range> ask_for(std::uint64_t begin, std::uint64_t end, bool uses_cache,
-                             Holding* holding) const;
+                             const ReadContext& context) const;
   void submit(const std::vector<Range>& ranges) const;
   /// Returns when the range is done. Throws its error, unless that calls for asking again.
   void wait_for(FetchedRange& range, StorageWait& wait) const;

@@ -52,7 +52,13 @@ class Reader {
   std::uint64_t shard_set() const { return shard_set_; }
   /// It is unset if there was nothing to note, or if the file's writer took no notes.
   const std::optional<ValueNotes>& notes() const { return notes_; }
+  /// A part that a manifest lists is opened by this, and by all that needs its records.
   virtual const RandomAccessFile& file() const = 0;
+  virtual bool is_open() const { return true; }
+  /// Says that it will be needed soon, and does not wait.
+  virtual void open_ahead() const {}
+  /// The labels of up to two neighbours, if a manifest has them.
+  virtual std::span<const std::int64_t> listed_labels() const { return {}; }
 
   /// Fetches, checks and parses a record. If it is damaged, the view's key is its key where that
   /// survived, and empty otherwise. The view's size is 0 where the file does not store one.

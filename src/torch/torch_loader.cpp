@@ -13,9 +13,9 @@ namespace {
 Loader loader_on_host(const Dataset& dataset, const Pipeline& pipeline, LoaderOptions options) {
   const torch::Device device = resolve(std::exchange(options.device, {}));
   if (!options.seed && options.ranks.world_size <= 1) options.seed = seed_from_torch();
-  if (!device.is_cuda()) return {dataset, pipeline, options};
+  if (!device.is_cuda()) return {dataset, pipeline, std::move(options)};
   if (OutputFormat(pipeline, options.dtype).converts_on_gpu) options.dtype = DType::UInt8;
-  return {dataset, pipeline, options, host_allocator(device)};
+  return {dataset, pipeline, std::move(options), host_allocator(device)};
 }
 
 std::optional<TorchBatch> next_of(detail::Loop& loop, Uploader* gpu) {

@@ -19,3 +19,12 @@ def packed(source, out, **options):
 
 def column(records, name):
     return [np.asarray(record[name]).tolist() for record in records]
+
+
+def records_of(path):
+    """They can be compared with ==."""
+    dataset = stoker.Dataset(path)
+    return [
+        {name: getattr(value, "tolist", lambda one=value: one)() for name, value in record.items()}
+        for record in map(dataset.record, range(len(dataset)))
+    ]

@@ -171,10 +171,51 @@ def test_copy_paste_takes_a_time_in_proportion_to_the_boxes(tmp_path):
             for one in corners:
                 writer.add(image=picture(512, 512), boxes=np.hstack([one, one + 3]))
         loader = stoker.Loader(
-            tmp_path / f"{count}.lmdb", [stoker.steps.CopyPaste()], 2, workers=0, tensors="numpy"
+            tmp_path / f"{count}.lmdb",
+            [stoker.steps.CopyPaste()],
+            2,
+            workers=0,
+            seed=0,
+            tensors="numpy",
         )
         start = time.thread_time()
         assert next(iter(loader))["box_counts"].max() > 1.2 * count
         return time.thread_time() - start
 
     assert cpu_seconds(5000) < 25 * cpu_seconds(500)
+
+
+@pytest.fixture(scope="module")
+def many_records(tmp_path_factory):
+    """A list that names one small dataset often enough for four million records."""
+    folder = tmp_path_factory.mktemp("many")
+    picture(8, 6).save(folder / "a.jpg")
+    (folder / "a.txt").write_text("".join(f"a.jpg {i % 7}\n" for i in range(40_000)))
+    run("folder2lmdb", folder / "a.txt", folder / "a.lmdb")
+    (folder / "parts.txt").write_text("a.lmdb\n" * 100)
+    return folder / "parts.txt"
+
+
+@pytest.mark.parametrize(
+    ("dataset", "options", "most_at_once"),
+    [
+        ("dataset", "weights=stoker.class_balanced_weights(dataset)", 16),
+        ("dataset", "indices=range(len(dataset))", 20),
+        ("dataset", "indices=np.ones(len(dataset), bool), weights=np.ones(len(dataset))", 37),
+        ("dataset.subset(range(len(dataset)))", "", 20),
+        ("dataset", "aspect_buckets=2", 2),
+    ],
+)
+def test_an_order_keeps_at_most_12_bytes_a_record(many_records, dataset, options, most_at_once):
+    code = f"""
+import numpy as np
+dataset = stoker.Dataset(sys.argv[1])
+plain = dict(shuffle=True, workers=0, read_ahead_bytes=0, tensors="numpy")
+next(iter(stoker.Loader(dataset, **plain)))
+before = mebibytes()
+loader = stoker.Loader({dataset}, **plain, {options})
+next(iter(loader))
+print(mebibytes() - before, figure("status", "VmHWM") // 1024 - figure("status", "RssFile") // 1024 - before)
+"""
+    kept, peak = map(int, measured(code, many_records).split())
+    assert kept <= 12 * 4_000_000 / 2**20 + 2 and peak <= most_at_once * 4_000_000 / 2**20 + 4

@@ -43,6 +43,7 @@ struct Arguments {
 int info(const Arguments& arguments);
 int verify(const Arguments& arguments);
 int dump(const Arguments& arguments);
+int manifest(const Arguments& arguments);
 int print_stats(const Arguments& arguments);
 int export_files(const Arguments& arguments);
 int show(const Arguments& arguments);

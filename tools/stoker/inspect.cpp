@@ -64,6 +64,11 @@ int verify(const Arguments& arguments) {
   return faults == 0 ? 0 : 1;
 }
 
+int manifest(const Arguments& arguments) {
+  write_manifest(arguments.dataset, arguments.output, {.read_timeout = arguments.read_timeout});
+  return 0;
+}
+
 int dump(const Arguments& arguments) {
   const Dataset dataset = open_dataset(arguments.dataset, arguments);
   for_each_record(dataset, false, [&](std::size_t index, const Record& record) {

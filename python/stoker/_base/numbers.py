@@ -1,8 +1,11 @@
 """Record numbers and labels, from whatever kind of list the user has them in."""
 
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from stoker import _core
 
@@ -12,17 +15,47 @@ def plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def chosen_indices(given: Iterable[Any], records: int, name: str) -> list[int]:
+def _as_array(given: Any) -> NDArray[Any] | None:
+    """A row of numbers that is at hand as an array or a tensor."""
+    if isinstance(given, range):
+        return np.arange(given.start, given.stop, given.step)
+    if hasattr(given, "detach"):
+        given = given.detach().cpu()
+        given = given.double() if given.is_floating_point() else given
+    array = np.asarray(given) if hasattr(given, "__array__") else None
+    return array if array is not None and array.ndim == 1 else None
+
+
+def chosen_indices(given: Iterable[Any], records: int, name: str) -> NDArray[np.int64]:
     """The record numbers in a list of numbers, or those that a boolean mask selects."""
-    values = [plain(value) for value in plain(given)]
-    if not any(isinstance(value, bool) for value in values):
-        return [operator.index(value) for value in values]
-    if len(values) != records or not all(isinstance(value, bool) for value in values):
+    booleans = 0
+
+    def whole_numbers() -> Iterator[int]:
+        nonlocal booleans
+        for value in map(plain, given):
+            booleans += isinstance(value, bool)
+            yield max(-(1 << 62), min(operator.index(value), 1 << 62))
+
+    values = _as_array(given)
+    if values is None or values.dtype.kind not in "biu":
+        values = np.fromiter(whole_numbers(), np.int64)
+    elif values.dtype.kind == "b":
+        booleans = len(values)
+    if booleans == 0:
+        return np.ascontiguousarray(values, np.int64)
+    if not len(values) == booleans == records:
         raise _core.UsageError(
             f"{name} has {len(values)} entries with booleans among them; "
             f"give record numbers, or a mask of one boolean for each of the {records} records"
         )
-    return [index for index, selected in enumerate(values) if selected]
+    return np.flatnonzero(values)
+
+
+def real_numbers(given: Iterable[Any]) -> NDArray[np.float64]:
+    values = _as_array(given)
+    if values is None:
+        return np.fromiter(map(float, given), np.float64)
+    return np.ascontiguousarray(values, np.float64)
 
 
 def class_names(given: Iterable[Any], path: str) -> list[str]:

@@ -3,9 +3,12 @@
 import itertools
 import operator
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, NoReturn, cast
+
+import numpy as np
 
 from stoker import _core
 
@@ -57,12 +60,13 @@ class _Unopened:
         raise _core.UsageError(self._message)
 
 
-def open_path(
-    path: Path, split: str, read_timeout: float | None, bearer_token: str | None
-) -> tuple[Origin, _core.Dataset]:
+def open_paths(
+    paths: Sequence[Path], split: str, read_timeout: float | None, bearer_token: str | None
+) -> list[tuple[Origin, _core.Dataset]]:
+    """Opens them side by side."""
     token = bearer_token or ""
-    origin = ("open", Address(absolute(path), token), split, read_timeout)
-    return origin, _core.Dataset.open(path, split, read_timeout, token)
+    origins = [("open", Address(absolute(path), token), split, read_timeout) for path in paths]
+    return list(zip(origins, _core.Dataset.open(paths, split, read_timeout, token), strict=True))
 
 
 def reopen(origin: Origin, fingerprint: int) -> _core.Dataset:
@@ -86,16 +90,30 @@ def reopen(origin: Origin, fingerprint: int) -> _core.Dataset:
         return cast(_core.Dataset, _Unopened(message, fingerprint))
 
 
+def _how_it_opens(origin: Origin) -> tuple[Any, ...] | None:
+    """None unless it is a path's."""
+    return (*origin[2:], origin[1].bearer_token) if origin[0] == "open" else None
+
+
+def _open_origins(origins: Sequence[Origin]) -> list[_core.Dataset]:
+    datasets = []
+    for how, alike in itertools.groupby(origins, _how_it_opens):
+        if how is None:
+            datasets += [open_origin(origin) for origin in alike]
+        else:
+            datasets += _core.Dataset.open([origin[1].path for origin in alike], *how)
+    return datasets
+
+
 def open_origin(origin: Origin) -> _core.Dataset:
     verb, *arguments = origin
     if verb == "open":
-        address, split, read_timeout = arguments
-        return _core.Dataset.open(address.path, split, read_timeout, address.bearer_token)
+        return _open_origins([origin])[0]
     if verb == "concat":
-        return _core.Dataset.concat([open_origin(part) for part in arguments])
+        return _core.Dataset.concat(_open_origins(arguments))
     whole = open_origin(arguments[0])
     if verb == "subset":
-        return whole.subset(arguments[1])
+        return whole.subset(np.asarray(arguments[1], np.uint64))
     if verb == "with_labels":
         return whole.with_labels(*arguments[1:])
     if verb == "with_classes":

@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from stoker import _core
 from stoker._base.numbers import chosen_indices, class_names, kept_classes, label_numbers, plain
-from stoker._base.origin import Origin, Path, open_path, paths_in, reopen
+from stoker._base.origin import Origin, Path, open_paths, paths_in, reopen
 from stoker._data.columns import Columns, LazyRecord
 from stoker._data.joining import take_over_settings
 from stoker._data.samples import Samples, check_pipeline, transformed
@@ -21,7 +23,7 @@ from stoker._data.translated import Translated, Translator
 from stoker._recipes.effects import is_albumentations
 from stoker._recipes.pipeline import Pipeline, Recipe
 
-__all__ = ["Dataset", "Path", "chosen_indices", "paths_in"]
+__all__ = ["Dataset", "Path", "paths_in"]
 
 # A notebook shows about this many pictures of a dataset or a batch.
 PICTURES = 8
@@ -89,19 +91,15 @@ class Dataset:
         self.transform = transform
         self.target_transform = target_transform
         self._asked_target = target
-        parts = []
+        parts: list[Dataset] = []
         if isinstance(path, str | os.PathLike):
-            self._origin, self._core = open_path(path, split, read_timeout, bearer_token)
+            [(self._origin, self._core)] = open_paths([path], split, read_timeout, bearer_token)
         elif not isinstance(path, Sequence) and hasattr(path, "dataset"):
             raise _core.UsageError(
                 f"a {type(path).__name__} is no stoker.Dataset; use its subset() or split() instead"
             )
         else:
-            if bearer_token:
-                _core.require_one_web_server([one for one in path if not isinstance(one, Dataset)])
-            open_part = functools.partial(
-                Dataset, split=split, read_timeout=read_timeout, bearer_token=bearer_token
-            )
+            path = list(path)
             for part in path:
                 if not isinstance(part, Dataset | str | os.PathLike):
                     raise _core.UsageError(
@@ -109,7 +107,11 @@ class Dataset:
                         "its folder, or itself without a transform, with stoker.pack(source, "
                         '"data.lmdb"), and open that'
                     )
-                parts.append(part if isinstance(part, Dataset) else open_part(part))
+            paths = [part for part in path if not isinstance(part, Dataset)]
+            if bearer_token:
+                _core.require_one_web_server(paths)
+            opened = iter(open_paths(paths, split, read_timeout, bearer_token))
+            parts = [one if isinstance(one, Dataset) else _plain(*next(opened)) for one in path]
             self._origin = ("concat", *(part._origin for part in parts))
             self._core = _core.Dataset.concat([part._core for part in parts])
         self._pipeline = self._checked_pipeline(pipeline)
@@ -426,8 +428,14 @@ class Dataset:
 
     def subset(self, indices: Iterable[int]) -> "Dataset":
         """These records, in this order, or those that a boolean mask selects."""
-        chosen = [self._checked(index) for index in chosen_indices(indices, len(self), "a subset")]
-        subset = self._derived(("subset", self._origin, chosen), self._core.subset(chosen))
+        chosen = chosen_indices(indices, len(self), "a subset")
+        if len(chosen) > 0:
+            self._checked(chosen.max())
+            if self._checked(chosen.min()) != chosen.min():
+                chosen = chosen % len(self)
+        core = self._core.subset(chosen.view(np.uint64))
+        origin = ("subset", self._origin, chosen.astype(np.min_scalar_type(len(self))))
+        subset = self._derived(origin, core)
         if self._own_targets() is not None and self._has_new_targets():
             subset.targets = [self.targets[index] for index in chosen]
         return subset
@@ -447,7 +455,8 @@ class Dataset:
         """
         columns = self._columns()
         numbers = range(len(self._core))
-        return self.subset([index for index in numbers if predicate(LazyRecord(columns, index))])
+        kept = (bool(predicate(LazyRecord(columns, index))) for index in numbers)
+        return self.subset(np.flatnonzero(np.fromiter(kept, bool, len(numbers))))
 
     def with_labels(
         self, labels: Iterable[int | str], classes: Sequence[str] | None = None
@@ -525,3 +534,10 @@ class Dataset:
         if self._own_targets() is not None and self._has_new_targets():
             core = self.with_labels(self.targets)._core
         return _core.draw_samples(core, (self._pipeline or Pipeline())._core, PICTURES)
+
+
+def _plain(origin: Origin, core: _core.Dataset) -> Dataset:
+    """An opened file, without any settings."""
+    dataset = object.__new__(Dataset)
+    vars(dataset).update(transform=None, target_transform=None, _origin=origin, _core=core)
+    return dataset

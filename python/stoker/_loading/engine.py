@@ -6,6 +6,7 @@ without workers, which checks the options and answers questions. The real one is
 told all that the idle one was.
 """
 
+import copy
 import functools
 import importlib.util
 import json
@@ -34,6 +35,8 @@ from stoker._recipes.pipeline import Pipeline
 
 # What the core's Loop takes: prepare, deliver and hold_back.
 Stages = tuple[Callable[[Any], Any], Callable[[Any], Any], Callable[[], None] | None]
+# The options that have an entry for each record.
+LISTS = ("indices", "weights")
 
 
 def is_validating() -> bool:
@@ -110,8 +113,12 @@ class Engine:
         # The ranks, the seed and the process.
         self._built_for: tuple[Ranks, int | None, int] | None = None
         self._is_idle = True
+        self._is_weighted = options["weights"] is not None
+        self._choices = len(dataset if options["indices"] is None else options["indices"])
         self._require_choice_of_sharing()
         self.core()
+        for name in LISTS:  # the caller may change its arrays before the real core is built
+            options[name] = copy.copy(options[name])
 
     @property
     def ranks(self) -> Ranks:
@@ -140,6 +147,8 @@ class Engine:
                 "Lightning's configure_optimizers(), or give rank and world_size"
             )
         self._is_settled = settles
+        if settles:
+            self._options.update(dict.fromkeys(LISTS))
         return self._core
 
     def _given_ranks(self) -> Ranks:
@@ -165,7 +174,7 @@ class Engine:
         """Whether its order is random, and is not yet one rank's share."""
         if self._source:
             return self._source.shards() == 1
-        return any(self._options[name] for name in ("shuffle", "weights", "blocks"))
+        return self._is_weighted or any(self._options[name] for name in ("shuffle", "blocks"))
 
     def _require_choice_of_sharing(self) -> None:
         is_told = self._distributed != "auto" or self._options["world_size"] is not None
@@ -262,11 +271,12 @@ class Engine:
         self._pipeline = pipeline
         self._legend = Legend.of(self._dataset, pipeline, self._options["dtype"])
 
-    def set_indices(self, indices: list[int] | None) -> None:
+    def set_indices(self, indices: Any) -> None:
         if indices is None:
             self._select(operator.methodcaller("reset_selection"))
         else:
-            self._select(operator.methodcaller("set_indices", indices))
+            kept = indices if self._is_settled else indices.copy()
+            self._select(operator.methodcaller("set_indices", kept))
         self.has_given_batches = False
 
     def set_batches(self, batches: Batches) -> None:
@@ -301,8 +311,7 @@ class Engine:
 
     def samples_of_rank(self) -> int:
         """As the length of a DataLoader's sampler, which is the same on all ranks."""
-        given = self._options["indices"]
-        samples = self._options["samples"] or len(self._dataset if given is None else given)
+        samples = self._options["samples"] or self._choices
         return int(-(-samples // self.ranks[1]))
 
     def size_for_user(self) -> int:

@@ -12,12 +12,14 @@ from typing import Any, Literal
 import numpy as np
 
 from stoker import _core
-from stoker._data.dataset import Dataset, Path, chosen_indices, paths_in
+from stoker._base.numbers import real_numbers
+from stoker._base.origin import Path, paths_in
+from stoker._data.dataset import Dataset
 from stoker._loading.batch import Batch
 from stoker._loading.batch_sampler import BatchSource
 from stoker._loading.collation import Collator
 from stoker._loading.data_loader_arguments import Batched, as_own, refuse_others
-from stoker._loading.engine import Engine
+from stoker._loading.engine import LISTS, Engine
 from stoker._loading.sampler import Sampler
 from stoker._loading.selection import listed_batches, selected_indices
 from stoker._recipes.pipeline import Pipeline, Recipe
@@ -89,16 +91,6 @@ def _dtype_name(dtype: Any) -> str | None:
 def _memory_format_name(memory_format: Any) -> str:
     name = str(memory_format).removeprefix("torch.")
     return "channels_first" if name == "contiguous_format" else name
-
-
-def _indices(given: Any, records: int) -> list[int] | None:
-    return None if given is None else chosen_indices(given, records, "indices")
-
-
-def _weights(given: Any) -> list[float] | None:
-    if given is None:
-        return None
-    return [float(value) for value in (given.tolist() if hasattr(given, "tolist") else given)]
 
 
 def _bucket_sizes(given: Any) -> list[tuple[int, int]] | None:
@@ -251,8 +243,8 @@ class Loader:
         shuffle: bool = False,
         seed: int | None = None,
         blocks: BlockOrder | None = None,
-        indices: Sequence[int] | None = None,
-        weights: Sequence[float] | None = None,
+        indices: Iterable[int] | None = None,
+        weights: Iterable[float] | None = None,
         samples: int = 0,
         repeats: int = 1,
         aspect_buckets: int = 0,
@@ -314,8 +306,8 @@ class Loader:
         options = {name: value for name, value in own.items() if name not in _PYTHONS_OWN}
         options.update(
             blocks=asdict(blocks) if blocks else None,
-            indices=_indices(indices, len(self.dataset)),
-            weights=_weights(weights),
+            indices=None if indices is None else selected_indices(indices, len(dataset), "indices"),
+            weights=None if weights is None else real_numbers(weights),
             window=_window(window),
             bucket_sizes=_bucket_sizes(bucket_sizes),
             iterations=_iterations(iterations),
@@ -340,7 +332,8 @@ class Loader:
         )
         self._sampler = Sampler(self._engine, sampler)
         vars(self).setdefault("sampler", self._sampler)
-        self._given = given
+        # The core has these, which may be too large to keep twice.
+        self._given = {**given, **{name: ... for name in LISTS if given[name] is not None}}
 
     def __setattr__(self, name: str, value: Any) -> None:
         given = vars(self).get("_given")
@@ -408,7 +401,12 @@ class Loader:
 
         Give every rank the same record numbers or boolean mask.
         """
-        self._engine.set_indices(selected_indices(indices, len(self.dataset)))
+        selected = selected_indices(indices, len(self.dataset), "set_indices")
+        if len(selected) == 0:
+            raise _core.UsageError(
+                "set_indices selects no record; select one, or call reset_selection()"
+            )
+        self._engine.set_indices(selected)
 
     def set_batches(self, batches: Iterable[Iterable[int]]) -> None:
         """Makes the loops from the next one on deliver these lists of records, in this order.

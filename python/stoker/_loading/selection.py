@@ -1,34 +1,36 @@
-"""Checks the records and the batches that a user chooses, and makes plain lists of them."""
+"""Checks the records and the batches that a user chooses, for the core."""
 
 import operator
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._base.numbers import chosen_indices
 from stoker._core import UsageError
-from stoker._data.dataset import chosen_indices
 
 Batches = list[list[int]]
 
 
-def _check_range(indices: list[int], records: int, name: str) -> None:
-    for index in (min(indices), max(indices)):
+def _check_range(least: int, largest: int, records: int, name: str) -> None:
+    for index in (least, largest):
         if not 0 <= index < records:
             raise UsageError(f"{name} names record {index}; the dataset has 0 to {records - 1}")
 
 
-def selected_indices(given: Iterable[Any], records: int) -> list[int]:
+def selected_indices(given: Iterable[Any], records: int, name: str) -> NDArray[np.uint64]:
     """From record numbers or a boolean mask."""
     try:
-        indices = chosen_indices(given, records, "set_indices")
+        indices = chosen_indices(given, records, name)
     except TypeError as error:
         raise UsageError(
-            f"set_indices takes whole record numbers or a boolean mask ({error}); "
+            f"{name} takes whole record numbers or a boolean mask ({error}); "
             "for lists of them, use set_batches"
         ) from None
-    if not indices:
-        raise UsageError("set_indices selects no record; select one, or call reset_selection()")
-    _check_range(indices, records, "set_indices")
-    return indices
+    if len(indices) > 0:
+        _check_range(indices.min(), indices.max(), records, name)
+    return indices.view(np.uint64)
 
 
 def _record_number(value: Any) -> int:
@@ -50,7 +52,7 @@ def _one_batch(given: Any, records: int, name: str) -> list[int]:
         raise UsageError(f"{name} is {values!r:.60}; a batch is a list of record numbers") from None
     if not batch:
         raise UsageError(f"{name} is empty; leave it out")
-    _check_range(batch, records, name)
+    _check_range(min(batch), max(batch), records, name)
     return batch
 
 

@@ -143,7 +143,7 @@ def iterable_rows(source: Iterable[Any], columns: Sequence[str]) -> Rows:
     """It is gone through only once, since a second pass need not give the same items."""
     passes = [source]
 
-    def start() -> Iterator[bytes]:
+    def start(_all: object) -> Iterator[bytes]:
         if not passes:
             raise _core.UsageError(
                 f"{name_of(source)}: it can be read only once, and these options need more; "

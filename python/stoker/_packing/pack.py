@@ -4,13 +4,15 @@ import json
 import os
 import pathlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, TypeGuard
 
 from stoker import _core
 from stoker._base.numbers import kept_classes
 from stoker._base.origin import Path
+from stoker._packing.rows import Rows
 from stoker._packing.sources import rows_of
 
 
@@ -67,8 +69,16 @@ def _kinds(counted: list[tuple[int, pathlib.Path]]) -> tuple[FileKind, ...]:
     )
 
 
-def _is_path(value: object) -> TypeGuard[Path]:
+def is_path(value: object) -> TypeGuard[Path]:
     return isinstance(value, str | bytes | os.PathLike)
+
+
+def is_a_plan(value: object) -> TypeGuard[dict[str, Any]]:
+    return isinstance(value, dict) and "stoker_plan" in value
+
+
+def core_plan(plan: Mapping[str, Any]) -> _core.Plan:
+    return _core.Plan(json.dumps(plan, default=os.fspath))
 
 
 def _can_redraw() -> bool:
@@ -92,9 +102,36 @@ def _for_the_core(given: Mapping[str, Any]) -> dict[str, Any]:
         options["keep_classes"] = kept_classes(keep_classes)
         if not keep_classes:
             raise _core.UsageError("keep_classes is empty; name a class, or leave it out")
-    if (classes := given.get("classes")) is not None and not _is_path(classes):
+    if (classes := given.get("classes")) is not None and not is_path(classes):
         options["classes"] = list(classes)
     return options
+
+
+@contextmanager
+def _opened(source: Any, options: dict[str, Any]) -> Iterator[tuple[Any, _core.Plan | None]]:
+    """A path, rows or a plan, as the core takes them. Rows use up some of the options."""
+    if is_a_plan(source):
+        yield None, core_plan(source)
+    elif is_path(source):
+        yield source, None
+    else:
+        split, columns = options.pop("split", None), options.pop("columns", None)
+        workers = options.get("workers")
+        processes = _core.default_pack_workers() if workers is None else workers
+        with rows_of(source, split, columns or (), processes) as rows:
+            yield rows, None
+
+
+def pack_rows(
+    source: Any, output: Path, given: Mapping[str, Any], plan: Mapping[str, Any], key_prefix: str
+) -> None:
+    """Packs a program's rows by the plan of a sample."""
+    options = _for_the_core(given)
+    with _opened(source, options) as (rows, _):
+        if not isinstance(rows, Rows):
+            raise _core.UsageError("a part's rows cannot be a path or a plan; give the job that")
+        rows.key_prefix = key_prefix
+        _core.pack(rows, core_plan(plan), output, options, None)
 
 
 def pack(
@@ -160,7 +197,7 @@ def pack(
     keypoint_pairs: `[("hand_a", "hand_b"), (3, 4)]` gives the keypoints that swap in a flip.
     layout: "pickle" writes pickled (bytes, label) pairs for older Python readers.
     shuffle: If True, the records are stored in a mixed order, as block order needs.
-    shard: `(i, n)` packs only part i, from 0, of n.
+    shard: `(i, n)` packs only part i, from 0, of n. One that is finished is left as it is.
     overwrite: If True, an existing dataset is replaced once the new one is complete.
     index: If True, JPEGs are stored so that a crop is decoded alone. If False, as plain files.
     baseline: If True, progressive JPEGs are rewritten with the same pixels, so as to be indexed.
@@ -175,28 +212,22 @@ def pack(
     """
     options = _for_the_core(locals())
     del options["source"], options["output"], options["progress"]
-    is_a_plan = isinstance(source, dict) and "stoker_plan" in source
-    shows_bar = not (_is_path(source) or is_a_plan) if progress is None else progress
+    shows_bar = not (is_path(source) or is_a_plan(source)) if progress is None else progress
     can_redraw = _can_redraw() if shows_bar and sys.stderr is not None else None
-    if is_a_plan:
-        plan = _core.Plan(json.dumps(source, default=os.fspath))
-        summary, read, unread = _core.pack(plan, output, options, can_redraw)
-    elif _is_path(source):
-        summary, read, unread = _core.pack(source, output, options, can_redraw)
-    else:
-        del options["split"], options["columns"]
-        processes = _core.default_pack_workers() if workers is None else workers
-        with rows_of(source, split, columns or (), processes) as rows:
-            summary, read, unread = _core.pack(rows, output, options, can_redraw)
+    with _opened(source, options) as opened:
+        summary, read, unread = _core.pack(*opened, output, options, can_redraw)
     summary["plan"] = json.loads(summary["plan"])
     return PackSummary(**summary, read=_kinds(read), unread=_kinds(unread))
 
 
-def probe(source: Path, **options: Any) -> dict[str, Any]:
+def probe(source: Path | Any, **options: Any) -> dict[str, Any]:
     """Infers how to read a source, and writes nothing, as `folder2lmdb SOURCE --plan` does.
 
     It takes the options of pack(). The plan that it returns is plain data, which may be edited,
-    saved as JSON, and given to pack() in place of the source.
+    saved as JSON, and given to pack() in place of the source. Given such a plan, it checks that,
+    and renews its survey.
     """
-    plan: dict[str, Any] = json.loads(_core.probe(source, _for_the_core(options)))
+    options = _for_the_core(options)
+    with _opened(source, options) as opened:
+        plan: dict[str, Any] = json.loads(_core.probe(*opened, options))
     return plan

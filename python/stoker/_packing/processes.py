@@ -9,10 +9,11 @@ import stat
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from multiprocessing.process import BaseProcess
 
 import numpy as np
@@ -60,21 +61,26 @@ def _start_worker(work: Callable[[int], bytes]) -> None:
         torch.default_generator.manual_seed(random.getrandbits(32))
 
 
-def _run_chunk(indices: range) -> list[bytes]:
+def _run_chunk(indices: list[int]) -> list[bytes]:
     return [_work(index) for index in indices]
 
 
-def _in_order(pool: ProcessPoolExecutor, size: int, workers: int, name: str) -> Iterator[bytes]:
+def _in_order(
+    pool: ProcessPoolExecutor, indices: Iterator[int], workers: int, name: str
+) -> Iterator[bytes]:
     waiting: deque[Future[list[bytes]]] = deque()
-    start, step = 0, 1
+    step, given = 1, 0
     try:
-        while start < size or waiting:
-            while start < size and len(waiting) <= 2 * workers:
-                waiting.append(pool.submit(_run_chunk, range(start, min(start + step, size))))
-                start += step
+        while True:
+            while len(waiting) <= 2 * workers and (chunk := list(islice(indices, step))):
+                waiting.append(pool.submit(_run_chunk, chunk))
+            if not waiting:
+                return
             results = waiting.popleft().result()
             fitting = _CHUNK_BYTES * len(results) // sum(map(len, results))
-            step = max(1, min(fitting, 2 * step, _MOST_IN_A_CHUNK))
+            given += len(results)
+            # A pass may be dropped after its first rows, so it runs ahead only by a share of those.
+            step = max(1, min(fitting, given // (4 * workers), _MOST_IN_A_CHUNK))
             yield from results
     except BrokenProcessPool as error:
         raise _core.Error(
@@ -85,10 +91,14 @@ def _in_order(pool: ProcessPoolExecutor, size: int, workers: int, name: str) -> 
 @contextmanager
 def results_of(
     work: Callable[[int], bytes], size: int, workers: int, name: str
-) -> Iterator[Callable[[], Iterator[bytes]]]:
-    """Gives a function that starts a pass through `range(size)`."""
+) -> Iterator[Callable[[Iterable[tuple[int, int]]], Iterator[bytes]]]:
+    """Gives a function that starts a pass through some ranges within `range(size)`."""
+
+    def indices_in(ranges: Iterable[tuple[int, int]]) -> Iterator[int]:
+        return chain.from_iterable(range(start, min(stop, size)) for start, stop in ranges)
+
     if workers < 2 or multiprocessing.current_process().daemon:
-        yield lambda: map(work, range(size))
+        yield lambda ranges: map(work, indices_in(ranges))
         return
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (work,))
@@ -96,7 +106,7 @@ def results_of(
     pool.submit(int)
     processes = set(multiprocessing.active_children()) - others
     try:
-        yield lambda: _in_order(pool, size, workers, name)
+        yield lambda ranges: _in_order(pool, indices_in(ranges), workers, name)
     except BaseException:
         for process in processes:
             process.kill()

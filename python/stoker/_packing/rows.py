@@ -19,7 +19,8 @@ class Rows:
     name: str
     open: Callable[..., Any]
     """Starts a pass. For Arrow it takes the names of the columns that may be left out, and returns
-    a schema with its batches or a stream's capsule. Otherwise it returns an iterator of pickles."""
+    a schema with its batches or a stream's capsule. Otherwise it takes the starts and the
+    stops of the ranges of rows that are wanted, and returns an iterator of their pickles."""
     rereading: Rereading
     is_arrow: bool = False
     size: int = 0
@@ -27,6 +28,7 @@ class Rows:
     """Hugging Face's description of the columns, as JSON."""
     classes: list[str] = field(default_factory=list)
     other_splits: list[Callable[..., Any]] = field(default_factory=list)
+    key_prefix: str = ""
 
 
 def name_of(source: object) -> str:

@@ -31,12 +31,15 @@ int read_header_in_utf8(archive* handle, archive_entry** entry) {
 
 void ArchiveReader::Close::operator()(archive* handle) const { archive_read_free(handle); }
 
-ArchiveReader::ArchiveReader(const fs::path& path)
-    : ArchiveReader(path, with_error_prefix([&] { return path.string(); },
-                                            [&] { return std::make_shared<const File>(path); })) {}
+ArchiveReader::ArchiveReader(const fs::path& path, std::uint64_t begin, std::uint64_t end)
+    : ArchiveReader(with_error_prefix([&] { return path.string(); },
+                                      [&] { return std::make_shared<const File>(path); }),
+                    path, begin, end) {}
 
-ArchiveReader::ArchiveReader(const fs::path& path, const std::shared_ptr<const File>& file)
-    : ArchiveReader(path.string(), file, 0, file->size(), true) {}
+ArchiveReader::ArchiveReader(const std::shared_ptr<const File>& file, const fs::path& path,
+                             std::uint64_t begin, std::uint64_t end)
+    : ArchiveReader(path.string(), file, std::min({begin, end, file->size()}),
+                    std::min(end, file->size()), true) {}
 
 ArchiveReader::ArchiveReader(std::string name, std::shared_ptr<const File> file,
                              std::uint64_t begin, std::uint64_t end, bool has_zip_directory)
@@ -156,6 +159,11 @@ std::optional<std::uint64_t> ArchiveReader::offset() const {
   if (is_zip_ || is_link_ || is_sparse_ || archive_filter_count(archive_.get()) > 1)
     return std::nullopt;
   return begin_ + archive_filter_bytes(archive_.get(), 0);
+}
+
+std::optional<std::uint64_t> ArchiveReader::tar_header() const {
+  if (!offset()) return std::nullopt;
+  return begin_ + archive_read_header_position(archive_.get());
 }
 
 std::uint64_t ArchiveReader::zip_header() const {

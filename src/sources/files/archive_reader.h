@@ -13,7 +13,9 @@ namespace stoker {
 /// Streams the files of a zip, or of a tar that may be compressed. Its DataErrors name the archive.
 class ArchiveReader {
  public:
-  explicit ArchiveReader(const fs::path& path);
+  /// A plain tar may be read from one of its headers to another.
+  explicit ArchiveReader(const fs::path& path, std::uint64_t begin = 0,
+                         std::uint64_t end = UINT64_MAX);
   /// Reads the archive that lies between two places of an open file. One file of a zip, from its
   /// header on, is such an archive.
   ArchiveReader(std::string name, std::shared_ptr<const File> file, std::uint64_t begin,
@@ -32,6 +34,8 @@ class ArchiveReader {
 
   /// Where the file's own bytes lie in the archive's, if a tar holds them as they are.
   std::optional<std::uint64_t> offset() const;
+  /// Where an archive could be cut so as to start with this file, if it is a plain tar.
+  std::optional<std::uint64_t> tar_header() const;
   /// Where the header of a zip's file starts.
   std::uint64_t zip_header() const;
   /// Counts what another archive within this one expands to against this one's limit.
@@ -41,7 +45,8 @@ class ArchiveReader {
   static bool is_zip(const fs::path& path);
 
  private:
-  ArchiveReader(const fs::path& path, const std::shared_ptr<const File>& file);
+  ArchiveReader(const std::shared_ptr<const File>& file, const fs::path& path, std::uint64_t begin,
+                std::uint64_t end);
   [[noreturn]] void fail() const;
   void refuse_link() const;
 

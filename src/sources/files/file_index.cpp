@@ -341,6 +341,7 @@ Bytes FileIndex::read(const fs::path& path, std::uint64_t limit) const {
     bytes.resize(std::min<std::uint64_t>(bytes.size(), limit));
     return bytes;
   }
+  watch(path);
   const File file(path);
   if (std::min(file.size(), limit) > kMaxRecordBytes)
     throw BadData("it is past the limit of 2 GiB; shrink or tile it");
@@ -360,9 +361,23 @@ std::uint64_t FileIndex::stamp(const fs::path& path) const {
 }
 
 LineReader FileIndex::lines(const fs::path& path, const std::string& encoding) const {
+  watch(path);
   if (!is_mounted(path)) return lines_of(path, encoding);
   Bytes bytes = with_error_prefix([&] { return path.string(); }, [&] { return read(path); });
   return {path, std::make_unique<FileInMemory>(std::move(bytes)), encoding};
+}
+
+void FileIndex::watch_for_changes_after(const fs::path& written) {
+  struct stat status{};
+  watched_time_ = ::stat(written.c_str(), &status) == 0 ? nanoseconds(status.st_mtim) : 0;
+}
+
+void FileIndex::watch(const fs::path& path) const {
+  // The time of a change of status counts, since a copy may bring an older time of writing.
+  struct stat status{};
+  if (watched_time_ && ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+      nanoseconds(status.st_ctim) > *watched_time_)
+    std::call_once(found_change_, [&] { changed_file_ = path; });
 }
 
 void FileIndex::mark_as_read(const fs::path& path) {

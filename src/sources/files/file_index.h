@@ -5,6 +5,8 @@
 
 #include <functional>
 #include <map>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -49,7 +51,7 @@ inline bool is_an_image(const Listing::Entry& file) { return file.is_image; }
 /// An image, or a NumPy array.
 bool is_a_picture(const Listing::Entry& file);
 
-/// Only read() and stamp() may be called from several threads.
+/// Only read(), watch() and stamp() may be called from several threads.
 class FileIndex {
  public:
   /// Archives are unpacked in `scratch` where they must be.
@@ -92,6 +94,13 @@ class FileIndex {
   /// Notes that the file went into the dataset.
   void mark_as_read(const fs::path& path);
 
+  /// From now on, a file that is read or watched is compared with the time when this one was
+  /// written.
+  void watch_for_changes_after(const fs::path& written);
+  void watch(const fs::path& path) const;
+  /// One of those that has changed since then, or an empty path.
+  const fs::path& changed_file() const { return changed_file_; }
+
  private:
   struct Folder : Listing {
     /// Tells the folder from all others, whatever link leads to it.
@@ -113,6 +122,9 @@ class FileIndex {
   std::unordered_map<std::string, Folder> folders_;
   std::unordered_map<std::string, Member> members_;
   std::uint64_t mounts_stamp_ = 0;
+  std::optional<std::uint64_t> watched_time_;
+  mutable std::once_flag found_change_;
+  mutable fs::path changed_file_;
   /// For a root, the folders that hold a file of each name, by that name up to its first dot.
   std::map<fs::path, std::unordered_multimap<std::string_view, const Listing*>> homes_;
 };

@@ -82,6 +82,14 @@ class FolderSource final : public Source {
     return true;
   }
 
+  bool pass_over(SourceItem& item) override {
+    PlannedFiles::File file;
+    if (!images_ || !images_->next(file)) return false;
+    item.record.key = std::move(file.key);
+    item.image = std::move(file.path);
+    return true;
+  }
+
   std::unordered_map<std::string, std::size_t> class_of_folder_;
   std::optional<PlannedFiles> images_;
 };

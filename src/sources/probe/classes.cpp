@@ -37,6 +37,7 @@ std::vector<SourcePlan> plans_of_other_splits(const PackRequest& request, const 
   SourcePlan other = plan;
   other.split = kAllSplits;
   other.left_out.clear();
+  other.survey.clear();
   if (!plan.lists.empty() && !plan.files.empty()) {
     other.lists.clear();
     return {other};

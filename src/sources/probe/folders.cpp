@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/wording.h"
 #include "codec/image_format.h"
+#include "dataset/manifest.h"
 #include "sources/files/archive_reader.h"
 #include "sources/files/file_counts.h"
 #include "sources/formats/formats.h"
@@ -406,7 +407,8 @@ class FolderProbe {
 
 void plan_folder(const PackRequest& request, const fs::path& folder, SourcePlan& plan) {
   const FileIndex& files = request.files;
-  if (allows(request, "lmdb") && files.is_file(folder / "data.mdb")) {
+  if (allows(request, "lmdb") &&
+      (files.is_file(folder / "data.mdb") || files.is_file(folder / kManifestName))) {
     plan_file(request, {folder, "lmdb"}, plan);
   } else if (allows(request, "export") && files.is_file(folder / kExportedSchema) &&
              files.is_file(folder / kExportedRows)) {

@@ -69,7 +69,8 @@ void plan_path(const PackRequest& request, SourcePlan& plan) {
 
 /// Only a file that the index has listed can be marked as read, for the summary.
 std::unique_ptr<Source> open_in_index(const PackRequest& request, SourcePlan plan) {
-  if (request.rows == nullptr && plan.format != "lmdb" && request.files.is_folder(request.path))
+  if (request.rows == nullptr && plan.format != "lmdb" && request.options.shard.world_size == 1 &&
+      request.files.is_folder(request.path))
     const SplitTree listed(request.files, request.path, plan.split);
   return open_source(request, std::move(plan));
 }

@@ -6,6 +6,7 @@
 #include "base/wording.h"
 #include "sources/rows/arrow_values.h"
 #include "sources/rows/features.h"
+#include "text/text.h"
 
 namespace stoker {
 namespace {
@@ -13,8 +14,8 @@ namespace {
 class ArrowRows {
  public:
   ArrowRows(std::string name, const PackOptions& options, const SourcePlan& plan,
-            const std::function<void(ArrowArrayStream*)>& open)
-      : name_(std::move(name)) {
+            const std::function<void(ArrowArrayStream*)>& open, std::int64_t first_row)
+      : name_(std::move(name)), count_(first_row), end_of_batch_(first_row) {
     with_error_prefix(
         [&] { return name_; },
         [&] {
@@ -27,6 +28,8 @@ class ArrowRows {
           type_ = std::make_shared<ArrowType>(arrow_type_of(*schema.get(), is_left_out));
           const std::string_view info = arrow_metadata(*schema.get(), "huggingface");
           if (!info.empty()) class_names_ = std::make_shared<ClassNames>(class_names_in_json(info));
+          for (const auto start : words(arrow_metadata(*schema.get(), "stoker_row_groups")))
+            row_groups_.insert(parse_integer(start).value_or(0));
         });
   }
 
@@ -46,7 +49,8 @@ class ArrowRows {
       parser_ =
           std::make_shared<RawRow::Parser>(RawRow::Parser{name_ + ": row ", parse, class_names_});
     }
-    raw = {parser_, "", count_++};
+    raw = {parser_, "", count_, row_groups_.contains(count_) ? count_ : -1};
+    ++count_;
     return true;
   }
 
@@ -63,8 +67,9 @@ class ArrowRows {
   std::shared_ptr<const ArrowType> type_;
   std::shared_ptr<const ClassNames> class_names_;
   std::shared_ptr<const RawRow::Parser> parser_;
-  std::int64_t count_ = 0;
-  std::int64_t end_of_batch_ = 0;
+  std::set<std::int64_t> row_groups_;
+  std::int64_t count_;
+  std::int64_t end_of_batch_;
   bool has_ended_ = false;
 };
 
@@ -72,11 +77,19 @@ class ArrowRows {
 
 RowReader read_arrow_rows(const std::string& name, const PackOptions& options,
                           const SourcePlan& plan,
-                          const std::function<void(ArrowArrayStream*)>& open) {
-  return std::bind_front(&ArrowRows::next, std::make_shared<ArrowRows>(name, options, plan, open));
+                          const std::function<void(ArrowArrayStream*)>& open,
+                          std::uint64_t first_row) {
+  return std::bind_front(&ArrowRows::next,
+                         std::make_shared<ArrowRows>(name, options, plan, open, first_row));
 }
 
-Table arrow_file_rows(const PackRequest& request, const fs::path& file, const SourcePlan& plan) {
+RowGroupOpener& row_group_opener() {
+  static RowGroupOpener opener;
+  return opener;
+}
+
+Table arrow_file_rows(const PackRequest& request, const fs::path& file, const SourcePlan& plan,
+                      std::uint64_t first_row) {
   if (request.files.is_mounted(file))
     throw BadData(file.string() + ": a table cannot be read within an archive; unpack it");
   if (!request.options.open_arrow_file) {
@@ -85,9 +98,16 @@ Table arrow_file_rows(const PackRequest& request, const fs::path& file, const So
                              "package, after pip install 'stoker[parquet]'",
                              "run pip install 'stoker[parquet]'")));
   }
-  return [&options = request.options, &plan, file](const std::vector<std::string>& unneeded) {
-    return read_arrow_rows(file.string(), options, plan,
-                           [&](auto* out) { options.open_arrow_file(file, unneeded, out); });
+  return [&options = request.options, &plan, file, first_row](const auto& unneeded) {
+    const bool jumps = first_row > 0 && row_group_opener();
+    const auto open = [&](ArrowArrayStream* out) {
+      jumps ? row_group_opener()(file, first_row, out)
+            : options.open_arrow_file(file, unneeded, out);
+    };
+    RowReader rows = read_arrow_rows(file.string(), options, plan, open, jumps ? first_row : 0);
+    RawRow passed;
+    for (std::uint64_t row = 0; !jumps && row < first_row && rows(passed);) ++row;
+    return rows;
   };
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "sources/runs.h"
 #include "stoker/array.h"
 #include "stoker/pack_options.h"
 
@@ -21,9 +22,9 @@ enum class Rereading : std::uint8_t { Cheap, Costly, Impossible };
 struct GivenTable {
   /// This fills in a stream, as ArrowFileOpener does.
   std::function<void(const std::vector<std::string>& unneeded, ArrowArrayStream* out)> open_arrow{};
-  /// The function that this returns gives a pickle for each row, and then nothing. A pickle holds a
-  /// dictionary of the row's cells, or a text that says why the row is bad.
-  std::function<std::function<std::optional<Bytes>()>()> open_pickles{};
+  /// The function that this returns gives a pickle for each row in the runs, and then nothing. A
+  /// pickle holds a dictionary of the row's cells, or a text that says why the row is bad.
+  std::function<std::function<std::optional<Bytes>()>(const Runs&)> open_pickles{};
 };
 
 struct GivenRows {
@@ -39,6 +40,8 @@ struct GivenRows {
   std::string features{};
   /// These name the labels of a column that has no names of its own.
   std::vector<std::string> classes{};
+  /// A row without a key has this before its number.
+  std::string key_prefix{};
 };
 
 }  // namespace stoker

@@ -16,16 +16,20 @@ Row row_of(const Object& dictionary) {
 }
 
 Table chained(std::vector<Table> tables) {
-  if (tables.size() == 1) return tables[0];
   return [tables = std::move(tables)](const std::vector<std::string>& unneeded) -> RowReader {
-    return [tables, unneeded, next = std::size_t{0}, reader = RowReader(),
+    return [tables, unneeded, next = std::uint32_t{0}, reader = RowReader(),
             known = ClassNames()](RawRow& row) mutable {
-      if (reader && reader(row)) return true;
+      if (reader && reader(row)) {
+        row.file = next - 1;
+        return true;
+      }
       do {
         reader = nullptr;
         if (next == tables.size()) return false;
         reader = tables[next++](unneeded);
       } while (!reader(row));
+      row.file = next - 1;
+      row.start = 0;
       for (const auto& [column, names] :
            row.parser->class_names ? *row.parser->class_names : ClassNames()) {
         if (known.try_emplace(column, names).first->second == names) continue;
@@ -66,26 +70,29 @@ Table numbered_rows(const fs::path& file, std::int64_t count,
   };
 }
 
+Table table_of_file(const PackRequest& request, const SourcePlan& plan, const fs::path& file,
+                    const ItemRun& starts) {
+  if (plan.format == "list") return list_rows(request.files, file, plan);
+  if (plan.format == "cub") return cub_rows(request.files, file);
+  if (plan.format == "idx") return idx_rows(request.files, file, plan);
+  if (plan.format.starts_with("cifar"))
+    return cifar_rows(request.files, file, plan.format == "cifar10" ? 1 : 2);
+  if (plan.format == "recordio") return recordio_rows(request.files, file);
+  if (plan.format == "megatron") return megatron_rows(request.files, file);
+  if (is_among(plan.format, "llmc tokens16 tokens32"))
+    return token_stream_rows(request.files, file, plan.format);
+  if (plan.format == "lmdb") return lmdb_rows(request, file, plan);
+  if (plan.format == "webdataset") return webdataset_rows(request.files, file, plan, starts);
+  if (plan.format != "table") return arrow_file_rows(request, file, plan, starts.begin);
+  return plan.text.syntax == "csv" ? csv_rows(request, file, plan.text)
+                                   : json_rows(request.files, file, plan.text);
+}
+
 Table table_of(const PackRequest& request, const SourcePlan& plan) {
   if (request.rows != nullptr) return given_rows(request, request.rows->table, plan);
-  const auto open = [&](const fs::path& file) {
-    if (plan.format == "list") return list_rows(request.files, file, plan);
-    if (plan.format == "cub") return cub_rows(request.files, file);
-    if (plan.format == "idx") return idx_rows(request.files, file, plan);
-    if (plan.format.starts_with("cifar"))
-      return cifar_rows(request.files, file, plan.format == "cifar10" ? 1 : 2);
-    if (plan.format == "recordio") return recordio_rows(request.files, file);
-    if (plan.format == "megatron") return megatron_rows(request.files, file);
-    if (is_among(plan.format, "llmc tokens16 tokens32"))
-      return token_stream_rows(request.files, file, plan.format);
-    if (plan.format == "lmdb") return lmdb_rows(request, file, plan);
-    if (plan.format == "webdataset") return webdataset_rows(request.files, file, plan);
-    if (plan.format != "table") return arrow_file_rows(request, file, plan);
-    return plan.text.syntax == "csv" ? csv_rows(request, file, plan.text)
-                                     : json_rows(request.files, file, plan.text);
-  };
   std::vector<Table> tables;
-  std::ranges::transform(plan.files, std::back_inserter(tables), open);
+  tables.reserve(plan.files.size());
+  for (const fs::path& file : plan.files) tables.push_back(table_of_file(request, plan, file));
   return chained(std::move(tables));
 }
 

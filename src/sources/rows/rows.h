@@ -48,6 +48,10 @@ struct RawRow {
   std::string text{};
   /// It is negative if the parser's place says all.
   std::int64_t number = -1;
+  /// If a pass can start with this row, this is its byte in a tar, or its row in a Parquet file.
+  std::int64_t start = -1;
+  /// The number of its file among the plan's.
+  std::uint32_t file = 0;
 
   /// The cells may point into this row. Throws DataError if it is bad.
   Row parse(Arena& arena) const { return parser->parse(*this, arena); }
@@ -69,6 +73,9 @@ Table chained(std::vector<Table> tables);
 
 /// The table of a plan's files, or of the rows that the request has. Both must outlive it.
 Table table_of(const PackRequest& request, const SourcePlan& plan);
+/// The table of one of those files, between two starts of rows. It may go on past the second.
+Table table_of_file(const PackRequest& request, const SourcePlan& plan, const fs::path& file,
+                    const ItemRun& starts = {});
 
 /// A row for each line of a file that has text and is no comment.
 Table rows_of_lines(const FileIndex& files, const fs::path& file,
@@ -90,9 +97,12 @@ Table recordio_rows(const FileIndex& files, const fs::path& file);
 Table megatron_rows(FileIndex& files, const fs::path& file);
 Table token_stream_rows(FileIndex& files, const fs::path& file, const std::string& format);
 Table lmdb_rows(const PackRequest& request, const fs::path& file, const SourcePlan& plan);
-Table webdataset_rows(const FileIndex& files, const fs::path& shard, const SourcePlan& plan);
-Table arrow_file_rows(const PackRequest& request, const fs::path& file, const SourcePlan& plan);
-Table given_rows(const PackRequest& request, const GivenTable& table, const SourcePlan& plan);
+Table webdataset_rows(const FileIndex& files, const fs::path& shard, const SourcePlan& plan,
+                      const ItemRun& bytes = {});
+Table arrow_file_rows(const PackRequest& request, const fs::path& file, const SourcePlan& plan,
+                      std::uint64_t first_row = 0);
+Table given_rows(const PackRequest& request, const GivenTable& table, const SourcePlan& plan,
+                 const Runs& runs = {ItemRun{}});
 
 constexpr std::size_t kCifarPixels = std::size_t{3} * 32 * 32;
 constexpr std::string_view kRecordIoMagic = "\x0A\x23\xD7\xCE";

@@ -82,21 +82,24 @@ struct TarSample {
 
 class Samples {
  public:
-  Samples(const FileIndex& files, const fs::path& shard, const SourcePlan& plan, bool with_images)
+  Samples(const FileIndex& files, const fs::path& shard, const SourcePlan& plan,
+          const ItemRun& bytes, bool with_images)
       : shard_(shard),
-        tar_(shard),
+        tar_(shard, bytes.begin, bytes.end),
         plan_(plan),
         encoding_(files.encoding()),
         with_images_(with_images) {}
 
   bool next(RawRow& raw) {
     TarSample sample{{}, {}, encoding_};
+    std::optional<std::uint64_t> start;
     while (!has_ended_ && (std::exchange(is_waiting_, false) || tar_.next())) {
       const std::string name = key_of(tar_.name());
       const auto [key, rest] = sample_and_rest(name);
       if (rest.empty()) continue;
       is_waiting_ = !sample.files.empty() && key != sample.key;
       if (is_waiting_) break;
+      if (sample.files.empty()) start = tar_.tar_header();
       sample.key = key;
       check_room(sample, rest);
       sample.files.emplace_back(lower(rest),
@@ -104,6 +107,7 @@ class Samples {
     }
     has_ended_ = !is_waiting_;
     if (sample.files.empty()) return false;
+    raw.start = start ? static_cast<std::int64_t>(*start) : -1;
     raw.parser = std::make_shared<const RawRow::Parser>(RawRow::Parser{
         shard_.native(),
         [sample = std::move(sample), &plan = plan_](const RawRow& /*raw*/, Arena& arena) {
@@ -153,10 +157,11 @@ bool is_numbered_image(std::string_view rest) {
   return has_image_extension(rest) && parse_integer(without_extension(rest));
 }
 
-Table webdataset_rows(const FileIndex& files, const fs::path& shard, const SourcePlan& plan) {
-  return [&files, &plan, shard](const std::vector<std::string>& unneeded) -> RowReader {
+Table webdataset_rows(const FileIndex& files, const fs::path& shard, const SourcePlan& plan,
+                      const ItemRun& bytes) {
+  return [&files, &plan, shard, bytes](const std::vector<std::string>& unneeded) -> RowReader {
     return std::bind_front(&Samples::next,
-                           std::make_shared<Samples>(files, shard, plan, unneeded.empty()));
+                           std::make_shared<Samples>(files, shard, plan, bytes, unneeded.empty()));
   };
 }
 
