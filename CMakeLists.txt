@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(stoker VERSION 0.2.0 LANGUAGES C CXX)
+project(stoker VERSION 0.3.0 LANGUAGES C CXX)
 
 set(STOKER_WITH_TORCH AUTO CACHE STRING "Build stoker::torch: ON, OFF, or AUTO if LibTorch is found")
 option(STOKER_WITH_CUDA "Build the CUDA kernel where there is nvcc and a CUDA LibTorch" ON)

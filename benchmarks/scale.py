@@ -200,6 +200,7 @@ def orders(_files: Sequence[Path], scratch: Path) -> None:
 
 def on_ray(files: Sequence[Path], scratch: Path) -> None:
     count, output = 30_000, scratch / "output"
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"  # for Parquet
     write_folders(files, count, scratch / "folders")
     write_parquet(files, count, scratch / "parquet")
 

@@ -88,7 +88,7 @@ def open_file(path: Path, unneeded: Sequence[str], first_row: int = 0) -> Batche
         import pyarrow.ipc
     except ImportError as error:
         raise ImportError(
-            "reading Parquet and Arrow files needs pyarrow; run pip install 'stoker[parquet]'"
+            "reading Parquet and Arrow files needs pyarrow; run pip install pyarrow"
         ) from error
 
     with _explained():

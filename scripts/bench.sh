@@ -44,7 +44,7 @@ case $name in
   mounts) install_packages libfuse3-dev pkgconf && configure >&2 && build slow_mount >&2 ;;
   chart) install_venv tools matplotlib ;;
   waiting | matrix) install_peers ;;
-  against_release | whole_node) install_package tools ;;
+  against_release | soak | whole_node) install_package tools ;;
   detection) install_venv tools opencv-python-headless ;;
   dense) install_peers opencv-python-headless && install_package peers ;;
   parquet | sources) install_venv tools pyarrow datasets && install_package tools ;;

@@ -159,10 +159,10 @@ int run(Arguments& arguments) {
 
 /// This ends a pack that has come to a file which only the Python package can read.
 struct NeedsPython : std::runtime_error {
-  NeedsPython(const fs::path& file, const std::string& kind, const std::string& extra)
+  NeedsPython(const fs::path& file, const std::string& kind, const std::string& packages)
       : std::runtime_error(file.string() + ": " + kind +
-                           " are read through Python; run pip install 'stoker[" + extra +
-                           "]', and then this command again") {}
+                           " are read through Python; install Stoker's wheel, run pip install " +
+                           packages + ", and then this command again") {}
 };
 
 /// Becomes the Python package's own folder2lmdb, with the same arguments.
@@ -196,10 +196,10 @@ int folder2lmdb_main(int argc, char** argv, const ArrowFileOpener& open_arrow_fi
   arguments.options.open_arrow_file = open_arrow_file;
   if (!open_arrow_file) {
     arguments.options.open_arrow_file = [](const fs::path& file, auto&&...) {
-      throw NeedsPython(file, "Parquet and Arrow files", "parquet");
+      throw NeedsPython(file, "Parquet and Arrow files", "pyarrow");
     };
     sequence_opener() = [](auto&&, const std::vector<fs::path>& paths, auto&&) -> DecodedSequences {
-      throw NeedsPython(paths[0], "videos", "video");
+      throw NeedsPython(paths[0], "videos", "av pyarrow");
     };
   }
   declare(app, arguments);

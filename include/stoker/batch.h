@@ -111,6 +111,17 @@ struct BatchBase {
   }
 };
 
+/// A picture that fills only the top left of its place in a batch.
+struct PaddedPicture {
+  /// It is that camera's, or else of that view of the image.
+  std::string camera{};
+  std::size_t view = 0;
+  /// This counts the samples, or all their frames if there are any.
+  std::size_t row = 0;
+  int width = 0;
+  int height = 0;
+};
+
 /// The batch that a Loader or a Fetcher delivers.
 struct Batch : BatchBase<Tensor> {
   /// The images have the shape [N, C, H, W]. If their sizes differ, they are padded to the
@@ -123,6 +134,8 @@ struct Batch : BatchBase<Tensor> {
   /// The target is the same tensor as `labels` or as one of the fields. It is null if there is
   /// none.
   Tensor target{};
+  /// Lists the images, views and cameras' pictures that were padded.
+  std::vector<PaddedPicture> padded{};
 
   /// Returns the "image", the "label" or one of `fields`. For any other name it throws a UsageError
   /// that lists them.

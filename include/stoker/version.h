@@ -7,7 +7,7 @@
 #pragma GCC visibility push(default)
 namespace stoker {
 
-/// Returns the library's version, such as "0.2.0".
+/// Returns the library's version, such as "0.3.0".
 std::string_view version();
 
 }  // namespace stoker

@@ -58,9 +58,12 @@ class PythonLoader {
     for (const auto& [name, tensor] : batch.fields)
       fields[to_text(name)] = tensor_to_python(tensor);
     for (const Record& record : batch.records) records.append(to_python(record));
+    nb::list padded;
+    for (const auto& [camera, view, row, width, height] : batch.padded)
+      padded.append(nb::make_tuple(to_text(camera), view, row, width, height));
     return nb::make_tuple(tensor_to_python(batch.images), tensor_to_python(batch.labels), views,
                           fields, batch.texts, batch.epoch, batch.indices, batch.placements,
-                          records, to_text(batch.target_name));
+                          records, to_text(batch.target_name), padded);
   }
 
  private:

@@ -87,10 +87,19 @@ def python_members(kind: type) -> Iterator[tuple[str, str]]:
         yield code(call_form(name, member) if callable(member) else name), prose(doc)
 
 
+def function_in(module: str, name: str) -> Any:
+    """It is defined alone, so that what the module imports need not be installed."""
+    source = ast.parse((Path(stoker.__file__).parent / f"{module}.py").read_text())
+    [found] = [one for one in source.body if getattr(one, "name", "") == name]
+    names: dict[str, Any] = {}
+    exec(f"from __future__ import annotations\n{ast.unparse(found)}", names)
+    return names[name]
+
+
 def python_page(build: Path) -> Parts:
     yield "# Python reference"
     yield "These are the names of the package `stoker`. [The steps](steps.md) have their own page."
-    made_by_users = ("Loader", "Dataset", "Pipeline", "Writer", "StepTimer")
+    made_by_users = ("Loader", "Dataset", "Pipeline", "Writer", "PackJob", "StepTimer")
     others = [name for name in stoker.__all__ if name not in (*made_by_users, "steps")]
     for name in (*made_by_users, *others):
         value = getattr(stoker, name)
@@ -101,3 +110,5 @@ def python_page(build: Path) -> Parts:
             yield from paragraphs(inspect.getdoc(value) or "")
         if inspect.isclass(value):
             yield table(["Member", "Meaning"], python_members(value))
+    yield "## ray.write"
+    yield from python_callable("ray.write", function_in("ray", "write"))

@@ -171,6 +171,11 @@ void BatchAssembler::lay_out_output(std::size_t output) {
   if (is_direct(output)) close_gaps(tensor);
   if (spec_.settings().mix) prepare_mixing(output);
   const std::size_t picture = spec_.outputs[output].picture;
+  for (std::size_t row = 0; picture == 0 && !is_direct(output) && row < rows_.size(); ++row) {
+    const Canvas& own = slots_[rows_[row]].waiting[output];
+    if (own.width < common_[output].width || own.height < common_[output].height)
+      batch_.padded.push_back({"", view_of(output), row, own.width, own.height});
+  }
   if (output == 0) batch_.images = tensor;
   if (picture == 0 && spec_.pipeline.has_views()) batch_.views.push_back(tensor);
   if (picture > 0) batch_.fields[spec_.settings().pictures[picture].name] = tensor;

@@ -70,6 +70,10 @@ void BatchAssembler::join_track(const Track& track, BatchAssembler& part) {
   if (track.is_optional)
     batch_.fields[track.picture + "_mask"] = flags_of(std::not_fn(&MadeSample::lacks_picture));
   const bool is_of_image = track.picture == fields::kImage;
+  for (const PaddedPicture& picture : made.padded) {
+    if (is_of_image || picture.view == 0)
+      batch_.padded.emplace_back(picture).camera = is_of_image ? "" : track.picture;
+  }
   if (!track.picture.empty() && !is_of_image) {
     batch_.fields[track.picture] = with_time_axis(made.images, track);
     for (const auto& [name, tensor] : made.fields)

@@ -26,6 +26,12 @@ std::uint64_t hash_in(const nlohmann::json& json) {
   return value;
 }
 
+/// Writing a value as text is recursive, and parsing is not.
+bool is_within_depth(const nlohmann::json& json, int levels) {
+  const auto holds = [&](const nlohmann::json& item) { return is_within_depth(item, levels - 1); };
+  return !json.is_structured() || (levels > 0 && std::all_of(json.begin(), json.end(), holds));
+}
+
 Json json_of(const ListedPart& part, std::size_t schema) {
   if (!is_utf8(part.name))
     throw BadData(part.name + ": a manifest cannot hold a name that is not UTF-8; rename it");
@@ -90,6 +96,7 @@ std::string manifest_json(const std::vector<ListedPart>& parts) {
   std::vector<const Schema*> known;
   std::string schemas;
   std::string entries;
+  std::uint64_t records = 0;
   for (const ListedPart& part : parts) {
     const auto is_same = [&](const Schema* one) {
       return one == part.schema.get() || *one == *part.schema;
@@ -99,10 +106,11 @@ std::string manifest_json(const std::vector<ListedPart>& parts) {
       schemas += (known.empty() ? "" : ",\n") + part.schema->to_json();
       known.push_back(part.schema.get());
     }
+    records += part.records;
     entries += (entries.empty() ? "" : ",\n") + dump_json(json_of(part, number));
   }
-  return cat("{\"", kVersionKey, "\": 1,\n\"schemas\": [\n", schemas, "\n],\n\"parts\": [\n",
-             entries, "\n]}\n");
+  return cat("{\"", kVersionKey, "\": 1,\n\"records\": ", records, ",\n\"schemas\": [\n", schemas,
+             "\n],\n\"parts\": [\n", entries, "\n]}\n");
 }
 
 std::vector<ListedPart> parse_manifest(std::string_view json) {
@@ -117,12 +125,15 @@ std::vector<ListedPart> parse_manifest(std::string_view json) {
     }
     std::vector<std::shared_ptr<const Schema>> schemas;
     for (const nlohmann::json& schema : root.at("schemas")) {
-      if (!schema.is_object()) fail_damaged("a schema is no object");
+      if (!is_within_depth(schema, 5)) fail_damaged("a schema is nested too deeply");
       schemas.push_back(std::make_shared<const Schema>(Schema::from_json(schema.dump())));
     }
     std::vector<ListedPart> parts;
-    for (const nlohmann::json& part : root.at("parts")) parts.push_back(part_in(part, schemas));
-    if (parts.empty()) fail_damaged("it lists no part");
+    std::uint64_t records = 0;
+    for (const nlohmann::json& part : root.at("parts"))
+      records += parts.emplace_back(part_in(part, schemas)).records;
+    // A part that had lost all its records here would never be read, and so never be checked.
+    if (parts.empty() || root.at("records") != records) fail_damaged("its records do not add up");
     return parts;
   } catch (const nlohmann::json::exception& error) {
     fail_damaged(error.what());

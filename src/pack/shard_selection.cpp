@@ -10,8 +10,8 @@
 namespace stoker {
 namespace {
 
-/// A shuffled shard is made of whole pieces only if it gets so many, which mix well.
-constexpr std::uint64_t kPiecesThatMix = 16;
+/// A shuffled shard is made of whole sections only if it gets so many, which mix well.
+constexpr std::uint64_t kSectionsThatMix = 16;
 
 /// The share of `count` things that falls to a shard.
 ItemRun share_of(std::uint64_t count, const Ranks& shard) {
@@ -24,13 +24,13 @@ std::uint64_t nearest_cut(const std::vector<std::uint64_t>& cuts, std::uint64_t 
   return after != cuts.begin() && item - after[-1] < *after - item ? after[-1] : *after;
 }
 
-Runs dealt_pieces(const std::vector<std::uint64_t>& cuts, const Ranks& shard) {
+Runs dealt_sections(const std::vector<std::uint64_t>& cuts, const Ranks& shard) {
   const Permutation places(cuts.size() - 1, Random{stream::kPack});
   const ItemRun own = share_of(cuts.size() - 1, shard);
   Runs runs;
-  for (std::size_t piece = 0; piece + 1 < cuts.size(); ++piece) {
-    if (places(piece) >= own.begin && places(piece) < own.end)
-      append_run(runs, {cuts[piece], cuts[piece + 1]});
+  for (std::size_t section = 0; section + 1 < cuts.size(); ++section) {
+    if (places(section) >= own.begin && places(section) < own.end)
+      append_run(runs, {cuts[section], cuts[section + 1]});
   }
   return runs;
 }
@@ -72,15 +72,15 @@ void ShardSelection::choose_runs() {
     content_ = 1;
     if (cuts.size() <= shards && shard.rank == 0) {
       request_.warn(cat(request_.path.string(), ": it can be read in only ", cuts.size() - 1,
-                        " pieces, so some of the ", shards,
+                        " sections, so some of the ", shards,
                         " shards are empty; give fewer shards, ",
                         "or the source more files or row groups"));
     }
     return append_run(runs_, {nearest_cut(cuts, own.begin), nearest_cut(cuts, own.end)});
   }
-  if (cuts.size() > kPiecesThatMix * shards) {
+  if (cuts.size() > kSectionsThatMix * shards) {
     content_ = 2;
-    runs_ = dealt_pieces(cuts, shard);
+    runs_ = dealt_sections(cuts, shard);
     return;
   }
   const Permutation& places = whole_shuffle_.emplace(total_, Random{stream::kPack});

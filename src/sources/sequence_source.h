@@ -36,6 +36,14 @@ class SequenceSource : public Source {
     size_ += has_exact_lengths_ ? length : 0;
     fingerprint_ = hash(bytes_of(name), fingerprint_) | 1;
   }
+  /// Adds the label, if any of these sequences has one.
+  void declare_label(const auto& all) {
+    const auto labelled =
+        std::ranges::count_if(all, [](const auto& one) { return one.label.has_value(); });
+    if (labelled == 0) return;
+    schema_.fields.push_back(Field::label());
+    schema_.fields.back().optional = labelled < std::ssize(all);
+  }
   /// Adds the fields that give a frame its place.
   void declare_sequence(bool has_times) {
     schema_.sequence = "sequence";

@@ -193,7 +193,7 @@ bool TableSource::is_in_split(const Row& row) {
 void TableSource::see(Sample rows) {
   Arena arena;
   std::string place;
-  if (!is_survey_planned_) found_.pieces.see(rows[0], size_);
+  if (!is_survey_planned_) found_.sections.see(rows[0], size_);
   bool is_taken = true;  // a row that cannot be read may belong to any split, and read() reports it
   const auto problem = problem_in([&] {
     const Row row = join_rows(rows, arena, place);
@@ -380,7 +380,7 @@ std::vector<std::uint64_t> TableSource::cuts() const {
   if (!is_survey_planned_ || found_.has_paths ||
       !is_among(plan_.format, "webdataset parquet arrow"))
     return cuts;
-  for (const TablePieces::Piece& piece : found_.pieces.all) cuts.push_back(piece.first);
+  for (const TableSections::Section& section : found_.sections.all) cuts.push_back(section.first);
   cuts.push_back(size_);
   cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
   return cuts;

@@ -49,36 +49,38 @@ TableSurvey::Column column_in(const Json& json) {
 
 }  // namespace
 
-void TablePieces::see(const RawRow& row, std::uint64_t records) {
-  constexpr std::size_t kEnoughPieces = 1024;
-  constexpr std::uint64_t kLongPiece = 256;
-  const auto keep = [&](const Piece& piece) {
-    if (all.empty() || all.back().file != piece.file || piece.first >= all.back().first + shortest_)
-      all.push_back(piece);
+void TableSections::see(const RawRow& row, std::uint64_t records) {
+  constexpr std::size_t kEnoughSections = 1024;
+  constexpr std::uint64_t kLongSection = 256;
+  const auto keep = [&](const Section& section) {
+    if (all.empty() || all.back().file != section.file ||
+        section.first >= all.back().first + shortest_)
+      all.push_back(section);
   };
   if (row.start < 0) return;
   keep({row.file, static_cast<std::uint64_t>(row.start), records});
-  if (all.size() <= kEnoughPieces || shortest_ >= kLongPiece) return;
+  if (all.size() <= kEnoughSections || shortest_ >= kLongSection) return;
   shortest_ *= 2;
-  for (const Piece& piece : std::exchange(all, {})) keep(piece);
+  for (const Section& section : std::exchange(all, {})) keep(section);
 }
 
-std::vector<TablePieces::Piece>::const_iterator TablePieces::holding(std::uint64_t record) const {
-  return std::ranges::upper_bound(all, record, {}, &Piece::first) - 1;
+std::vector<TableSections::Section>::const_iterator TableSections::holding(
+    std::uint64_t record) const {
+  return std::ranges::upper_bound(all, record, {}, &Section::first) - 1;
 }
 
 void TableSurvey::store_in(SourcePlan& plan) const {
   Json listed = Json::array();
   for (const Column& column : columns) listed.push_back(json_of(column));
-  // Each piece is told by its distances from the one before.
+  // Each section is told by its distances from the one before.
   Json steps = Json::array();
-  TablePieces::Piece last;
-  for (const TablePieces::Piece& piece : pieces.all) {
+  TableSections::Section last;
+  for (const TableSections::Section& section : sections.all) {
     for (const std::uint64_t step :
-         {std::uint64_t{piece.file - last.file},
-          piece.start - (piece.file == last.file ? last.start : 0), piece.first - last.first})
+         {std::uint64_t{section.file - last.file},
+          section.start - (section.file == last.file ? last.start : 0), section.first - last.first})
       steps.push_back(step);
-    last = piece;
+    last = section;
   }
   plan.survey = dump_json(
       {basis_of(plan), rows, records, listed, class_names, scale, has_paths, names, marks, steps});
@@ -99,13 +101,14 @@ std::optional<TableSurvey> TableSurvey::in(const SourcePlan& plan) {
                        json.at(8)};
     for (const Json& column : json.at(3)) survey.columns.push_back(column_in(column));
     const std::vector<std::uint64_t> steps = json.at(9);
-    TablePieces::Piece piece;
+    TableSections::Section section;
     for (std::size_t i = 0; i + 3 <= steps.size(); i += 3) {
-      if (steps[i] >= plan.files.size() - piece.file || steps[i + 2] > survey.records - piece.first)
+      if (steps[i] >= plan.files.size() - section.file ||
+          steps[i + 2] > survey.records - section.first)
         return std::nullopt;
-      piece = {static_cast<std::uint32_t>(piece.file + steps[i]),
-               (steps[i] == 0 ? piece.start : 0) + steps[i + 1], piece.first + steps[i + 2]};
-      survey.pieces.all.push_back(piece);
+      section = {static_cast<std::uint32_t>(section.file + steps[i]),
+                 (steps[i] == 0 ? section.start : 0) + steps[i + 1], section.first + steps[i + 2]};
+      survey.sections.all.push_back(section);
     }
     const bool has_start =
         plan.files.empty() || (!steps.empty() && steps.size() % 3 == 0 && steps[2] == 0);
@@ -159,19 +162,19 @@ RowReader TableSurvey::read(const PackRequest& request, const SourcePlan& plan, 
   return [&, runs = std::move(runs), is_record = std::move(is_record), pass = RowReader(),
           at = std::uint64_t{0}, end = std::uint64_t{0}](RawRow& raw) mutable {
     if (runs.empty()) return false;
-    const auto piece = pieces.holding(runs.front().begin);
-    const fs::path& file = plan.files[piece->file];
-    if (at >= end || piece->first > at) {
-      if (mark_of(request.files, file) != marks[piece->file]) fail_changed(file);
-      auto after = piece + 1;
+    const auto section = sections.holding(runs.front().begin);
+    const fs::path& file = plan.files[section->file];
+    if (at >= end || section->first > at) {
+      if (mark_of(request.files, file) != marks[section->file]) fail_changed(file);
+      auto after = section + 1;
       const auto is_of_file = [&] {
-        return after != pieces.all.end() && after->file == piece->file;
+        return after != sections.all.end() && after->file == section->file;
       };
       while (is_of_file() && after->first < runs.front().end) ++after;
       pass = table_of_file(request, plan, file,
-                           {piece->start, is_of_file() ? after->start : UINT64_MAX})({});
-      at = piece->first;
-      end = after == pieces.all.end() ? records : after->first;
+                           {section->start, is_of_file() ? after->start : UINT64_MAX})({});
+      at = section->first;
+      end = after == sections.all.end() ? records : after->first;
     }
     const std::uint64_t wanted = take_first(runs);
     while (pass(raw)) {

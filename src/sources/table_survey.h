@@ -8,10 +8,10 @@
 
 namespace stoker {
 
-/// The places in a table's files at which a pass can start. Each starts a piece.
-class TablePieces {
+/// The places in a table's files at which a pass can start. Each starts a section.
+class TableSections {
  public:
-  struct Piece {
+  struct Section {
     std::uint32_t file = 0;
     /// As RawRow has it.
     std::uint64_t start = 0;
@@ -21,13 +21,13 @@ class TablePieces {
 
   /// Show it each row, with the number of records before that.
   void see(const RawRow& row, std::uint64_t records);
-  /// The piece that holds this record.
-  std::vector<Piece>::const_iterator holding(std::uint64_t record) const;
+  /// The section that holds this record.
+  std::vector<Section>::const_iterator holding(std::uint64_t record) const;
 
-  std::vector<Piece> all;
+  std::vector<Section> all;
 
  private:
-  /// Pieces of one file have at least so many records. It grows, so that the plan stays small.
+  /// Sections of one file have at least so many records. It grows, so that the plan stays small.
   std::uint64_t shortest_ = 1;
 };
 
@@ -55,7 +55,7 @@ struct TableSurvey {
   std::uint64_t names = 0;
   /// For each of the plan's files, as mark_of() gives it.
   std::vector<std::uint32_t> marks{};
-  TablePieces pieces{};
+  TableSections sections{};
 
   /// Gives nothing if the plan has none, or has been edited in a way that could change it.
   static std::optional<TableSurvey> in(const SourcePlan& plan);

@@ -13,12 +13,15 @@
 namespace stoker {
 namespace {
 
-void clear_padding(const TorchBatch& batch) {
-  for (std::int64_t i = 0; i < batch.data.size(0); ++i) {
-    const Placement& placement = batch.placements[i];
-    if (placement.height < batch.data.size(-2)) batch.data[i].slice(-2, placement.height).zero_();
-    if (placement.width < batch.data.size(-1)) batch.data[i].slice(-1, placement.width).zero_();
-  }
+void clear_padding(const TorchBatch& batch, const PaddedPicture& picture) {
+  const torch::Tensor& all = !picture.camera.empty() ? batch.fields.at(picture.camera)
+                             : picture.view > 0      ? batch.views[picture.view]
+                                                     : batch.data;
+  if (!all.is_floating_point()) return;
+  const auto row = static_cast<std::int64_t>(picture.row);
+  const torch::Tensor own = all.dim() == 5 ? all[row / all.size(1)][row % all.size(1)] : all[row];
+  if (picture.height < own.size(-2)) own.slice(-2, picture.height).zero_();
+  if (picture.width < own.size(-1)) own.slice(-1, picture.width).zero_();
 }
 
 /// All loaders share one stream for each device, since LibTorch gives a cached block only to the
@@ -128,9 +131,11 @@ Uploader::Upload Uploader::start(const detail::Loop& loop,
     if (const auto found = out.fields.find(name); found != out.fields.end())
       found->second = normalizer_(found->second);
   }
-  if (clears_padding_ && out.data.is_floating_point()) clear_padding(out);
   for (std::size_t i = 0; i < out.views.size(); ++i)
     out.views[i] = i == 0 ? out.data : normalizer_(out.views[i]);
+  for (const PaddedPicture& picture : batch->padded) {
+    if (clears_padding_) clear_padding(out, picture);
+  }
   return {batch, std::move(out), std::make_unique<GpuEvent>(side_)};
 }
 

@@ -1,12 +1,16 @@
 // The binary formats: records, LMDB's pages, and other tools' serialisers.
 
+#include <cstdlib>
+
 #include "base/bytes.h"
 #include "dataset/dataset_impl.h"
+#include "dataset/manifest.h"
 #include "record/schema_rules.h"
 #include "store/lmdb_tree.h"
 #include "store/native_layout.h"
 #include "store/pieces.h"
 #include "store/record_format.h"
+#include "store/sequence_table.h"
 #include "support/files.h"
 #include "targets.h"
 #include "untyped/serializers.h"
@@ -37,9 +41,45 @@ void run_database(ByteSpan input) {
   const auto quiet = [](const std::string& /*message*/) {};
   const Dataset dataset = Dataset::open(folder.write("a.lmdb", input), {.on_warning = quiet});
   dataset.find("1");
+  dataset.sequences();
   // Images are left to their own target, and to the libraries that read them.
   LmdbTree(dataset.path()).verify();
   if (dataset.size() > 0) impl_of(dataset).record_info(dataset.size() - 1);
+}
+
+/// The first byte is a number of records, and the rest a column or the table of sequences.
+void run_tables(ByteSpan input) {
+  ByteReader in(input);
+  const std::size_t records = in.read<std::uint8_t>() + 1;
+  try {
+    parse_sequences(in.rest(), records);
+  } catch (const DataError&) {
+    const ColumnChunk chunk(Bytes(in.rest().begin(), in.rest().end()), records);
+    for (std::size_t row = 0; row < records; ++row) {
+      const auto payload = chunk.has_payloads() ? chunk.payload_of(row) : std::nullopt;
+      if (payload && Bytes(payload->begin(), payload->end()).size() != chunk.size_of(row))
+        std::abort();
+    }
+  }
+}
+
+std::vector<Bytes> table_seeds() {
+  const auto seed = [](std::uint8_t last_record, const char* file, std::string_view key) {
+    Bytes input{last_record};
+    append_bytes(input, ByteSpan(stored_value(file, key)).subspan(kChecksumBytes));
+    return input;
+  };
+  return {seed(11, "v3/sequences.lmdb", native::kSequencesKey),
+          seed(255, "v3/columns.lmdb", column_key(kHeadColumn, 0)),
+          seed(255, "v3/columns.lmdb", column_key(0, 0))};
+}
+
+void run_manifest(ByteSpan input) {
+  static const test::TempFolder folder;
+  if (fs::is_empty(folder.path())) fs::copy(kFixtures / "v3/parts", folder.path());
+  folder.write(kManifestName, input);
+  const Dataset dataset = Dataset::open(folder.path());
+  if (dataset.size() > 0) dataset.get(dataset.size() - 1);
 }
 
 template <const Object& (*Parse)(ByteSpan, Arena&)>
@@ -74,8 +114,12 @@ std::vector<Target> data_targets() {
       {"database", run_database,
        [] {
          return std::vector{read_file(kFixtures / "v1/parts/part-00000-of-00002.lmdb"),
-                            read_file(kFixtures / "pyarrow-11-arrays.lmdb")};
+                            read_file(kFixtures / "pyarrow-11-arrays.lmdb"),
+                            read_file(kFixtures / "v3/sequences.lmdb")};
        }},
+      {"tables", run_tables, table_seeds},
+      {"manifest", run_manifest,
+       [] { return std::vector{read_file(kFixtures / "v3/parts" / kManifestName)}; }},
       {"pickle", run_serializer<parse_pickle>, pickle_seeds},
       {"msgpack", run_serializer<parse_msgpack>,
        [] {

@@ -5,10 +5,12 @@
 #include "augment/bound_pipeline.h"
 #include "base/bytes.h"
 #include "pack/declared_size.h"
+#include "pack/shard_selection.h"
 #include "record/schema_rules.h"
 #include "sources.h"
 #include "sources/probe/probe.h"
 #include "stoker/fetcher.h"
+#include "stoker/pack.h"
 #include "support/files.h"
 #include "targets.h"
 
@@ -104,6 +106,62 @@ void run_plan(ByteSpan input) {
   FileIndex files(root);
   PairedItems items(follow_plan({root, options, files}, plan));
   for (SourceItem item; items.next(item); item = {}) continue;
+}
+
+const SourcePlan& surveyed_plan() {
+  static const test::TempFolder folder;
+  static const SourcePlan plan =
+      probe(folder.write("rows.jsonl", R"({"label": "a", "ids": [1, 2], "x": 0.5}
+{"label": "b", "ids": [], "note": "c"}
+{"label": "a", "ids": [3], "tags": ["d"]})"));
+  return plan;
+}
+
+void run_survey(ByteSpan input) {
+  SourcePlan plan = surveyed_plan();
+  plan.survey = text_of(input);
+  const PackOptions options{.shard = {1, 2}, .on_warning = [](const std::string& /*warning*/) {}};
+  FileIndex files(plan.source.parent_path());
+  ShardSelection items(follow_plan({plan.source, options, files}, plan));
+  check_schema(items.schema());
+  for (PackTask task; items.next(task); task = {}) continue;
+}
+
+/// The annotations of MOTChallenge, of DOTA and of JDE.
+void run_tracks(ByteSpan input) {
+  static const test::TempFolder folder;
+  if (could_name_a_path(text_of(input))) return;
+  for (const char* image :
+       {"mot/a/img1/000001.jpg", "mot/a/img1/000002.jpg", "dota/images/a.jpg", "jde/images/a.jpg"})
+    folder.write(image, "");
+  folder.write("mot/a/gt/gt.txt", input);
+  folder.write("dota/labelTxt/a.txt", input);
+  folder.write("jde/labels_with_ids/a.txt", input);
+  problem_in([&] { read_all_items(folder / "mot", {.format = "mot"}); });
+  problem_in([&] { read_all_items(folder / "dota", {.format = "dota"}); });
+  read_all_items(folder.write("jde/list.txt", "images/a.jpg\n"), {.format = "jde"});
+}
+
+/// It is Megatron's index, and llm.c's file.
+void run_tokens(ByteSpan input) {
+  static const test::TempFolder folder;
+  folder.write("a.bin", std::string(64, '\1'));
+  problem_in([&] { read_all_items(folder.write("a.idx", input), {.format = "megatron"}); });
+  read_all_items(folder.write("b.bin", input), {.format = "llmc"});
+}
+
+std::vector<Bytes> token_seeds() {
+  Bytes index;
+  append_bytes(index, bytes_of(std::string_view("MMIDIDX\0\0", 9)));
+  append(index, std::uint64_t{1});
+  index.push_back(8);  // uint16
+  for (const std::uint64_t count : {2, 3}) append(index, count);
+  for (const std::uint32_t length : {12, 20}) append(index, length);
+  for (const std::uint64_t place : {0, 24, 0, 1, 2}) append(index, place);
+  Bytes shard;
+  for (const std::uint32_t word : {20240520, 1, 4}) append(shard, word);
+  shard.resize(1024 + 8);
+  return {index, shard};
 }
 
 const Dataset& small_dataset() {
@@ -257,6 +315,13 @@ std::vector<Target> text_targets() {
            "images": {"match": "tail", "folder": "."}, "box_format": "xywh", "classes": ["b"], "gather": true,
            "columns": [{"name": "f", "role": "image"}, {"name": "c", "role": "box_labels"}, {"name": "b", "role": "boxes"}]})"});
        }},
+      {"survey", run_survey, [] { return as_seeds({surveyed_plan().survey}); }},
+      {"tracks", run_tracks,
+       [] {
+         return as_seeds({"1,1,2,3,9,8,1,1,0.5\n2,1,3,3,9,8,0,7,1\n",
+                          "gsd:0.1\n1 1 9 2 8 9 0 8 ship 0\n", "0 3 0.5 0.5 0.2 0.2\n"});
+       }},
+      {"tokens", run_tokens, token_seeds},
       {"idx", [](ByteSpan input) { read_source(input, {.format = "idx"}, "images"); },
        [] { return as_seeds({std::string("\0\0\x08\x03\0\0\0\1\0\0\0\2\0\0\0\2wxyz", 20)}); }},
       {"cifar", [](ByteSpan input) { read_source(input, {.format = "cifar100"}, "train.bin"); },

@@ -86,7 +86,10 @@ def test_clips_and_cameras_equal_the_cpus(data, tmp_path, first, names, dtype, m
     with stoker.Writer(tmp_path / "a.lmdb", cameras=cameras, sequence="episode") as writer:
         for number in range(20):
             noise = np.random.default_rng(number).integers(0, 256, (24, 40, 3), np.uint8)
-            pictures = {name: noise[:, 8 * place :] for place, name in enumerate(names)}
+            pictures = {
+                name: noise[number // 10 :, 8 * place + number // 10 :]
+                for place, name in enumerate(names)
+            }
             writer.add(episode=number // 10, **pictures)
     steps = [*first, stoker.steps.HorizontalFlip(), stoker.steps.Normalize()]
     loaders = both_loaders(tmp_path / "a.lmdb", steps, 4, dtype=dtype, memory_format=memory_format)
@@ -112,6 +115,7 @@ def test_batches_equal_the_cpus(data, dtype, memory_format):
         [CROP, stoker.step("normalize", mean=[0.5], std=[0.2, 0.3, 0.4])],
         [stoker.step("resize", width=3, height=1), stoker.step("normalize")],
         [stoker.step("random_scale"), stoker.step("format_padding"), stoker.step("normalize")],
+        [stoker.steps.Views([[CROP], [stoker.step("random_scale")]]), stoker.step("normalize")],
     ],
 )
 def test_other_scalings_tiny_images_and_padding_equal_the_cpus(data, steps):

@@ -100,7 +100,7 @@ def test_new_labels_reach_every_user(dataset):
     assert given.classes == ["x", "y", "z"] and dataset.targets == [0, 1] * 3
     for same in (given, pickle.loads(pickle.dumps(given))):
         assert same.targets == loaded_labels(same) == [label for _, label in same] == labels
-    assert stoker.class_balanced_weights(given) == [1 / 3] * 3 + [1, 0.5, 0.5]
+    assert stoker.class_balanced_weights(given).tolist() == [1 / 3] * 3 + [1, 0.5, 0.5]
     assert given.filter(lambda record: record["label"] == 1).keys == ["4.jpg", "5.jpg"]
 
     other = dataset.subset([0]).with_labels(["y"], classes=["w", "y"])

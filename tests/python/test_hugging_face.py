@@ -278,7 +278,7 @@ def test_the_command_hands_over_to_python_or_says_what_to_install(tmp_path, out)
     without_pyarrow = {**path, "PYTHONPATH": f"{tmp_path}:{os.environ['PYTHONPATH']}"}
     for environment in (without_pyarrow, {**path, "PYTHONPATH": ""}, {"PATH": str(BIN)}):
         said = run("folder2lmdb", table, tmp_path / "b", env=environment, status=1).stderr
-        assert "a.parquet" in said and "pip install 'stoker[parquet]'" in said
+        assert "a.parquet" in said and "pip install pyarrow" in said
     assert not list(tmp_path.glob("*b.*")) and not (tmp_path / "b").exists()
 
 

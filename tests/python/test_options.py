@@ -56,7 +56,7 @@ def test_the_bindings_refuse_an_unknown_option(val, out):
     for call in (
         lambda: _core.Loader(dataset, pipeline, {"bacth": 1}, None),
         lambda: _core.Loader(dataset, pipeline, {"blocks": {"bacth": 1}}, None),
-        lambda: _core.pack(val, out, {"bacth": 1}, None),
+        lambda: _core.pack(val, None, out, {"bacth": 1}, None),
         lambda: _core.Writer(out, '{"fields": []}', {"bacth": 1}),
         lambda: _core.decode_image(b"", {"bacth": 1}),
     ):

@@ -142,9 +142,9 @@ def test_a_table_that_has_changed_since_its_plan_is_refused(write, samples, tmp_
         pack_shards(plan, tmp_path / "parts", 2)
 
 
-def test_a_table_of_few_pieces_says_that_some_shards_are_empty(samples, tmp_path):
+def test_a_table_of_few_sections_says_that_some_shards_are_empty(samples, tmp_path):
     plan = stoker.probe(made(write_parquet, samples[:10], tmp_path))
-    with pytest.warns(UserWarning, match="only 2 pieces"):
+    with pytest.warns(UserWarning, match="only 2 sections"):
         pack_shards(plan, tmp_path / "parts", 4)
     assert len(stoker.Dataset(tmp_path / "parts")) == 10
 

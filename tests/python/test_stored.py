@@ -1,10 +1,11 @@
-"""Checkpoints that 0.2.0 wrote go on in the same order. tests/store/ has the files of each format.
+"""What releases wrote still opens, and goes on in the same order. tests/store/ has more of it.
 
-The checkpoints are never made again: a change that fails here needs a migration.
+The files are never made again: a change that fails here needs a migration.
 """
 
 import pickle
 
+import numpy as np
 import pytest
 from conftest import ROOT, json_lines
 
@@ -31,3 +32,37 @@ def test_settings_that_a_release_pickled_into_a_checkpoint_still_load():
         blocks=stoker.BlockOrder(lanes=4),
         step=stoker.steps.Resize(8, 9),
     )
+
+
+V3 = ROOT / "tests/data/v3"
+V3_CASES = json_lines((V3 / "checkpoints.jsonl").read_text())
+
+
+@pytest.mark.parametrize("case", V3_CASES, ids=[case["name"] for case in V3_CASES])
+def test_a_released_checkpoint_of_clips_tokens_or_parts_goes_on(case):
+    steps = [stoker.step(name, **parameters) for name, parameters in case["steps"]]
+    loader = stoker.Loader(V3 / case["dataset"], steps, tensors="numpy", **case["options"])
+    loader.load_state_dict(case["checkpoint"])
+    assert [batch[case["field"]].tolist() for _ in range(2) for batch in loader] == case["batches"]
+
+
+def test_released_cameras_and_sequences_open_whole():
+    dataset = stoker.Dataset(V3 / "sequences.lmdb")
+    assert dataset.sequences == [range(0, 3), range(3, 7), range(7, 12)]
+    for number in range(12):
+        record = dataset.record(number)
+        assert record["action"].tolist() == [number, -number]
+        assert record["timestamp"] == pytest.approx(number / 10)
+        for name, shape in ("top", (12, 16, 3)), ("wrist", (8, 8, 3)):
+            expected = (np.arange(np.prod(shape)) * 3 + number).astype(np.uint8).reshape(shape)
+            assert np.array_equal(stoker.decode_image(record[name]), expected)
+
+
+def test_released_columns_and_parts_open_whole():
+    dataset = stoker.Dataset(V3 / "columns.lmdb")
+    assert dataset.column("number").tolist() == list(range(300))
+    assert dataset.keys == [f"row {number}" for number in range(300)]
+    assert dataset[299]["input_ids"].tolist() == list(range(299, 299 + 299 % 7 + 1))
+    parts = stoker.Dataset(V3 / "parts")
+    assert (parts.classes, parts.targets) == (["a", "b", "c"], [0, 1, 2, 0, 1, 2, 0])
+    assert [sample["number"] for sample in parts] == list(range(7))

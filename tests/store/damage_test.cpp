@@ -197,6 +197,66 @@ TEST_F(Damage, AFailedReadIsAnotherKindOfErrorAndLeavesNoTrace) {
               testing::Throws<DataError>(testing::ResultOf(is_read_error, false)));
 }
 
+/// Each trial reads all of a fixture of format 3, with one bit flipped.
+class DamageInFormat3 : public Damage {
+ protected:
+  using Contents = std::tuple<std::vector<Record>, std::vector<Sequence>, std::vector<std::string>,
+                              std::vector<std::optional<Value>>>;
+
+  static Contents contents_of(const Dataset& dataset) {
+    std::vector<Record> all;
+    for (std::size_t i = 0; i < dataset.size(); ++i) all.push_back(dataset.get(i));
+    const bool has_number = dataset.schema().find("number") != nullptr;
+    return {all, dataset.sequences(), dataset.keys(),
+            dataset.column(has_number ? "number" : "key")};
+  }
+
+  void flip_bits(const Bytes& sound, int trials, const std::function<Dataset(const Bytes&)>& open) {
+    const Contents expected = contents_of(open(sound));
+    // Most of a small file is empty, so the bits are drawn from the bytes that are not 0.
+    Random random{3};
+    while (trials > 0) {
+      const std::size_t at = random.bits() % sound.size();
+      if (sound[at] == 0) continue;
+      --trials;
+      Bytes damaged = sound;
+      damaged[at] ^= 1 << random.between(0, 7);
+      int* outcome = &refused;
+      try {
+        const Dataset dataset = open(damaged);
+        outcome = &noticed;
+        outcome = contents_of(dataset) == expected ? &harmless : &wrong;
+      } catch (const DataError& error) {
+        EXPECT_THAT(error.what(), testing::ContainsRegex("lmdb|manifest"));
+      }
+      ++*outcome;
+    }
+    EXPECT_EQ(wrong, 0);
+  }
+
+  const fs::path fixtures = fs::path(STOKER_FIXTURES) / "v3";
+};
+
+TEST_F(DamageInFormat3, TilesAndBitmapsGiveRightDataOrAnError) {
+  flip_bits(read_file(fixtures / "bitmaps.lmdb"), 200, open_in_memory);
+  EXPECT_GT(noticed, 100);
+}
+
+TEST_F(DamageInFormat3, CamerasSequencesAndColumnsGiveRightDataOrAnError) {
+  for (const char* name : {"sequences.lmdb", "columns.lmdb"})
+    flip_bits(read_file(fixtures / name), 200, open_in_memory);
+  EXPECT_GT(noticed, 100);
+}
+
+TEST_F(DamageInFormat3, AManifestGivesRightDataOrAnError) {
+  fs::copy(fixtures / "parts", folder / "parts");
+  flip_bits(read_file(fixtures / "parts/stoker-manifest.json"), 400, [&](const Bytes& manifest) {
+    folder.write("parts/stoker-manifest.json", manifest);
+    return Dataset::open(folder / "parts");
+  });
+  EXPECT_GT(refused, 200);
+}
+
 /// Such a file has no checksums, so some damage reads as other data. Converting it ends that.
 TEST_F(Damage, InAnotherToolsFileIsBoundedByTheFileButMayGoUnseen) {
   const Bytes foreign = read_file(fs::path(STOKER_FIXTURES) / "pyarrow-11.lmdb");

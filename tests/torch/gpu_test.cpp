@@ -99,6 +99,22 @@ TEST_F(Gpu, PaddingIsZeroAfterNormalisingAsOnTheCpu) {
   expect_the_cpus_batches({.batch_size = 7});
 }
 
+TEST_F(Gpu, ClipsOfCamerasOfUnlikeSizesEqualTheCpus) {
+  const Pipeline clips({steps::Clip{3}, steps::RandomScale{}, steps::Normalize{}});
+  const auto first_batch = [&](torch::Device device) {
+    const auto loader = make_loader(fs::path(STOKER_FIXTURES) / "v3/sequences.lmdb", clips,
+                                    {.batch_size = 3, .seed = 0, .device = device});
+    return take(*loader);
+  };
+  const TorchBatch wanted = first_batch(torch::kCPU);
+  const TorchBatch got = first_batch(torch::kCUDA);
+  for (const char* camera : {"top", "wrist"}) {
+    EXPECT_EQ(got[camera].dim(), 5);
+    EXPECT_TRUE(wanted[camera].eq(0).any().item<bool>());
+    EXPECT_TRUE(joined_on_host({got[camera]}).equal(wanted[camera])) << camera;
+  }
+}
+
 TEST_F(Gpu, AKernelThatDoesNotRunIsReplacedWithOneWarning) {
   const auto refuse_kernel = STAND_IN(refuse_kernel);
   if (refuse_kernel == nullptr) GTEST_SKIP() << "only the stand-in can refuse the kernel";

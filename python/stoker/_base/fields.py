@@ -41,6 +41,8 @@ class Field:
             object.__setattr__(self, "shape", (-1,))
 
 
+# What a record has beside its fields.
+NO_FIELDS = ("key", "width", "height")
 _forms, _motions = _core.field_kinds()
 # How each built-in field follows the pixels: "boxes", "points", "masks", "with_boxes" and so on.
 MOTIONS: dict[str, str] = _motions

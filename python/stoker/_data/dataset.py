@@ -99,7 +99,7 @@ class Dataset:
                 f"a {type(path).__name__} is no stoker.Dataset; use its subset() or split() instead"
             )
         else:
-            path = list(path)
+            given = []
             for part in path:
                 if not isinstance(part, Dataset | str | os.PathLike):
                     raise _core.UsageError(
@@ -107,11 +107,12 @@ class Dataset:
                         "its folder, or itself without a transform, with stoker.pack(source, "
                         '"data.lmdb"), and open that'
                     )
-            paths = [part for part in path if not isinstance(part, Dataset)]
+                given.append(part)
+            paths = [part for part in given if not isinstance(part, Dataset)]
             if bearer_token:
                 _core.require_one_web_server(paths)
             opened = iter(open_paths(paths, split, read_timeout, bearer_token))
-            parts = [one if isinstance(one, Dataset) else _plain(*next(opened)) for one in path]
+            parts = [one if isinstance(one, Dataset) else _plain(*next(opened)) for one in given]
             self._origin = ("concat", *(part._origin for part in parts))
             self._core = _core.Dataset.concat([part._core for part in parts])
         self._pipeline = self._checked_pipeline(pipeline)

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from stoker import _core
-from stoker._base.fields import BUILT_IN, Field
+from stoker._base.fields import BUILT_IN, NO_FIELDS, Field
 from stoker._base.generators import draw_seed
 from stoker._data.target import Target
 from stoker._recipes.annotations import apply, require_boxes_untouched
@@ -136,7 +136,7 @@ class Samples:
         fields = {
             name: _as_in_a_record(name, value, self._is_flat) for name, value in formatted.items()
         }
-        for name in ("key", "width", "height"):
+        for name in NO_FIELDS:
             del record[name]
         for name in self._planar_layers:
             record[name] = np.ascontiguousarray(record[name].transpose(1, 2, 0))

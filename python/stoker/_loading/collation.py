@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from stoker import _core
+from stoker._base.fields import NO_FIELDS
 from stoker._base.generators import global_state, seeded
 from stoker._data.dataset import Dataset
 from stoker._data.target import Target
@@ -22,7 +23,6 @@ from stoker._recipes.pipeline import Pipeline
 from stoker._recipes.processes import Processes
 
 CollateFn = Callable[[list[Any]], Any]
-_NO_FIELDS = ("key", "width", "height")
 
 
 class Collator:
@@ -56,7 +56,7 @@ class Collator:
 
     def _sample(self, batch: Batch, row: int, formatted: dict[str, Any]) -> Any:
         record = batch.records[row] if batch.records else {}
-        fields = {name: value for name, value in record.items() if name not in _NO_FIELDS}
+        fields = {name: value for name, value in record.items() if name not in NO_FIELDS}
         if self._is_one_dict:
             return fields
         if batch.labels is not None:

@@ -1,6 +1,6 @@
 """The data of a batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -30,6 +30,10 @@ class Contents:
     """With keep_records, this holds each sample's key and fields, without the pictures."""
     target_name: str = ""
     """Names the field that is the target. It is empty if there is none."""
+    # The camera or "", the view, the row, the width and the height of each picture that was padded.
+    _padded: Sequence[tuple[str, int, int, int, int]] = field(
+        default=(), compare=False, kw_only=True
+    )
     # The views' numbers, nested as a transform gave the views. None stands for a flat list.
     _nesting: Any = field(default=None, compare=False, kw_only=True)
     # What its tensors mean, for a notebook and for to_torchvision().

@@ -333,7 +333,9 @@ class Engine:
 
         def batch_of(parts: tuple[Any, ...]) -> Batch:
             before_batch()
-            return convert_tensors(Batch(*parts, _legend=self._legend), wrap, wrap)
+            return convert_tensors(
+                Batch(*parts[:-1], _padded=parts[-1], _legend=self._legend), wrap, wrap
+            )
 
         stages = self._collating_stages if self._collator else self._stages
         prepare, deliver, hold_back = stages(batch_of, lambda batch: with_results(batch, *as_asked))

@@ -50,12 +50,13 @@ def normalize(pixels: Any, scale_and_bias: Any, dtype: Any, fuses: bool) -> Any:
 
 
 def _clear_padding(batch: Batch) -> None:
-    height, width = batch.images.shape[-2:]
-    for sample, placement in enumerate(batch.placements):
-        if placement.height < height:
-            batch.images[sample, ..., placement.height :, :].zero_()
-        if placement.width < width:
-            batch.images[sample, ..., placement.width :].zero_()
+    for camera, view, row, width, height in batch._padded:
+        pictures = batch.fields[camera] if camera else batch.views[view] if view else batch.images
+        own = pictures[divmod(row, pictures.size(1)) if pictures.ndim == 5 else row]
+        if height < own.size(-2):
+            own[..., height:, :].zero_()
+        if width < own.size(-1):
+            own[..., width:].zero_()
 
 
 @functools.cache
@@ -125,7 +126,7 @@ class Uploader:
     def start(self, batch: Batch) -> tuple[Batch, Any]:
         with self._pipeline_lock, self._own_settings(), torch.cuda.stream(self._stream):
             uploaded = convert_tensors(batch, self._copy_images, self._copy)
-            if self._clears_padding and uploaded.images is not None:
+            if self._clears_padding:
                 _clear_padding(uploaded)
             return uploaded, self._stream.record_event()
 

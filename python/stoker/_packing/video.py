@@ -14,7 +14,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     try:
         import av
     except ImportError as error:
-        raise ImportError("reading videos needs PyAV; run pip install 'stoker[video]'") from error
+        raise ImportError("reading videos needs PyAV; run pip install av pyarrow") from error
     try:
         # A file may be a playlist, whose entries must not be fetched.
         with av.open(f"file:{path}", options={"protocol_whitelist": "file"}) as container:

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from stoker import _core
-from stoker._base.fields import Field, converted
-
-_NOT_FIELDS = ("key", "width", "height")
+from stoker._base.fields import NO_FIELDS, Field, converted
 
 
 class Masks(UserList[Any]):
@@ -82,13 +80,13 @@ def _undeclared(value: Any) -> Any:
 
 def changes(before: Mapping[str, Any], record: Record, size: Sequence[int]) -> dict[str, Any]:
     """The values that may differ, as the core takes them, with None for those that are gone."""
-    for name, final in zip(_NOT_FIELDS, (before["key"], *size), strict=True):
+    for name, final in zip(NO_FIELDS, (before["key"], *size), strict=True):
         if record.get(name, final) not in (before[name], final):
             raise _core.UsageError(f"a custom step cannot set the {name}; use another name")
     found: dict[str, Any] = {name: None for name in before if name not in record}
     for name, value in record.items():
         unchanged = isinstance(value, int | float | str | bytes) and value is before.get(name)
-        if unchanged or name in _NOT_FIELDS:
+        if unchanged or name in NO_FIELDS:
             continue
         field = record._fields.get(name)
         try:

@@ -26,7 +26,7 @@ class DecodedSource final : public SequenceSource {
           cat(place, ": videos are read through Python; ",
               worded("use the folder2lmdb of Stoker's Python package", "use stoker.pack()")));
     }
-    std::vector<fs::path> paths = has_exact_lengths_ ? plan_.files : std::vector<fs::path>();
+    std::vector<fs::path> paths = plan_.format == "lerobot" ? plan_.files : std::vector<fs::path>();
     for (const Video& video : videos_) paths.push_back(video.path);
     if (paths.empty()) throw BadData(place + ": it holds no videos; check the path");
     decoded_ =
@@ -85,11 +85,7 @@ class DecodedSource final : public SequenceSource {
       return;
     }
     schema_.fields = {Field::image()};
-    if (!classes_.seen().empty()) {
-      schema_.fields.push_back(Field::label());
-      schema_.fields.back().optional =
-          !std::ranges::all_of(videos_, [](const Video& video) { return video.label.has_value(); });
-    }
+    declare_label(videos_);
     declare_sequence(true);
   }
 

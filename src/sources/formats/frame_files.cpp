@@ -224,11 +224,7 @@ class FrameSource final : public SequenceSource {
 
   void declare_fields() override {
     schema_.fields = {Field::image()};
-    const auto labelled =
-        std::ranges::count_if(clips_, [](const Clip& clip) { return clip.label.has_value(); });
-    if (labelled > 0)
-      schema_.fields.push_back(labelled < std::ssize(clips_) ? Field::label().as_optional()
-                                                             : Field::label());
+    declare_label(clips_);
     if (has_objects_) {
       fields_.declare(schema_);
       schema_.metadata = Json{{"identities", identities_}}.dump();

@@ -95,8 +95,8 @@ Table arrow_file_rows(const PackRequest& request, const fs::path& file, const So
   if (!request.options.open_arrow_file) {
     throw BadData(cat(file.string(), ": Parquet and Arrow files need a reader; ",
                       worded("set PackOptions::open_arrow_file, or pack it with the Python "
-                             "package, after pip install 'stoker[parquet]'",
-                             "run pip install 'stoker[parquet]'")));
+                             "package, after pip install pyarrow",
+                             "run pip install pyarrow")));
   }
   return [&options = request.options, &plan, file, first_row](const auto& unneeded) {
     const bool jumps = first_row > 0 && row_group_opener();
