@@ -38,7 +38,8 @@ before, start = status("RssAnon"), time.time()
 dataset = stoker.Dataset(sys.argv[1])
 loader = eval(sys.argv[2])
 next(iter(loader))
-print(json.dumps([start, time.time(), status("RssAnon") - before, status("VmHWM") - status("RssFile") - before]), flush=True)
+end, peak = time.time(), status("VmHWM") - status("RssFile")
+print(json.dumps([start, end, status("RssAnon") - before, peak - before]), flush=True)
 os._exit(0)
 """
 
@@ -222,8 +223,16 @@ def on_ray(files: Sequence[Path], scratch: Path) -> None:
 
             return rate(lambda: stoker.ray.write(source(ray.data), output))()
 
+    def of_paths(data: Any) -> Any:
+        paths = sorted((scratch / "folders").rglob("*.jpg"))
+        table = pyarrow.table(
+            {"image": list(map(str, paths)), "label": [int(one.parent.name[-2:]) for one in paths]}
+        )
+        return data.from_arrow([table.slice(start, 2500) for start in range(0, count, 2500)])
+
     rows = []
     for name, folder, source in [
+        ("A Ray dataset of paths", "folders", of_paths),
         ("A plan of class folders", "folders", lambda _: scratch / "folders"),
         ("A plan of Parquet files", "parquet", lambda _: scratch / "parquet"),
         (

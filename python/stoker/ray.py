@@ -99,8 +99,8 @@ def write(
 
     Ray runs a task again if its worker dies. Until the job has finished, the folder does not open.
 
-    source: A dataset of Ray Data's, or a path or a plan whose files all nodes see. A dataset's first
-        1,024 rows settle the fields, and its blocks become the parts, in their order.
+    source: A dataset of Ray Data's, or a path or a plan whose files all nodes see. A dataset's
+        first 1,024 rows settle the fields, and its blocks become the parts, in their order.
     output: A folder that all nodes see, or a URL that pyarrow can write to, such as s3://.
     parts: A path or a plan is packed in this many parts. None is two for each CPU of the cluster.
     ray_remote_args: These are the options of Ray's tasks, such as their resources.

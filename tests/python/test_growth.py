@@ -215,7 +215,8 @@ next(iter(stoker.Loader(dataset, **plain)))
 before = mebibytes()
 loader = stoker.Loader({dataset}, **plain, {options})
 next(iter(loader))
-print(mebibytes() - before, figure("status", "VmHWM") // 1024 - figure("status", "RssFile") // 1024 - before)
+peak = (figure("status", "VmHWM") - figure("status", "RssFile")) // 1024
+print(mebibytes() - before, peak - before)
 """
     kept, peak = map(int, measured(code, many_records).split())
     assert kept <= 12 * 4_000_000 / 2**20 + 2 and peak <= most_at_once * 4_000_000 / 2**20 + 4

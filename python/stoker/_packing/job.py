@@ -146,8 +146,8 @@ class PackJob:
         for name in sorted(names.keys() - own):
             if name.endswith((".lmdb", ".mdb")):
                 raise _core.Error(
-                    f"{self._folder.shown}: it already holds {_core.printable(name)}; choose another "
-                    "folder, or empty this one"
+                    f"{self._folder.shown}: it already holds {_core.printable(name)}; "
+                    "choose another folder, or empty this one"
                 )
         return own
 
@@ -196,12 +196,13 @@ class PackJob:
         for name in sorted(listed.keys() | {name for name in found if name.endswith(".lmdb")}):
             if name not in listed:
                 raise _core.UsageError(
-                    f"{folder.shown}: finish() was given no entry for {_core.printable(name)}; give it those of all parts"
+                    f"{folder.shown}: finish() was given no entry for {_core.printable(name)}; "
+                    "give it those of all parts"
                 )
             if listed[name] != found.get(name):
                 raise _core.Error(
-                    f"{folder.shown}: {name} is missing, or is not what its worker wrote; check that "
-                    "all workers see this folder, and run the job again"
+                    f"{folder.shown}: {name} is missing, or is not what its worker wrote; "
+                    "check that all workers see this folder, and run the job again"
                 )
         for name in found:
             if name.startswith(_WORK_FILE):  # a worker that was killed has left it
