@@ -32,6 +32,15 @@ bool is_within_depth(const nlohmann::json& json, int levels) {
   return !json.is_structured() || (levels > 0 && std::all_of(json.begin(), json.end(), holds));
 }
 
+std::shared_ptr<const Schema> schema_in(const nlohmann::json& json) {
+  if (!is_within_depth(json, 5)) fail_damaged("a schema is nested too deeply");
+  try {
+    return std::make_shared<const Schema>(Schema::from_json(json.dump()));
+  } catch (const BadData& error) {
+    fail_damaged(error.what());
+  }
+}
+
 Json json_of(const ListedPart& part, std::size_t schema) {
   if (!is_utf8(part.name))
     throw BadData(part.name + ": a manifest cannot hold a name that is not UTF-8; rename it");
@@ -116,7 +125,7 @@ std::string manifest_json(const std::vector<ListedPart>& parts) {
 std::vector<ListedPart> parse_manifest(std::string_view json) {
   try {
     const auto root = nlohmann::json::parse(json);
-    if (root.at(kVersionKey) != 1)
+    if (root.at(kVersionKey).get<int>() != 1)
       throw BadData("it is the manifest of a later Stoker; upgrade Stoker");
     if (root.contains("unfinished")) {
       throw UnfinishedJob(
@@ -124,10 +133,7 @@ std::vector<ListedPart> parse_manifest(std::string_view json) {
           "again, or remove this file to accept the parts that are there");
     }
     std::vector<std::shared_ptr<const Schema>> schemas;
-    for (const nlohmann::json& schema : root.at("schemas")) {
-      if (!is_within_depth(schema, 5)) fail_damaged("a schema is nested too deeply");
-      schemas.push_back(std::make_shared<const Schema>(Schema::from_json(schema.dump())));
-    }
+    for (const nlohmann::json& schema : root.at("schemas")) schemas.push_back(schema_in(schema));
     std::vector<ListedPart> parts;
     std::uint64_t records = 0;
     for (const nlohmann::json& part : root.at("parts"))

@@ -119,7 +119,7 @@ std::vector<Target> data_targets() {
        }},
       {"tables", run_tables, table_seeds},
       {"manifest", run_manifest,
-       [] { return std::vector{read_file(kFixtures / "v3/parts" / kManifestName)}; }},
+       [] { return std::vector<Bytes>{read_file(kFixtures / "v3/parts" / kManifestName)}; }},
       {"pickle", run_serializer<parse_pickle>, pickle_seeds},
       {"msgpack", run_serializer<parse_msgpack>,
        [] {
