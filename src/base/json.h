@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/errors.h"
@@ -21,6 +22,18 @@ Json parse_small_json(std::string_view text, const char* what) {
     throw Failure(cat(what, " is not valid JSON: ", error.what()));
   }
 }
+
+/// Whether it has at most these levels, and each value in it `holds`. The parser checks no depth,
+/// and a fraction that is too large cannot be read as an integer.
+template <class AnyJson, class Holds>
+bool all_values(const AnyJson& json, int levels, const Holds& holds) {
+  if (!json.is_structured()) return holds(json);
+  const auto holds_within = [&](const AnyJson& item) {
+    return all_values(item, levels - 1, holds);
+  };
+  return levels > 0 && std::all_of(json.begin(), json.end(), holds_within);
+}
+inline constexpr auto kIsNoFraction = [](const auto& json) { return !json.is_number_float(); };
 
 /// One line. Bytes that are not UTF-8 become replacement characters.
 inline std::string dump_json(const Json& json) {

@@ -26,14 +26,9 @@ std::uint64_t hash_in(const nlohmann::json& json) {
   return value;
 }
 
-/// Writing a value as text is recursive, and parsing is not.
-bool is_within_depth(const nlohmann::json& json, int levels) {
-  const auto holds = [&](const nlohmann::json& item) { return is_within_depth(item, levels - 1); };
-  return !json.is_structured() || (levels > 0 && std::all_of(json.begin(), json.end(), holds));
-}
-
 std::shared_ptr<const Schema> schema_in(const nlohmann::json& json) {
-  if (!is_within_depth(json, 5)) fail_damaged("a schema is nested too deeply");
+  if (!all_values(json, 5, [](const auto& /*any*/) { return true; }))
+    fail_damaged("a schema is nested too deeply");
   try {
     return std::make_shared<const Schema>(Schema::from_json(json.dump()));
   } catch (const BadData& error) {
@@ -60,6 +55,7 @@ Json json_of(const ListedPart& part, std::size_t schema) {
 
 ListedPart part_in(const nlohmann::json& json,
                    const std::vector<std::shared_ptr<const Schema>>& schemas) {
+  if (!all_values(json, 2, kIsNoFraction)) fail_damaged("a part has impossible values");
   ListedPart part{json.at("name"), json.at("records")};
   part.info = {json.value("layout", "stoker"), json.at("version"), json.at("bytes"),
                json.at("indexed"), hash_in(json.at("fingerprint"))};
@@ -125,7 +121,8 @@ std::string manifest_json(const std::vector<ListedPart>& parts) {
 std::vector<ListedPart> parse_manifest(std::string_view json) {
   try {
     const auto root = nlohmann::json::parse(json);
-    if (root.at(kVersionKey).get<int>() != 1)
+    if (!root.at(kVersionKey).is_number_unsigned()) fail_damaged("its version is no number");
+    if (root.at(kVersionKey) != 1)
       throw BadData("it is the manifest of a later Stoker; upgrade Stoker");
     if (root.contains("unfinished")) {
       throw UnfinishedJob(

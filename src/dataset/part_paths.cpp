@@ -86,7 +86,9 @@ std::vector<std::string> names_in_local_folder(const fs::path& folder) {
   std::error_code unreadable;
   for (const auto& entry : fs::directory_iterator(folder, error))
     names.push_back(entry.path().filename().string() + (entry.is_directory(unreadable) ? "/" : ""));
-  if (error) throw BadData(cat("cannot list it (", error.message(), "); check the permissions"));
+  if (error)
+    throw BadData(
+        cat("cannot list it (", error.message(), "); check the path and its permissions"));
   keep_parts(folder, names);
   return names;
 }

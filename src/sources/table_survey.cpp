@@ -90,7 +90,7 @@ std::optional<TableSurvey> TableSurvey::in(const SourcePlan& plan) {
   if (plan.survey.empty()) return std::nullopt;
   try {
     const Json json = parse_small_json<BadData>(plan.survey, "the survey");
-    if (json.at(0) != basis_of(plan)) return std::nullopt;
+    if (!all_values(json, 4, kIsNoFraction) || json.at(0) != basis_of(plan)) return std::nullopt;
     TableSurvey survey{json.at(1),
                        json.at(2),
                        {},

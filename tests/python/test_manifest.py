@@ -103,6 +103,8 @@ def test_a_part_that_is_unlisted_missing_or_replaced_is_an_error(is_remote, empt
         lambda text: text.replace('"records":100', '"records":-1', 1),
         lambda text: text.replace('"records":100', '"records":99', 1),
         lambda text: json.dumps({**json.loads(text), "parts": []}),
+        lambda text: text.replace('"records":100', '"records":1e30', 1),
+        lambda text: text.replace('"type":"image"', '"type":"picture"'),
         lambda text: "[]",
     ],
 )
