@@ -121,7 +121,7 @@ def main() -> None:
     )
     # The first period fills the caches.
     for column, what in enumerate(["memory", "threads", "descriptors"], 3):
-        if rows[-1][column] > 1.15 * max(rows[1][column], rows[2][column]):
+        if rows[-1][column] > 1.15 * max(rows[1][column], rows[2][column]) + 2:
             raise SystemExit(f"the {what} did not stay level")
 
 

@@ -1,5 +1,7 @@
 #include "storage/fetch_request.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <deque>
 #include <thread>
@@ -25,6 +27,30 @@ struct KeptRanges {
   std::deque<Entry> entries;
   std::size_t bytes = 0;
 };
+
+/// Large ranges are mapped, and some mappings are kept for the next ones. Many passing threads
+/// allocate them, so malloc's arenas would keep more than twice the memory that is in use.
+struct SpareMappings {
+  static constexpr std::size_t kSmallestRange = kLargeChunk / 4;
+  static constexpr std::size_t kMost = 32;
+  std::mutex mutex;
+  std::vector<std::uint8_t*> all;
+};
+
+FetchedRange::Memory allocate(std::size_t size) {
+  if (size < SpareMappings::kSmallestRange || size > kLargeChunk)
+    return {static_cast<std::uint8_t*>(::operator new(size)), {false}};
+  auto& spare = of_this_process<SpareMappings>();
+  if (const std::lock_guard lock(spare.mutex); !spare.all.empty()) {
+    FetchedRange::Memory memory(spare.all.back(), {true});
+    spare.all.pop_back();
+    return memory;
+  }
+  void* mapped =
+      ::mmap(nullptr, kLargeChunk, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  return {static_cast<std::uint8_t*>(mapped), {true}};
+}
 
 void finish(FetchedRange& range, FetchedRange::Memory bytes, std::exception_ptr error = nullptr) {
   const std::lock_guard lock(range.mutex);
@@ -67,7 +93,7 @@ class Run final : public Receiver {
     if (left().empty()) return {};
     const std::size_t size = left().front()->size;
     if (!memory_ || capacity_ != size) {
-      memory_.reset(static_cast<std::uint8_t*>(::operator new(size)));
+      memory_ = allocate(size);
       capacity_ = size;
     }
     return {memory_.get() + filled_, size - filled_};
@@ -149,6 +175,14 @@ NextRun claim_run(const ChunkCache* cache, const std::vector<std::weak_ptr<Fetch
 }
 
 }  // namespace
+
+void FetchedRange::Free::operator()(std::uint8_t* memory) const {
+  if (!is_mapped) return ::operator delete(memory);
+  auto& spare = of_this_process<SpareMappings>();
+  if (const std::lock_guard lock(spare.mutex); spare.all.size() < SpareMappings::kMost)
+    return spare.all.push_back(memory);
+  ::munmap(memory, kLargeChunk);
+}
 
 void fetch_ranges(const RangeSource& source, const ChunkCache* cache,
                   const std::vector<std::weak_ptr<FetchedRange>>& ranges) noexcept {

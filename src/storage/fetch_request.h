@@ -18,7 +18,8 @@ struct FetchedRange {
   std::uint64_t end() const { return offset + size; }
 
   struct Free {
-    void operator()(std::uint8_t* memory) const { ::operator delete(memory); }
+    void operator()(std::uint8_t* memory) const;
+    bool is_mapped;
   };
   using Memory = std::unique_ptr<std::uint8_t, Free>;
 
