@@ -27,7 +27,7 @@ from stoker._recipes.record import Record
 sys.modules.update(
     {
         f"stoker._{kind.__module__.rpartition('.')[2]}": sys.modules[kind.__module__]
-        for kind in (Field, Loader, Pipeline)
+        for kind in (Dataset, Field, Loader, Pipeline)
     }
 )
 

@@ -34,6 +34,29 @@ def test_settings_that_a_release_pickled_into_a_checkpoint_still_load():
     )
 
 
+def test_every_preset_and_step_that_a_release_pickled_still_loads():
+    stored = pickle.loads((ROOT / "tests/data/v2/pipelines.pickle").read_bytes())
+    assert stored["presets"]["deit-train"].steps == stoker.Pipeline("deit-train").steps
+    [drop] = [one for one in stored["presets"]["ssd-train"].steps if one["step"] == "drop_boxes"]
+    assert "iscrowd" in drop["flags"]
+    steps = stoker.steps
+    today = [steps.DropBoxes(flags=["iscrowd", "difficult"]), steps.RandomErasing(mode="uniform")]
+    mosaic = steps.Mosaic(64, 64)
+    assert stoker.Pipeline(stored["steps"]).steps == stoker.Pipeline([*today, mosaic]).steps
+    assert stored["nested"].steps == stoker.Pipeline([steps.Maybe(today)]).steps
+
+
+def test_datasets_and_transforms_that_a_release_pickled_still_load(monkeypatch):
+    pytest.importorskip("torchvision")
+    monkeypatch.chdir(ROOT / "tests/data/v2")
+    stored = pickle.loads((ROOT / "tests/data/v2/datasets.pickle").read_bytes())
+    whole = stoker.Dataset("orders.lmdb")
+    assert stored["dataset"].keys == [whole.keys[2], whole.keys[0], *whole.keys]
+    assert stored["dataset"][1][1] == whole[0][1]
+    for pipeline, shape in zip(stored["pipelines"], [(3, 8, 8), (3, 4, 8)], strict=True):
+        assert next(iter(stoker.Loader(whole, pipeline, 2))).images.shape == (2, *shape)
+
+
 V3 = ROOT / "tests/data/v3"
 V3_CASES = json_lines((V3 / "checkpoints.jsonl").read_text())
 

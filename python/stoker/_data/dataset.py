@@ -14,6 +14,7 @@ import numpy as np
 from stoker import _core
 from stoker._base.numbers import chosen_indices, class_names, kept_classes, label_numbers, plain
 from stoker._base.origin import Origin, Path, open_paths, paths_in, reopen
+from stoker._base.released import upgraded_origin
 from stoker._data.columns import Columns, LazyRecord
 from stoker._data.joining import take_over_settings
 from stoker._data.samples import Samples, check_pipeline, transformed
@@ -323,7 +324,12 @@ class Dataset:
     @cached_property
     def sequences(self) -> list[range]:
         """If the records are frames, the numbers of those of each video, episode or track."""
-        return [range(*ends) for ends in self._core.sequences()]
+        return [range(first, end) for first, end, _ in self._core.sequences()]
+
+    @property
+    def fps(self) -> list[float]:
+        """The frames a second of each of those sequences, or 0 where that is unknown."""
+        return [fps for _, _, fps in self._core.sequences()]
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -518,7 +524,10 @@ class Dataset:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
+        self._origin = upgraded_origin(self._origin)
         self._core = reopen(self._origin, state["_core"])
+        if "_target" not in state:  # 0.2.0 pickled it
+            self._settle()
 
     def _path(self) -> str:
         """That of its first file, to show."""

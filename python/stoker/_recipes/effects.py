@@ -7,6 +7,7 @@ from typing import Any
 
 from stoker import _core
 from stoker._base.fields import moving_as
+from stoker._base.released import upgraded_transform_step
 from stoker._recipes.record import Record
 
 
@@ -204,6 +205,9 @@ class TransformStep:
     @property
     def moves_pixels(self) -> bool:
         return any(effect_of(transform)[0] for transform in self.transforms)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgraded_transform_step(state))
 
     def __repr__(self) -> str:
         return ", ".join(map(name_of, self.transforms))

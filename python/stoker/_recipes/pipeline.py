@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
+from stoker._base.released import upgraded_steps
 from stoker._base.warnings import warn
 from stoker._recipes import transforms
 from stoker._recipes.custom import PythonStep, start_processes
@@ -34,7 +35,7 @@ def presets() -> list[str]:
 def _plain(value: Any, python_steps: dict[int, PythonStep]) -> Any:
     """The value in JSON's types. A custom step is replaced by its number in `python_steps`."""
     if isinstance(value, TypedStep):
-        value = step(value.step, **vars(value))
+        value = upgraded_steps(step(value.step, **vars(value)))
     if isinstance(value, Mapping) and value.get("step") == "custom":
         made = PythonStep(value)
         python_steps[made.number] = made
@@ -112,7 +113,7 @@ class Pipeline:
         }
         given.update(samples=samples, channels=channels)
         description.update({name: value for name, value in given.items() if value is not None})
-        self.__setstate__(description)
+        self._describe(description)
 
     def with_steps(self, *steps: Step) -> "Pipeline":
         """A copy with more steps ahead of a closing normalize. Another normalize replaces it."""
@@ -209,13 +210,14 @@ class Pipeline:
         return self._description() if self._python_steps or self._is_translated else self.to_json()
 
     def __setstate__(self, state: str | dict[str, Any]) -> None:
-        self._python_steps, self._is_translated = {}, False
-        if not isinstance(state, str):
-            description = _plain(state, self._python_steps)
-            self._is_translated = description.pop("translated", False)
-            self._nesting = description.pop("nesting", None)
-            state = json.dumps(description)
-        self._core = _core.Pipeline.from_json(state)
+        self._describe(upgraded_steps(json.loads(state) if isinstance(state, str) else state))
+
+    def _describe(self, description: dict[str, Any]) -> None:
+        self._python_steps = {}
+        description = _plain(description, self._python_steps)
+        self._is_translated = description.pop("translated", False)
+        self._nesting = description.pop("nesting", None)
+        self._core = _core.Pipeline.from_json(json.dumps(description))
         if self._python_steps:
             self._check_python_steps()
 
@@ -235,7 +237,7 @@ class Pipeline:
 
 def _described(description: dict[str, Any], source: transforms.Source | None) -> Pipeline:
     pipeline = object.__new__(Pipeline)
-    pipeline.__setstate__(description)
+    pipeline._describe(description)
     pipeline._source = source
     return pipeline
 
