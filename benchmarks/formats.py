@@ -59,17 +59,27 @@ def stoker_epoch(loader: stoker.Loader) -> int:
     return sum(1 for _ in loader)
 
 
-def measure(files: list[bytes], dataset: Path, fast: bool = False) -> list[str]:
+def packed(files: list[bytes], dataset: Path, fast: bool) -> Path:
     with stoker.Writer(dataset, fast=fast) as writer:
         for number, file in enumerate(files):
             writer.add(str(number), image=file)
+    return dataset
+
+
+def rows_of(name: str, files: list[bytes], scratch: Path) -> list[list[str]]:
+    """PNGs are also packed with --fast, and both datasets take turns with OpenCV."""
+    datasets = {name: packed(files, scratch / name, fast=False)}
+    if name == "PNG":
+        datasets["PNG, with --fast"] = packed(files, scratch / "fast", fast=True)
     loaders = [
         stoker.Loader(dataset, steps, workers=0, dtype="uint8", tensors="numpy")
+        for dataset in datasets.values()
         for steps in PIPELINES.values()
     ]
     epochs = [partial(opencv_epoch, files), *(partial(stoker_epoch, one) for one in loaders)]
-    theirs, *ours = alternate(*(partial(milliseconds_each, epoch) for epoch in epochs))
-    return [f"{theirs:.1f}", *(f"{each:.1f} ({each / theirs:.2f}x)" for each in ours)]
+    theirs, *ours = alternate(*(partial(milliseconds_each, epoch) for epoch in epochs), rounds=3)
+    cells = (f"{each:.1f} ({each / theirs:.2f}x)" for each in ours)
+    return [[title, f"{theirs:.1f}", *(next(cells) for _ in PIPELINES)] for title in datasets]
 
 
 def main() -> None:
@@ -77,13 +87,10 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="a folder of PNG photos")
     photos = sorted(parser.parse_args().photos.rglob("*.png"))
     cv2.setNumThreads(1)
+    rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        rows = [
-            [name, *measure([converted(photo, options) for photo in photos], Path(scratch, name))]
-            for name, options in FORMATS.items()
-        ]
-        files = [photo.read_bytes() for photo in photos]
-        rows.append(["PNG, with --fast", *measure(files, Path(scratch, "fast"), fast=True)])
+        for name, options in FORMATS.items():
+            rows += rows_of(name, [converted(photo, options) for photo in photos], Path(scratch))
     print_table(["ms an image", f"OpenCV {cv2.__version__}", *PIPELINES], rows)
 
 

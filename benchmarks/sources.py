@@ -6,6 +6,7 @@ usage: sources.py [OTHER]     the folder2lmdb of another build, which then packs
 import json
 import os
 import random
+import statistics
 import sys
 import tarfile
 import tempfile
@@ -143,9 +144,13 @@ stoker.pack(Boxes(), sys.argv[3], overwrite=True)
 
 
 def cost_of(peak: Callable[..., int], *arguments: object) -> str:
-    start = time.perf_counter()
-    peak_bytes = peak(*arguments)
-    return f"{time.perf_counter() - start:.2f} s, {peak_bytes / MIB:.0f} MiB"
+    """The median time and peak of three rounds."""
+    rounds = []
+    for _ in range(3):
+        start = time.perf_counter()
+        peak_bytes = peak(*arguments)
+        rounds.append((time.perf_counter() - start, peak_bytes / MIB))
+    return "{:.2f} s, {:.0f} MiB".format(*map(statistics.median, zip(*rounds, strict=True)))
 
 
 def costs_at(count: int, folder: Path, others: list[Path]) -> dict[str, list[str]]:

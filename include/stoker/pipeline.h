@@ -52,6 +52,13 @@ class Pipeline {
     });
   }
 
+  /// Returns a copy without the steps of the type T, as in `without<steps::Normalize>()`. It does
+  /// not look into steps that hold others. Throws UsageError if there is no such step.
+  template <class T>
+  [[nodiscard]] Pipeline without() const {
+    return with_each_replaced(T::kName, {});
+  }
+
   /// A temporary pipeline gives copies of these three, which cannot dangle.
   const std::vector<Step>& steps() const& { return steps_; }
   std::vector<Step> steps() && { return steps_; }
@@ -63,6 +70,7 @@ class Pipeline {
   std::optional<steps::Normalize> normalization() && { return normalization_; }
 
  private:
+  /// Without `replace`, the steps are left out.
   Pipeline with_each_replaced(std::string_view name,
                               const std::function<Step(const Step&)>& replace) const;
 

@@ -54,8 +54,9 @@ struct TextFormat {
   std::size_t title_lines = 0;
   /// A JSON list stands under this key, if it is not the whole file.
   std::string list{};
-  /// These name the values on a line of a list, and this many of them come before the path.
-  std::vector<std::string> values{};
+  /// These name the values on a line of a list, as PackOptions::columns does.
+  std::vector<std::string> columns{};
+  /// This many values come before the path.
   std::size_t values_before_path = 0;
   /// Whether they come again for each box. The first may then be the "count" of boxes.
   bool values_repeat = false;
@@ -66,17 +67,21 @@ struct PlannedColumn {
   enum class Role : std::uint8_t {
     /// It is stored as the field that `field` names.
     Field,
+    /// It is not stored.
     Drop,
+    /// It has that picture, or a path to it.
     Image,
     Segmentation,
     /// It has a list of images, which become the optional cameras NAME_0, NAME_1 and so on.
     Cameras,
+    /// It names the record.
     Key,
     /// It says which split each row belongs to.
     Split,
     /// It is the width or the height that the image had when it was annotated.
     Width,
     Height,
+    /// It has the record's class.
     Label,
     /// It has several labels for each record, as a list or with `separator` between them.
     Labels,
@@ -84,6 +89,7 @@ struct PlannedColumn {
     Flag,
     /// It holds whole boxes, or is one of four columns that do so together, in their order.
     Boxes,
+    /// It has those of each box.
     BoxLabels,
     Keypoints,
     /// It has a picture for each box.
@@ -99,7 +105,7 @@ struct PlannedColumn {
 };
 
 /// Holds all that was decided about a source, so that reading it takes no further guess. probe()
-/// makes one, and pack() follows it. The page on sources describes each member.
+/// makes one, and pack() follows it.
 struct SourcePlan {
   /// This is the path that was probed.
   std::filesystem::path source{};

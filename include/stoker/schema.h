@@ -10,7 +10,7 @@
 #pragma GCC visibility push(default)
 namespace stoker {
 
-/// The names of the built-in fields. No other kind of field may take one.
+/// The names of the built-in fields. No other kind of field may take one, except "multi_hot".
 namespace fields {
 inline constexpr const char* kImage = "image";
 inline constexpr const char* kLabel = "label";

@@ -392,7 +392,7 @@ struct PadToSize {
   int width = kUnset;
   int height = kUnset;
   /// If true, each side is padded to the next multiple of that length instead.
-  bool multiple = false;
+  bool to_multiple = false;
   /// The shares of the padding that lie at the left and at the top are drawn from these ranges.
   Range x{0.5, 0.5};
   Range y{0.5, 0.5};
@@ -636,7 +636,7 @@ struct TokenWindows {
   int length = 1024;
   /// If true, each label is the next token, as nanoGPT and Megatron have it. Otherwise it is the
   /// token itself, for models that shift the labels, as Hugging Face's do.
-  bool shift = true;
+  bool shift_labels = true;
   /// If true, a loader that shuffles cuts at other places in each epoch. The stream's start then
   /// follows its end.
   bool vary = true;

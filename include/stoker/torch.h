@@ -50,6 +50,9 @@ torch::Tensor to_torch(Array array);
 Array to_array(const torch::Tensor& tensor);
 /// Does what Placement::to_source() does for each of the boxes [..., 4].
 [[nodiscard]] torch::Tensor to_source(const Placement& placement, const torch::Tensor& boxes);
+/// Does what Placement::corners_to_source() does for each of the boxes [..., 4].
+[[nodiscard]] torch::Tensor corners_to_source(const Placement& placement,
+                                              const torch::Tensor& boxes);
 
 /// A Batch with torch tensors on the loader's device. It is a torch::data::Example<>, whose `data`
 /// are the images, and `auto& [data, target] = batch` names its two parts. The target is the same

@@ -107,7 +107,7 @@ void bind_dataset(nb::module_& module) {
            [](const Dataset& dataset) {
              nb::list all;
              for (const Sequence& one : without_gil([&] { return dataset.sequences(); }))
-               all.append(nb::make_tuple(one.first, one.first + one.length));
+               all.append(nb::make_tuple(one.first, one.first + one.length, one.fps));
              return all;
            })
       .def("keys", keys_of)
@@ -143,10 +143,12 @@ void bind_dataset(nb::module_& module) {
   module.attr("MANIFEST_NAME") = kManifestName;
   module.def(
       "write_manifest",
-      [](const std::filesystem::path& folder, const std::optional<std::filesystem::path>& output) {
-        write_manifest(folder, output.value_or(""), {.on_warning = warn_in_python});
+      [](const std::filesystem::path& folder, const std::optional<std::filesystem::path>& output,
+         std::optional<double> read_timeout) {
+        write_manifest(folder, output.value_or(""),
+                       {.on_warning = warn_in_python, .read_timeout = read_timeout});
       },
-      nb::arg(), nb::arg().none(), released);
+      nb::arg(), nb::arg().none(), nb::arg().none(), released);
   module.def("manifest_of_file", manifest_of_file, released);
   module.def("joined_manifests", joined_manifests, released);
 }

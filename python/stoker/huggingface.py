@@ -33,10 +33,12 @@ def _require_batch_size(loader: Any) -> None:
 
 
 def _refuse_shifted_labels(loader: Loader) -> None:
-    if any(step["step"] == "token_windows" and step["shift"] for step in loader.pipeline.steps):
+    if any(
+        step["step"] == "token_windows" and step["shift_labels"] for step in loader.pipeline.steps
+    ):
         raise UsageError(
-            "Hugging Face's models shift their labels themselves; give TokenWindows shift=False, "
-            "or give the Trainer a data_collator for a model that does not"
+            "Hugging Face's models shift their labels themselves; give TokenWindows "
+            "shift_labels=False, or give the Trainer a data_collator for a model that does not"
         )
 
 

@@ -340,7 +340,7 @@ class PadToSize(TypedStep):
     step = "pad_to_size"
     width: int
     height: int
-    multiple: bool = False
+    to_multiple: bool = False
     """If True, each side is padded to the next multiple of that length instead."""
     x: Range = (0.5, 0.5)
     """The shares of the padding that lie at the left and at the top are drawn from these ranges.
@@ -609,7 +609,7 @@ class TokenWindows(TypedStep):
 
     step = "token_windows"
     length: int = 1024
-    shift: bool = True
+    shift_labels: bool = True
     """If True, each label is the next token, as nanoGPT and Megatron have it. Otherwise it is the
     token itself, for models that shift the labels, as Hugging Face's do."""
     vary: bool = True

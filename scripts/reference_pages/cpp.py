@@ -1,6 +1,7 @@
 """The page on C++, from the public headers."""
 
 import re
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,13 @@ def declaration_of(cursor: Any) -> str:
 
 
 def values_of(cursor: Any) -> str:
-    """The comments on an enum's values."""
+    """The comments on an enum's values. Clang gives one also to the values that follow it."""
     values = cursor.get_children() if cursor.kind == Kind.ENUM_DECL else ()
-    return "".join(f" `{one.spelling}`: {comment_of(one)}" for one in values if one.raw_comment)
+    return "".join(
+        f" {', '.join(code(one.spelling) for one in group)}: {comment}"
+        for comment, group in groupby(values, comment_of)
+        if comment
+    )
 
 
 def cpp_scope(scope: Any, prefix: str) -> Parts:

@@ -88,12 +88,19 @@ def python_members(kind: type) -> Iterator[tuple[str, str]]:
 
 
 def function_in(module: str, name: str) -> Any:
-    """It is defined alone, so that what the module imports need not be installed."""
+    """It is defined alone, so that what the module imports need not be installed.
+
+    For a class, this is its constructor with the class's docstring.
+    """
     source = ast.parse((Path(stoker.__file__).parent / f"{module}.py").read_text())
     [found] = [one for one in source.body if getattr(one, "name", "") == name]
+    assert isinstance(found, ast.ClassDef | ast.FunctionDef)
+    members = [found, *found.body]
+    function = next(one for one in members if isinstance(one, ast.FunctionDef))
     names: dict[str, Any] = {}
-    exec(f"from __future__ import annotations\n{ast.unparse(found)}", names)
-    return names[name]
+    exec(f"from __future__ import annotations\n{ast.unparse(function)}", names)
+    names[function.name].__doc__ = ast.get_docstring(found)
+    return names[function.name]
 
 
 def python_page(build: Path) -> Parts:
@@ -110,5 +117,6 @@ def python_page(build: Path) -> Parts:
             yield from paragraphs(inspect.getdoc(value) or "")
         if inspect.isclass(value):
             yield table(["Member", "Meaning"], python_members(value))
-    yield "## ray.write"
-    yield from python_callable("ray.write", function_in("ray", "write"))
+    for module, name in ("huggingface", "Trainer"), ("lerobot", "Dataset"), ("ray", "write"):
+        yield f"## {module}.{name}"
+        yield from python_callable(f"{module}.{name}", function_in(module, name))

@@ -20,7 +20,7 @@ COMMON_PARAMETERS = {
     "`probability`": "The step is applied to this share of the samples.",
     "`fill`": "New pixels get this red, green and blue, each from 0 to 255.",
     "`interpolation`": "[The filter](../augmentation.md#resampling) is `nearest`, `bilinear`, "
-    "`bicubic`, `lanczos` or `random`.",
+    "`bicubic`, `lanczos`, `random`, `bilinear_aliased` or `bicubic_aliased`.",
     "`padding_mode`": "Beyond the image lies the fill (`constant`), its outermost pixels (`edge`), "
     "or a mirror image without them (`reflect`) or with them (`symmetric`).",
     "`until_epoch`": "From this epoch on, the step does nothing.",

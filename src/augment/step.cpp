@@ -236,16 +236,23 @@ const void* Step::value_if(const std::type_info& type) const {
   return impl_->type() == type ? impl_->value() : nullptr;
 }
 
-std::vector<Step> replace_each(std::vector<Step> list, std::string_view name,
+std::vector<Step> replace_each(const std::vector<Step>& list, std::string_view name,
                                const std::function<Step(const Step&)>& replace) {
   std::vector<std::string_view> names;
-  for (Step& step : list) {
+  std::vector<Step> replaced;
+  for (const Step& step : list) {
     names.push_back(impl_of(step).name());
-    if (names.back() == name) step = replace(step);
+    if (names.back() != name) {
+      replaced.push_back(step);
+    } else if (replace) {
+      replaced.push_back(replace(step));
+    }
   }
-  if (std::ranges::count(names, name) == 0)
-    throw UsageError(cat("the pipeline has no ", name, " to change; it has ", join(names)));
-  return list;
+  if (std::ranges::count(names, name) == 0) {
+    throw UsageError(cat("the pipeline has no ", name, replace ? " to change" : " to leave out",
+                         "; it has ", join(names)));
+  }
+  return replaced;
 }
 
 void require_on_grid(Size size, const PipelineSettings& settings) {

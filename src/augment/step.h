@@ -235,7 +235,7 @@ CommonSize size_after(std::span<const Step> list, CommonSize size);
 void add_step(const Step& step, std::vector<Step>& list);
 
 /// Replaces each step of this name. Throws UsageError if there is none.
-std::vector<Step> replace_each(std::vector<Step> list, std::string_view name,
+std::vector<Step> replace_each(const std::vector<Step>& list, std::string_view name,
                                const std::function<Step(const Step&)>& replace);
 
 /// The step of this name, after `read` has had its parameters. Throws UsageError.

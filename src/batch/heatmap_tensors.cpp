@@ -6,6 +6,7 @@
 #include "batch/buffer_pool.h"
 #include "image/kernels/clear.h"
 #include "image/matrix.h"
+#include "record/field_kinds.h"
 
 namespace stoker {
 namespace {
@@ -31,10 +32,6 @@ std::span<T> cleared_row(const Batch& batch, const std::string& name, std::size_
     clear_past_caches(bytes, bytes + values.size_bytes());
   }
   return values;
-}
-
-std::span<const float> floats_of(const Record& record, const char* name) {
-  return record.has(name) ? record.get<Array>(name).values<float>() : std::span<const float>();
 }
 
 /// The heatmaps of one sample.
@@ -86,7 +83,7 @@ std::int64_t cell_of(double place) {
 void draw(const steps::KeypointHeatmaps& step, std::size_t row, const Batch& batch) {
   Maps maps(batch, kHeatmaps, row);
   const auto weights = cleared_row<float>(batch, "heatmap_weights", row);
-  const auto points = floats_of(batch.records[row], fields::kKeypoints);
+  const auto points = floats_in(batch.records[row], fields::kKeypoints);
   for (std::int64_t k = 0; k < maps.count && !points.empty(); ++k) {
     const auto cell = [&](int axis) {
       return cell_of(1.0 * points[3 * k + axis] / step.stride + 0.5);
@@ -129,7 +126,7 @@ void mark_image(const Placement& placement, int stride, std::int64_t width, std:
 }
 
 void draw(const steps::TaggedHeatmaps& step, std::size_t row, const Batch& batch) {
-  const auto points = floats_of(batch.records[row], fields::kKeypoints);
+  const auto points = floats_in(batch.records[row], fields::kKeypoints);
   const auto tags = cleared_row<std::int64_t>(batch, "tags", row);
   for (std::size_t number = 0; number < step.strides.size(); ++number) {
     const int stride = step.strides[number];
@@ -177,7 +174,7 @@ void draw(const steps::CenterHeatmaps& step, std::size_t row, const Batch& batch
   const auto ids = batch.fields.contains("center_ids")
                        ? cleared_row<std::int64_t>(batch, "center_ids", row)
                        : std::span<std::int64_t>();
-  const auto edges = floats_of(record, fields::kBoxes);
+  const auto edges = floats_in(record, fields::kBoxes);
   for (std::size_t box = 0; box < std::min(edges.size() / 4, mask.size()); ++box) {
     Corners cells{};
     for (std::size_t i = 0; i < 4; ++i) cells[i] = 1.0 * edges[4 * box + i] / step.stride;

@@ -91,14 +91,14 @@ class Windows final : public JoinedTokens {
       });
       count += own;
     }
-    const std::size_t shift = step_.shift ? 1 : 0;
+    const std::size_t shift = step_.shift_labels ? 1 : 0;
     std::copy_n(tokens.data() + shift, count - shift, labels.data());
-    if (step_.shift) labels[count - 1] = following;
+    if (step_.shift_labels) labels[count - 1] = following;
     filled(tokens.subspan(count), step_.pad_token);
     filled(labels.subspan(count), kIgnoredLabel);
     // Nothing is to be learnt from the stream's start as the sequel of its end.
-    if (last_of_stream && (step_.shift || *last_of_stream + 1 < count))
-      labels[*last_of_stream + (step_.shift ? 0 : 1)] = kIgnoredLabel;
+    if (last_of_stream && (step_.shift_labels || *last_of_stream + 1 < count))
+      labels[*last_of_stream + (step_.shift_labels ? 0 : 1)] = kIgnoredLabel;
     if (!step_.end_token) return;
     const Tokens positions = filled(rows(kPositionIds), 0);
     for (std::size_t i = 1; i < positions.size(); ++i)

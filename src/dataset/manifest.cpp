@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/wording.h"
 #include "text/encoding.h"
+#include "text/text.h"
 
 namespace stoker {
 namespace {
@@ -21,7 +22,7 @@ constexpr std::uint64_t kMostRecords = std::uint64_t{1} << 40;
 std::uint64_t hash_in(const nlohmann::json& json) {
   const auto& text = json.get_ref<const std::string&>();
   std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, 16);
   if (error != std::errc() || *end != 0) fail_damaged("a hash is no number");
   return value;
 }
@@ -41,11 +42,11 @@ Json json_of(const ListedPart& part, std::size_t schema) {
     throw BadData(part.name + ": a manifest cannot hold a name that is not UTF-8; rename it");
   const DatasetInfo& info = part.info;
   Json json{{"name", part.name},        {"records", part.records},
-            {"bytes", info.file_bytes}, {"fingerprint", std::to_string(info.fingerprint)},
-            {"schema", schema},         {"version", info.format_version},
+            {"bytes", info.file_bytes}, {"fingerprint", in_hex(info.fingerprint)},
+            {"schema", schema},         {"format_version", info.format_version},
             {"indexed", info.indexed}};
   if (info.layout != "stoker") json["layout"] = info.layout;
-  if (info.shards > 1) json["shard"] = {info.shard, info.shards, std::to_string(part.shard_set)};
+  if (info.shards > 1) json["shard"] = {info.shard, info.shards, in_hex(part.shard_set)};
   if (part.has_pieces) json["has_pieces"] = true;
   if (const auto& notes = part.notes)
     json["notes"] = {notes->mask_values, notes->largest_sample, notes->bands};
@@ -57,7 +58,7 @@ ListedPart part_in(const nlohmann::json& json,
                    const std::vector<std::shared_ptr<const Schema>>& schemas) {
   if (!all_values(json, 2, kIsNoFraction)) fail_damaged("a part has impossible values");
   ListedPart part{json.at("name"), json.at("records")};
-  part.info = {json.value("layout", "stoker"), json.at("version"), json.at("bytes"),
+  part.info = {json.value("layout", "stoker"), json.at("format_version"), json.at("bytes"),
                json.at("indexed"), hash_in(json.at("fingerprint"))};
   if (const auto shard = json.find("shard"); shard != json.end()) {
     part.info.shard = shard->at(0);

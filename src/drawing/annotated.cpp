@@ -13,10 +13,6 @@
 namespace stoker::drawing {
 namespace {
 
-std::span<const float> floats_in(const Record& record, const char* name) {
-  return record.has(name) ? record.get<Array>(name).values<float>() : std::span<const float>();
-}
-
 std::int64_t label_of_box(const Record& record, std::size_t box) {
   return record.has(fields::kBoxLabels) ? record.get<Array>(fields::kBoxLabels).integer(box) : 0;
 }

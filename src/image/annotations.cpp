@@ -10,11 +10,6 @@
 namespace stoker {
 namespace {
 
-std::span<float> floats_in(Record& record, const char* name) {
-  auto* array = find_field<Array>(record, name);
-  return array == nullptr ? std::span<float>() : array->values<float>();
-}
-
 void append_array(const Field& field, const std::array<Record*, 2>& both,
                   const std::array<std::int64_t, 2>& counts) {
   Shape shape = field.shape;

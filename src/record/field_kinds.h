@@ -66,6 +66,15 @@ T* find_field(Record& record, std::string_view name) {
   return found == record.fields.end() ? nullptr : std::get_if<T>(&found->second);
 }
 
+/// The values of an array field; none if the record lacks it.
+inline std::span<const float> floats_in(const Record& record, const char* name) {
+  return record.has(name) ? record.get<Array>(name).values<float>() : std::span<const float>();
+}
+inline std::span<float> floats_in(Record& record, const char* name) {
+  auto* array = find_field<Array>(record, name);
+  return array == nullptr ? std::span<float>() : array->values<float>();
+}
+
 /// Formats 1 and 2 did not reserve the name of oriented boxes, so a plain field may have it.
 inline bool holds_corners(const Array& array) {
   const Shape& shape = array.shape();

@@ -47,7 +47,7 @@ void each_member(TextFormat& text, const auto& member) {
   member("decimal", text.decimal);
   member("title_lines", text.title_lines);
   member("list", text.list);
-  member("values", text.values);
+  member("columns", text.columns);
   member("values_before_path", text.values_before_path);
   member("values_repeat", text.values_repeat);
 }

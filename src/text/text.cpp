@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <iomanip>
 
 #include "base/errors.h"
 
@@ -76,6 +77,10 @@ std::string padded(std::size_t number, std::size_t digits) {
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
   return parse_all<std::int64_t>(text);
+}
+
+std::string in_hex(std::uint64_t hash) {
+  return cat(std::hex, std::setw(16), std::setfill('0'), hash);
 }
 
 std::string in_hex(ByteSpan bytes) {

@@ -33,6 +33,8 @@ std::optional<std::int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_number(std::string_view text);
 /// Two lower-case hexadecimal digits for each byte.
 std::string in_hex(ByteSpan bytes);
+/// Sixteen such digits, from the highest on.
+std::string in_hex(std::uint64_t hash);
 /// The same as parse_integer(), but "3.0" counts too.
 std::optional<std::int64_t> parse_whole_number(std::string_view text);
 

@@ -131,6 +131,12 @@ torch::Tensor to_source(const Placement& placement, const torch::Tensor& boxes) 
       .to(boxes.device(), boxes.is_floating_point() ? boxes.scalar_type() : torch::kFloat32);
 }
 
+torch::Tensor corners_to_source(const Placement& placement, const torch::Tensor& boxes) {
+  Placement of_corners = placement;
+  of_corners.boxes_are_corners = of_corners.boxes_are_in_pixels = true;
+  return to_source(of_corners, boxes);
+}
+
 torch::Tensor to_torch(const Tensor& tensor) {
   if (!tensor.data) return {};
   const auto options = torch::dtype(to_torch(tensor.dtype));

@@ -55,6 +55,14 @@ TEST_F(DetectionSteps, EndAtTheirEpoch) {
               fails_with<UsageError>("no mosaic"));
 }
 
+TEST_F(DetectionSteps, CanBeLeftOutOfAPreset) {
+  const Pipeline whole = presets::yolo_train(64);
+  const Pipeline pipeline = whole.without<Mosaic>();
+  EXPECT_EQ(pipeline.steps().size(), whole.steps().size() - 1);
+  EXPECT_THAT([&] { return pipeline.without<Mosaic>(); },
+              fails_with<UsageError>("no mosaic to leave out"));
+}
+
 TEST_F(DetectionSteps, ASizeIsDrawnOnceForABatchOnAllRanks) {
   const Pipeline pipeline({ResizePerBatch{{32, 48, 64}}});
   std::vector<std::vector<int>> sizes(2);

@@ -174,7 +174,7 @@ def test_to_source_must_be_told_the_form_of_formatted_boxes(objects, format, nor
     assert np.allclose(to_source(keypoints=[[0.5, 0.25]], normalized=True), [[24, 10]])
 
 
-def test_torchvisions_targets_score_full_marks_with_the_sources_category_ids(out, tmp_path, torch):
+def test_torchvisions_targets_score_full_marks_with_the_sources_class_ids(out, tmp_path, torch):
     save_pictures(tmp_path, "a.jpg", "b.jpg")
     objects = [(17, 7, [4, 5, 20, 30], 0), (17, 90, [30, 5, 20, 9], 1), (42, 90, [9, 9, 9, 9], 0)]
     names = ("image_id", "category_id", "bbox", "iscrowd")
@@ -191,7 +191,7 @@ def test_torchvisions_targets_score_full_marks_with_the_sources_category_ids(out
     stoker.pack(tmp_path / "coco.json", out)
     (batch,) = stoker.Loader(out, [], 2)
     assert [target["labels"].tolist() for target in batch.to_torchvision()[1]] == [[1], [2]]
-    targets = batch.to_torchvision(category_ids=True)[1]
+    targets = batch.to_torchvision(class_ids=True)[1]
     by_image = {target["image_id"]: target for target in targets}
     results = [
         {"image_id": image_id, "category_id": label, "bbox": [x1, y1, x2 - x1, y2 - y1]}
@@ -213,8 +213,8 @@ def test_torchvisions_targets_have_what_its_evaluation_reads(objects, torch):
         [200],
         [0],
     )
-    with pytest.raises(stoker.UsageError, match="leave category_ids out"):
-        batch.to_torchvision(category_ids=True)
+    with pytest.raises(stoker.UsageError, match="leave class_ids out"):
+        batch.to_torchvision(class_ids=True)
 
 
 def test_classes_are_kept_and_renamed_when_loading(objects):

@@ -171,6 +171,12 @@ def test_clips_are_mixed_whole(out):
     assert np.allclose(batch.images.mean((2, 3, 4)), 200 * batch.labels[:, 1:], atol=1)
 
 
+def test_each_sequence_has_the_rate_of_its_timestamps(robot):
+    dataset = stoker.Dataset(robot)
+    rates = zip(dataset.fps, dataset.sequences, strict=True)
+    assert {round(fps) for fps, records in rates if len(records) > 1} == {20}
+
+
 def test_subsets_cut_sequences_and_splits_keep_them_whole(robot):
     dataset = stoker.Dataset(robot)
     assert dataset.sequences == [range(*ends) for ends in zip(STARTS, STARTS[1:], strict=False)]

@@ -113,7 +113,7 @@ def test_the_lengths_of_many_documents_come_from_their_column(out):
 
 def test_windows_in_order_start_at_the_start_and_may_restart_their_positions(out):
     write(out, [[5, 6, 9], [7, 9], [8, 8, 8, 9]])
-    [batch] = loader_of(out, steps.TokenWindows(4, shift=False, end_token=9, pad_token=1))
+    [batch] = loader_of(out, steps.TokenWindows(4, shift_labels=False, end_token=9, pad_token=1))
     assert batch["input_ids"].tolist() == [[5, 6, 9, 7], [9, 8, 8, 8], [9, 1, 1, 1]]
     assert batch["labels"].tolist() == [[5, 6, 9, 7], [9, 8, 8, 8], [9, -100, -100, -100]]
     assert batch["position_ids"].tolist() == [[0, 1, 2, 0], [0, 0, 1, 2], [0, 0, 1, 2]]
@@ -230,6 +230,6 @@ def test_the_trainer_takes_windows_but_does_not_shift_twice(out, documents, tmp_
         model = transformers.GPT2LMHeadModel(config)
         return Trainer(model, arguments, train_dataset=loader).train().training_loss
 
-    assert train(steps.TokenWindows(16, shift=False)) < 1.2
-    with pytest.raises(stoker.UsageError, match="shift=False"):
+    assert train(steps.TokenWindows(16, shift_labels=False)) < 1.2
+    with pytest.raises(stoker.UsageError, match="shift_labels=False"):
         train(steps.TokenWindows(16))

@@ -185,3 +185,10 @@ def test_arrays_of_the_images_size_follow_it(tmp_path, out):
         (batch,) = stoker.Loader(path, [stoker.steps.HorizontalFlip(1)], tensors="numpy")
         assert np.array_equal(batch["depth"][0, 0], depth[:, ::-1])
         assert np.array_equal(batch["segmentation"][0], record["mask"][:, ::-1])
+
+
+def test_the_sources_class_ids_and_metadata_are_stored(out):
+    with stoker.Writer(out, classes=["a", "b"], class_ids=[3, 7], metadata={"year": 1}) as writer:
+        writer.add(label=1)
+    dataset = stoker.Dataset(out)
+    assert (dataset.schema["class_ids"], dataset.metadata) == ([3, 7], {"year": 1})

@@ -103,6 +103,10 @@ TEST_F(DropIn, EachSamplesBoxesComeWithoutPaddingAndGoBack) {
       const Record record = shapes.get(i);
       EXPECT_TRUE(to_source(batch.placements[i], samples[i].at("boxes"))
                       .allclose(to_torch(record.get<Array>("boxes")), 0, 1e-3));
+      Placement of_shares = batch.placements[i];
+      of_shares.boxes_are_in_pixels = false;
+      EXPECT_TRUE(corners_to_source(of_shares, samples[i].at("boxes"))
+                      .equal(to_source(batch.placements[i], samples[i].at("boxes"))));
       EXPECT_EQ(to_array(samples[i].at("number")), record.get<Array>("number"));
     }
   }

@@ -1,12 +1,11 @@
 // stoker info, verify and dump
 
-#include <iomanip>
 #include <iostream>
-#include <sstream>
 
 #include "commands.h"
 #include "figures.h"
 #include "json.h"
+#include "text/text.h"
 
 namespace stoker::cli {
 
@@ -14,8 +13,7 @@ int info(const Arguments& arguments) {
   const Dataset dataset = open_dataset(arguments.dataset, arguments);
   const DatasetInfo& facts = dataset.info();
   const Schema& schema = dataset.schema();
-  std::ostringstream fingerprint;
-  fingerprint << std::hex << std::setw(16) << std::setfill('0') << facts.fingerprint;
+  const std::string fingerprint = in_hex(facts.fingerprint);
   if (arguments.json) {
     Json json{{"path", dataset.path().native()},
               {"layout", facts.layout},
@@ -26,7 +24,7 @@ int info(const Arguments& arguments) {
               {"shard", facts.shard},
               {"shards", facts.shards},
               {"indexed", facts.indexed},
-              {"fingerprint", fingerprint.str()}};
+              {"fingerprint", fingerprint}};
     json.update(Json::parse(schema.to_json()));
     std::cout << one_line(json) << '\n';
     return 0;
@@ -46,7 +44,7 @@ int info(const Arguments& arguments) {
             << "  classes      " << detail::printable(classes)
             << (schema.classes.size() > kClassesShown ? ", ..." : "") << '\n'
             << "  indexed      " << facts.indexed << '\n'
-            << "  fingerprint  " << fingerprint.str() << '\n';
+            << "  fingerprint  " << fingerprint << '\n';
   if (!schema.sequence.empty())
     std::cout << "  sequences    " << dataset.sequences().size() << '\n';
   if (facts.parts > 1) std::cout << "  parts        " << facts.parts << '\n';

@@ -109,9 +109,7 @@ class Batch(Contents):
         warn_of_upload(self.images, device)
         return tensors.moved(self, device, dtype, non_blocking)
 
-    def to_torchvision(
-        self, *, category_ids: bool = False
-    ) -> tuple[list[Any], list[dict[str, Any]]]:
+    def to_torchvision(self, *, class_ids: bool = False) -> tuple[list[Any], list[dict[str, Any]]]:
         """The images and the targets that torchvision's detectors take, whatever the formats.
 
         Each image is a float32 tensor from 0 to 1 in RGB, without the batch's padding. Each target
@@ -119,13 +117,13 @@ class Batch(Contents):
         as "image_id" the stored id or else the record's number. Crowds and boxes without area are
         left out, as in torchvision's reference.
 
-        category_ids: If False, the labels count the classes from 1, since 0 is the background. If
+        class_ids: If False, the labels count the classes from 1, since 0 is the background. If
             True, they are the source's own ids, which COCO's evaluation and torchvision's
             pretrained detectors use.
         """
         from stoker._loading import tensors
 
-        return tensors.for_detectors(self, category_ids)
+        return tensors.for_detectors(self, class_ids)
 
     def __repr__(self) -> str:
         entries = [f"{name}: {_described(value)}" for name, value in self._named().items()]

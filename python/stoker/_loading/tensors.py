@@ -76,7 +76,7 @@ def _label_table(legend: Legend) -> Any:
     if not legend.class_ids or min(legend.class_ids) < 0:
         raise _core.UsageError(
             f"{legend.path}: its source did not give every class a number, as COCO's files do; "
-            "leave category_ids out"
+            "leave class_ids out"
         )
     return torch.tensor([0, *legend.class_ids])
 
@@ -103,12 +103,12 @@ def _image_ids(batch: Contents) -> list[Any]:
     return [int(one) if has_one else None for one, has_one in zip(ids, present, strict=True)]
 
 
-def for_detectors(batch: Contents, category_ids: bool) -> tuple[list[Any], list[dict[str, Any]]]:
+def for_detectors(batch: Contents, class_ids: bool) -> tuple[list[Any], list[dict[str, Any]]]:
     if batch.images is None or "boxes" not in batch.fields:
         raise _core.UsageError("a detector needs images and boxes, and the batch lacks one")
     batch, legend = moved(batch, None, None, False), batch._legend or Legend()
     pixels = _from_zero_to_one(batch.images, legend)
-    table = _label_table(legend).to(batch.fields["boxes"].device) if category_ids else None
+    table = _label_table(legend).to(batch.fields["boxes"].device) if class_ids else None
     ids = _image_ids(batch)
     images, targets = [], []
     for sample, own in enumerate(legend.box_fields(batch.fields, len(batch.images))):

@@ -210,11 +210,14 @@ class PackJob:
         folder.write(_core.MANIFEST_NAME, manifest)
 
 
-def write_manifest(folder: Path, output: Path | None = None) -> None:
+def write_manifest(
+    folder: Path, output: Path | None = None, *, read_timeout: float | None = None
+) -> None:
     """Lists a folder's parts in its manifest, so that each is opened only when it is first read.
 
     folder: A folder of parts, or its s3:// URL.
     output: The manifest is written to this local file instead, as a URL needs. Upload that into the
         folder as stoker-manifest.json.
+    read_timeout: A read that has not succeeded after this many seconds raises ReadError.
     """
-    _core.write_manifest(folder, output)
+    _core.write_manifest(folder, output, read_timeout)

@@ -5,7 +5,7 @@ import json
 import os
 import pathlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from typing import Any, NoReturn
@@ -149,6 +149,8 @@ class Writer:
     sequence: If the records are frames, this names the field that tells their sequence. A field
         "timestamp", in seconds, gives its rate.
     classes: Holds the name of each class, in the order of the labels.
+    class_ids: Holds the source's own id of each class, such as COCO's category ids.
+    metadata: Holds what the source says of itself, in JSON's types.
     keypoint_names: Holds the name of each keypoint.
     keypoint_flip: For each keypoint, this gives the one whose place it takes in a mirror image.
         By default, keypoints are paired by the sides that their names have, such as "left_eye".
@@ -163,6 +165,8 @@ class Writer:
         cameras: Sequence[str] = (),
         sequence: str = "",
         classes: Sequence[str] = (),
+        class_ids: Sequence[int] = (),
+        metadata: Mapping[str, Any] | None = None,
         keypoint_names: Sequence[str] = (),
         keypoint_flip: Sequence[int] = (),
         overwrite: bool = False,
@@ -181,6 +185,8 @@ class Writer:
         self._names = dict(
             sequence=sequence,
             classes=list(classes),
+            class_ids=list(map(int, class_ids)),
+            metadata=json.dumps(dict(metadata)) if metadata else "",
             keypoint_names=list(keypoint_names),
             keypoint_flip=list(keypoint_flip),
         )

@@ -104,7 +104,7 @@ def _pad_if_needed(given: Given, form: Form) -> Steps:
     given.accept("padding")
     least = {"width": given.min_width, "height": given.min_height}
     multiples = {"width": given.pad_width_divisor, "height": given.pad_height_divisor}
-    size = {**multiples, "multiple": True} if None in least.values() else least
+    size = {**multiples, "to_multiple": True} if None in least.values() else least
     if None in size.values():
         raise NoStep("it pads one side to a length and the other to a multiple")
     return one("pad_to_size", **size, **_POSITIONS[given.position], **_padding(given, form))

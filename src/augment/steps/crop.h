@@ -212,7 +212,7 @@ struct StepTraits<steps::PadToSize> {
   static Parameters parameters(T& step) {
     return {{"width", &step.width},
             {"height", &step.height},
-            {"multiple", &step.multiple},
+            {"to_multiple", &step.to_multiple},
             {"x", &step.x},
             {"y", &step.y},
             {"fill", &step.fill},
@@ -224,7 +224,7 @@ struct StepTraits<steps::PadToSize> {
   }
   static CommonSize size(const T& step, CommonSize before) {
     if (!before) return {};
-    if (step.multiple)
+    if (step.to_multiple)
       return Size{round_up(before->width, step.width), round_up(before->height, step.height)};
     return Size{std::max(before->width, step.width), std::max(before->height, step.height)};
   }

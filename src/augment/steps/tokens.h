@@ -45,8 +45,9 @@ template <>
 struct StepTraits<steps::TokenWindows> : JoinsRecords {
   using T = steps::TokenWindows;
   static Parameters parameters(T& step) {
-    return {{"length", &step.length},       {"shift", &step.shift},         {"vary", &step.vary},
-            {"end_token", &step.end_token}, {"pad_token", &step.pad_token}, {"field", &step.field}};
+    return {{"length", &step.length},       {"shift_labels", &step.shift_labels},
+            {"vary", &step.vary},           {"end_token", &step.end_token},
+            {"pad_token", &step.pad_token}, {"field", &step.field}};
   }
   static void configure(const T& step, PipelineSettings& settings) {
     deliver_only(

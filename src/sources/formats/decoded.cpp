@@ -13,10 +13,12 @@ class DecodedSource final : public SequenceSource {
   using SequenceSource::SequenceSource;
 
   void survey() override {
-    has_exact_lengths_ = plan_.format == "lerobot";
+    const bool is_lerobot = plan_.format == "lerobot";
+    has_exact_lengths_ = is_lerobot;
     for (const fs::path& list : plan_.lists) read_list(list);
-    for (const fs::path& root : has_exact_lengths_ ? std::vector<fs::path>() : plan_.files)
-      find_videos(root);
+    if (!is_lerobot) {
+      for (const fs::path& root : plan_.files) find_videos(root);
+    }
     if (request_.wants_only_classes) return;
     const std::string place = request_.path.string();
     if (!plan_.mounts.empty())
@@ -26,7 +28,7 @@ class DecodedSource final : public SequenceSource {
           cat(place, ": videos are read through Python; ",
               worded("use the folder2lmdb of Stoker's Python package", "use stoker.pack()")));
     }
-    std::vector<fs::path> paths = plan_.format == "lerobot" ? plan_.files : std::vector<fs::path>();
+    std::vector<fs::path> paths = is_lerobot ? plan_.files : std::vector<fs::path>();
     for (const Video& video : videos_) paths.push_back(video.path);
     if (paths.empty()) throw BadData(place + ": it holds no videos; check the path");
     decoded_ =

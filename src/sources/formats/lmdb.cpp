@@ -56,7 +56,7 @@ class LmdbSource final : public Source {
 }  // namespace
 
 std::unique_ptr<Source> open_lmdb(const PackRequest& request, SourcePlan plan) {
-  if (!plan.text.values.empty()) return open_table(request, std::move(plan));
+  if (!plan.text.columns.empty()) return open_table(request, std::move(plan));
   return std::make_unique<LmdbSource>(request, std::move(plan));
 }
 

@@ -34,17 +34,17 @@ void take_columns(const PackRequest& request, TextFormat& text) {
   };
   for (const std::string& given : request.options.columns) {
     const std::string usual = usual_name(given);
-    const std::string name(usual.empty()                             ? "_"
-                           : usual == "count" && text.values.empty() ? "count"
-                                                                     : trim(given));
-    if (name != "_" && std::ranges::count(text.values, name) > 0)
+    const std::string name(usual.empty()                              ? "_"
+                           : usual == "count" && text.columns.empty() ? "count"
+                                                                      : trim(given));
+    if (name != "_" && std::ranges::count(text.columns, name) > 0)
       fail(" names '", name, "' twice; rename one");
-    text.values.push_back(name);
+    text.columns.push_back(name);
   }
-  if (std::ranges::count(text.values, "label", usual_name) > 1)
+  if (std::ranges::count(text.columns, "label", usual_name) > 1)
     fail(" names more than one label; rename all but one");
-  text.values_repeat = find_box_columns(text.values).has_value();
-  if (!text.values_repeat && (text.values[0] == "count" || has_part_of_a_box(text.values)))
+  text.values_repeat = find_box_columns(text.columns).has_value();
+  if (!text.values_repeat && (text.columns[0] == "count" || has_part_of_a_box(text.columns)))
     fail(" has only part of a box; give x1,y1,x2,y2 or x,y,w,h or cx,cy,w,h");
 }
 
@@ -53,9 +53,9 @@ void take_columns(const PackRequest& request, TextFormat& text) {
 void take_layers(const PackRequest& request, const Words& line, TextFormat& text) {
   const auto paths = std::ranges::count_if(line, has_layer_extension);
   for (const auto& [name, folder] : request.options.layers) {
-    if (paths > std::ssize(request.options.layers) || folder.empty()) text.values.push_back(name);
+    if (paths > std::ssize(request.options.layers) || folder.empty()) text.columns.push_back(name);
   }
-  if (text.values.empty() && paths > 1 && !request.options.layers.empty()) {
+  if (text.columns.empty() && paths > 1 && !request.options.layers.empty()) {
     throw UsageError(cat(request.path.string(), ": its lines have fewer paths than there are ",
                          "layers; say which they are with ", option_name("columns")));
   }
@@ -114,7 +114,7 @@ void plan_values(const PackRequest& request, const Content& file, SourcePlan& pl
   if (!request.options.columns.empty()) take_columns(request, text);
   const std::vector<Words> lines = sampled_lines(file);
   if (lines.empty()) return;
-  if (text.values.empty()) take_layers(request, lines[0], text);
+  if (text.columns.empty()) take_layers(request, lines[0], text);
   const fs::path beside = file.path.parent_path();
   plan.images.folder = request.options.images.empty() ? beside : whole_path(request.options.images);
   const auto exists = [&](std::string_view name) {
@@ -133,7 +133,7 @@ void plan_values(const PackRequest& request, const Content& file, SourcePlan& pl
   if (std::ranges::all_of(lines, starts_so) &&
       !exists({lines[0][0].begin(), path_in(lines[0])->end()}))
     text.values_before_path = std::ranges::find_if_not(lines[0], is_a_number) - lines[0].begin();
-  if (!text.values.empty()) return;
+  if (!text.columns.empty()) return;
 
   std::set<std::string_view> firsts;
   std::size_t with_values = 0;
@@ -154,12 +154,12 @@ void plan_values(const PackRequest& request, const Content& file, SourcePlan& pl
   };
   if (text.values_before_path > 1 ||
       (text.values_before_path == 1 && (with_values > 0 || counts_up())))
-    text.values = {"_"};
-  if (with_values > 0 || text.values_before_path > text.values.size())
-    text.values.emplace_back(2 * with_sentences > lines.size() ? "caption" : "label");
-  if (!text.values.empty())
+    text.columns = {"_"};
+  if (with_values > 0 || text.values_before_path > text.columns.size())
+    text.columns.emplace_back(2 * with_sentences > lines.size() ? "caption" : "label");
+  if (!text.columns.empty())
     plan.inferred.push_back(
-        cat("The values on a line are ", join(text.values), " (", option_name("columns"), ")"));
+        cat("The values on a line are ", join(text.columns), " (", option_name("columns"), ")"));
 }
 
 void plan_yolo_config(const PackRequest& request, const fs::path& file, SourcePlan& plan) {

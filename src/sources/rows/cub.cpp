@@ -53,7 +53,7 @@ struct CubFiles {
     if (boxes.empty()) return row;
     std::vector<const Object*> numbers;
     for (const auto word : words(boxes.at(id))) numbers.push_back(&typed_value(word, arena));
-    static const TextFormat one_box{.values = {"x", "y", "w", "h"}, .values_repeat = true};
+    static const TextFormat one_box{.columns = {"x", "y", "w", "h"}, .values_repeat = true};
     add_values(one_box, numbers, arena, row);
     return row;
   }

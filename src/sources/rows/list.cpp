@@ -120,8 +120,9 @@ class ListLines {
     if (after.starts_with('#'))
       after.remove_prefix(std::min(after.find_first_of(kSeparators), after.size()));
 
-    const std::size_t wanted = format.values.size() - std::min(values.size(), format.values.size());
-    const std::string_view only = wanted == 1 ? std::string_view(format.values.back()) : "";
+    const std::size_t wanted =
+        format.columns.size() - std::min(values.size(), format.columns.size());
+    const std::string_view only = wanted == 1 ? std::string_view(format.columns.back()) : "";
     if (only == "label") {
       values.push_back(&lone_label(strip_separators(after), arena));
     } else if (only == "labels" || only == "caption") {

@@ -18,8 +18,8 @@ const Object& typed_value(std::string_view text, Arena& arena) {
 
 void add_values(const TextFormat& format, std::span<const Object* const> values, Arena& arena,
                 Row& row) {
-  const bool is_counted = format.values_repeat && format.values.at(0) == "count";
-  const auto names = std::span(format.values).subspan(is_counted ? 1 : 0);
+  const bool is_counted = format.values_repeat && format.columns.at(0) == "count";
+  const auto names = std::span(format.columns).subspan(is_counted ? 1 : 0);
   const auto fail = [](const auto&... why) {
     throw BadData(cat(why..., "; correct the line or ", option_name("columns")));
   };
