@@ -1,6 +1,7 @@
 #include "sources/formats/decoded.h"
 
 #include "base/errors.h"
+#include "base/wording.h"
 #include "sources/formats/formats.h"
 #include "sources/sequence_source.h"
 #include "text/text.h"
