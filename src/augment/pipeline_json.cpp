@@ -160,7 +160,7 @@ std::vector<Step> changed_steps(std::vector<Step> list, const Json& changes,
   require(changes.is_object(), kForm);
   for (const auto& item : changes.items()) {
     require(item.value().is_object() && !item.value().contains("step"), kForm);
-    list = replace_each(std::move(list), item.key(), [&](const Step& step) {
+    list = replace_each(list, item.key(), [&](const Step& step) {
       Json described = write_steps({step}, {});
       described[0].update(item.value());
       return read_steps(described, custom_of).front();
