@@ -318,6 +318,8 @@ TEST_F(Gpu, AnErrorWaitsForItsTurn) {
 
 TEST_F(Gpu, ThreadsThatShareALoaderGetEachBatchOnce) {
   const std::vector<torch::Tensor> wanted = images({.batch_size = 1});
+  // LibTorch makes its pool of events at its first use, behind a guard that TSan cannot see.
+  images({.batch_size = 1, .device = torch::kCUDA});
   const auto loader =
       make_loader(dataset, pipeline, {.batch_size = 1, .seed = 0, .device = torch::kCUDA});
   const auto count_right_batches = [&] {
