@@ -37,7 +37,8 @@ void run_raster(ByteSpan input) {
   Raster part;
   part.all_bands = choices[0] % 2 == 1;
   read_raster(file, {}, part);
-  if (std::int64_t{part.width} * part.height > 1 << 16) return;
+  const std::int64_t pixels = std::int64_t{part.width} * part.height;
+  if (pixels > 1 << 16 || pixels * part.channels > 1 << 20) return;
   const int left = choices[0] % part.width;
   const int top = choices[1] % part.height;
   const Rect region{left, top, part.width - choices[2] % (part.width - left),

@@ -126,6 +126,11 @@ def files_in_a_sample(folder):
     return folder / "a.tar"
 
 
+def cap():
+    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+
 @pytest.mark.parametrize(
     ("make", "words"),
     [
@@ -152,15 +157,22 @@ def files_in_a_sample(folder):
     ],
 )
 def test_the_refusal_is_quick_and_clear(tmp_path, out, make, words):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-
     (tmp_path / "source").mkdir()
     source = make(tmp_path / "source")
     message = run("folder2lmdb", source, out, "--workers", 2, status=1, preexec_fn=cap).stderr
     assert words in message and str(source) in message
     assert not out.exists()
+
+
+@pytest.mark.parametrize(("side", "tile", "bands"), [(128, 512, 65000), (16384, 32768, 16)])
+def test_a_tiff_of_a_few_bytes_cannot_claim_a_tile_of_gigabytes(tmp_path, out, side, tile, bands):
+    tags = {256: side, 257: side, 258: 8, 262: 1, 277: bands, 322: tile, 323: tile, 324: 8, 325: 4}
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    file = struct.pack("<2sHIH", b"II", 42, 8, len(tags)) + entries + bytes(4)
+    (tmp_path / "source").mkdir()
+    source = image_folder(tmp_path / "source", "a.tif", file)
+    message = run("folder2lmdb", source, out, "--fast", status=1, preexec_fn=cap).stderr
+    assert "a.tif" in message and "far larger than the picture" in message
 
 
 def packed_under_a_cap(source, out, status):

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/errors.h"
+#include "base/limits.h"
 #include "codec/raster/memory_file.h"
 #include "codec/raster/raster.h"
 
@@ -237,12 +238,13 @@ class TiffReader {
     const std::int64_t stride =
         divide_up<std::int64_t>(width * (separate_ ? 1 : bands_) * bits_, 8);
     // A small image may lie in one tile of a usual size, but a few bytes must not claim gigabytes.
-    const std::int64_t picture_bytes =
-        std::int64_t{raster_.width} * raster_.height * raster_.pixel_bytes();
-    if (stride * height > std::max<std::int64_t>(256 << 20, 256 * picture_bytes))
+    const std::int64_t picture_bytes = std::int64_t{raster_.width} * raster_.height *
+                                       std::min(raster_.channels, kMaxChannels) *
+                                       raster_.sample_bytes();
+    if (stride * height > std::clamp<std::int64_t>(256 * picture_bytes, 256 << 20, kMaxSampleBytes))
       throw_damaged("TIFF", "a strip or tile is far larger than the picture");
-    std::uint8_t* samples = raster_.spare.get(stride * height);
     raster_.allocate(region);
+    std::uint8_t* samples = raster_.spare.get(stride * height);
     for (int plane = 0; plane < (separate_ ? raster_.channels : 1); ++plane) {
       const auto band = static_cast<std::uint16_t>(plane);
       for (int top = region.top / block.height * block.height; top < region.bottom;
