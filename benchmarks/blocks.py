@@ -135,7 +135,7 @@ def main() -> None:
             [
                 [
                     classes_per_batch(as_sorted),
-                    classes_per_batch(as_sorted, *blocks),
+                    classes_per_batch(as_sorted, *blocks, "--allow-sorted"),
                     classes_per_batch(mixed, *blocks),
                 ]
             ],

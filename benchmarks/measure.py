@@ -42,7 +42,10 @@ def index(files: Sequence[Path], others: Path, scratch: Path) -> None:
         ("32x32", tiny, 50000, "decode", "uint8"),
     ]:
         listing = write_list(photos, samples, scratch / "list.txt")
-        both = pack(listing, scratch / "a.lmdb"), pack(listing, scratch / "b.lmdb", "--no-index")
+        both = [
+            pack(listing, scratch / file, "--split=all", *options)
+            for file, options in [("a.lmdb", []), ("b.lmdb", ["--no-index"])]
+        ]
         indexed, plain = alternate(*(rate(db, pipeline=pipeline, dtype=dtype) for db in both))
         rows.append(
             [name, pipeline, dtype, f"{indexed:,.0f}", f"{plain:,.0f}", f"{indexed / plain:.2f}x"]

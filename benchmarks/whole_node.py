@@ -15,6 +15,9 @@ from common import bench, jpegs_in, pack, print_table, write_list
 
 import stoker
 
+# These presets need sequences, tracks or oriented boxes.
+WITHOUT_DATA = ("video", "tracking", "fairmot", "oriented")
+
 
 def microseconds_a_turn(scratch: Path) -> float:
     (scratch / "labels.jsonl").write_text('{"label": 0}\n' * 100_000)
@@ -51,10 +54,11 @@ def main() -> None:
         listing = write_list(jpegs_in(arguments.imagenet), 128, scratch / "list.txt")
         photos = pack(listing, scratch / "photos.lmdb")
         boxes = pack(next(arguments.coco.glob("instances_*")), scratch / "boxes.lmdb")
+        people = pack(next(arguments.coco.glob("person_keypoints_*")), scratch / "people.lmdb")
         frames = pack(arguments.segmentation, scratch / "segmentation.lmdb")
         by_family = {
-            **dict.fromkeys(["ssd", "detection", "yolo"], boxes),
-            "pose": pack(next(arguments.coco.glob("person_keypoints_*")), scratch / "pose.lmdb"),
+            **dict.fromkeys(["ssd", "detection", "yolo", "detr"], boxes),
+            **dict.fromkeys(["pose", "hrnet", "higherhrnet"], people),
             **dict.fromkeys(["segmentation", "super"], frames),
         }
         turn = microseconds_a_turn(scratch)
@@ -64,6 +68,7 @@ def main() -> None:
             [
                 row_for(preset, by_family.get(preset.split("-")[0], photos), turn)
                 for preset in stoker.presets()
+                if not preset.startswith(WITHOUT_DATA)
             ],
         )
 
