@@ -112,10 +112,11 @@ def many(files: Sequence[Path], scratch: Path) -> None:
     small, large = (
         peak_of_pack(write_list(tiny, n, scratch / "list.txt"), dataset) for n in counts
     )
-    first = [
-        bench(dataset, *cache, pipeline="decode")["first_batch_seconds"]
-        for cache in ([], ["--cold"])
-    ]
+    first = alternate(
+        lambda: bench(dataset, pipeline="decode")["first_batch_seconds"],
+        lambda: bench(dataset, "--cold", pipeline="decode")["first_batch_seconds"],
+        rounds=3,
+    )
     print_table(
         ["packing 1.3 million: peak", "per record", "open to first batch, warm", "cold"],
         [

@@ -195,7 +195,7 @@ def aerial(photos: Path, path: Path) -> list[dict[str, Any]]:
             scene = np.vstack([np.hstack(parts[:2]), np.hstack(parts[2:])])
             quads = np.array(
                 [
-                    cv2.boxPoints((draws.uniform(50, 3000, 2), (60, 24), angle))
+                    cv2.boxPoints((draws.uniform(50, 3000, 2).tolist(), (60, 24), angle))
                     for angle in range(200)
                 ]
             )
